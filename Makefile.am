@@ -1,0 +1,66 @@
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src $(patsubst -I%,-isystem %,$(DEPS_CFLAGS)) $(LIBPERF_CFLAGS)
+AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wno-unused-parameter -Wshadow -Wvla $(WERROR)
+LDADD = libdntrace.a $(LIBPERF_LIBS) $(DEPS_LIBS)
+
+bin_PROGRAMS = dntrace
+dntrace_SOURCES = \
+	src/cli/cli.h src/cli/collect_linux.c src/cli/list_profiles.c src/cli/main.c \
+	src/cli/messages.c src/cli/options.c src/cli/options.h src/cli/report.c
+
+noinst_LIBRARIES = libdntrace.a
+nodist_libdntrace_a_SOURCES = builtin_files.c
+libdntrace_a_SOURCES = \
+	src/analysis/inventory.c src/analysis/inventory.h src/analysis/top.c src/analysis/top.h \
+	src/base/alloc.c src/base/alloc.h src/base/buf.c src/base/buf.h src/base/clock.c \
+	src/base/clock.h src/base/config.c src/base/config.h src/base/cursor.h src/base/error.c \
+	src/base/error.h src/base/file.c src/base/file.h src/base/json.c src/base/json.h \
+	src/base/map.c src/base/map.h src/base/proc.c src/base/proc.h src/base/text.c \
+	src/base/text.h \
+	src/kernel/perf.c src/kernel/perf.h src/kernel/rings.c src/kernel/rings.h \
+	src/kernel/source.c src/kernel/source.h src/kernel/tracepoints.c \
+	src/kernel/tracepoints.h src/kernel/user_events.c src/kernel/user_events.h \
+	src/load/load.c src/load/load.h \
+	src/nettrace/blocks.c src/nettrace/encoder.c src/nettrace/encoder.h \
+	src/nettrace/format.h src/nettrace/metadata.c src/nettrace/metadata.h \
+	src/nettrace/output.c src/nettrace/output.h src/nettrace/reader.c src/nettrace/reader.h \
+	src/nettrace/reader_internal.h src/nettrace/writer.c src/nettrace/writer.h \
+	src/record/intake.c src/record/intake.h src/record/kernel_input.c src/record/link.c \
+	src/record/link.h src/record/pipeline.c src/record/pipeline.h \
+	src/record/pipeline_internal.h src/record/plan.c src/record/plan.h src/record/profiles.c \
+	src/record/profiles.h src/record/provider_spec.c src/record/provider_spec.h \
+	src/record/queue.c src/record/queue.h src/record/recorder.c src/record/recorder.h \
+	src/record/release.c src/record/sources.c src/record/sources.h src/record/stream_input.c \
+	src/record/target.c src/record/target.h src/record/transport.c src/record/transport.h \
+	src/report/overview.c src/report/overview.h \
+	src/runtime/guard.c src/runtime/guard.h src/runtime/ipc.c src/runtime/ipc.h \
+	src/runtime/routes.c src/runtime/routes.h src/runtime/runtime.c src/runtime/runtime.h \
+	src/runtime/session.c src/runtime/session.h src/runtime/socket.c src/runtime/socket.h \
+	src/runtime/user_event.c src/runtime/user_event.h \
+	src/symbols/debug_file.c src/symbols/debug_file.h src/symbols/ecma.c src/symbols/ecma.h \
+	src/symbols/elf.c src/symbols/elf.h src/symbols/images.c src/symbols/images.h \
+	src/symbols/kallsyms.c src/symbols/kallsyms.h src/symbols/managed_name.c \
+	src/symbols/managed_name.h src/symbols/memory.c src/symbols/memory.h \
+	src/symbols/methods.c src/symbols/methods.h src/symbols/pe.c src/symbols/pe.h \
+	src/symbols/ready_to_run.c src/symbols/ready_to_run.h src/symbols/space.c \
+	src/symbols/space.h \
+	src/trace/catalogue.c src/trace/catalogue.h src/trace/facts.c src/trace/facts.h \
+	src/trace/frame.c src/trace/frame.h src/trace/merge.c src/trace/merge.h \
+	src/trace/raw_stack.h src/trace/record.c src/trace/record.h src/trace/schema.c \
+	src/trace/schema.h \
+	src/unwind/arm64.c src/unwind/cfi.c src/unwind/instructions.c src/unwind/rule.h \
+	src/unwind/unwind.c src/unwind/unwind.h src/unwind/unwind_codes.c src/unwind/walk.h \
+	src/unwind/x86_64.c
+
+# Compiled into the program. Profiles are listed to users in this order.
+builtin_data = \
+	profiles/dotnet-common.ini profiles/dotnet-sampled-thread-time.ini \
+	profiles/gc-verbose.ini profiles/gc-collect.ini profiles/database.ini \
+	profiles/cpu-sampling.ini profiles/thread-time.ini \
+	tracepoints/Microsoft-Windows-DotNETRuntime.events \
+	tracepoints/Microsoft-Windows-DotNETRuntime.ini
+
+builtin_files.c: $(builtin_data) build-aux/embed Makefile
+	$(AM_V_GEN)$(srcdir)/build-aux/embed $(srcdir) $(builtin_data) >$@.new && mv $@.new $@
+
+CLEANFILES = builtin_files.c
+EXTRA_DIST = $(builtin_data) build-aux/embed

@@ -1,0 +1,35 @@
+AC_INIT([dntrace], [0.1.0])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_SRCDIR([src/cli/main.c])
+AM_INIT_AUTOMAKE([foreign subdir-objects -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+AC_PROG_CC
+AM_PROG_AR
+AC_PROG_RANLIB
+AC_CANONICAL_HOST
+AS_CASE([$host], [x86_64-*linux*|aarch64-*linux*], [],
+	[AC_MSG_ERROR([dntrace runs on Linux, on x86-64 and arm64])])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
+
+AC_ARG_WITH([libperf], [AS_HELP_STRING([--with-libperf=PREFIX],
+	[use the libperf.a and libapi.a under PREFIX, not an installed libperf])])
+PKG_PROG_PKG_CONFIG
+AS_CASE([$with_libperf], [""|yes|no],
+	[PKG_CHECK_MODULES([LIBPERF], [libperf], [], [AC_MSG_ERROR([libperf is missing.
+Install it, or run examples/quickstart, which builds it from Debian's Linux source.])])],
+	[LIBPERF_CFLAGS="-isystem $with_libperf/include"
+	 LIBPERF_LIBS="-L$with_libperf/lib -l:libperf.a -l:libapi.a"])
+
+PKG_CHECK_MODULES([DEPS], [libtracefs >= 1.5 libtraceevent >= 1.6 libdw libelf inih zlib])
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
+AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
+AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash is missing (Debian: uthash-dev)])])
+AC_CHECK_LIB([iberty], [cplus_demangle], [],
+	[AC_MSG_ERROR([libiberty is missing (Debian: libiberty-dev)])])
+AC_CHECK_DECL([ini_max_line], [],
+	[AC_MSG_ERROR([inih needs the run-time options of Debian's libinih-dev])], [#include <ini.h>])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

@@ -1,0 +1,22 @@
+/* top.h - rank functions by the weight of the stacks that they are on. */
+#pragma once
+
+#include "trace/frame.h"
+
+struct top_row {
+	const struct frame *frame;
+	uint64_t exclusive; /* as the leaf */
+	uint64_t inclusive; /* anywhere, counted once for each stack */
+	uint64_t last_stack;
+};
+
+/* Starts out zeroed. */
+struct top {
+	VEC(struct top_row) rows;
+	uint64_t total, stacks;
+};
+
+void top_add(struct top *top, struct stack stack, uint64_t weight);
+/* Puts the heaviest first, and drops those of no weight. Add nothing after this. */
+void top_sort(struct top *top, bool inclusive);
+void top_deinit(struct top *top);

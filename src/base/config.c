@@ -1,0 +1,114 @@
+#include "base/config.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <ini.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+#define MAX_FILE_SIZE MIB
+#define MAX_LINE (16 * 1024)
+
+struct parser {
+	const char *rest;
+	int line;
+	config_handler *handler;
+	void *context;
+	struct error *err;
+};
+
+/* Hands inih one line, trimmed so that it never takes an indented key for a continuation. */
+static char *next_line(char *out, int size, void *context)
+{
+	struct parser *p = context;
+
+	if (p->err || !*p->rest)
+		return NULL;
+	size_t len = strcspn(p->rest, "\r\n");
+	auto_free char *copy = xstrndup(p->rest, len);
+	const char *line = text_trim(copy);
+	p->line++;
+	p->rest += len + (p->rest[len] != '\0') + text_starts(p->rest + len, "\r\n");
+	if (strlen(line) + 3 > (size_t)size) {
+		p->err = error_new("the line is longer than %d bytes", size - 3);
+		return NULL;
+	}
+	return memcpy(out, line, strlen(line) + 1);
+}
+
+static char *normal_name(const char *name)
+{
+	auto_free char *copy = xstrdup(name);
+
+	for (char *at = copy; *at; at++)
+		*at = (char)tolower((unsigned char)*at);
+	return xstrdup(text_trim(copy));
+}
+
+static int on_entry(void *context, const char *section, const char *key, const char *value)
+{
+	struct parser *p = context;
+	auto_free char *normal_section = normal_name(section);
+	auto_free char *normal_key = normal_name(key);
+	auto_free char *unquoted = xstrdup(value);
+	size_t len = strlen(value);
+	bool quoted = len >= 2 && strchr("\"'", value[0]) &&
+		      strchr(value + 1, value[0]) == value + len - 1;
+
+	if (quoted)
+		unquoted[len - 1] = '\0';
+	p->err = p->handler(p->context, normal_section, normal_key, unquoted + quoted);
+	return !p->err;
+}
+
+struct error *config_parse(const char *name, const char *text, config_handler *handler,
+			   void *context)
+{
+	static char inline_comments[] = "#";
+	struct parser p = { .rest = text, .handler = handler, .context = context };
+
+	/* Provider arguments hold semicolons, and can be long. */
+	ini_inline_comment_prefixes = inline_comments;
+	ini_max_line = MAX_LINE;
+	ini_stop_on_first_error = true;
+	if (ini_parse_stream(next_line, &p, on_entry, &p) && !p.err)
+		p.err = error_new("expected 'key = value', '[section]' or a comment");
+	if (!p.err)
+		return NULL;
+	return error_status(error_wrap(p.err, "%s:%d", name, p.line), STATUS_ARGUMENT);
+}
+
+/* Without a byte order mark, UTF-16 shows by the zero byte in its first, ASCII, character. */
+static void decode(struct buf *bytes, struct buf *text)
+{
+	struct cursor c = cursor_over(bytes->at, bytes->len);
+	uint16_t first = cursor_peek(c, 0, 2);
+	bool big_endian = first == 0xfffe || (first && !(first & 0xff));
+
+	for (size_t i = 0; big_endian && i + 1 < bytes->len; i += 2)
+		buf_patch(bytes, i, __builtin_bswap16(cursor_peek(c, i, 2)), 2);
+	if (big_endian || first == 0xfeff || (first && first < 0x100))
+		text_from_wide(text, c);
+	else
+		buf_bytes(text, bytes->at, bytes->len);
+	if (text_starts(buf_string(text), "\xef\xbb\xbf"))
+		buf_consume(text, 3);
+}
+
+struct error *config_read(const char *path, char **ret)
+{
+	auto_vec struct buf bytes = { 0 };
+	auto_vec struct buf text = { 0 };
+	int errnum = file_read(path, MAX_FILE_SIZE, &bytes);
+
+	if (errnum == EFBIG)
+		return error_with(STATUS_ARGUMENT, "%s is over the limit of 1 MiB", path);
+	if (errnum)
+		return error_status(error_errno(errnum, "cannot read %s", path), STATUS_ARGUMENT);
+	decode(&bytes, &text);
+	if (strlen(buf_string(&text)) != text.len)
+		return error_with(STATUS_ARGUMENT, "%s is not a text file", path);
+	*ret = xstrdup(buf_string(&text));
+	return NULL;
+}

@@ -1,0 +1,26 @@
+/*
+ * config.h - INI files as people save them, and the data files compiled into the program.
+ *
+ * A file may be UTF-8 or UTF-16, with any line ends and indentation. Keys and sections ignore
+ * letter case. Lines that start with # or ; are comments, and so is the rest of a line from " #".
+ */
+#pragma once
+
+#include "base/error.h"
+
+struct builtin_file {
+	const char *path; /* as in the source tree: "profiles/gc-verbose.ini" */
+	const char *text;
+};
+
+/* Made by build-aux/embed. Ends with a NULL path. */
+extern const struct builtin_file builtin_files[];
+
+typedef struct error *config_handler(void *context, const char *section, const char *key,
+				     const char *value);
+
+/* Errors, the handler's included, come back with `name` and the line number. */
+struct error *config_parse(const char *name, const char *text, config_handler *handler,
+			   void *context);
+/* Reads a user's file as UTF-8 text, which the caller frees. */
+struct error *config_read(const char *path, char **ret);

@@ -1,0 +1,192 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+
+static bool is_surrogate(uint32_t character)
+{
+	return character >= 0xd800 && character < 0xe000;
+}
+
+uint32_t text_next(const char **text)
+{
+	static const uint32_t smallest[] = { 0, 0x80, 0x800, 0x10000 };
+	const uint8_t *bytes = (const uint8_t *)(*text)++;
+
+	if (bytes[0] < 0x80)
+		return bytes[0];
+	if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
+		return REPLACEMENT_CHARACTER;
+	int more = 1 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
+	uint32_t character = bytes[0] & (0x3f >> more);
+	for (int i = 1; i <= more; i++) {
+		if ((bytes[i] & 0xc0) != 0x80)
+			return REPLACEMENT_CHARACTER;
+		character = character << 6 | (bytes[i] & 0x3f);
+	}
+	if (character < smallest[more] || character > 0x10ffff || is_surrogate(character))
+		return REPLACEMENT_CHARACTER;
+	*text += more;
+	return character;
+}
+
+void text_put(struct buf *out, uint32_t character)
+{
+	static const uint8_t lead[] = { 0, 0xc0, 0xe0, 0xf0 };
+	int more = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
+
+	buf_u8(out, lead[more] | character >> (6 * more));
+	while (more--)
+		buf_u8(out, 0x80 | (character >> (6 * more) & 0x3f));
+}
+
+void text_from_wide(struct buf *out, struct cursor units)
+{
+	while (cursor_left(&units) >= 2) {
+		uint32_t character = cursor_u16(&units);
+		if ((character & 0xfc00) == 0xd800 &&
+		    (cursor_peek(units, units.pos, 2) & 0xfc00) == 0xdc00)
+			character = 0x10000 + ((character & 0x3ff) << 10) +
+				    (cursor_u16(&units) & 0x3ff);
+		text_put(out, is_surrogate(character) ? REPLACEMENT_CHARACTER : character);
+	}
+}
+
+char *text_read_wide(struct cursor *c)
+{
+	struct buf text = { 0 };
+
+	text_from_wide(&text, cursor_wide(c));
+	return buf_string(&text);
+}
+
+void text_to_wide(struct buf *out, const char *text)
+{
+	while (*text) {
+		uint32_t character = text_next(&text);
+		if (character >= 0x10000) {
+			buf_u16(out, 0xd800 | (character - 0x10000) >> 10);
+			character = 0xdc00 | (character & 0x3ff);
+		}
+		buf_u16(out, character);
+	}
+	buf_u16(out, 0);
+}
+
+static bool reorders_text(uint32_t character)
+{
+	return (character >= 0x2028 && character <= 0x202e) ||
+	       (character >= 0x2066 && character <= 0x2069);
+}
+
+char *text_printable(const char *text)
+{
+	struct buf out = { 0 };
+
+	while (*text) {
+		uint32_t character = text_next(&text);
+		if (character < 0x20 || (character >= 0x7f && character < 0xa0))
+			buf_printf(&out, "\\x%02x", character);
+		else if (reorders_text(character))
+			buf_printf(&out, "\\u%04x", character);
+		else
+			text_put(&out, character);
+	}
+	return buf_string(&out);
+}
+
+char *text_hex(const uint8_t *bytes, size_t len)
+{
+	struct buf out = { 0 };
+
+	for (size_t i = 0; i < len; i++)
+		buf_printf(&out, "%02x", bytes[i]);
+	return buf_string(&out);
+}
+
+char *text_trim(char *text)
+{
+	while (isspace((unsigned char)*text))
+		text++;
+	size_t len = strlen(text);
+	while (len && isspace((unsigned char)text[len - 1]))
+		text[--len] = '\0';
+	return text;
+}
+
+char *text_next_item(char **list, const char *separators)
+{
+	while (*list) {
+		char *item = text_trim(strsep(list, separators));
+		if (*item)
+			return item;
+	}
+	return NULL;
+}
+
+bool text_starts(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_ends(const char *text, const char *suffix)
+{
+	size_t len = strlen(text), suffix_len = strlen(suffix);
+	return len >= suffix_len && strcmp(text + len - suffix_len, suffix) == 0;
+}
+
+const char *text_basename(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+	return slash ? slash + 1 : path;
+}
+
+bool text_to_u64(const char *text, int base, uint64_t *ret)
+{
+	char *end;
+
+	if (!isxdigit((unsigned char)*text))
+		return false;
+	errno = 0;
+	*ret = strtoull(text, &end, base);
+	return !errno && !*end;
+}
+
+struct label format_count(uint64_t count)
+{
+	struct label label = { 0 };
+	char digits[24];
+	int len = snprintf(digits, sizeof(digits), "%lu", count), out = 0;
+
+	for (int i = 0; i < len; i++) {
+		if (i && (len - i) % 3 == 0)
+			label.text[out++] = ',';
+		label.text[out++] = digits[i];
+	}
+	return label;
+}
+
+/* Three significant digits, in the largest of four units, each 1000 times the one before. */
+static struct label format_scaled(uint64_t amount, const char *const units[4])
+{
+	struct label label;
+	double value = (double)amount;
+	int unit = 0;
+
+	for (; value >= 999.5 && unit < 3; unit++)
+		value /= 1000;
+	int decimals = unit ? (value < 99.95) + (value < 9.995) : 0;
+	snprintf(label.text, sizeof(label.text), "%.*f %s", decimals, value, units[unit]);
+	return label;
+}
+
+struct label format_size(uint64_t bytes)
+{
+	return format_scaled(bytes, (const char *const[]){ "B", "kB", "MB", "GB" });
+}
+
+struct label format_time(uint64_t ns)
+{
+	return format_scaled(ns, (const char *const[]){ "ns", "us", "ms", "s" });
+}

@@ -1,0 +1,44 @@
+/* text.h - encodings, lists and numbers in text. Strings are UTF-8 unless a name says otherwise. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/cursor.h"
+
+#define REPLACEMENT_CHARACTER 0xfffdU
+
+/* Decodes the character at `*text` and steps past it. A bad byte gives REPLACEMENT_CHARACTER. */
+uint32_t text_next(const char **text);
+void text_put(struct buf *out, uint32_t character);
+/* Appends UTF-16 `units` as UTF-8. */
+void text_from_wide(struct buf *out, struct cursor units);
+/* Reads a zero-terminated UTF-16 string. The caller frees the result. */
+char *text_read_wide(struct cursor *c);
+/* Appends `text` as UTF-16 with a zero unit at the end. */
+void text_to_wide(struct buf *out, const char *text);
+/* A copy that is safe on a terminal: valid UTF-8, with control characters spelt as escapes. */
+char *text_printable(const char *text);
+char *text_hex(const uint8_t *bytes, size_t len);
+
+/* Cuts white space off both ends, in place. */
+char *text_trim(char *text);
+/* Like strsep(), but trims the items and skips empty ones. */
+char *text_next_item(char **list, const char *separators);
+bool text_starts(const char *text, const char *prefix);
+bool text_ends(const char *text, const char *suffix);
+const char *text_basename(const char *path);
+/* Accepts digits of `base` only, with "0x" optional in base 16. */
+bool text_to_u64(const char *text, int base, uint64_t *ret);
+
+/* Short text returned by value, to be used as `format_count(n).text` inside one expression. */
+struct label {
+	char text[32];
+};
+
+struct label format_count(uint64_t count); /* 12,345 */
+struct label format_size(uint64_t bytes);  /* 1.2 MB */
+struct label format_time(uint64_t ns);	   /* 3.25 ms */
+
+static inline double percent(uint64_t part, uint64_t whole)
+{
+	return whole ? 100.0 * (double)part / (double)whole : 0;
+}

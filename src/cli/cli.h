@@ -1,0 +1,19 @@
+/* cli.h - the verbs, and what they share. Data goes to stdout, and all else to stderr. */
+#pragma once
+
+#include "analysis/inventory.h"
+#include "cli/options.h"
+#include "symbols/debug_file.h"
+
+extern const struct command collect_linux_command, list_profiles_command, report_command;
+
+/* Each prints a line on stderr, with any control characters in it made harmless. */
+void say(const char *format, ...) printf_like(1);
+void warn(const char *format, ...) printf_like(1);
+void print_error(const struct error *err);
+/* A line that the next one replaces. It shows only on a terminal. */
+void show_status(const char *format, ...) printf_like(1);
+void clear_status(void);
+
+/* The values of all --symbols options, which have to be directories. */
+struct error *symbol_directories(const struct arguments *arguments, directory_list *out);

@@ -1,0 +1,83 @@
+#include <errno.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "cli/cli.h"
+
+static const struct command *const commands[] = { &collect_linux_command, &report_command,
+						  &list_profiles_command };
+
+static void print_usage(FILE *out)
+{
+	fputs("Usage: dntrace VERB [OPTION...]\n\nShows what a .NET process is doing, and why it "
+	      "waits.\n\nVerbs:\n",
+	      out);
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		fprintf(out, "  %-15s %s\n", commands[i]->name, commands[i]->summary);
+	fputs("\n'dntrace VERB --help' describes each, and 'dntrace --version' names this "
+	      "release.\n",
+	      out);
+}
+
+struct error *symbol_directories(const struct arguments *arguments, directory_list *out)
+{
+	vec_each(option, &arguments->options) {
+		struct stat st;
+		if (strcmp(option->name, "symbols") != 0)
+			continue;
+		if (stat(option->value, &st) < 0 || !S_ISDIR(st.st_mode))
+			return error_with(STATUS_ARGUMENT,
+					  "--symbols needs a directory, and '%s' is none",
+					  option->value);
+		vec_push(out, option->value);
+	}
+	return NULL;
+}
+
+static struct error *run_command(const struct command *command, char **argv)
+{
+	__attribute__((cleanup(arguments_deinit))) struct arguments arguments = { 0 };
+
+	TRY(arguments_parse(command, argv, &arguments));
+	if (!arguments_get(&arguments, "help"))
+		return command->run(&arguments);
+	command_print_help(command);
+	return NULL;
+}
+
+static struct error *dispatch(char **argv)
+{
+	const char *verb = argv[0];
+
+	if (!verb) {
+		print_usage(stderr);
+		return error_new("no verb was given");
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		if (strcmp(verb, commands[i]->name) == 0)
+			return run_command(commands[i], argv + 1);
+	}
+	if (strcmp(verb, "--version") == 0)
+		puts(PACKAGE_STRING);
+	else if (strcmp(verb, "--help") == 0 || strcmp(verb, "-h") == 0 ||
+		 strcmp(verb, "help") == 0)
+		print_usage(stdout);
+	else
+		return error_remedy(error_new("there is no verb '%s'", verb),
+				    "see 'dntrace --help'");
+	return NULL;
+}
+
+int main(int argc, char **argv)
+{
+	struct error *err = dispatch(argv + (argc > 0));
+
+	if (!err && (fflush(stdout) != 0 || ferror(stdout)))
+		err = error_errno(errno, "cannot write to standard output");
+	if (!err)
+		return 0;
+	int status = err->status;
+	print_error(err);
+	error_free(err);
+	return status;
+}

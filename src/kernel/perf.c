@@ -1,0 +1,375 @@
+/*
+ * Events are opened with the system call, not through libperf: it cannot add a thread after
+ * opening, fails altogether when one thread has just exited, and hides the descriptors that we
+ * redirect.
+ */
+#include "kernel/perf.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/proc.h"
+#include "kernel/rings.h"
+
+#define SPARE_DESCRIPTORS 768
+#define MAX_ATTACH_ROUNDS 64
+#define MAX_SPEED_READINGS 256
+/* PERF_FORMAT_LOST, of Linux 6.0 */
+#define FORMAT_LOST (1U << 4)
+
+struct descriptor {
+	int fd;
+	const struct source *source;
+};
+
+/* What read() returns. */
+struct reading {
+	uint64_t count, running_ns, lost;
+};
+
+struct perf {
+	const source_list *sources;
+	struct rings rings[RING_CLASSES];
+	uint64_t reported_lost[RING_CLASSES];
+	VEC(struct descriptor) descriptors;
+	struct map sources_by_id;
+	int missing_features; /* how many of the newest this kernel has refused */
+
+	/* A thread born during the attach may have inherited an event and been given it again. */
+	bool may_repeat;
+	struct map
+		chosen_ids; /* tid to a map from source and CPU to the one id that we listen to */
+
+	uint64_t sample_ns, speed_measured_at;
+	struct reading speed_baseline;
+};
+
+static int open_event(struct perf_event_attr *attr, pid_t tid, int cpu)
+{
+	return (int)syscall(SYS_perf_event_open, attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+static bool can_open(bool user_only, pid_t tid, int cpu)
+{
+	struct perf_event_attr attr = { .size = sizeof(attr),
+					.type = PERF_TYPE_SOFTWARE,
+					.config = PERF_COUNT_SW_DUMMY,
+					.disabled = 1,
+					.exclude_kernel = user_only };
+	auto_close int fd = open_event(&attr, tid, cpu);
+
+	return fd >= 0;
+}
+
+struct error *perf_check_access(pid_t pid, struct perf_access *ret)
+{
+	/* ESRCH can mean that only the main thread has ended. */
+	if (!can_open(true, pid, -1) && errno != ESRCH) {
+		int errnum = errno;
+		auto_free char *what = xasprintf("perf events on process %d", pid);
+		return explain_perf_failure(errnum, what);
+	}
+	ret->kernel = can_open(false, 0, -1);
+	ret->cpu_wide = can_open(false, -1, 0);
+	return NULL;
+}
+
+static struct reading read_event(int fd)
+{
+	struct reading reading = { 0 };
+	return read(fd, &reading, sizeof(reading)) > 0 ? reading : (struct reading){ 0 };
+}
+
+/* The speed of the CPU by its own counter, or 0 if not every CPU can sample it. */
+static double cycles_per_ns(const struct source *cycles)
+{
+	struct perf_event_attr attr;
+
+	source_attributes(cycles, &attr);
+	attr.sample_period = SECOND;
+	attr.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
+	for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++) {
+		auto_close int probe = open_event(&attr, 0, cpu);
+		if (probe < 0 && errno != ENODEV) /* which only says that the CPU is offline */
+			return 0;
+	}
+	auto_close int fd = open_event(&attr, 0, -1);
+	for (uint64_t end = clock_now() + 3 * MILLISECOND; fd >= 0 && clock_now() < end;)
+		;
+	struct reading reading = read_event(fd);
+	double speed = reading.running_ns ? (double)reading.count / (double)reading.running_ns : 0;
+	/* Some hypervisors let the counter open, and then it counts nothing or nonsense. */
+	return speed > 0.1 && speed < 10 ? speed : 0;
+}
+
+struct error *perf_choose_cpu_source(struct source *source, uint32_t frequency)
+{
+	long limit = file_number("/proc/sys/kernel/perf_event_max_sample_rate", 100000);
+
+	if (frequency > limit)
+		return error_remedy(
+			error_with(STATUS_ARGUMENT, "%u Hz is over this kernel's limit of %ld Hz",
+				   frequency, limit),
+			"lower --frequency, or raise kernel.perf_event_max_sample_rate");
+	/*
+	 * A fixed period, because the kernel's frequency mode goes by the wall clock and so samples
+	 * a thread more densely the more it sleeps.
+	 */
+	source_set_counter(source, "cpu-cycles");
+	double speed = cycles_per_ns(source);
+	replace_string(&source->name, speed > 0 ? "cpu-cycles" : "cpu-clock");
+	source_set_counter(source, source->name);
+	source->period = (uint64_t)((speed > 0 ? speed : 1) * SECOND / frequency);
+	return NULL;
+}
+
+size_t perf_thread_capacity(const source_list *sources)
+{
+	rlim_t most = file_number("/proc/sys/fs/nr_open", 1L << 20);
+	size_t cpus = sysconf(_SC_NPROCESSORS_ONLN),
+	       spare = SPARE_DESCRIPTORS + RING_CLASSES * cpus;
+	struct rlimit limit;
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){ most, most }) < 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+	getrlimit(RLIMIT_NOFILE, &limit);
+	return limit.rlim_cur > spare ? (limit.rlim_cur - spare) / (cpus * MAX(sources->len, 1)) :
+					0;
+}
+
+static int open_source(struct perf *perf, const struct source *source, pid_t tid, int cpu)
+{
+	struct perf_event_attr attr;
+
+	source_attributes(source, &attr);
+	attr.inherit = !source->cpu_wide;
+	for (int missing = perf->missing_features; missing <= 2; missing++) {
+		attr.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING | (missing < 1 ? FORMAT_LOST : 0);
+		attr.inherit_thread =
+			attr.inherit && missing < 2; /* Linux 5.13: leave children out */
+		int fd = open_event(&attr, tid, cpu);
+		if (fd >= 0)
+			perf->missing_features = missing;
+		if (fd >= 0 || errno != EINVAL)
+			return fd;
+	}
+	return -1;
+}
+
+/* Opens the sources of one scope: on thread `tid`, or CPU-wide if that is -1. */
+static struct error *open_scope(struct perf *perf, pid_t tid)
+{
+	vec_each(source, perf->sources) {
+		if (source->cpu_wide != (tid < 0))
+			continue;
+		vec_each(ring, &perf->rings[source_ring(source)].per_cpu) {
+			uint64_t id;
+			int fd = open_source(perf, source, tid, ring->cpu);
+			if (fd < 0)
+				return errno == ESRCH ? NULL :
+							explain_perf_failure(errno, source->name);
+			vec_push(&perf->descriptors, (struct descriptor){ fd, source });
+			if (ioctl(fd, PERF_EVENT_IOC_ID, &id) < 0 ||
+			    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
+				return error_errno(errno, "cannot connect %s to its ring buffer",
+						   source->name);
+			*(const struct source **)map_intern_id(&perf->sources_by_id, id,
+							       sizeof(source)) = source;
+		}
+	}
+	return NULL;
+}
+
+static size_t ring_size(const struct source *source, uint32_t frequency)
+{
+	static const size_t sizes[RING_CLASSES] = {
+		[RING_TASKS] = 512 * KIB,	 [RING_SWITCHES] = 2 * MIB,
+		[RING_SWITCH_STACKS] = 16 * MIB, [RING_EVENTS] = 32 * MIB,
+		[RING_PLAIN_EVENTS] = 4 * MIB,
+	};
+	/* The ring always spends the full size of a copy. Have room for 128 ms of samples. */
+	size_t size = sizes[source_ring(source)] ?: (source->copy_size + KIB) * frequency / 8;
+	size_t share = 256 * MIB / sysconf(_SC_NPROCESSORS_ONLN);
+
+	return MAX(MIN(size, MIN(MAX(share, 2 * MIB), 32 * MIB)), 512 * KIB);
+}
+
+struct error *perf_open(const source_list *sources, uint32_t frequency, struct perf **ret)
+{
+	struct perf *perf = xcalloc(1, sizeof(*perf));
+	struct error *err = NULL;
+
+	perf->sources = sources;
+	perf->sample_ns = SECOND / frequency;
+	/* The most important classes come first, in case locked memory runs short. */
+	for (enum ring_class class = 0; class < RING_CLASSES; class ++) {
+		vec_each(source, sources) {
+			if (!err && source_ring(source) == class && !perf->rings[class].evlist)
+				err = rings_open(&perf->rings[class], ring_size(source, frequency));
+		}
+	}
+	err = err ?: open_scope(perf, -1);
+	if (err)
+		perf_free(perf);
+	else
+		*ret = perf;
+	return err;
+}
+
+struct error *perf_attach(struct perf *perf, pid_t pid)
+{
+	auto_map struct map opened = { 0 };
+	auto_vec pid_list tids = { 0 };
+	size_t before;
+	int round = 0;
+
+	/* A thread whose parent was not open yet inherits nothing, so look until none is new. */
+	do {
+		before = map_count(&opened);
+		proc_threads(pid, &tids);
+		vec_each(tid, &tids) {
+			bool added;
+			map_intern(&opened, tid, sizeof(*tid), 0, &added);
+			if (!added)
+				continue;
+			perf->may_repeat |= round > 0;
+			TRY(open_scope(perf, *tid));
+		}
+	} while (map_count(&opened) > before && ++round < MAX_ATTACH_ROUNDS);
+	return NULL;
+}
+
+void perf_add_pollfds(const struct perf *perf, pollfd_list *out)
+{
+	for (enum ring_class class = 0; class < RING_CLASSES; class ++) {
+		vec_each(ring, &perf->rings[class].per_cpu)
+			vec_push(out, (struct pollfd){ ring->fd, POLLIN, 0 });
+	}
+}
+
+static void forget_choices(struct perf *perf, struct map *choices)
+{
+	map_clear(choices);
+	map_remove(&perf->chosen_ids, choices);
+}
+
+/* Forks are written by the parent and names by anyone, so the consumer has to bear those twice. */
+static bool is_repeat(struct perf *perf, const struct kernel_event *event, uint64_t id)
+{
+	struct map *choices = map_intern_id(&perf->chosen_ids, event->tid, sizeof(*choices));
+
+	if (event->type == KERNEL_EXIT)
+		forget_choices(perf, choices);
+	if (event->source->kind == SOURCE_TASKS || event->source->cpu_wide)
+		return false;
+	uint64_t key = (uint64_t)(event->source - perf->sources->at) << 32 | event->cpu;
+	uint64_t *chosen = map_intern_id(choices, key, sizeof(*chosen));
+	*chosen = *chosen ?: id;
+	return *chosen != id;
+}
+
+/* A period of cycles takes more or less time as the CPU changes speed. */
+static void measure_speed(struct perf *perf)
+{
+	struct reading total = { 0 }, *old = &perf->speed_baseline;
+	uint64_t period = 0;
+	size_t readings = 0;
+
+	vec_each(descriptor, &perf->descriptors) {
+		const struct source *source = descriptor->source;
+		if (source->kind != SOURCE_CPU || source->type != PERF_TYPE_HARDWARE ||
+		    source->cpu_wide || readings++ >= MAX_SPEED_READINGS)
+			continue;
+		struct reading reading = read_event(descriptor->fd);
+		total.count += reading.count;
+		total.running_ns += reading.running_ns;
+		period = source->period;
+	}
+	if (!period || total.count < old->count + 10 * period)
+		return;
+	perf->sample_ns = (uint64_t)((double)period * (double)(total.running_ns - old->running_ns) /
+				     (double)(total.count - old->count));
+	*old = total;
+}
+
+struct drain {
+	struct perf *perf;
+	kernel_event_handler *handler;
+	void *context;
+};
+
+static void on_record(void *context, struct cursor record)
+{
+	const struct drain *drain = context;
+	struct perf *perf = drain->perf;
+	uint64_t id = kernel_event_id(record);
+	const struct source **source = map_find_id(&perf->sources_by_id, id);
+	struct kernel_event event;
+
+	if (!source || !kernel_event_parse(record, *source, &event))
+		return;
+	if (event.type == KERNEL_LOST)
+		perf->reported_lost[source_ring(*source)] += event.count;
+	else if (perf->may_repeat && is_repeat(perf, &event, id))
+		return;
+	if (event.type == KERNEL_SAMPLE && (*source)->kind == SOURCE_CPU)
+		event.count = perf->sample_ns;
+	drain->handler(drain->context, &event);
+}
+
+void perf_drain(struct perf *perf, kernel_event_handler *handler, void *context)
+{
+	struct drain drain = { perf, handler, context };
+	uint64_t now = clock_now();
+
+	if (now - perf->speed_measured_at > SECOND / 2) {
+		perf->speed_measured_at = now;
+		measure_speed(perf);
+	}
+	for (int class = RING_CLASSES - 1; class >= RING_TASKS; class --)
+		rings_drain(&perf->rings[class], on_record, &drain);
+}
+
+void perf_stop(struct perf *perf, kernel_event_handler *handler, void *context)
+{
+	struct kernel_event losses[RING_CLASSES] = { 0 };
+	uint64_t now = clock_now();
+
+	vec_each(descriptor, &perf->descriptors)
+		ioctl(descriptor->fd, PERF_EVENT_IOC_DISABLE, 0);
+	perf_drain(perf, handler, context);
+	/* The kernel announces a loss only with the next record that fits. */
+	vec_each(descriptor, &perf->descriptors) {
+		struct kernel_event *loss = &losses[source_ring(descriptor->source)];
+		loss->source = descriptor->source;
+		loss->count += read_event(descriptor->fd).lost;
+	}
+	for (enum ring_class class = 0; class < RING_CLASSES; class ++) {
+		if (losses[class].count <= perf->reported_lost[class])
+			continue;
+		losses[class].type = KERNEL_LOST;
+		losses[class].time = now;
+		losses[class].count -= perf->reported_lost[class];
+		handler(context, &losses[class]);
+	}
+}
+
+void perf_free(struct perf *perf)
+{
+	if (!perf)
+		return;
+	vec_each(descriptor, &perf->descriptors)
+		close(descriptor->fd);
+	vec_free(&perf->descriptors);
+	for (enum ring_class class = 0; class < RING_CLASSES; class ++)
+		rings_close(&perf->rings[class]);
+	map_each(struct map, choices, &perf->chosen_ids)
+		forget_choices(perf, choices);
+	map_clear(&perf->sources_by_id);
+	free(perf);
+}

@@ -1,0 +1,40 @@
+/* perf.h - open a list of sources on a changing set of processes, and collect their events. */
+#pragma once
+
+#include <poll.h>
+#include <sys/types.h>
+
+#include "kernel/source.h"
+
+typedef VEC(struct source) source_list;
+typedef VEC(struct pollfd) pollfd_list;
+/* A `KERNEL_LOST` event has only a count, a time and a source of the ring that overflowed. */
+typedef void kernel_event_handler(void *context, struct kernel_event *event);
+
+struct perf;
+
+struct perf_access {
+	bool kernel;   /* samples and stacks may include the kernel */
+	bool cpu_wide; /* other processes' events may be seen */
+};
+
+/* Fails if we may not open perf events on `pid` at all. */
+struct error *perf_check_access(pid_t pid, struct perf_access *ret);
+/* Makes `source` take `frequency` CPU samples a second, by cpu-cycles if that works here. */
+struct error *perf_choose_cpu_source(struct source *source, uint32_t frequency);
+/* How many threads the limit on open files leaves room for, after raising it as far as it goes. */
+size_t perf_thread_capacity(const source_list *sources);
+
+/* Borrows `sources`, and starts those that are CPU-wide. `frequency` is the CPU source's. */
+struct error *perf_open(const source_list *sources, uint32_t frequency, struct perf **ret);
+/* Starts the other sources on all present and future threads of `pid`. */
+struct error *perf_attach(struct perf *perf, pid_t pid);
+void perf_add_pollfds(const struct perf *perf, pollfd_list *out);
+/*
+ * Empties the rings. Mappings are read last, so all those that a sample needs have been seen by the
+ * time this returns. The `count` of a CPU sample is the time it stands for, in ns.
+ */
+void perf_drain(struct perf *perf, kernel_event_handler *handler, void *context);
+/* Stops all sources, drains, and reports the loss that the kernel has not announced yet. */
+void perf_stop(struct perf *perf, kernel_event_handler *handler, void *context);
+void perf_free(struct perf *perf);

@@ -1,0 +1,162 @@
+#include "kernel/rings.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <perf/core.h>
+#include <perf/cpumap.h>
+#include <perf/evlist.h>
+#include <perf/evsel.h>
+#include <perf/mmap.h>
+#include <perf/threadmap.h>
+#include <sys/ioctl.h>
+#include <time.h>
+
+#include "base/file.h"
+#include "base/proc.h"
+
+/* Room for one record of the greatest size. */
+#define SMALLEST_RING (64 * KIB)
+
+struct error *explain_perf_failure(int errnum, const char *what)
+{
+	struct error *err = error_errno(errnum, "cannot open %s", what);
+
+	switch (errnum) {
+	case EACCES:
+	case EPERM:
+		return error_remedy(
+			err,
+			"run dntrace as root or with CAP_PERFMON (kernel.perf_event_paranoid is "
+			"%ld); a container must also allow perf_event_open",
+			file_number("/proc/sys/kernel/perf_event_paranoid", 2));
+	case EMFILE:
+		return error_remedy(
+			err, "raise the limit on open files (ulimit -n), or record fewer events");
+	case ENOENT:
+	case ENODEV:
+	case EOPNOTSUPP:
+	case ENOSYS:
+		error_free(err);
+		return error_with(STATUS_PLATFORM, "this machine does not support %s", what);
+	default:
+		return err;
+	}
+}
+
+static int ignore_message(enum libperf_print_level level, const char *format, va_list args)
+{
+	return 0;
+}
+
+/*
+ * Redirecting events and polling beside our own descriptors both need the ring's descriptor, which
+ * libperf does not give out. Its id is public, so look for that among our open files.
+ */
+static void find_descriptors(struct rings *rings, struct perf_evsel *evsel)
+{
+	struct perf_cpu_map *cpus = perf_evsel__cpus(evsel);
+	auto_vec pid_list fds = { 0 };
+
+	proc_descriptors(getpid(), &fds);
+	for (int i = 0; i < perf_cpu_map__nr(cpus); i++) {
+		struct perf_counts_values values = { 0 };
+		struct ring ring = { perf_cpu_map__cpu(cpus, i).cpu, -1 };
+		perf_evsel__read(evsel, i, 0, &values);
+		vec_each(fd, &fds) {
+			uint64_t id;
+			if (ioctl(*fd, PERF_EVENT_IOC_ID, &id) == 0 && id == values.id)
+				ring.fd = *fd;
+		}
+		fcntl(ring.fd, F_SETFD, FD_CLOEXEC);
+		vec_push(&rings->per_cpu, ring);
+	}
+}
+
+static struct error *open_exactly(struct rings *rings, size_t bytes, bool *too_large)
+{
+	struct perf_event_attr attr = {
+		.size = sizeof(attr),
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING |
+			       PERF_FORMAT_ID,
+		.disabled = 1,
+		.exclude_kernel = 1,
+		.exclude_hv = 1,
+		.use_clockid = 1,
+		.clockid = CLOCK_MONOTONIC,
+		.watermark = 1,
+		.wakeup_watermark = bytes / 4,
+	};
+	struct perf_cpu_map *cpus = perf_cpu_map__new_online_cpus();
+	struct perf_thread_map *self = perf_thread_map__new_array(1, (pid_t[]){ getpid() });
+	struct perf_evsel *evsel = perf_evsel__new(&attr);
+
+	rings->evlist = perf_evlist__new();
+	if (!cpus || !self || !evsel || !rings->evlist)
+		return error_errno(ENOMEM, "cannot set up perf events");
+	perf_evlist__add(rings->evlist, evsel);
+	perf_evlist__set_maps(rings->evlist, cpus, self);
+	perf_cpu_map__put(cpus);
+	perf_thread_map__put(self);
+	int result = perf_evlist__open(rings->evlist);
+	if (result < 0)
+		return explain_perf_failure(-result, "perf events");
+	if (perf_evlist__mmap(rings->evlist, (int)(bytes / sysconf(_SC_PAGESIZE))) < 0) {
+		*too_large = errno == EPERM || errno == ENOMEM;
+		return error_remedy(error_errno(errno, "cannot map a perf ring buffer"),
+				    "raise the limit on locked memory (ulimit -l)");
+	}
+	find_descriptors(rings, evsel);
+	return NULL;
+}
+
+struct error *rings_open(struct rings *rings, size_t bytes)
+{
+	size_t size = SMALLEST_RING;
+
+	libperf_init(ignore_message);
+	while (size * 2 <= bytes)
+		size *= 2;
+	for (;; size /= 2) {
+		bool too_large = false;
+		struct error *err = open_exactly(rings, size, &too_large);
+		if (err)
+			rings_close(rings);
+		if (!too_large || size == SMALLEST_RING)
+			return err;
+		error_free(err);
+	}
+}
+
+void rings_close(struct rings *rings)
+{
+	perf_evlist__delete(rings->evlist); /* unmaps, closes and frees all that is in it */
+	rings->evlist = NULL;
+	vec_free(&rings->per_cpu);
+}
+
+void rings_drain(struct rings *rings, void (*visit)(void *context, struct cursor record),
+		 void *context)
+{
+	struct perf_mmap *map;
+
+	if (!rings->evlist)
+		return;
+	perf_evlist__for_each_mmap(rings->evlist, map, false) {
+		if (perf_mmap__read_init(map) < 0)
+			continue;
+		/* libperf follows a moving head, so a bound keeps one flood from starving the rest.
+		 */
+		size_t budget = 32 * MIB;
+		for (const struct perf_event_header *header;
+		     budget && (header = (const void *)perf_mmap__read_event(map));) {
+			budget -= MIN(budget, header->size);
+			visit(context, cursor_over(header, header->size));
+			perf_mmap__consume(map);
+		}
+		if (budget)
+			perf_mmap__read_done(map);
+	}
+}

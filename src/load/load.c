@@ -1,0 +1,197 @@
+#include "load/load.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+#include "nettrace/format.h"
+#include "nettrace/reader.h"
+#include "symbols/images.h"
+#include "trace/facts.h"
+
+#define READ_SIZE MIB
+#define MAX_ADDRESSES (4 * 1000 * 1000)
+
+/* What an event in the file is to us. */
+enum meaning { UNDECIDED, EVENT, FACT, SAMPLE, SYMBOL, MODULE, SAMPLE_PERIOD, DERIVED };
+
+struct loader {
+	const struct load_config *config;
+	struct images images;
+	bool has_header;
+	VEC(uint8_t) meanings; /* by schema index */
+	struct map modules;    /* by address */
+	struct map frames;     /* by address */
+	uint64_t sample_period, last_time;
+};
+
+static struct error *on_header(void *context, const struct nettrace_header *header)
+{
+	struct loader *l = context;
+	struct sink *sink = l->config->sink;
+
+	if (!header->dntrace_format)
+		return error_remedy(error_new("it was recorded by another tool, and dntrace reads "
+					      "only its own traces"),
+				    "open it with PerfView or dotnet-trace");
+	if (header->dntrace_format > FORMAT_VERSION)
+		return error_remedy(error_new("it is in format %u, and this dntrace reads up to %d",
+					      header->dntrace_format, FORMAT_VERSION),
+				    "use a newer dntrace");
+	l->has_header = true;
+	l->last_time = header->info.start;
+	return sink->begin ? sink->begin(sink, &header->info) : NULL;
+}
+
+static enum meaning meaning_of(const struct schema *schema)
+{
+	if (strcmp(schema->provider, SYSTEM_PROVIDER) == 0)
+		return schema->id == SYSTEM_SYMBOL ? SYMBOL : DERIVED;
+	if (strcmp(schema->provider, EVENTS_PROVIDER) == 0)
+		return strcmp(schema->name, "cpu") == 0 ? SAMPLE : DERIVED;
+	if (strcmp(schema->provider, FACT_PROVIDER) != 0)
+		return EVENT;
+	if (schema->id == FILE_EVENT_MODULE || schema->id == FILE_EVENT_SAMPLE_PERIOD)
+		return schema->id == FILE_EVENT_MODULE ? MODULE : SAMPLE_PERIOD;
+	/* A target is free to call its EventSource "Dntrace" as well. */
+	return schema->id && schema->id < FACT_COUNT &&
+			       strcmp(schema->name, fact_schema(schema->id)->name) == 0 ?
+		       FACT :
+		       EVENT;
+}
+
+static void define_module(struct loader *l, struct cursor c)
+{
+	uint64_t address = cursor_varint(&c), kind = cursor_varint(&c);
+	auto_free char *path = text_read_wide(&c);
+	auto_free char *build_id = text_read_wide(&c);
+	const struct module **module = map_intern_id(&l->modules, address, sizeof(*module));
+
+	*module = frames_module(&l->config->tables->frames,
+				kind < MODULE_KINDS ? kind : MODULE_NATIVE, path, build_id);
+}
+
+/* `name` is NULL for an address without a symbol. */
+static const struct frame *define_frame(struct loader *l, uint64_t address, const char *name)
+{
+	struct frames *table = &l->config->tables->frames;
+	const struct module **module = map_find_id(&l->modules, address - address % MODULE_SPAN);
+	uint64_t offset = address % MODULE_SPAN;
+	const struct frame **frame = map_intern_id(&l->frames, address, sizeof(*frame));
+
+	if (!module)
+		return *frame = frames_marker(table, "[unknown]");
+	*frame = frames_intern(table, *module, offset < NAMED_HALF ? offset : 0, name);
+	return *frame = images_name_late(&l->images, *frame);
+}
+
+static void define_symbol(struct loader *l, struct cursor c)
+{
+	cursor_varint(&c); /* its own id, and its mapping's */
+	cursor_varint(&c);
+	uint64_t address = cursor_varint(&c);
+	cursor_varint(&c);
+	struct cursor text = cursor_split(&c, cursor_u16(&c));
+	auto_free char *name = xstrndup((const char *)text.data, text.len);
+	define_frame(l, address, name);
+}
+
+static struct stack name_stack(struct loader *l, const struct nettrace_stack *stack)
+{
+	uint32_t depth = MIN(stack->depth, MAX_STACK_DEPTH);
+
+	for (uint32_t i = 0; i < depth && !stack->frames[i]; i++) {
+		const struct frame **known = map_find_id(&l->frames, stack->addresses[i]);
+		stack->frames[i] = known ? *known : define_frame(l, stack->addresses[i], NULL);
+	}
+	return (struct stack){ stack->frames, depth };
+}
+
+static struct error *on_event(void *context, struct nettrace_event *event)
+{
+	struct loader *l = context;
+	struct record *record = &event->record;
+	struct cursor payload = record_payload(record);
+	uint8_t *meaning = vec_slot(&l->meanings, record->schema->index);
+
+	if (map_count(&l->frames) + map_count(&l->modules) > MAX_ADDRESSES)
+		return error_new("it has over %d different addresses", MAX_ADDRESSES);
+	*meaning = *meaning ?: meaning_of(record->schema);
+	switch (*meaning) {
+	case SYMBOL:
+		define_symbol(l, payload);
+		return NULL;
+	case MODULE:
+		define_module(l, payload);
+		return NULL;
+	case SAMPLE_PERIOD:
+		l->sample_period = cursor_varint(&payload);
+		return NULL;
+	case DERIVED:
+		return NULL;
+	case SAMPLE:
+		record->schema = fact_schema(FACT_SAMPLE);
+		record->payload = &l->sample_period;
+		record->size = sizeof(l->sample_period);
+		break;
+	case FACT:
+		record->schema = fact_schema(record->schema->id);
+		break;
+	default:
+		break;
+	}
+	if (record->time < l->last_time)
+		return error_new("it is corrupt: its events are out of order");
+	l->last_time = record->time;
+	record->stack = name_stack(l, &event->stack);
+	return l->config->sink->record(l->config->sink, record);
+}
+
+static struct error *feed(const struct loader *l, int fd, struct nettrace_reader *reader)
+{
+	auto_free uint8_t *chunk = xmalloc(READ_SIZE);
+	struct stat st = { 0 };
+	uint64_t done = 0;
+
+	fstat(fd, &st);
+	for (ssize_t n; !nettrace_reader_ended(reader) && (n = read(fd, chunk, READ_SIZE));
+	     done += n) {
+		if (n < 0)
+			return error_status(error_errno(errno, "reading failed"), STATUS_ARGUMENT);
+		TRY(nettrace_reader_feed(reader, chunk, n));
+		if (l->config->progress)
+			l->config->progress(done + n, st.st_size);
+	}
+	if (!l->has_header)
+		return error_with(STATUS_ARGUMENT, "%s",
+				  done ? "it ends within its header" : "it is empty");
+	return NULL;
+}
+
+struct error *load_trace(const struct load_config *config, bool *cut)
+{
+	static const struct nettrace_callbacks callbacks = { .header = on_header,
+							     .event = on_event };
+	bool is_stdin = strcmp(config->path, "-") == 0;
+	auto_close int fd = is_stdin ? dup(STDIN_FILENO) : open(config->path, O_RDONLY | O_CLOEXEC);
+	struct loader l = { .config = config };
+
+	if (fd < 0)
+		return error_status(error_errno(errno, "cannot open %s", config->path),
+				    STATUS_ARGUMENT);
+	images_init(&l.images, &config->tables->frames, config->symbol_directories);
+	struct nettrace_reader *reader =
+		nettrace_reader_new(&config->tables->schemas, &callbacks, &l);
+	struct error *err = feed(&l, fd, reader);
+	*cut = !nettrace_reader_ended(reader);
+	nettrace_reader_free(reader);
+	images_deinit(&l.images);
+	map_clear(&l.modules);
+	map_clear(&l.frames);
+	vec_free(&l.meanings);
+	if (err)
+		return error_wrap(err, "cannot read %s",
+				  is_stdin ? "standard input" : config->path);
+	return config->sink->flush ? config->sink->flush(config->sink) : NULL;
+}

@@ -1,0 +1,30 @@
+/* reader_internal.h - shared by reader.c (the framing) and blocks.c (what is inside the frames). */
+#pragma once
+
+#include "nettrace/format.h"
+#include "nettrace/reader.h"
+
+struct nettrace_reader {
+	struct schemas *schemas;
+	const struct nettrace_callbacks *callbacks;
+	void *context;
+
+	struct buf pending; /* the start of an incomplete block */
+	uint64_t offset;    /* in the stream, of the next block */
+	bool has_trace_block, ended;
+	struct nettrace_header header;
+	uint64_t ticks_per_second;
+	uint32_t pointer_size, default_pid;
+
+	struct map metadata;  /* id to `const struct schema *` */
+	struct map threads;   /* index to `struct thread_row` */
+	struct map sequences; /* capture thread to its last `uint32_t` sequence number */
+	/* These two end at each sequence point. */
+	struct map stacks; /* id to `struct nettrace_stack`, with its arrays behind it */
+	struct map labels; /* id to `struct label_list` */
+	size_t table_bytes;
+};
+
+/* Sets `c->failed` if the block is malformed. Errors come from callbacks and from limits. */
+struct error *nettrace_read_block(struct nettrace_reader *reader, enum block_kind kind,
+				  struct cursor *c);

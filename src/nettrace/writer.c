@@ -1,0 +1,411 @@
+#include "nettrace/writer.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "nettrace/encoder.h"
+#include "nettrace/format.h"
+#include "trace/facts.h"
+
+#define WRITE_THRESHOLD MIB
+#define MAX_STRING16 16000
+
+#define VARUINT(name)                  \
+	{                              \
+		name, FIELD_VARUINT, 0 \
+	}
+#define STRING16(name)             \
+	{ name, FIELD_ARRAY, 0 },  \
+	{                          \
+		"", FIELD_CHAR8, 0 \
+	}
+#define WIDE(name)                         \
+	{                                  \
+		name, FIELD_WIDE_STRING, 0 \
+	}
+#define SCHEMA(provider_, id_, name_, ...)                                         \
+	{                                                                          \
+		.provider = (provider_), .id = (id_), .name = (name_),             \
+		.fields = (const struct field[]){ __VA_ARGS__ },                   \
+		.field_count = ARRAY_SIZE(((const struct field[]){ __VA_ARGS__ })) \
+	}
+
+enum derived {
+	PROCESS,
+	PROCESS_EXIT,
+	MAPPING,
+	MAPPING_METADATA,
+	SYMBOL,
+	CPU,
+	CSWITCH,
+	MODULE,
+	SAMPLE_PERIOD,
+	DERIVED_COUNT
+};
+
+static const struct schema derived_schemas[DERIVED_COUNT] = {
+	/* Never ProcessCreate: after a second one for a pid, TraceEvent misfiles its threads. */
+	[PROCESS] = SCHEMA(SYSTEM_PROVIDER, SYSTEM_EXISTING_PROCESS, "ExistingProcess",
+			   VARUINT("NamespaceId"), STRING16("Name"), STRING16("NamespaceName")),
+	[PROCESS_EXIT] = { .provider = SYSTEM_PROVIDER,
+			   .id = SYSTEM_PROCESS_EXIT,
+			   .name = "ProcessExit" },
+	[MAPPING] = SCHEMA(SYSTEM_PROVIDER, SYSTEM_MAPPING, "ProcessMapping", VARUINT("Id"),
+			   VARUINT("StartAddress"), VARUINT("EndAddress"), VARUINT("FileOffset"),
+			   STRING16("FileName"), VARUINT("MetadataId")),
+	[MAPPING_METADATA] =
+		SCHEMA(SYSTEM_PROVIDER, SYSTEM_MAPPING_METADATA, "ProcessMappingMetadata",
+		       VARUINT("Id"), STRING16("SymbolMetadata"), STRING16("VersionMetadata")),
+	[SYMBOL] = SCHEMA(SYSTEM_PROVIDER, SYSTEM_SYMBOL, "ProcessSymbol", VARUINT("Id"),
+			  VARUINT("MappingId"), VARUINT("StartAddress"), VARUINT("EndAddress"),
+			  STRING16("Name")),
+	[CPU] = SCHEMA(EVENTS_PROVIDER, 1, "cpu", VARUINT("Value")),
+	[CSWITCH] = SCHEMA(EVENTS_PROVIDER, 2, "cswitch", VARUINT("Value")),
+	[MODULE] = SCHEMA(FACT_PROVIDER, FILE_EVENT_MODULE, "Module", VARUINT("Address"),
+			  VARUINT("Kind"), WIDE("Path"), WIDE("BuildId")),
+	[SAMPLE_PERIOD] = SCHEMA(FACT_PROVIDER, FILE_EVENT_SAMPLE_PERIOD, "SamplePeriod",
+				 VARUINT("PeriodNs")),
+};
+
+/* What has been declared to readers for one process. */
+struct process {
+	VEC(uint32_t) mapping_ids; /* by module index */
+	VEC(bool) has_symbol;	   /* by frame index */
+	uint64_t serial;	   /* tells it from an earlier process with its pid */
+};
+
+struct thread {
+	uint32_t pid, cpu;
+	uint64_t off_since; /* 0 while it runs */
+	frame_list off_stack;
+	uint64_t unwritten_ns; /* CPU time that whole milliseconds could not express yet */
+};
+
+struct module_state {
+	bool declared;
+	uint32_t named_frames;
+};
+
+struct writer {
+	struct sink sink;
+	struct output *output;
+	struct encoder *encoder;
+	struct buf blocks, payload, key;
+	uint32_t derived_ids[DERIVED_COUNT];
+	VEC(uint32_t) metadata_ids;	  /* by schema index */
+	VEC(uint64_t) addresses;	  /* by frame index */
+	VEC(struct module_state) modules; /* by module index */
+	struct map layouts;		  /* provider and event id to the schema that has them */
+	struct map processes, threads;
+	uint64_t sample_period, next_id;
+};
+
+static void put_string16(struct buf *out, const char *text)
+{
+	size_t len = strnlen(text, MAX_STRING16);
+
+	buf_u16(out, len);
+	buf_bytes(out, text, len);
+}
+
+/* Writes a derived event, whose payload is in `w->payload`, at the time and place of `at`. */
+static void put_derived(struct writer *w, enum derived kind, const struct record *at,
+			uint32_t stack_id)
+{
+	const struct schema *schema = &derived_schemas[kind];
+	struct record record = { .time = at->time,
+				 .pid = at->pid,
+				 .tid = at->tid,
+				 .cpu = at->cpu,
+				 .payload = w->payload.at,
+				 .size = w->payload.len };
+
+	if (kind == CPU)
+		record.true_time = at->true_time;
+	if (!w->derived_ids[kind])
+		w->derived_ids[kind] = encoder_define_schema(w->encoder, schema, schema->id);
+	encoder_event(w->encoder, &record, w->derived_ids[kind], stack_id);
+	w->payload.len = 0;
+}
+
+static uint64_t module_address(const struct module *module)
+{
+	return MODULE_BASE + module->index * MODULE_SPAN;
+}
+
+static void declare_module(struct writer *w, const struct module *module, const struct record *at)
+{
+	buf_varint(&w->payload, module_address(module));
+	buf_varint(&w->payload, module->kind);
+	text_to_wide(&w->payload, module->path);
+	text_to_wide(&w->payload, module->build_id);
+	put_derived(w, MODULE, at, 0);
+	if (!*module->build_id)
+		return;
+	/* With this, PerfView can fetch the symbols that we did not have. */
+	auto_free char *json = xasprintf("{\"type\":\"ELF\",\"debug_link\":\"\",\"build_id\":\"%"
+					 "s\",\"p_vaddr\":\"0x0\",\"p_offset\":\"0x0\"}",
+					 module->build_id);
+	buf_varint(&w->payload, module->index + 1);
+	put_string16(&w->payload, json);
+	put_string16(&w->payload, "");
+	put_derived(w, MAPPING_METADATA, at, 0);
+}
+
+static uint32_t mapping_id(struct writer *w, struct process *process, const struct module *module,
+			   const struct record *at)
+{
+	struct module_state *state = vec_slot(&w->modules, module->index);
+	uint32_t *id = vec_slot(&process->mapping_ids, module->index);
+
+	if (!state->declared)
+		declare_module(w, module, at);
+	state->declared = true;
+	if (!*id) {
+		*id = ++w->next_id;
+		buf_varint(&w->payload, *id);
+		buf_varint(&w->payload, module_address(module));
+		buf_varint(&w->payload, module_address(module) + MODULE_SPAN - 1);
+		buf_varint(&w->payload, 0);
+		put_string16(&w->payload, module->path);
+		buf_varint(&w->payload, *module->build_id ? module->index + 1 : 0);
+		put_derived(w, MAPPING, at, 0);
+	}
+	return *id;
+}
+
+/* The frame's made-up address, declared for this process. */
+static uint64_t frame_address(struct writer *w, struct process *process, const struct frame *frame,
+			      const struct record *at)
+{
+	uint64_t *address = vec_slot(&w->addresses, frame->index);
+	bool *declared = vec_slot(&process->has_symbol, frame->index);
+
+	if (*declared)
+		return *address;
+	*declared = true;
+	uint32_t mapping = mapping_id(w, process, frame->module, at);
+	if (!*address) {
+		*address = module_address(frame->module);
+		if (frame->name && (!frame->offset || frame->offset >= NAMED_HALF))
+			*address += NAMED_HALF +
+				    2UL * w->modules.at[frame->module->index].named_frames++;
+		else
+			*address += frame->offset % NAMED_HALF;
+	}
+	if (frame->name) {
+		buf_varint(&w->payload, ++w->next_id);
+		buf_varint(&w->payload, mapping);
+		buf_varint(&w->payload, *address);
+		/* The end is inclusive to TraceEvent 3.2 and exclusive to 3.1; this suits both. */
+		buf_varint(&w->payload, *address + 1);
+		put_string16(&w->payload, frame->name);
+		put_derived(w, SYMBOL, at, 0);
+	}
+	return *address;
+}
+
+static uint32_t stack_id(struct writer *w, struct stack stack, const struct record *at)
+{
+	if (!stack.depth)
+		return 0;
+	struct process *process = map_intern_id(&w->processes, at->pid, sizeof(*process));
+	if (!process->serial)
+		process->serial = ++w->next_id;
+	w->key.len = 0;
+	buf_u64(&w->key, process->serial);
+	buf_bytes(&w->key, stack.frames, stack.depth * sizeof(*stack.frames));
+	uint32_t *id = encoder_stack_slot(w->encoder, w->key.at, w->key.len);
+	if (!*id) {
+		uint64_t *addresses = (uint64_t *)w->key.at;
+		for (uint32_t i = 0; i < stack.depth; i++)
+			addresses[i] = frame_address(w, process, stack.frames[i], at);
+		*id = encoder_define_stack(w->encoder, addresses, stack.depth);
+	}
+	return *id;
+}
+
+/* TraceEvent keeps one layout for each provider and id, so a second one gets an unused id. */
+static uint32_t event_id(struct writer *w, const struct schema *schema)
+{
+	uint32_t id = schema->id;
+
+	for (uint32_t spare = UINT16_MAX - 1; spare && !schema->catalogued; id = spare--) {
+		auto_free char *key = xasprintf("%u %s", id, schema->provider);
+		const struct schema **owner = map_intern_text(&w->layouts, key, sizeof(*owner));
+		if (!*owner)
+			*owner = schema;
+		if (id <= UINT16_MAX && schema_same_layout(*owner, schema))
+			break;
+	}
+	return id;
+}
+
+static void put_record(struct writer *w, const struct record *record)
+{
+	uint32_t *id = vec_slot(&w->metadata_ids, record->schema->index);
+
+	if (!*id)
+		*id = encoder_define_schema(w->encoder, record->schema,
+					    event_id(w, record->schema));
+	encoder_event(w->encoder, record, *id, stack_id(w, record->stack, record));
+}
+
+static struct thread *thread_of(struct writer *w, const struct record *record)
+{
+	struct thread *thread = map_intern_id(&w->threads, record->tid, sizeof(*thread));
+
+	thread->pid = record->pid;
+	return thread;
+}
+
+/* PerfView reads the value as milliseconds. Carrying the remainder keeps its totals right. */
+static void put_sample(struct writer *w, const struct record *record)
+{
+	struct thread *thread = thread_of(w, record);
+	uint64_t period = cursor_peek(record_payload(record), 0, sizeof(period));
+	uint32_t stack = stack_id(w, record->stack, record);
+
+	if (period != w->sample_period) {
+		w->sample_period = period;
+		buf_varint(&w->payload, period);
+		put_derived(w, SAMPLE_PERIOD, record, 0);
+	}
+	thread->unwritten_ns += period;
+	buf_varint(&w->payload, thread->unwritten_ns / MILLISECOND);
+	thread->unwritten_ns %= MILLISECOND;
+	put_derived(w, CPU, record, stack);
+}
+
+/* PerfView wants the time off the CPU reported at its end, with the stack from its start. */
+static void end_wait(struct writer *w, struct thread *thread, uint64_t time)
+{
+	struct record at = {
+		.time = time, .pid = thread->pid, .tid = map_key_id(thread), .cpu = thread->cpu
+	};
+
+	if (!thread->off_since)
+		return;
+	encoder_prepare(w->encoder);
+	uint32_t stack = stack_id(w, stack_of(&thread->off_stack), &at);
+	buf_varint(&w->payload, time - thread->off_since);
+	put_derived(w, CSWITCH, &at, stack);
+	thread->off_since = 0;
+}
+
+static void note_switch(struct writer *w, const struct record *record)
+{
+	struct thread *thread = thread_of(w, record);
+
+	thread->cpu = record->cpu == CPU_UNKNOWN ? 0 : record->cpu;
+	if (record->schema->fact == FACT_SWITCH_IN) {
+		end_wait(w, thread, record->time);
+	} else {
+		thread->off_since = record->time;
+		frame_list_set(&thread->off_stack, record->stack);
+	}
+}
+
+static void forget_thread(struct writer *w, struct thread *thread)
+{
+	vec_free(&thread->off_stack);
+	map_remove(&w->threads, thread);
+}
+
+static void forget_process(struct writer *w, struct process *process)
+{
+	vec_free(&process->mapping_ids);
+	vec_free(&process->has_symbol);
+	map_remove(&w->processes, process);
+}
+
+static void derive(struct writer *w, const struct record *record)
+{
+	switch (record->schema->fact) {
+	case FACT_PROCESS: {
+		auto_free char *name = record_text(record, "Name");
+		buf_varint(&w->payload, record->pid);
+		put_string16(&w->payload, name);
+		put_string16(&w->payload, "Unknown");
+		put_derived(w, PROCESS, record, 0);
+		break;
+	}
+	case FACT_PROCESS_EXIT:
+		put_derived(w, PROCESS_EXIT, record, 0);
+		forget_process(w,
+			       map_intern_id(&w->processes, record->pid, sizeof(struct process)));
+		break;
+	case FACT_THREAD_EXIT:
+		forget_thread(w, thread_of(w, record));
+		break;
+	case FACT_SWITCH_OUT:
+	case FACT_SWITCH_IN:
+		note_switch(w, record);
+		break;
+	case FACT_LOST:
+		encoder_skip(w->encoder, record_number(record, "Count"));
+		break;
+	case FACT_END:
+		map_each(struct thread, thread, &w->threads)
+			end_wait(w, thread, record->time);
+		break;
+	default:
+		break;
+	}
+}
+
+static struct error *write_record(struct sink *sink, const struct record *record)
+{
+	struct writer *w = container_of(sink, struct writer, sink);
+
+	encoder_prepare(w->encoder);
+	derive(w, record);
+	if (record->schema->fact == FACT_SAMPLE)
+		put_sample(w, record);
+	else
+		put_record(w, record);
+	return w->blocks.len >= WRITE_THRESHOLD ? output_write(w->output, &w->blocks) : NULL;
+}
+
+static struct error *begin(struct sink *sink, const struct trace_info *info)
+{
+	struct writer *w = container_of(sink, struct writer, sink);
+
+	w->encoder = encoder_new(&w->blocks, info);
+	return NULL;
+}
+
+static struct error *flush(struct sink *sink)
+{
+	struct writer *w = container_of(sink, struct writer, sink);
+
+	encoder_flush(w->encoder);
+	return output_write(w->output, &w->blocks);
+}
+
+struct sink *nettrace_writer_new(struct output *output)
+{
+	struct writer *w = xcalloc(1, sizeof(*w));
+
+	w->sink = (struct sink){ .begin = begin, .record = write_record, .flush = flush };
+	w->output = output;
+	return &w->sink;
+}
+
+void nettrace_writer_free(struct sink *sink)
+{
+	struct writer *w = container_of(sink, struct writer, sink);
+
+	map_each(struct thread, thread, &w->threads)
+		forget_thread(w, thread);
+	map_each(struct process, process, &w->processes)
+		forget_process(w, process);
+	map_clear(&w->layouts);
+	encoder_free(w->encoder);
+	vec_free(&w->blocks);
+	vec_free(&w->payload);
+	vec_free(&w->key);
+	vec_free(&w->metadata_ids);
+	vec_free(&w->addresses);
+	vec_free(&w->modules);
+	free(w);
+}

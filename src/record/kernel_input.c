@@ -1,0 +1,119 @@
+/* Kernel events, as they arrive at the pipeline. */
+#include "record/pipeline_internal.h"
+
+static struct record record_at(const struct kernel_event *event, const struct schema *schema,
+			       const void *payload, size_t size)
+{
+	return (struct record){ .time = event->time,
+				.pid = event->pid,
+				.tid = event->tid,
+				.cpu = event->cpu,
+				.schema = schema,
+				.payload = payload,
+				.size = size };
+}
+
+static void hold(struct process *process, const struct kernel_event *event, enum fact fact,
+		 const void *payload, size_t size)
+{
+	struct record record = record_at(event, fact_schema(fact), payload, size);
+	pipeline_hold(process->pipeline, process, &record, (struct address_list){ 0 });
+}
+
+/* Takes over the message. */
+static void on_sample(struct pipeline *p, struct process *process, struct message *message)
+{
+	const struct kernel_event *event = &message->kernel;
+	const struct source *source = event->source;
+	struct record record = record_at(event, source->schema, event->data.data, event->data.len);
+
+	if (source->kind == SOURCE_CPU || source->kind == SOURCE_COUNTER)
+		record = record_at(event, source->schema ?: fact_schema(FACT_SAMPLE), &event->count,
+				   sizeof(event->count));
+	p->frames.len = 0;
+	bool named = !source->stacks ||
+		     unwind_stack(process->unwinder, &event->stack, event->time, false, &p->frames);
+	if (named)
+		record.stack = stack_of(&p->frames);
+	struct held *held = pipeline_hold(p, process, &record, (struct address_list){ 0 });
+	held->user_events_provider = source->provider;
+	held->from_runtime = source->provider;
+	if (named)
+		free(message);
+	else
+		pipeline_defer(p, held, message);
+}
+
+static void on_task_event(struct pipeline *p, struct process *process,
+			  const struct kernel_event *event)
+{
+	const char *text = (const char *)event->data.data;
+
+	switch (event->type) {
+	case KERNEL_MAPPING:
+		space_map(process->space, event->time,
+			  &(struct proc_mapping){ event->mapping.start, event->mapping.end,
+						  event->mapping.offset, event->mapping.inode, true,
+						  text });
+		break;
+	case KERNEL_EXEC: {
+		auto_free char *command_line = proc_command_line(process->pid, ' ');
+		space_exec(process->space, event->time);
+		pipeline_hold_fact(p, FACT_PROCESS, event->time, process, 0,
+				   VALUES(TEXT(text), TEXT(command_line)));
+	}
+		__attribute__((fallthrough));
+	case KERNEL_NAME:
+		pipeline_hold_fact(p, FACT_THREAD_NAME, event->time, process, event->tid,
+				   VALUES(TEXT(text)));
+		break;
+	case KERNEL_FORK:
+		/* The name is the parent's at that time, so it is filled in after the merge. */
+		process_learn_thread(process, (pid_t)event->tid);
+		hold(process, event, FACT_THREAD_START, &event->parent_tid,
+		     sizeof(event->parent_tid));
+		break;
+	case KERNEL_EXIT:
+		hold(process, event, FACT_THREAD_EXIT, NULL, 0);
+		break;
+	case KERNEL_SWITCH_IN:
+		hold(process, event, FACT_SWITCH_IN, NULL, 0);
+		break;
+	case KERNEL_SWITCH_OUT:
+		hold(process, event, FACT_SWITCH_OUT, &(uint8_t){ event->preempted }, 1);
+		break;
+	case KERNEL_THROTTLE:
+		pipeline_note_loss(p, event->time,
+				   "pauses in sampling (kernel.perf_event_max_sample_rate)", 1);
+		break;
+	default:
+		break;
+	}
+}
+
+static void on_loss(struct pipeline *p, const struct kernel_event *event)
+{
+	enum ring_class class = source_ring(event->source);
+
+	pipeline_note_loss(p, event->time, ring_class_name(class), event->count);
+	if (class != RING_TASKS)
+		return;
+	map_each(struct process, process, &p->processes)
+		space_read_mappings(process->space, event->time);
+}
+
+void pipeline_on_kernel(struct pipeline *p, struct message *message)
+{
+	const struct kernel_event *event = &message->kernel;
+	struct process *process = map_find_id(&p->processes, event->pid);
+
+	if (process && event->type == KERNEL_SAMPLE) {
+		on_sample(p, process, message);
+		return;
+	}
+	if (event->type == KERNEL_LOST)
+		on_loss(p, event);
+	else if (process)
+		on_task_event(p, process, event);
+	free(message);
+}

@@ -1,0 +1,304 @@
+#include "base/clock.h"
+#include "record/pipeline_internal.h"
+
+/* A runtime sends what it has buffered about every 100 ms. */
+#define HOLD (400 * MILLISECOND)
+/* For a stream that is behind. Beyond this, having the file up to date matters more than order. */
+#define LONGEST_HOLD (1400 * MILLISECOND)
+#define STREAM_IS_ACTIVE (200 * MILLISECOND)
+#define RUNDOWN_WAIT (40 * SECOND)
+#define FLUSH_INTERVAL (250 * MILLISECOND)
+/* A gap this long between ticks means that we were stopped, and the streams have yet to catch up.
+ */
+#define INTERRUPTION (300 * MILLISECOND)
+
+/* Past the first, deferred stacks lose their copies. Past the second, records leave early. */
+#define COPIES_LIMIT (64 * MIB)
+#define MERGE_LIMIT (192 * MIB)
+#define SHORT_COPY 256
+
+static void *append(uint8_t **at, const void *bytes, size_t len)
+{
+	void *start = *at;
+
+	if (len)
+		memcpy(start, bytes, len);
+	*at += len;
+	return start;
+}
+
+struct held *pipeline_hold(struct pipeline *p, struct process *process, const struct record *record,
+			   struct address_list addresses)
+{
+	size_t frames = record->stack.depth * sizeof(*record->stack.frames),
+	       raw = addresses.len * sizeof(*addresses.at);
+	size_t activity = record->activity ? sizeof(*record->activity) : 0;
+	size_t bytes = sizeof(struct held) + frames + raw + activity + record->size;
+	struct held *held = xmalloc(bytes);
+	uint8_t *at = (uint8_t *)held->data;
+
+	*held = (struct held){
+		.node.time = record->time, .record = *record, .process = process, .bytes = bytes
+	};
+	held->record.stack.frames = append(&at, record->stack.frames, frames);
+	held->addresses = (struct address_list){ append(&at, addresses.at, raw), addresses.len };
+	held->record.activity = activity ? append(&at, record->activity, activity) : NULL;
+	held->record.payload = append(&at, record->payload, record->size);
+	p->held_bytes += bytes;
+	merge_push(&p->merge, &held->node);
+	return held;
+}
+
+void pipeline_hold_fact(struct pipeline *p, enum fact fact, uint64_t time, struct process *process,
+			uint32_t tid, const union fact_value *values)
+{
+	struct record record =
+		fact_record(fact, time, process ? process->pid : 0, tid, &p->payload, values);
+	pipeline_hold(p, process, &record, (struct address_list){ 0 });
+}
+
+void pipeline_note_loss(struct pipeline *p, uint64_t time, const char *source, uint64_t count)
+{
+	pipeline_hold_fact(p, FACT_LOST, MAX(time, p->released), NULL, 0,
+			   VALUES(TEXT(source), NUMBER(count)));
+}
+
+void pipeline_defer(struct pipeline *p, struct held *held, struct message *sample)
+{
+	held->sample = sample;
+	if (p->held_bytes > COPIES_LIMIT && sample->kernel.stack.copy.len > SHORT_COPY) {
+		sample->kernel.stack.copy.len = SHORT_COPY;
+		held->sample = message_from_kernel(&sample->kernel);
+		free(sample);
+	}
+	held->bytes += message_bytes(held->sample);
+	p->held_bytes += message_bytes(held->sample);
+}
+
+struct pipeline *pipeline_new(const struct pipeline_config *config)
+{
+	struct pipeline *p = xcalloc(1, sizeof(*p));
+
+	p->config = *config;
+	p->tick = p->released = config->info.start;
+	p->end = NEVER;
+	images_init(&p->images, &config->tables->frames, config->symbol_directories);
+	return p;
+}
+
+void pipeline_add_process(struct pipeline *p, pid_t pid, bool has_runtime)
+{
+	struct process *process = map_intern_id(&p->processes, pid, sizeof(*process));
+	auto_free char *name = proc_thread_name(pid, pid);
+	auto_free char *command_line = proc_command_line(pid, ' ');
+	auto_vec pid_list tids = { 0 };
+	uint64_t start = p->config.info.start;
+
+	process->pipeline = p;
+	process->pid = pid;
+	process->space = space_new(&p->images, pid);
+	process->unwinder = unwinder_new(&p->images, process->space);
+	process->clock_offset = proc_clock_offset(pid);
+	process->awaits_rundown = has_runtime;
+	process->names_end = NEVER;
+	if (has_runtime)
+		space_await_rundown(process->space, true);
+	pipeline_hold_fact(p, FACT_PROCESS, start, process, 0,
+			   VALUES(TEXT(name), TEXT(command_line)));
+	proc_threads(pid, &tids);
+	vec_each(tid, &tids) {
+		long inner = proc_status_number(pid, *tid, "NSpid");
+		process->has_inner_ids |= has_runtime && inner > 0 && inner != *tid;
+	}
+	vec_each(tid, &tids) {
+		auto_free char *thread_name = proc_thread_name(pid, *tid);
+		process_learn_thread(process, *tid);
+		if (thread_name)
+			pipeline_hold_fact(p, FACT_THREAD_NAME, start, process, *tid,
+					   VALUES(TEXT(thread_name)));
+	}
+}
+
+/* The time up to which no more records are expected. */
+static uint64_t watermark(const struct pipeline *p)
+{
+	uint64_t limit = p->tick - MIN(p->tick, HOLD);
+
+	if (p->tick < p->paused_until)
+		return 0;
+	map_each(struct process, process, &p->processes) {
+		if (process->awaits_rundown && p->tick < p->config.info.start + RUNDOWN_WAIT)
+			return 0;
+		for (const struct stream *s = process->streams;
+		     s < process->streams + SESSION_ROLES; s++) {
+			if (s->reader && p->tick - s->active_at < STREAM_IS_ACTIVE)
+				limit = MIN(limit, MAX(s->sorted_until,
+						       p->tick - MIN(p->tick, LONGEST_HOLD)));
+		}
+	}
+	return limit;
+}
+
+static struct held *take_held(struct pipeline *p, uint64_t limit)
+{
+	struct merge_node *node = merge_pop(&p->merge, limit);
+	struct held *held = node ? container_of(node, struct held, node) : NULL;
+
+	if (held)
+		p->held_bytes -= held->bytes;
+	return held;
+}
+
+static void free_held(struct held *held)
+{
+	free(held->sample);
+	free(held);
+}
+
+static void release_until(struct pipeline *p, uint64_t limit)
+{
+	for (struct held *held;
+	     (held = take_held(p, p->held_bytes > MERGE_LIMIT ? NEVER : limit));) {
+		pipeline_release(p, held);
+		free_held(held);
+	}
+}
+
+static void flush(struct pipeline *p)
+{
+	struct sink *sink = p->config.sink;
+
+	if (p->begun && !p->failure && sink->flush)
+		p->failure = sink->flush(sink);
+	p->flushed_at = p->tick;
+}
+
+static void on_tick(struct pipeline *p, uint64_t time)
+{
+	if (time - p->tick > INTERRUPTION && p->paused_until + INTERRUPTION < p->tick)
+		p->paused_until = time + HOLD;
+	p->tick = time;
+	release_until(p, watermark(p));
+	map_each(struct process, process, &p->processes)
+		space_advance(process->space, p->released - MIN(p->released, 2 * SECOND));
+	if (p->tick - p->flushed_at >= FLUSH_INTERVAL)
+		flush(p);
+}
+
+static void emit_fact(struct pipeline *p, enum fact fact, const union fact_value *values)
+{
+	struct record record =
+		fact_record(fact, MAX(p->end, p->released), 0, 0, &p->payload, values);
+	pipeline_emit(p, &record);
+}
+
+static void finish(struct pipeline *p)
+{
+	const struct stack_quality *q = &p->quality;
+
+	release_until(p, NEVER);
+	if (p->unmapped_events) {
+		auto_free char *text =
+			xasprintf("%lu runtime events have thread id 0: their threads ended before "
+				  "we could translate their ids from the container's.",
+				  p->unmapped_events);
+		emit_fact(p, FACT_NOTICE, VALUES(TEXT(text)));
+	}
+	emit_fact(p, FACT_STACK_QUALITY,
+		  VALUES(NUMBER(q->stacks), NUMBER(q->cut), NUMBER(q->with_gaps), NUMBER(q->frames),
+			 NUMBER(q->unnamed), NUMBER(q->managed_frames),
+			 NUMBER(q->managed_unnamed)));
+	emit_fact(p, FACT_END, VALUES(TEXT(p->end_reason)));
+	flush(p);
+}
+
+/* Takes over the message. Returns false after the last one. */
+static bool handle(struct pipeline *p, struct message *message)
+{
+	if (message->type == MESSAGE_KERNEL) {
+		pipeline_on_kernel(p, message);
+		return true;
+	}
+	auto_free struct message *owned = message;
+	switch (owned->type) {
+	case MESSAGE_RECORD:
+		if (owned->record.schema->fact == FACT_END) {
+			p->end = owned->record.time;
+			p->end_reason = record_text(&owned->record, "Reason");
+			break;
+		}
+		pipeline_hold(p, map_find_id(&p->processes, owned->record.pid), &owned->record,
+			      (struct address_list){ 0 });
+		break;
+	case MESSAGE_STREAM:
+		pipeline_on_stream(map_find_id(&p->processes, owned->stream.pid), owned);
+		release_until(p, 0);
+		break;
+	case MESSAGE_TICK:
+		on_tick(p, owned->time);
+		break;
+	case MESSAGE_FINISH:
+		finish(p);
+		return false;
+	default:
+		return false;
+	}
+	return true;
+}
+
+static void *run(void *context)
+{
+	struct pipeline *p = context;
+
+	for (bool more = true; more;) {
+		for (struct message *message = queue_take(p->config.queue), *next; message;
+		     message = next) {
+			next = message->next;
+			queue_consumed(p->config.queue, message);
+			more &= handle(p, message);
+		}
+		p->failed = p->failure != NULL;
+	}
+	return NULL;
+}
+
+struct error *pipeline_start(struct pipeline *p)
+{
+	int errnum = pthread_create(&p->thread, NULL, run, p);
+	return errnum ? error_errno(errnum, "cannot start a thread") : NULL;
+}
+
+bool pipeline_failed(const struct pipeline *p)
+{
+	return p->failed;
+}
+
+struct error *pipeline_join(struct pipeline *p)
+{
+	pthread_join(p->thread, NULL);
+	return p->failure;
+}
+
+void pipeline_free(struct pipeline *p)
+{
+	if (!p)
+		return;
+	for (struct held *held; (held = take_held(p, NEVER));)
+		free_held(held);
+	map_each(struct process, process, &p->processes) {
+		for (enum session_role role = 0; role < SESSION_ROLES; role++)
+			nettrace_reader_free(process->streams[role].reader);
+		process_forget_threads(process);
+		map_clear(&process->outer_ids);
+		user_event_decoder_deinit(&process->user_events);
+		unwinder_free(process->unwinder);
+		space_free(process->space);
+	}
+	map_clear(&p->processes);
+	images_deinit(&p->images);
+	merge_deinit(&p->merge);
+	vec_free(&p->frames);
+	vec_free(&p->payload);
+	free(p->end_reason);
+	free(p);
+}

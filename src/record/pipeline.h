@@ -1,0 +1,29 @@
+/*
+ * pipeline.h - the thread that turns queued input into the record stream.
+ *
+ * It owns symbols, unwinding, the merge and the sink. Mappings and method names take effect on
+ * arrival; stacks are unwound on arrival too, unless their code is not known yet; and records leave
+ * in time order once the runtime's streams can no longer hold an earlier one.
+ */
+#pragma once
+
+#include "record/queue.h"
+#include "symbols/debug_file.h"
+
+struct pipeline_config {
+	struct queue *queue;
+	struct tables *tables;
+	const directory_list *symbol_directories;
+	struct sink *sink;
+	struct trace_info info;
+};
+
+struct pipeline *pipeline_new(const struct pipeline_config *config);
+/* Call this before starting, with perf already reporting on the process. */
+void pipeline_add_process(struct pipeline *pipeline, pid_t pid, bool has_runtime);
+struct error *pipeline_start(struct pipeline *pipeline);
+/* Whether the sink has failed. Safe on any thread. */
+bool pipeline_failed(const struct pipeline *pipeline);
+/* Waits for MESSAGE_FINISH or MESSAGE_ABORT to be handled, and returns the sink's error. */
+struct error *pipeline_join(struct pipeline *pipeline);
+void pipeline_free(struct pipeline *pipeline);

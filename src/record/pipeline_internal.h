@@ -1,0 +1,90 @@
+/* pipeline_internal.h - shared by pipeline.c, its two kinds of input, and its last stage. */
+#pragma once
+
+#include "nettrace/reader.h"
+#include "record/pipeline.h"
+#include "runtime/user_event.h"
+#include "trace/merge.h"
+#include "unwind/unwind.h"
+
+struct stream {
+	struct process *process;
+	enum session_role role;
+	struct nettrace_reader *reader; /* while it is open */
+	bool broken;
+	uint64_t active_at;    /* the tick at which data last came */
+	uint64_t sorted_until; /* no earlier event will come */
+};
+
+struct process {
+	struct pipeline *pipeline;
+	pid_t pid;
+	struct space *space;
+	struct unwinder *unwinder;
+	struct user_event_decoder user_events;
+	struct stream streams[SESSION_ROLES];
+	struct map threads; /* as of the last record to leave the merge */
+
+	/* A runtime in a container speaks of its own thread ids and its own clock. */
+	bool has_inner_ids;
+	struct map outer_ids;
+	uint64_t ids_read_at;
+	int64_t clock_offset;
+
+	bool awaits_rundown;
+	uint64_t names_end; /* when the reports of new methods stopped being complete, or NEVER */
+};
+
+/* A record in the merge. A NULL schema marks the stack of the thread's next switch-out. */
+struct held {
+	struct merge_node node;
+	struct record record;
+	struct process *process;
+	const char *
+		user_events_provider; /* if set, the payload is still the tracepoint's raw record */
+	bool from_runtime;
+	/* At most one of these, if the stack is still to be named. */
+	struct message *sample;
+	struct address_list addresses;
+	size_t bytes;
+	uint64_t data[];
+};
+
+struct pipeline {
+	struct pipeline_config config;
+	pthread_t thread;
+	struct images images;
+	struct map processes;
+	struct merge merge;
+	size_t held_bytes;
+	uint64_t tick, paused_until, flushed_at;
+	uint64_t released; /* the time of the last record given to the sink */
+	uint64_t end;	   /* NEVER until the recording ends */
+	bool begun;
+	char *end_reason;
+	frame_list frames;
+	struct buf payload;
+	struct stack_quality quality;
+	uint64_t unmapped_events;
+	struct error *failure;
+	atomic_bool failed;
+};
+
+/* Copies the record, with all that it points to, and the unnamed `addresses` of its stack. */
+struct held *pipeline_hold(struct pipeline *p, struct process *process, const struct record *record,
+			   struct address_list addresses);
+void pipeline_hold_fact(struct pipeline *p, enum fact fact, uint64_t time, struct process *process,
+			uint32_t tid, const union fact_value *values);
+void pipeline_note_loss(struct pipeline *p, uint64_t time, const char *source, uint64_t count);
+/* Makes `held` own `sample`, whose stack is unwound when it leaves the merge. */
+void pipeline_defer(struct pipeline *p, struct held *held, struct message *sample);
+
+/* kernel_input.c; takes over the message. */
+void pipeline_on_kernel(struct pipeline *p, struct message *message);
+/* stream_input.c */
+void pipeline_on_stream(struct process *process, const struct message *message);
+void process_learn_thread(struct process *process, pid_t tid);
+/* release.c */
+void pipeline_release(struct pipeline *p, struct held *held);
+void pipeline_emit(struct pipeline *p, struct record *record);
+void process_forget_threads(struct process *process);

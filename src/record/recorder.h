@@ -1,0 +1,32 @@
+/*
+ * recorder.h - run a recording: set everything up, drain the rings until told to stop, wind down.
+ *
+ * The calling thread never blocks on the target, on symbols or on the sink.
+ */
+#pragma once
+
+#include "record/plan.h"
+#include "record/target.h"
+#include "symbols/debug_file.h"
+#include "trace/record.h"
+
+struct recorder_config {
+	const struct plan *plan;
+	const struct target *target;
+	const directory_list *symbol_directories;
+	uint64_t duration; /* 0 for no limit */
+	struct tables *tables;
+	struct sink *sink; /* called on another thread */
+	int stop_fds[2];   /* to wake up for, or -1 */
+
+	/* Called on the calling thread. */
+	void (*describe)(const char *name, const char *value);
+	void (*notice)(const char *text);
+	void (*started)(void *context);
+	/* Many times a second. Returns the reason to stop, or NULL. */
+	const char *(*check)(void *context, uint64_t elapsed);
+	void *context;
+};
+
+/* Call it before starting any thread. If it fails before `started`, the sink was not used. */
+struct error *recorder_run(const struct recorder_config *config);

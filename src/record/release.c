@@ -1,0 +1,187 @@
+/* The pipeline's last stage: records leave the merge in time order, and are completed for the sink.
+ */
+#include "base/clock.h"
+#include "base/text.h"
+#include "nettrace/encoder.h"
+#include "record/pipeline_internal.h"
+
+/* The runtime's own stack walk stops after this many frames. */
+#define RUNTIME_STACK_LIMIT 100
+
+struct thread {
+	char name[16];
+	bool started;
+	frame_list switch_stack;
+};
+
+static void forget_thread(struct process *process, struct thread *thread)
+{
+	vec_free(&thread->switch_stack);
+	map_remove(&process->threads, thread);
+}
+
+void process_forget_threads(struct process *process)
+{
+	map_each(struct thread, thread, &process->threads)
+		forget_thread(process, thread);
+}
+
+static void measure_stack(struct pipeline *p, struct stack stack)
+{
+	const struct frames *table = &p->config.tables->frames;
+	struct stack_quality *q = &p->quality;
+	bool has_gap = false;
+
+	if (!stack.depth)
+		return;
+	for (uint32_t i = 0; i < stack.depth; i++) {
+		const struct frame *frame = stack.frames[i];
+		bool managed = frame->module->kind == MODULE_MANAGED;
+		has_gap |= frame == table->gap;
+		q->frames += frame->module->kind != MODULE_MARKER;
+		q->unnamed += !frame->name;
+		q->managed_frames += managed;
+		q->managed_unnamed += managed && !frame->name;
+	}
+	q->stacks++;
+	q->cut += stack.frames[stack.depth - 1] == table->cut;
+	q->with_gaps += has_gap;
+}
+
+void pipeline_emit(struct pipeline *p, struct record *record)
+{
+	struct sink *sink = p->config.sink;
+
+	if (record->time < p->released) {
+		record->true_time = record->time;
+		record->time = p->released;
+	}
+	p->released = record->time;
+	measure_stack(p, record->stack);
+	if (!p->begun && sink->begin)
+		p->failure = sink->begin(sink, &p->config.info);
+	p->begun = true;
+	if (!p->failure)
+		p->failure = sink->record(sink, record);
+}
+
+static bool only_writes_events(const struct frame *frame)
+{
+	static const char *const prefixes[] = { "System.Diagnostics.Tracing.", "System.Runtime.EH.",
+						"IL_STUB_" };
+
+	if (frame->module->kind != MODULE_MANAGED)
+		return frame->module->kind != MODULE_MARKER;
+	for (size_t i = 0; frame->name && i < ARRAY_SIZE(prefixes); i++) {
+		if (text_starts(frame->name, prefixes[i]))
+			return true;
+	}
+	return false;
+}
+
+/* On a thread that runs no managed code, there is no telling where the writing begins. */
+static struct stack without_event_writing(struct stack stack)
+{
+	for (uint32_t i = 0; i < stack.depth; i++) {
+		if (!only_writes_events(stack.frames[i]))
+			return (struct stack){ stack.frames + i, stack.depth - i };
+	}
+	return stack;
+}
+
+static struct stack complete_stack(struct pipeline *p, const struct held *held)
+{
+	p->frames.len = 0;
+	if (held->sample) {
+		unwind_stack(held->process->unwinder, &held->sample->kernel.stack,
+			     held->record.time, true, &p->frames);
+	} else if (held->addresses.len) {
+		unwind_name_addresses(held->process->unwinder, held->addresses, held->record.time,
+				      &p->frames);
+		if (held->addresses.len >= RUNTIME_STACK_LIMIT)
+			vec_push(&p->frames, p->config.tables->frames.cut);
+	}
+	struct stack stack = p->frames.len ? stack_of(&p->frames) : held->record.stack;
+	return held->from_runtime ? without_event_writing(stack) : stack;
+}
+
+static void start_thread(struct pipeline *p, struct process *process, struct thread *thread,
+			 const struct record *fork)
+{
+	const struct thread *parent = map_find_id(
+		&process->threads, cursor_peek(record_payload(fork), 0, sizeof(uint32_t)));
+
+	if (thread->started)
+		return;
+	thread->started = true;
+	/* One born during the attach has already been listed, with the name that it took later. */
+	if (parent && !*thread->name)
+		memcpy(thread->name, parent->name, sizeof(thread->name));
+	struct record record = fact_record(FACT_THREAD_START, fork->time, fork->pid, fork->tid,
+					   &p->payload, VALUES(TEXT(thread->name)));
+	pipeline_emit(p, &record);
+}
+
+static void release_thread_record(struct pipeline *p, struct process *process,
+				  struct record *record)
+{
+	struct thread *thread = map_intern_id(&process->threads, record->tid, sizeof(*thread));
+
+	switch (record->schema ? record->schema->fact : FACT_NONE) {
+	case FACT_NONE:
+		frame_list_set(&thread->switch_stack, record->stack);
+		return;
+	case FACT_THREAD_START:
+		start_thread(p, process, thread, record);
+		return;
+	case FACT_THREAD_NAME: {
+		auto_free char *name = record_text(record, "Name");
+		strncpy(thread->name, name, sizeof(thread->name) - 1);
+		break;
+	}
+	case FACT_SWITCH_OUT:
+		if (!record->stack.depth)
+			record->stack = stack_of(&thread->switch_stack);
+		thread->switch_stack.len = 0;
+		break;
+	case FACT_SWITCH_IN:
+		thread->switch_stack.len = 0; /* its switch-out was lost */
+		break;
+	case FACT_THREAD_EXIT:
+		forget_thread(process, thread);
+		break;
+	default:
+		break;
+	}
+	pipeline_emit(p, record);
+}
+
+static bool is_about_the_recording(const struct record *record)
+{
+	enum fact fact = record->schema ? record->schema->fact : FACT_NONE;
+	return fact == FACT_LOST || fact == FACT_NOTICE || fact == FACT_RUNTIME;
+}
+
+void pipeline_release(struct pipeline *p, struct held *held)
+{
+	struct record *record = &held->record;
+	struct process *process = held->process;
+
+	if (is_about_the_recording(record))
+		record->time = MAX(MIN(record->time, p->end), p->released);
+	else if (record->time > p->end)
+		return;
+	if ((held->user_events_provider &&
+	     !user_event_decode(&process->user_events, &p->config.tables->schemas,
+				held->user_events_provider, record)) ||
+	    record->size > MAX_PAYLOAD) {
+		pipeline_note_loss(p, record->time, "oversized or malformed events", 1);
+		return;
+	}
+	record->stack = complete_stack(p, held);
+	if (!record->schema ||
+	    (record->schema->fact && record->tid && record->schema->fact != FACT_SAMPLE))
+		release_thread_record(p, process, record);
+	else
+		pipeline_emit(p, record);
+}

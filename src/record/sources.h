@@ -1,0 +1,19 @@
+/* sources.h - the perf events that a plan comes to on this machine. */
+#pragma once
+
+#include "kernel/perf.h"
+#include "record/plan.h"
+
+#define COUNTER_PROVIDER "perf"
+
+/* Calls `enabled` for each event of each wish. The first source is always SOURCE_TASKS. */
+struct error *sources_from_plan(const struct plan *plan, const struct perf_access *access,
+				struct schemas *schemas, source_list *out,
+				void (*enabled)(void *context, const struct wish *wish,
+						const char *provider, const char *event),
+				void *context);
+/* Copies `name`. The result is valid until the next addition. */
+struct source *sources_add(source_list *sources, enum source_kind kind, const char *name,
+			   const struct plan *plan, bool stacks);
+const struct source *sources_find(const source_list *sources, enum source_kind kind);
+void sources_free(source_list *sources);

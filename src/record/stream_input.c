@@ -1,0 +1,211 @@
+/* The runtime's streams, as they arrive at the pipeline: names for symbols, events for the merge.
+ */
+#include "base/clock.h"
+#include "base/text.h"
+#include "record/pipeline_internal.h"
+#include "symbols/managed_name.h"
+#include "trace/catalogue.h"
+
+/* It opens every stream with a description of the process, which we have from elsewhere. */
+#define EVENTPIPE_PROVIDER "Microsoft-DotNETCore-EventPipe"
+/* What a runtime may have had in its buffers when it was killed. */
+#define UNSENT_TIME (250 * MILLISECOND)
+#define MAX_THREAD_IDS 200000
+
+enum { METHOD_IS_DYNAMIC = 0x1, METHOD_IS_JITTED = 0x8, ASSEMBLY_IS_COLLECTIBLE = 0x8 };
+
+void process_learn_thread(struct process *process, pid_t tid)
+{
+	long inner = process->has_inner_ids ? proc_status_number(process->pid, tid, "NSpid") : -1;
+
+	if (inner <= 0)
+		return;
+	if (map_count(&process->outer_ids) >= MAX_THREAD_IDS)
+		map_remove(&process->outer_ids, map_first(&process->outer_ids));
+	*(pid_t *)map_intern_id(&process->outer_ids, inner, sizeof(tid)) = tid;
+}
+
+static uint32_t outer_tid(struct process *process, uint32_t inner)
+{
+	struct pipeline *p = process->pipeline;
+
+	if (!process->has_inner_ids)
+		return inner;
+	if (!map_find_id(&process->outer_ids, inner) && process->ids_read_at != p->tick) {
+		auto_vec pid_list tids = { 0 };
+		process->ids_read_at = p->tick;
+		proc_threads(process->pid, &tids);
+		vec_each(tid, &tids)
+			process_learn_thread(process, *tid);
+	}
+	const pid_t *outer = map_find_id(&process->outer_ids, inner);
+	p->unmapped_events += !outer;
+	return outer ? *outer : 0;
+}
+
+static char *read_method_name(struct cursor *c)
+{
+	auto_free char *type = text_read_wide(c);
+	auto_free char *name = text_read_wide(c);
+	auto_free char *signature = text_read_wide(c);
+
+	return managed_name(type, name, signature);
+}
+
+static void add_method(struct space *space, const struct record *record, bool live)
+{
+	struct cursor c = record_payload(record);
+	struct method method = { .id = cursor_u64(&c),
+				 .unloaded = NEVER,
+				 .known_since = record->time };
+
+	if (record->schema->id == CLR_PRECOMPILED_METHOD) {
+		method.name = read_method_name(&c);
+		method.start = cursor_u64(&c); /* 0 if the method has no precompiled code */
+	} else {
+		method.module_id = cursor_u64(&c);
+		method.start = cursor_u64(&c);
+		method.size = cursor_u32(&c);
+		uint32_t flags = cursor_u64(&c) >> 32; /* after the token */
+		method.dynamic = flags & METHOD_IS_DYNAMIC;
+		method.jitted = flags & (METHOD_IS_JITTED | METHOD_IS_DYNAMIC);
+		method.name = read_method_name(&c);
+		if (live)
+			*(record->schema->id == CLR_METHOD_LOAD ? &method.loaded :
+								  &method.unloaded) = record->time;
+	}
+	if (c.failed || !method.start)
+		free(method.name);
+	else
+		space_add_method(space, &method);
+}
+
+static void learn_names(struct space *space, const struct record *record)
+{
+	bool live = strcmp(record->schema->provider, CLR_PROVIDER) == 0;
+	struct cursor c = record_payload(record);
+	uint32_t id = record->schema->id;
+
+	if (!live && strcmp(record->schema->provider, CLR_RUNDOWN_PROVIDER) != 0)
+		return;
+	if (id == CLR_METHOD_UNLOAD ||
+	    (live && (id == CLR_METHOD_LOAD || id == CLR_PRECOMPILED_METHOD))) {
+		add_method(space, record, live);
+	} else if (id == (live ? CLR_MODULE_LOAD : CLR_RUNDOWN_MODULE)) {
+		struct cursor rest = cursor_at(c, 24);
+		auto_free char *path = text_read_wide(&rest);
+		space_add_module(space, cursor_peek(c, 0, 8), cursor_peek(c, 8, 8), path);
+	} else if (id == (live ? CLR_ASSEMBLY_LOAD : CLR_RUNDOWN_ASSEMBLY) &&
+		   cursor_peek(c, 24, 4) & ASSEMBLY_IS_COLLECTIBLE) {
+		space_add_collectible(space, cursor_peek(c, 0, 8));
+	}
+}
+
+static bool carries_names(const struct stream *stream)
+{
+	return stream->role == SESSION_NAMES || stream->role == SESSION_RUNDOWN;
+}
+
+static struct error *on_event(void *context, struct nettrace_event *event)
+{
+	struct stream *stream = context;
+	struct process *process = stream->process;
+	struct pipeline *p = process->pipeline;
+	struct record *record = &event->record;
+	struct address_list addresses = { event->stack.addresses,
+					  stream->role == SESSION_STREAM ? event->stack.depth : 0 };
+
+	record->time -= process->clock_offset;
+	if (event->sorted)
+		stream->sorted_until = record->time;
+	if (carries_names(stream)) {
+		learn_names(process->space, record);
+		return NULL;
+	}
+	if (strcmp(record->schema->provider, EVENTPIPE_PROVIDER) == 0)
+		return NULL;
+	record->pid = process->pid;
+	record->tid = outer_tid(process, record->tid);
+	record->cpu = CPU_UNKNOWN;
+	pipeline_hold(p, process, record, addresses)->from_runtime = true;
+	return NULL;
+}
+
+static void distrust_names(struct process *process, uint64_t time)
+{
+	process->names_end = MIN(process->names_end, time);
+	if (!process->awaits_rundown)
+		space_trust_names_until(process->space, process->names_end);
+}
+
+static void on_lost(void *context, uint64_t time, uint64_t count)
+{
+	struct stream *stream = context;
+	struct process *process = stream->process;
+
+	time -= process->clock_offset;
+	pipeline_note_loss(process->pipeline, MIN(time, process->pipeline->tick),
+			   carries_names(stream) ? "method names" : "runtime events", count);
+	if (carries_names(stream))
+		distrust_names(process, 0);
+}
+
+static void notify(struct process *process, const char *text)
+{
+	struct pipeline *p = process->pipeline;
+	pipeline_hold_fact(p, FACT_NOTICE, p->tick, process, 0, VALUES(TEXT(text)));
+}
+
+static void on_end(struct stream *stream)
+{
+	struct process *process = stream->process;
+	bool whole = stream->reader && nettrace_reader_ended(stream->reader);
+
+	nettrace_reader_free(stream->reader);
+	stream->reader = NULL;
+	if (stream->role == SESSION_RUNDOWN) {
+		process->awaits_rundown = false;
+		space_await_rundown(process->space, false);
+		distrust_names(process, whole ? NEVER : 0);
+		if (!whole)
+			notify(process, "The runtime did not list its methods, so those compiled "
+					"before the recording have no names.");
+	} else if (stream->role == SESSION_NAMES) {
+		distrust_names(process, MIN(process->pipeline->tick, process->pipeline->end) -
+						(whole ? 0 : UNSENT_TIME));
+	} else if (!whole && !stream->broken) {
+		notify(process, "The runtime was killed or stopped before it had sent all its "
+				"events; about its last 100 ms are missing.");
+	}
+}
+
+void pipeline_on_stream(struct process *process, const struct message *message)
+{
+	static const struct nettrace_callbacks callbacks = { .event = on_event, .lost = on_lost };
+	struct stream *stream = &process->streams[message->stream.role];
+	struct pipeline *p = process->pipeline;
+
+	stream->process = process;
+	stream->role = message->stream.role;
+	stream->active_at = p->tick;
+	if (!message->size) {
+		on_end(stream);
+		return;
+	}
+	if (stream->broken)
+		return;
+	if (!stream->reader)
+		stream->reader =
+			nettrace_reader_new(&p->config.tables->schemas, &callbacks, stream);
+	struct error *err = nettrace_reader_feed(stream->reader, message->data, message->size);
+	if (!err)
+		return;
+	auto_free char *why = error_text(err);
+	auto_free char *text =
+		xasprintf("The rest of a stream from the runtime is missing: %s.", why);
+	error_free(err);
+	notify(process, text);
+	stream->broken = true;
+	if (carries_names(stream))
+		distrust_names(process, 0);
+}

@@ -1,0 +1,35 @@
+/* transport.h - how the runtime's events reach us, and the EventPipe sessions which that takes. */
+#pragma once
+
+#include "kernel/user_events.h"
+#include "record/sources.h"
+#include "runtime/routes.h"
+
+/* In the order in which they start. */
+enum session_role {
+	SESSION_NAMES, /* method and module loads, for our own use */
+	SESSION_KERNEL,
+	SESSION_STREAM,
+	SESSION_PLAIN_STREAM, /* without stacks */
+	SESSION_RUNDOWN,
+	SESSION_ROLES,
+};
+
+struct transport {
+	const struct plan *plan;
+	struct user_events user_events;
+	/* One for each of the plan's providers, with registered names; empty if it is streamed. */
+	VEC(struct route) routes;
+	char *why_streamed; /* NULL if user_events is in use, or the stream was asked for */
+};
+
+/* Registers tracepoints and adds their sources, if the plan's choice and `runtime` allow. */
+struct error *transport_init(struct transport *transport, const struct plan *plan,
+			     const struct runtime *runtime, source_list *sources);
+void transport_deinit(struct transport *transport);
+bool transport_uses_kernel(const struct transport *transport);
+
+/* A request without providers needs no session. With `use_kernel` false, everything is streamed. */
+void transport_request(const struct transport *transport, enum session_role role, bool use_kernel,
+		       struct session_request *ret);
+void session_request_deinit(struct session_request *request);

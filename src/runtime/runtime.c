@@ -1,0 +1,195 @@
+#include "runtime/runtime.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/proc.h"
+#include "base/text.h"
+
+#define ANSWER_TIME (5 * SECOND)
+#define MAX_CANDIDATES 64
+
+typedef VEC(int) fd_list;
+
+static void close_all(fd_list *fds)
+{
+	vec_each(fd, fds)
+		close_if_open(fd);
+	vec_free(fds);
+}
+
+static void add_if_socket(int directory, const char *name, fd_list *out)
+{
+	auto_close int fd = openat(directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	struct stat st;
+
+	if (fd >= 0 && fstat(fd, &st) == 0 && S_ISSOCK(st.st_mode))
+		vec_push(out, take_fd(&fd));
+}
+
+static char *temporary_directory(pid_t pid)
+{
+	auto_free char *chosen = proc_variable(pid, "TMPDIR");
+
+	if (!chosen || !*chosen)
+		return xstrdup("/tmp");
+	auto_free char *base = *chosen == '/' ? NULL : proc_link(pid, "cwd");
+	return xasprintf("%s/%s", base ?: "", chosen);
+}
+
+/*
+ * A socket's name holds the pid and start time as the process sees them. In a time namespace that
+ * start time is not ours, so there any will do, and the peer check tells which socket is alive.
+ */
+static struct error *find_sockets(pid_t pid, fd_list *out)
+{
+	auto_close int root = proc_open_root(pid);
+	struct proc_stat stat;
+
+	if (root < 0 || !proc_stat(pid, &stat))
+		return error_errno(errno == ENOENT ? ESRCH : errno, "cannot look into its files");
+	auto_free char *path = temporary_directory(pid);
+	auto_close int directory = file_locate_in_root(root, path);
+	long inner_pid = proc_status_number(pid, pid, "NSpid");
+	auto_free char *prefix =
+		xasprintf("dotnet-diagnostic-%ld-", inner_pid > 0 ? inner_pid : pid);
+	auto_free char *expected = xasprintf("%s%lu-socket", prefix, stat.start_ticks);
+	add_if_socket(directory, expected, out);
+	if (out->len || !runtime_is_loaded(pid))
+		return NULL;
+	int listing = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *dir = listing < 0 ? NULL : fdopendir(listing);
+	if (!dir)
+		return NULL;
+	for (struct dirent *entry; out->len < MAX_CANDIDATES && (entry = readdir(dir));) {
+		if (text_starts(entry->d_name, prefix) && text_ends(entry->d_name, "-socket"))
+			add_if_socket(directory, entry->d_name, out);
+	}
+	closedir(dir);
+	return NULL;
+}
+
+bool runtime_has_socket(pid_t pid)
+{
+	__attribute__((cleanup(close_all))) fd_list sockets = { 0 };
+
+	error_free(find_sockets(pid, &sockets));
+	return sockets.len;
+}
+
+static void note_runtime(void *found, const struct proc_mapping *mapping)
+{
+	if (strstr(mapping->path, "/libcoreclr.so") || strstr(mapping->path, "/libhostfxr.so") ||
+	    text_starts(mapping->path, "/memfd:doublemapper"))
+		*(bool *)found = true;
+}
+
+bool runtime_is_loaded(pid_t pid)
+{
+	bool found = false;
+
+	proc_mappings(pid, note_runtime, &found);
+	return found;
+}
+
+static struct error *identify(struct runtime *runtime)
+{
+	uint64_t deadline = clock_now() + ANSWER_TIME;
+	auto_vec struct buf reply = { 0 };
+	auto_close int connection = -1;
+
+	TRY(ipc_send(&runtime->server, IPC_PROCESS_INFO_2, &reply, -1, deadline, &connection));
+	struct error *err = ipc_receive(connection, deadline, &reply);
+	if (err && err->errnum != ENOSYS)
+		return err;
+	struct cursor c = cursor_at(cursor_over(reply.at, reply.len), 24); /* past pid and cookie */
+	for (int i = 0; i < 3; i++)
+		free(ipc_read_string(&c)); /* command line, system, architecture */
+	runtime->entry_assembly = ipc_read_string(&c);
+	runtime->version = ipc_read_string(&c);
+	runtime->version[strcspn(runtime->version, "+")] = '\0';
+	runtime->major = (int)strtol(runtime->version, NULL, 10);
+	if (!err)
+		return c.failed ? error_new("its description of itself is malformed") : NULL;
+	error_free(err);
+	replace_string(&runtime->version, "5 or older");
+	return NULL;
+}
+
+struct error *runtime_open(pid_t pid, struct runtime *ret)
+{
+	__attribute__((cleanup(close_all))) fd_list sockets = { 0 };
+	struct proc_stat stat;
+
+	*ret = (struct runtime){ .server = { pid, -1 } };
+	TRY(find_sockets(pid, &sockets));
+	if (sockets.len && proc_stat(pid, &stat) && (stat.state == 'T' || stat.state == 't'))
+		return error_remedy(error_new("it is stopped, so its runtime cannot answer"),
+				    "continue it with 'kill -CONT %d', or in its debugger", pid);
+	vec_each(socket, &sockets) {
+		ret->server.socket = take_fd(socket);
+		struct error *err = identify(ret);
+		if (err)
+			runtime_close(ret);
+		if (!err || err->errnum != ECONNREFUSED)
+			return err;
+		error_free(err);
+	}
+	return error_errno(ENOENT, "it has no diagnostics socket");
+}
+
+void runtime_close(struct runtime *runtime)
+{
+	close_if_open(&runtime->server.socket);
+	free(runtime->version);
+	free(runtime->entry_assembly);
+	runtime->version = runtime->entry_assembly = NULL;
+}
+
+/* `dotnet [exec] App.dll` goes by the name of its assembly as well. */
+static bool has_name(pid_t pid, const char *name)
+{
+	auto_free char *process = proc_thread_name(pid, pid);
+	auto_free char *arguments = proc_command_line(pid, '\n');
+	auto_free char *assembly = xasprintf("%s.dll", name);
+	char *rest = arguments;
+	const char *program = text_basename(text_next_item(&rest, "\n") ?: "");
+
+	if (strcmp(process ?: "", name) == 0 || strcmp(program, name) == 0)
+		return true;
+	for (const char *argument;
+	     strcmp(program, "dotnet") == 0 && (argument = text_next_item(&rest, "\n"));) {
+		if (text_ends(argument, ".dll"))
+			return strcmp(text_basename(argument), assembly) == 0 ||
+			       strcmp(text_basename(argument), name) == 0;
+	}
+	return false;
+}
+
+struct error *runtime_find_by_name(const char *name, pid_t *ret)
+{
+	auto_vec pid_list pids = { 0 };
+	auto_vec struct buf found = { 0 };
+	int count = 0;
+
+	proc_list(&pids);
+	vec_each(pid, &pids) {
+		if (has_name(*pid, name) && runtime_has_socket(*pid)) {
+			buf_printf(&found, "%s%d", count++ ? ", " : "", *pid);
+			*ret = *pid;
+		}
+	}
+	if (!count)
+		return error_remedy(
+			error_with(STATUS_ARGUMENT, "no .NET process is named '%s'", name),
+			"give its process id with -p; another user's process needs root");
+	if (count > 1)
+		return error_remedy(error_with(STATUS_ARGUMENT,
+					       "%d .NET processes are named '%s': %s", count, name,
+					       buf_string(&found)),
+				    "choose one with -p");
+	return NULL;
+}

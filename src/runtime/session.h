@@ -1,0 +1,44 @@
+/* session.h - start and stop EventPipe sessions. */
+#pragma once
+
+#include "runtime/runtime.h"
+
+#define EVENT_IDS 65536
+
+typedef VEC(uint32_t) id_list;
+
+struct session_tracepoint {
+	const char *name;
+	id_list ids; /* empty for the provider's default tracepoint */
+};
+
+/* Everything is borrowed. */
+struct session_provider {
+	const char *name, *arguments;
+	uint64_t keywords;
+	uint8_t level;
+	/* Needs .NET 10; older runtimes send every event. */
+	bool only_listed; /* else all but the listed */
+	id_list filter;
+	VEC(struct session_tracepoint) tracepoints;
+};
+
+struct session_request {
+	VEC(struct session_provider) providers;
+	int user_events_fd; /* -1 for a stream */
+	bool stacks;	    /* runtimes before .NET 9 send them regardless */
+	bool rundown;	    /* list the loaded methods and modules on stopping */
+};
+
+struct session {
+	uint64_t id;
+	int socket; /* carries the stream; closing it ends a user_events session */
+};
+
+struct error *session_start(const struct runtime *runtime, const struct session_request *request,
+			    struct session *ret);
+/*
+ * Asks the runtime to stop, without waiting: it finishes only while the stream is being read. Never
+ * ask twice, as the id may by then belong to another tool. Close `connection` once it is readable.
+ */
+struct error *session_request_stop(const struct ipc_server *server, uint64_t id, int *connection);

@@ -1,0 +1,11 @@
+/* socket.h - pass descriptors over a Unix socket. Neither call blocks. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define MAX_PASSED_FDS 2
+
+bool socket_send_fds(int socket, const void *data, size_t len, const int *fds, size_t count);
+/* True if exactly `len` bytes and `count` descriptors came. */
+bool socket_receive_fds(int socket, void *data, size_t len, int *fds, size_t count);

@@ -1,0 +1,99 @@
+#include "symbols/debug_file.h"
+
+#include <fcntl.h>
+#include <zlib.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+#define SYSTEM_DIRECTORY "/usr/lib/debug"
+#define MAX_CHECKSUMMED (2048 * MIB)
+
+struct search {
+	const struct debug_query *query;
+	struct debug_file *found;
+	int root; /* -1 for our own */
+};
+
+static bool has_checksum(int fd, uint32_t expected)
+{
+	uint8_t chunk[64 * KIB];
+	uLong crc = 0;
+	size_t total = 0;
+
+	for (ssize_t n; total < MAX_CHECKSUMMED && (n = read(fd, chunk, sizeof(chunk))) > 0;
+	     total += n)
+		crc = crc32(crc, chunk, n);
+	return crc == expected;
+}
+
+printf_like(2) static void try_path(struct search *s, const char *format, ...)
+{
+	const struct debug_query *query = s->query;
+	auto_vec struct buf text = { 0 };
+	struct stat st;
+	va_list args;
+
+	if (s->found->elf)
+		return;
+	va_start(args, format);
+	buf_vprintf(&text, format, args);
+	va_end(args);
+	const char *path = buf_string(&text);
+	auto_close int fd = file_open_regular(s->root < 0 ? open(path, O_PATH | O_CLOEXEC) :
+							    file_locate_in_root(s->root, path),
+					      &st);
+	struct elf_file *elf = fd < 0 ? NULL : elf_file_open(fd);
+	if (elf && elf_file_has_symbols(elf) &&
+	    (*query->build_id ? strcmp(query->build_id, elf_file_build_id(elf)) == 0 :
+				query->link && has_checksum(fd, query->link_crc)))
+		*s->found = (struct debug_file){ elf, take_fd(&fd) };
+	else
+		elf_file_free(elf);
+}
+
+static void try_build_id(struct search *s, const char *directory)
+{
+	const char *id = s->query->build_id;
+
+	if (strlen(id) > 2 && !strchr(id, '/'))
+		try_path(s, "%s/.build-id/%.2s/%s.debug", directory, id, id + 2);
+}
+
+void debug_file_find(const struct debug_query *query, struct debug_file *ret)
+{
+	struct search s = { query, ret, query->root };
+	const char *name = text_basename(query->path);
+	const char *link = query->link ? text_basename(query->link) : NULL;
+	int directory_len = (int)(name - query->path);
+
+	if (s.root >= 0)
+		try_build_id(&s, SYSTEM_DIRECTORY);
+	if (s.root >= 0 && link) {
+		try_path(&s, "%.*s%s", directory_len, query->path, link);
+		try_path(&s, "%.*s.debug/%s", directory_len, query->path, link);
+		try_path(&s, SYSTEM_DIRECTORY "%.*s%s", directory_len, query->path, link);
+	}
+	s.root = -1;
+	vec_each(directory, query->directories) {
+		try_build_id(&s, *directory);
+		if (link)
+			try_path(&s, "%s/%s", *directory, link);
+		try_path(&s, "%s/%s.dbg", *directory, name);
+		try_path(&s, "%s/%s.debug", *directory, name);
+		try_path(&s, "%s/%s", *directory, name);
+		if (!strchr(query->build_id, '/')) /* the layout of a symbol server's cache */
+			try_path(&s, "%s/_.debug/elf-buildid-sym-%s/_.debug", *directory,
+				 query->build_id);
+	}
+	try_build_id(&s, SYSTEM_DIRECTORY);
+}
+
+void debug_file_close(struct debug_file *file)
+{
+	if (!file->elf)
+		return;
+	elf_file_free(file->elf);
+	close(file->fd);
+	file->elf = NULL;
+}

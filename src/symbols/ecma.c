@@ -1,0 +1,353 @@
+#include "symbols/ecma.h"
+
+#define MAX_TEXT (16 * KIB)
+
+enum {
+	TYPE_REF = 0x01,
+	TYPE_DEF = 0x02,
+	METHOD_DEF = 0x06,
+	ASSEMBLY = 0x20,
+	NESTED_CLASS = 0x29,
+};
+
+/*
+ * The columns of each table up to the last that we read (ECMA-335, II.22). A digit is a constant of
+ * that size; s, g and b index a heap; any other character is one of `references`.
+ */
+static const char *const layouts[NESTED_CLASS + 1] = {
+	"2sggg", "Rss",	 "4ssTfm", "f",	    "2sb",  "m",	 "422sbp", "p",	  "22s",
+	"tT",	 "Msb",	 "2Cb",	   "AUb",   "Fb",   "2Db",	 "24t",	   "4f",  "b",
+	"te",	 "e",	 "2sT",	   "tr",    "r",    "2sb",	 "2mS",	   "tOO", "s",
+	"b",	 "2Wso", "4f",	   "44",    "4",    "422224bss", "4",	   "444", "22224bssb",
+	"4a",	 "444a", "4sb",	   "44ssI", "44sI", "tt",
+};
+
+/* What a column may refer to: the bits that say which table, and those tables (II.24.2.6). */
+static const struct reference {
+	char column;
+	uint8_t tag_bits;
+	const char *tables; /* each plus 1 */
+} references[] = {
+	{ 't', 0, "\x03" },
+	{ 'f', 0, "\x05" },
+	{ 'm', 0, "\x07" },
+	{ 'p', 0, "\x09" },
+	{ 'e', 0, "\x15" },
+	{ 'r', 0, "\x18" },
+	{ 'o', 0, "\x1b" },
+	{ 'a', 0, "\x24" },
+	{ 'T', 2, "\x03\x02\x1c" },
+	{ 'C', 2, "\x05\x09\x18" },
+	{ 'F', 1, "\x05\x09" },
+	{ 'D', 2, "\x03\x07\x21" },
+	{ 'M', 3, "\x03\x02\x1b\x07\x1c" },
+	{ 'S', 1, "\x15\x18" },
+	{ 'O', 1, "\x07\x0b" },
+	{ 'W', 1, "\x05\x07" },
+	{ 'I', 2, "\x27\x24\x28" },
+	{ 'U', 3, "\x07\x0b" },
+	{ 'R', 2, "\x01\x1b\x24\x02" },
+	{ 'A', 5,
+	  "\x07\x05\x02\x03\x09\x0a\x0b\x01\x0f\x18\x15\x12\x1b\x1c\x21\x24\x27\x28\x29\x2b\x2d"
+	  "\x2c" },
+};
+
+static unsigned column_size(const struct ecma *ecma, char column, uint8_t wide_heaps)
+{
+	static const char heaps[] = "sgb";
+	const char *heap = strchr(heaps, column);
+	const struct reference *reference = references;
+
+	if (column == '2' || column == '4')
+		return column - '0';
+	if (heap)
+		return wide_heaps >> (heap - heaps) & 1 ? 4 : 2;
+	while (reference->column != column)
+		reference++;
+	for (const char *table = reference->tables; *table; table++) {
+		if (ecma->tables[*table - 1].rows >= 1U << (16 - reference->tag_bits))
+			return 4;
+	}
+	return 2;
+}
+
+static bool read_tables(struct ecma *ecma, struct cursor c)
+{
+	uint8_t wide_heaps = cursor_peek(c, 6, 1);
+	uint64_t present = cursor_peek(c, 8, 8);
+
+	cursor_take(&c, 24);
+	for (unsigned i = 0; i < 64; i++) {
+		uint32_t rows = present >> i & 1 ? cursor_u32(&c) : 0;
+		if (i < ECMA_TABLES)
+			ecma->tables[i].rows = rows;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++) {
+		struct ecma_table *table = &ecma->tables[i];
+		for (const char *column = layouts[i]; *column; column++, table->columns++)
+			table->offsets[table->columns + 1] = table->offsets[table->columns] +
+							     column_size(ecma, *column, wide_heaps);
+		table->data =
+			cursor_split(&c, (size_t)table->rows * table->offsets[table->columns]);
+	}
+	return !c.failed;
+}
+
+bool ecma_open(struct ecma *ecma, struct cursor metadata)
+{
+	struct cursor c = cursor_at(metadata, 12), tables = cursor_over(NULL, 0);
+
+	*ecma = (struct ecma){ .strings = tables, .blobs = tables };
+	cursor_take(&c, cursor_u32(&c) + 2UL); /* the version's text, and flags */
+	for (unsigned streams = cursor_u16(&c); streams && !c.failed; streams--) {
+		struct cursor at = cursor_at(metadata, cursor_u32(&c));
+		struct cursor stream = cursor_split(&at, cursor_u32(&c));
+		const char *name = cursor_string(&c);
+		cursor_take(&c, -c.pos % 4);
+		if (strcmp(name, "#~") == 0)
+			tables = stream;
+		else if (strcmp(name, "#Strings") == 0)
+			ecma->strings = stream;
+		else if (strcmp(name, "#Blob") == 0)
+			ecma->blobs = stream;
+	}
+	return cursor_peek(metadata, 0, 4) == 0x424a5342 && read_tables(ecma, tables);
+}
+
+uint32_t ecma_read_number(struct cursor *c)
+{
+	uint32_t value = cursor_u8(c);
+	int more = value < 0x80 ? 0 : value < 0xc0 ? 1 : 3;
+
+	value &= more ? 0x3f : 0x7f;
+	while (more--)
+		value = value << 8 | cursor_u8(c);
+	return value;
+}
+
+/* 0 for a row that does not exist. */
+static uint32_t cell(const struct ecma *ecma, unsigned table_number, uint32_t row, unsigned column)
+{
+	const struct ecma_table *table = &ecma->tables[table_number];
+	const uint8_t *offsets = table->offsets;
+
+	return cursor_peek(table->data,
+			   (size_t)(row - 1) * offsets[table->columns] + offsets[column],
+			   offsets[column + 1] - offsets[column]);
+}
+
+static const char *string_cell(const struct ecma *ecma, unsigned table, uint32_t row,
+			       unsigned column)
+{
+	struct cursor c = cursor_at(ecma->strings, cell(ecma, table, row, column));
+	return cursor_string(&c);
+}
+
+/* In a table sorted by `column`, the last row whose value is at most `value`; or 0. */
+static uint32_t last_row_at_most(const struct ecma *ecma, unsigned table, unsigned column,
+				 uint32_t value)
+{
+	uint32_t low = 0;
+
+	for (uint32_t high = ecma->tables[table].rows; low < high;) {
+		uint32_t middle = low + (high - low) / 2;
+		if (cell(ecma, table, middle + 1, column) <= value)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+const char *ecma_assembly_name(const struct ecma *ecma)
+{
+	return string_cell(ecma, ASSEMBLY, 1, 7);
+}
+
+uint32_t ecma_method_count(const struct ecma *ecma)
+{
+	return ecma->tables[METHOD_DEF].rows;
+}
+
+const char *ecma_method_name(const struct ecma *ecma, uint32_t method)
+{
+	return string_cell(ecma, METHOD_DEF, method, 3);
+}
+
+static uint32_t enclosing_type(const struct ecma *ecma, unsigned table, uint32_t row)
+{
+	if (table == TYPE_REF) {
+		uint32_t scope = cell(ecma, TYPE_REF, row, 0);
+		return (scope & 3) == 3 ? scope >> 2 : 0;
+	}
+	uint32_t nesting = last_row_at_most(ecma, NESTED_CLASS, 0, row);
+	return cell(ecma, NESTED_CLASS, nesting, 0) == row ? cell(ecma, NESTED_CLASS, nesting, 1) :
+							     0;
+}
+
+/* The runtime's full names have the enclosing types and escapes. Its signatures have neither. */
+static void put_type_name(const struct ecma *ecma, unsigned table, uint32_t row, bool full,
+			  int depth, struct buf *out)
+{
+	uint32_t outer = full && depth < ECMA_MAX_NESTING ? enclosing_type(ecma, table, row) : 0;
+	const char *namespace = string_cell(ecma, table, row, 2);
+
+	if (outer) {
+		put_type_name(ecma, table, outer, true, depth + 1, out);
+		buf_u8(out, '+');
+	}
+	if (*namespace)
+		buf_printf(out, "%.1024s.", namespace);
+	for (const char *at = string_cell(ecma, table, row, 1); *at && out->len < MAX_TEXT; at++) {
+		if (full && strchr(",[]&*+\\", *at))
+			buf_u8(out, '\\');
+		buf_u8(out, *at);
+	}
+}
+
+static void put_type_token(const struct ecma *ecma, struct cursor *c, bool full, struct buf *out)
+{
+	uint32_t token = ecma_read_number(c);
+
+	c->failed |= (token & 3) > 1;
+	put_type_name(ecma, token & 1 ? TYPE_REF : TYPE_DEF, token >> 2, full, 0, out);
+}
+
+void ecma_put_declaring_type(const struct ecma *ecma, uint32_t method, struct buf *out)
+{
+	put_type_name(ecma, TYPE_DEF, last_row_at_most(ecma, TYPE_DEF, 5, method), true, 0, out);
+}
+
+static const char *const primitives[] = {
+	[0x01] = "Void",
+	[0x02] = "Boolean",
+	[0x03] = "Char",
+	[0x04] = "SByte",
+	[0x05] = "Byte",
+	[0x06] = "Int16",
+	[0x07] = "UInt16",
+	[0x08] = "Int32",
+	[0x09] = "UInt32",
+	[0x0a] = "Int64",
+	[0x0b] = "UInt64",
+	[0x0c] = "Single",
+	[0x0d] = "Double",
+	[0x0e] = "String",
+	[0x16] = "TypedReference",
+	[0x18] = "IntPtr",
+	[0x19] = "UIntPtr",
+	[0x1c] = "Object",
+	[ELEMENT_CANON] = "__Canon",
+};
+
+struct printer {
+	const struct ecma *ecma;
+	struct cursor *c;
+	struct buf *out;
+	bool instance; /* spell it as a full type name, not as in a signature */
+	int depth;
+};
+
+static void put_type(struct printer *p);
+
+static void put_list(struct printer *p, uint32_t count, const char *brackets)
+{
+	buf_u8(p->out, brackets[0]);
+	for (uint32_t i = 0; i < count && !p->c->failed; i++) {
+		if (i)
+			buf_u8(p->out, ',');
+		put_type(p);
+	}
+	buf_u8(p->out, brackets[1]);
+}
+
+static void put_method_signature(struct printer *p)
+{
+	if (cursor_u8(p->c) & 0x10)
+		ecma_read_number(p->c); /* how many generic parameters */
+	uint32_t parameters = ecma_read_number(p->c);
+	put_type(p);
+	buf_text(p->out, p->depth ? " *" : "  ");
+	put_list(p, parameters, "()");
+}
+
+static void put_array_shape(struct printer *p)
+{
+	uint32_t rank = ecma_read_number(p->c);
+
+	for (int list = 0; list < 2; list++) { /* sizes, then lower bounds */
+		for (uint32_t n = ecma_read_number(p->c); n && !p->c->failed; n--)
+			ecma_read_number(p->c);
+	}
+	buf_u8(p->out, '[');
+	for (uint32_t i = 1; i < MIN(rank, 32); i++)
+		buf_u8(p->out, ',');
+	buf_u8(p->out, ']');
+}
+
+static void put_type(struct printer *p)
+{
+	uint8_t element = cursor_u8(p->c);
+
+	p->c->failed |= p->depth > ECMA_MAX_NESTING || p->out->len > MAX_TEXT;
+	if (p->c->failed)
+		return;
+	p->depth++;
+	switch (element) {
+	case ELEMENT_POINTER:
+	case ELEMENT_BYREF:
+	case ELEMENT_VECTOR:
+		put_type(p);
+		buf_text(p->out, element == ELEMENT_VECTOR ? "[]" :
+				 element == ELEMENT_BYREF  ? "&" :
+							     "*");
+		break;
+	case ELEMENT_ARRAY:
+		put_type(p);
+		put_array_shape(p);
+		break;
+	case ELEMENT_VALUE_TYPE:
+	case ELEMENT_CLASS:
+		buf_text(p->out, p->instance ? "" : "class ");
+		put_type_token(p->ecma, p->c, p->instance, p->out);
+		break;
+	case ELEMENT_TYPE_PARAMETER:
+	case ELEMENT_METHOD_PARAMETER:
+		buf_printf(p->out, "%s%u", element == ELEMENT_TYPE_PARAMETER ? "!" : "!!",
+			   ecma_read_number(p->c));
+		break;
+	case ELEMENT_GENERIC:
+		put_type(p);
+		put_list(p, ecma_read_number(p->c), p->instance ? "[]" : "<>");
+		break;
+	case ELEMENT_FUNCTION_POINTER:
+		buf_text(p->out, "fnptr ");
+		put_method_signature(p);
+		break;
+	case ELEMENT_REQUIRED_MODIFIER:
+	case ELEMENT_OPTIONAL_MODIFIER:
+		ecma_read_number(p->c);
+		put_type(p);
+		break;
+	default:
+		if (element < ARRAY_SIZE(primitives) && primitives[element])
+			buf_printf(p->out, "%sSystem.%s", p->instance ? "" : "class ",
+				   primitives[element]);
+		else
+			p->c->failed = true;
+	}
+	p->depth--;
+}
+
+void ecma_put_signature(const struct ecma *ecma, uint32_t method, struct buf *out)
+{
+	struct cursor at = cursor_at(ecma->blobs, cell(ecma, METHOD_DEF, method, 4));
+	struct cursor blob = cursor_split(&at, ecma_read_number(&at));
+
+	put_method_signature(&(struct printer){ .ecma = ecma, .c = &blob, .out = out });
+}
+
+void ecma_put_instance(const struct ecma *ecma, struct cursor *c, struct buf *out)
+{
+	put_type(&(struct printer){ .ecma = ecma, .c = c, .out = out, .instance = true });
+}

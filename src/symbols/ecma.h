@@ -1,0 +1,59 @@
+/*
+ * ecma.h - the few tables of ECMA-335 metadata that it takes to name a method.
+ *
+ * Names come out in the spelling of the runtime's events, so that managed_name.h serves both.
+ */
+#pragma once
+
+#include "base/buf.h"
+#include "base/cursor.h"
+
+#define ECMA_TABLES 45
+#define ECMA_MAX_COLUMNS 9
+#define ECMA_MAX_NESTING 24
+
+enum element_type {
+	ELEMENT_POINTER = 0x0f,
+	ELEMENT_BYREF = 0x10,
+	ELEMENT_VALUE_TYPE = 0x11,
+	ELEMENT_CLASS = 0x12,
+	ELEMENT_TYPE_PARAMETER = 0x13,
+	ELEMENT_ARRAY = 0x14,
+	ELEMENT_GENERIC = 0x15,
+	ELEMENT_FUNCTION_POINTER = 0x1b,
+	ELEMENT_VECTOR = 0x1d,
+	ELEMENT_METHOD_PARAMETER = 0x1e,
+	ELEMENT_REQUIRED_MODIFIER = 0x1f,
+	ELEMENT_OPTIONAL_MODIFIER = 0x20,
+	/* ReadyToRun adds these. */
+	ELEMENT_CANON = 0x3e,
+	ELEMENT_OTHER_MODULE = 0x3f,
+};
+
+struct ecma_table {
+	struct cursor data;
+	uint32_t rows;
+	uint8_t offsets[ECMA_MAX_COLUMNS + 1]; /* of each column, and the row's size */
+	uint8_t columns;
+};
+
+/* Borrows the metadata. */
+struct ecma {
+	struct cursor strings, blobs;
+	struct ecma_table tables[ECMA_TABLES];
+};
+
+bool ecma_open(struct ecma *ecma, struct cursor metadata);
+/* The compressed unsigned integer of signatures. */
+uint32_t ecma_read_number(struct cursor *c);
+
+const char *ecma_assembly_name(const struct ecma *ecma);
+uint32_t ecma_method_count(const struct ecma *ecma);
+/* `method` is a row of MethodDef, from 1. */
+const char *ecma_method_name(const struct ecma *ecma, uint32_t method);
+/* Appends "Namespace.Outer+Inner". */
+void ecma_put_declaring_type(const struct ecma *ecma, uint32_t method, struct buf *out);
+/* Appends "void  (int32,class System.String)". */
+void ecma_put_signature(const struct ecma *ecma, uint32_t method, struct buf *out);
+/* Reads a type and appends "List`1[System.Int32]". Fails `c` on a type from another module. */
+void ecma_put_instance(const struct ecma *ecma, struct cursor *c, struct buf *out);

@@ -1,0 +1,208 @@
+#include "symbols/images.h"
+
+#include <fcntl.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+#define DELETED " (deleted)"
+#define VDSO "[vdso]"
+#define MAX_OPEN_IMAGES 20000
+
+void images_init(struct images *images, struct frames *frames, const directory_list *directories)
+{
+	*images = (struct images){ .frames = frames, .directories = directories };
+}
+
+void images_deinit(struct images *images)
+{
+	map_each(struct image, image, &images->by_identity) {
+		while (image->assemblies) {
+			struct assembly_image *assembly = image->assemblies;
+			image->assemblies = assembly->next;
+			ready_to_run_close(&assembly->tables);
+			pe_close(&assembly->pe);
+			free(assembly);
+		}
+		debug_file_close(&image->debug);
+		elf_file_free(image->elf);
+		close_if_open(&image->fd);
+		free(image->path);
+	}
+	map_each(struct debug_file, file, &images->late)
+		debug_file_close(file);
+	map_clear(&images->by_identity);
+	map_clear(&images->late);
+	kallsyms_deinit(&images->kernel);
+}
+
+/*
+ * The path may name another file by now, and the address another mapping, so check the inode. The
+ * device cannot be compared: overlayfs and btrfs report different ones in different places.
+ */
+static int open_mapped(pid_t pid, int root, const struct proc_mapping *mapping, struct stat *st)
+{
+	auto_close int by_name = file_open_regular(file_locate_in_root(root, mapping->path), st);
+
+	if (by_name >= 0 && st->st_ino == mapping->inode)
+		return take_fd(&by_name);
+	/* This reaches deleted files too, but needs privilege. */
+	auto_free char *name = xasprintf("map_files/%lx-%lx", mapping->start, mapping->end);
+	auto_free char *path = xasprintf("/proc/%d/%s", pid, name);
+	auto_close int by_address = file_open_regular(open(path, O_PATH | O_CLOEXEC), st);
+	auto_free char *target = proc_link(pid, name);
+	if (by_address >= 0 &&
+	    (st->st_ino == mapping->inode || strcmp(target ?: "", mapping->path) == 0))
+		return take_fd(&by_address);
+	return -1;
+}
+
+struct image *images_open(struct images *images, pid_t pid, int root,
+			  const struct proc_mapping *mapping)
+{
+	struct stat st = { 0 };
+	bool is_file = *mapping->path == '/' && map_count(&images->by_identity) < MAX_OPEN_IMAGES;
+	auto_close int fd = is_file ? open_mapped(pid, root, mapping, &st) : -1;
+	int path_len = (int)(strlen(mapping->path) -
+			     (text_ends(mapping->path, DELETED) ? strlen(DELETED) : 0));
+	bool added;
+
+	if (fd < 0)
+		st = (struct stat){ 0 };
+	auto_free char *key =
+		xasprintf("%lx %lx %lx %lx.%lx %.*s", st.st_dev, st.st_ino, st.st_size,
+			  st.st_mtim.tv_sec, st.st_mtim.tv_nsec, path_len, mapping->path);
+	struct image *image =
+		map_intern(&images->by_identity, key, strlen(key), sizeof(*image), &added);
+	if (added) {
+		image->fd = take_fd(&fd);
+		image->path = xstrndup(mapping->path, path_len);
+	}
+	return image;
+}
+
+static enum module_kind kind_of(const char *path)
+{
+	static const char *const runtime[] = {
+		"libcoreclr.so", "libclrjit.so",  "libclrgc",
+		"libSystem.",	 "libhostfxr.so", "libhostpolicy.so"
+	};
+	const char *name = text_basename(path);
+
+	for (size_t i = 0; i < ARRAY_SIZE(runtime); i++) {
+		if (text_starts(name, runtime[i]))
+			return MODULE_RUNTIME;
+	}
+	return text_ends(name, ".dll") ? MODULE_MANAGED : MODULE_NATIVE;
+}
+
+static void parse(struct images *images, struct image *image, int root)
+{
+	if (strcmp(image->path, VDSO) == 0)
+		image->elf = elf_file_open_vdso();
+	else if (image->fd >= 0)
+		image->elf = elf_file_open(image->fd);
+	const char *build_id = image->elf ? elf_file_build_id(image->elf) : "";
+	enum module_kind kind = kind_of(image->path);
+	image->module = frames_module(
+		images->frames, kind,
+		kind == MODULE_MANAGED ? text_basename(image->path) : image->path, build_id);
+	if (image->elf && !elf_file_has_symbols(image->elf)) {
+		struct debug_query query = { image->path, build_id, .root = root,
+					     .directories = images->directories };
+		query.link = elf_file_debug_link(image->elf, &query.link_crc);
+		debug_file_find(&query, &image->debug);
+	}
+}
+
+static const struct frame *name_native(struct images *images, struct image *image, uint64_t address)
+{
+	if (elf_file_is_plt(image->elf, address))
+		return frames_intern(images->frames, image->module, 0, "[PLT stub]");
+	uint64_t start = elf_file_function_start(image->elf, address);
+	auto_free char *name = elf_file_symbol(image->debug.elf ?: image->elf, address, &start);
+	return frames_intern(images->frames, image->module, start, name);
+}
+
+static struct assembly_image *find_assembly(struct image *image, uint64_t offset)
+{
+	struct pe_file pe;
+
+	for (struct assembly_image *assembly = image->assemblies; assembly;
+	     assembly = assembly->next) {
+		if (!image->elf || (offset >= assembly->pe.start && offset < assembly->pe.end))
+			return assembly;
+	}
+	if (image->fd < 0 ||
+	    !(image->elf ? pe_open_around(&pe, image->fd, offset) : pe_open(&pe, image->fd, 0)))
+		return NULL;
+	struct assembly_image *assembly = xcalloc(1, sizeof(*assembly));
+	assembly->pe = pe;
+	assembly->file_module = image->module;
+	assembly->next = image->assemblies;
+	image->assemblies = assembly;
+	return assembly;
+}
+
+struct image_code image_locate(struct images *images, struct image *image, int root,
+			       uint64_t offset)
+{
+	struct image_code code = { 0 };
+	uint32_t rva;
+
+	if (!image->module)
+		parse(images, image, root);
+	if (image->elf && elf_file_address(image->elf, offset, &code.address)) {
+		code.elf = image->elf;
+		code.frame = name_native(images, image, code.address);
+		return code;
+	}
+	struct assembly_image *assembly = find_assembly(image, offset);
+	if (assembly && pe_rva(&assembly->pe, offset, &rva))
+		return (struct image_code){ .address = rva, .assembly = assembly };
+	code.frame = frames_intern(images->frames, image->module, 0, NULL);
+	return code;
+}
+
+const struct module *image_assembly_module(struct images *images, struct assembly_image *assembly)
+{
+	if (!assembly->module) {
+		ready_to_run_open(&assembly->tables, &assembly->pe);
+		const char *name = ready_to_run_assembly(&assembly->tables);
+		assembly->module =
+			*name ? frames_assembly(images->frames, name) : assembly->file_module;
+	}
+	return assembly->module;
+}
+
+const struct frame *image_name_precompiled(struct images *images, const struct image_code *code)
+{
+	struct assembly_image *assembly = code->assembly;
+	const struct pe_function *function = pe_function_at(&assembly->pe, code->address);
+
+	const struct module *module = image_assembly_module(images, assembly);
+	if (!function) /* all that lies between methods is the thunks for calls to other images */
+		return frames_intern(images->frames, module, 0, "[import stub]");
+	function = ready_to_run_body(&assembly->tables, &assembly->pe, function);
+	auto_free char *name =
+		ready_to_run_name(&assembly->tables, function - assembly->pe.functions.at);
+	return frames_intern(images->frames, module, name ? 0 : function->begin, name);
+}
+
+const struct frame *images_name_late(struct images *images, const struct frame *frame)
+{
+	const struct module *module = frame->module;
+	bool added;
+
+	if (frame->name || !frame->offset || !*module->build_id)
+		return frame;
+	struct debug_file *file = map_intern(&images->late, &module->index, sizeof(module->index),
+					     sizeof(*file), &added);
+	if (added)
+		debug_file_find(&(struct debug_query){ module->path, module->build_id, .root = -1,
+						       .directories = images->directories },
+				file);
+	uint64_t start = frame->offset;
+	auto_free char *name = file->elf ? elf_file_symbol(file->elf, frame->offset, &start) : NULL;
+	return name ? frames_intern(images->frames, module, start, name) : frame;
+}

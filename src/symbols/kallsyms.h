@@ -1,0 +1,22 @@
+/* kallsyms.h - names for kernel addresses. */
+#pragma once
+
+#include "trace/frame.h"
+
+struct kernel_symbol {
+	uint64_t start;
+	uint32_t name;	/* in `names`; the module's name follows it */
+	uint32_t frame; /* in `frames`, plus 1, once looked up */
+};
+
+/* Starts out zeroed, and loads itself on first use. */
+struct kallsyms {
+	bool loaded;
+	VEC(struct kernel_symbol) symbols;
+	struct buf names;
+	frame_list frames;
+};
+
+/* The frame has no name if the kernel hides its addresses from us. */
+const struct frame *kallsyms_frame(struct kallsyms *table, struct frames *frames, uint64_t address);
+void kallsyms_deinit(struct kallsyms *table);

@@ -1,0 +1,192 @@
+#include "symbols/methods.h"
+
+#include "base/cursor.h"
+
+#define BUCKET_SHIFT 10
+#define MAX_METHODS (2 * 1000 * 1000)
+#define MAX_METHOD_SIZE (64 * MIB)
+#define MAX_PARTS 1024
+#define HEADER_WORDS 6
+
+struct bucket {
+	VEC(struct method *) methods;
+	bool marked_absent;
+};
+
+static void release(struct methods *table, struct method *method)
+{
+	if (--method->references)
+		return;
+	free(method->name);
+	vec_free(&method->parts);
+	free(method);
+	table->count--;
+}
+
+static void end_life(struct methods *table, struct method *method, uint64_t time)
+{
+	table->changes += method->cached;
+	method->cached = false;
+	method->unloaded = MIN(method->unloaded, time);
+}
+
+static void add_to_bucket(struct methods *table, struct bucket *bucket, struct method *method)
+{
+	for (size_t i = bucket->methods.len; i--;) {
+		struct method *other = bucket->methods.at[i];
+		bool overlaps = other->start < method->start + method->size &&
+				method->start < other->start + other->size;
+		if (overlaps && other->loaded < method->loaded)
+			end_life(table, other, method->loaded);
+		if (other->unloaded < table->horizon) {
+			bucket->methods.at[i] = bucket->methods.at[--bucket->methods.len];
+			release(table, other);
+		}
+	}
+	table->changes += bucket->marked_absent;
+	bucket->marked_absent = false;
+	method->references++;
+	vec_push(&bucket->methods, method);
+}
+
+struct method *methods_add(struct methods *table, const struct method *method)
+{
+	uint64_t last = method->start + method->size - 1;
+
+	if (table->count >= MAX_METHODS || method->size - 1 >= MAX_METHOD_SIZE ||
+	    last < method->start) {
+		free(method->name);
+		return NULL;
+	}
+	struct method *kept = memcpy(xmalloc(sizeof(*kept)), method, sizeof(*kept));
+	uint64_t key = method->start >> BUCKET_SHIFT;
+	table->count++;
+	do
+		add_to_bucket(table, map_intern_id(&table->buckets, key, sizeof(struct bucket)),
+			      kept);
+	while (key++ < last >> BUCKET_SHIFT);
+	return kept;
+}
+
+void methods_unload(struct methods *table, const struct method *method)
+{
+	struct method *known = methods_find(table, method->start, method->unloaded);
+
+	if (known && known->start == method->start && strcmp(known->name, method->name) == 0) {
+		end_life(table, known, method->unloaded);
+		free(method->name);
+	} else {
+		methods_add(table, method);
+	}
+}
+
+void methods_unload_all(struct methods *table, uint64_t time)
+{
+	map_each(struct bucket, bucket, &table->buckets) {
+		vec_each(method, &bucket->methods) {
+			if ((*method)->loaded < time)
+				end_life(table, *method, time);
+		}
+	}
+}
+
+/* The latest load wins. Among methods from before we looked, the first one to go was there first.
+ */
+struct method *methods_find(const struct methods *table, uint64_t address, uint64_t time)
+{
+	const struct bucket *bucket = map_find_id(&table->buckets, address >> BUCKET_SHIFT);
+	struct method *best = NULL;
+
+	for (size_t i = 0; bucket && i < bucket->methods.len; i++) {
+		struct method *method = bucket->methods.at[i];
+		if (address - method->start >= method->size || method->loaded > time ||
+		    (!method->loaded && method->unloaded < time))
+			continue;
+		if (!best || method->loaded > best->loaded ||
+		    (method->loaded == best->loaded && method->unloaded < best->unloaded))
+			best = method;
+	}
+	return best && best->unloaded >= time ? best : NULL;
+}
+
+bool methods_ever_at(const struct methods *table, uint64_t address)
+{
+	const struct bucket *bucket = map_find_id(&table->buckets, address >> BUCKET_SHIFT);
+
+	for (size_t i = 0; bucket && i < bucket->methods.len; i++) {
+		if (address - bucket->methods.at[i]->start < bucket->methods.at[i]->size)
+			return true;
+	}
+	return false;
+}
+
+void methods_mark_absent(struct methods *table, uint64_t address)
+{
+	struct bucket *bucket =
+		map_intern_id(&table->buckets, address >> BUCKET_SHIFT, sizeof(*bucket));
+	bucket->marked_absent = true;
+}
+
+void methods_deinit(struct methods *table)
+{
+	map_each(struct bucket, bucket, &table->buckets) {
+		vec_each(method, &bucket->methods)
+			release(table, *method);
+		vec_free(&bucket->methods);
+	}
+	map_clear(&table->buckets);
+}
+
+/*
+ * The word before jitted code points to a header. After a few pointers, whose number differs
+ * between versions, that has the method's id, a count, and a RUNTIME_FUNCTION for each part.
+ * Returns the address of the count.
+ */
+static uint64_t find_part_table(const struct method *method, struct memory *memory)
+{
+	uint64_t header, words[HEADER_WORDS];
+
+	if (!memory_read(memory, method->start - sizeof(header), &header, sizeof(header)) ||
+	    !memory_read(memory, header, words, sizeof(words)))
+		return 0;
+	for (size_t i = 0; i < HEADER_WORDS; i++) {
+		if (words[i] == method->id)
+			return header + (i + 1) * sizeof(*words);
+	}
+	return 0;
+}
+
+static bool read_unwind_codes(struct method_part *part, uint64_t address, struct memory *memory)
+{
+	if (memory_read(memory, address, part->unwind, sizeof(part->unwind)))
+		return true;
+	/* They may end just before an unmapped page. */
+	return memory_read(memory, address, part->unwind, 4) &&
+	       memory_read(memory, address, part->unwind,
+			   MIN(4 + 2UL * part->unwind[2], sizeof(part->unwind)));
+}
+
+void method_read_parts(struct method *method, struct memory *memory)
+{
+	uint32_t count = 0, rows[MAX_PARTS][3];
+
+	if (method->parts_read || !method->jitted)
+		return;
+	method->parts_read = true;
+	uint64_t table = find_part_table(method, memory);
+	if (!table || !memory_read(memory, table, &count, sizeof(count)) ||
+	    count - 1 >= MAX_PARTS ||
+	    !memory_read(memory, table + sizeof(count), rows, count * sizeof(*rows)))
+		return;
+	/* Ids are reused along with addresses, so this may be the header of a successor. */
+	uint64_t base = method->start - rows[0][0];
+	if (base + rows[count - 1][1] != method->start + method->size)
+		return;
+	method->parts.at = xcalloc(count, sizeof(*method->parts.at));
+	method->parts.cap = count;
+	for (uint32_t i = 0; i < count; i++) {
+		struct method_part part = { base + rows[i][0], base + rows[i][1], i > 0, { 0 } };
+		if (read_unwind_codes(&part, base + rows[i][2], memory))
+			vec_push(&method->parts, part);
+	}
+}

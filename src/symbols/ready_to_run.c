@@ -1,0 +1,187 @@
+#include "symbols/ready_to_run.h"
+
+#include "symbols/managed_name.h"
+
+#define SIGNATURE 0x525452 /* "RTR" */
+#define SECTION_METHOD_ENTRY_POINTS 103
+#define SECTION_INSTANCE_ENTRY_POINTS 109
+#define OWNER_IS_INSTANCE (1U << 31)
+#define ARRAY_BLOCK 16
+
+enum method_flag {
+	METHOD_HAS_ARGUMENTS = 0x04,
+	METHOD_BY_SLOT = 0x08,
+	METHOD_BY_REFERENCE = 0x10,
+	METHOD_CONSTRAINED = 0x20,
+	METHOD_HAS_OWNER = 0x40,
+	METHOD_IN_OTHER_MODULE = 0x80,
+};
+
+/* The trailing one bits of the first byte count the bytes that follow. */
+static uint32_t read_integer(struct cursor *c, bool is_signed)
+{
+	int more = __builtin_ctz(~(uint32_t)cursor_peek(*c, c->pos, 1));
+
+	if (more >= 4) {
+		cursor_u8(c);
+		return cursor_u32(c);
+	}
+	int unused = 8 * (3 - more);
+	uint32_t bits = (uint32_t)cursor_uint(c, more + 1) << unused;
+	return is_signed ? (uint32_t)((int32_t)bits >> (unused + more + 1)) :
+			   bits >> (unused + more + 1);
+}
+
+static void note_entry_point(struct ready_to_run *image, struct cursor *c, uint32_t owner)
+{
+	uint32_t value = read_integer(c, false);
+	uint32_t index = value >> (value & 1 ? 2 : 1); /* the low bits are about fixups */
+
+	if (!c->failed && index < image->owners.len && !image->owners.at[index])
+		image->owners.at[index] = owner;
+}
+
+/* A sparse array: a table of blocks, each a binary tree. Leaves `c` at element `index`. */
+static bool seek_element(struct cursor *c, uint32_t index)
+{
+	uint32_t header = read_integer(c, false);
+	size_t width = 1U << MIN(header & 3, 2);
+
+	if (index >= header >> 2)
+		return false;
+	*c = cursor_at(*c, c->pos + cursor_peek(*c, c->pos + width * (index / ARRAY_BLOCK), width));
+	for (uint32_t bit = ARRAY_BLOCK / 2; bit; bit /= 2) {
+		size_t node = c->pos;
+		uint32_t value = read_integer(c, false);
+		if (index & bit && value & 2)
+			*c = cursor_at(*c, node + (value >> 2));
+		else if (index & bit || !(value & 1))
+			return (value & 3) == 0 &&
+			       value >> 2 == index % ARRAY_BLOCK; /* a lone leaf */
+	}
+	return true;
+}
+
+/* The signature of a generic instantiation. Returns its MethodDef row, or 0. */
+static uint32_t read_instance(const struct ready_to_run *image, struct cursor *c, struct buf *owner)
+{
+	auto_vec struct buf ignored = { 0 };
+	uint32_t flags = ecma_read_number(c);
+
+	if (flags &
+	    (METHOD_BY_SLOT | METHOD_BY_REFERENCE | METHOD_CONSTRAINED | METHOD_IN_OTHER_MODULE))
+		return 0;
+	if (flags & METHOD_HAS_OWNER)
+		ecma_put_instance(&image->ecma, c, owner ?: &ignored);
+	uint32_t method = ecma_read_number(c);
+	for (uint32_t n = flags & METHOD_HAS_ARGUMENTS ? ecma_read_number(c) : 0; n && !c->failed;
+	     n--)
+		ecma_put_instance(&image->ecma, c, &ignored);
+	return c->failed ? 0 : method;
+}
+
+/* A hash table, whose entries lie together after the table of buckets. */
+static void read_instances(struct ready_to_run *image, struct cursor table)
+{
+	uint8_t header = cursor_u8(&table);
+	size_t width = 1U << MIN(header & 3, 2), buckets = 1UL << MIN(header >> 2, 31);
+	size_t end = 1 + cursor_peek(table, 1 + buckets * width, width);
+
+	for (struct cursor c = cursor_at(table, 1 + cursor_peek(table, 1, width));
+	     c.pos < end && !c.failed;) {
+		cursor_u8(&c); /* part of the hash */
+		uint32_t place = c.pos;
+		place += read_integer(&c, true);
+		struct cursor entry = cursor_at(table, place);
+		if (read_instance(image, &entry, NULL))
+			note_entry_point(image, &entry, OWNER_IS_INSTANCE | place);
+	}
+}
+
+static struct pe_range find_section(struct cursor header, uint32_t type)
+{
+	if (cursor_u32(&header) != SIGNATURE)
+		return (struct pe_range){ 0 };
+	cursor_take(&header, 8);
+	for (uint32_t n = cursor_u32(&header); n && !header.failed; n--) {
+		bool found = cursor_u32(&header) == type;
+		struct pe_range range = pe_read_range(&header);
+		if (found)
+			return range;
+	}
+	return (struct pe_range){ 0 };
+}
+
+void ready_to_run_open(struct ready_to_run *image, struct pe_file *pe)
+{
+	auto_vec struct buf header_bytes = { 0 };
+	auto_vec struct buf method_bytes = { 0 };
+
+	*image = (struct ready_to_run){ 0 };
+	if (!ecma_open(&image->ecma, pe_load(pe, pe->metadata, &image->metadata)))
+		return;
+	pe_function_at(pe, 0); /* loads the table */
+	vec_reserve(&image->owners, pe->functions.len);
+	image->owners.len = pe->functions.len;
+	struct cursor header = pe_load(pe, pe->ready_to_run, &header_bytes);
+	struct cursor methods =
+		pe_load(pe, find_section(header, SECTION_METHOD_ENTRY_POINTS), &method_bytes);
+	for (uint32_t row = 1; row <= ecma_method_count(&image->ecma); row++) {
+		struct cursor c = methods;
+		if (seek_element(&c, row - 1))
+			note_entry_point(image, &c, row);
+	}
+	read_instances(image, pe_load(pe, find_section(header, SECTION_INSTANCE_ENTRY_POINTS),
+				      &image->instances));
+}
+
+void ready_to_run_close(struct ready_to_run *image)
+{
+	vec_free(&image->metadata);
+	vec_free(&image->instances);
+	vec_free(&image->owners);
+}
+
+const char *ready_to_run_assembly(const struct ready_to_run *image)
+{
+	return image->owners.len ? ecma_assembly_name(&image->ecma) : "";
+}
+
+/*
+ * Funclets follow their method with no gap, and have no entry point. Nor has a method whose entry
+ * we could not read, but a method starts on a multiple of 16, so take no guess there if it has a
+ * gap.
+ */
+const struct pe_function *ready_to_run_body(const struct ready_to_run *image,
+					    const struct pe_file *pe,
+					    const struct pe_function *function)
+{
+	for (size_t i = function - pe->functions.at; i < image->owners.len; i--) {
+		if (image->owners.at[i])
+			return &pe->functions.at[i];
+		if (!i ||
+		    (pe->functions.at[i - 1].end != pe->functions.at[i].begin && !pe->is_arm64))
+			break;
+	}
+	return function;
+}
+
+char *ready_to_run_name(const struct ready_to_run *image, size_t index)
+{
+	uint32_t method = index < image->owners.len ? image->owners.at[index] : 0;
+	auto_vec struct buf type = { 0 };
+	auto_vec struct buf signature = { 0 };
+
+	if (method & OWNER_IS_INSTANCE) {
+		struct cursor c = cursor_at(cursor_over(image->instances.at, image->instances.len),
+					    method & ~OWNER_IS_INSTANCE);
+		method = read_instance(image, &c, &type);
+	}
+	if (!method)
+		return NULL;
+	if (!type.len)
+		ecma_put_declaring_type(&image->ecma, method, &type);
+	ecma_put_signature(&image->ecma, method, &signature);
+	return managed_name(buf_string(&type), ecma_method_name(&image->ecma, method),
+			    buf_string(&signature));
+}

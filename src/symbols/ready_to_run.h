@@ -1,0 +1,29 @@
+/*
+ * ready_to_run.h - name precompiled methods from an image's own tables.
+ *
+ * The runtime's events miss some: P/Invoke stubs first used before the attach, and everything in a
+ * process whose diagnostics are off. The format is in dotnet/runtime's readytorun-format.md.
+ */
+#pragma once
+
+#include "symbols/ecma.h"
+#include "symbols/pe.h"
+
+struct ready_to_run {
+	struct buf metadata, instances;
+	struct ecma ecma;
+	VEC(uint32_t) owners; /* by function index: 0, a MethodDef row, or a place in `instances` */
+};
+
+/* Leaves `image` empty, but usable, if the file has no metadata or no such tables. */
+void ready_to_run_open(struct ready_to_run *image, struct pe_file *pe);
+void ready_to_run_close(struct ready_to_run *image);
+/* "" if unknown. */
+const char *ready_to_run_assembly(const struct ready_to_run *image);
+/* The main body of the method that `function` is part of, as far as the tables tell. */
+const struct pe_function *ready_to_run_body(const struct ready_to_run *image,
+					    const struct pe_file *pe,
+					    const struct pe_function *function);
+/* The readable name of the method whose main body is function `index`, or NULL. The caller frees
+ * it. */
+char *ready_to_run_name(const struct ready_to_run *image, size_t index);

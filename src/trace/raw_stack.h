@@ -1,0 +1,19 @@
+/* raw_stack.h - what the kernel knows of a thread's stack at one moment, before any unwinding. */
+#pragma once
+
+#include "base/cursor.h"
+
+struct address_list {
+	const uint64_t *at; /* leaf first */
+	uint32_t len;
+};
+
+struct raw_stack {
+	struct address_list kernel;
+	struct address_list user; /* the instruction pointer, then the frame-pointer chain */
+	bool has_registers;	  /* false for a thread that has left user space for good */
+	uint64_t ip, sp, fp;
+	uint64_t link;	      /* arm64 only */
+	uint64_t general[16]; /* x86-64 only, by DWARF number */
+	struct cursor copy;   /* of the user stack, from `sp` up */
+};

@@ -1,0 +1,73 @@
+#include "trace/record.h"
+
+#include "base/text.h"
+
+void tables_init(struct tables *tables)
+{
+	*tables = (struct tables){ 0 };
+	frames_init(&tables->frames);
+}
+
+void tables_deinit(struct tables *tables)
+{
+	frames_deinit(&tables->frames);
+	schemas_deinit(&tables->schemas);
+}
+
+static void skip_value(const struct field *field, struct cursor *c)
+{
+	if (field->type == FIELD_STRUCT) {
+		const struct field *member = field + 1;
+		for (unsigned i = 0; i < field->count; i++, member = field_next(member))
+			skip_value(member, c);
+	} else if (field->type == FIELD_ARRAY || field->type == FIELD_FIXED_ARRAY) {
+		unsigned count = field->type == FIELD_ARRAY ? cursor_u16(c) : field->count;
+		/* Stop at an element that takes no room: nested arrays of those would never end. */
+		for (size_t before = SIZE_MAX; count-- && c->pos != before;) {
+			before = c->pos;
+			skip_value(field + 1, c);
+		}
+	} else if (field->type == FIELD_WIDE_STRING) {
+		cursor_wide(c);
+	} else if (field->type == FIELD_VARINT || field->type == FIELD_VARUINT) {
+		cursor_varint(c);
+	} else {
+		cursor_take(c, field_size(field->type) ?: SIZE_MAX);
+	}
+}
+
+/* Leaves `c` at the field's value. */
+static const struct field *seek_field(const struct record *record, const char *name,
+				      struct cursor *c)
+{
+	const struct schema *schema = record->schema;
+
+	*c = record_payload(record);
+	for (size_t i = 0; i < schema->field_count;
+	     i = field_next(&schema->fields[i]) - schema->fields) {
+		if (strcmp(schema->fields[i].name, name) == 0)
+			return &schema->fields[i];
+		skip_value(&schema->fields[i], c);
+	}
+	return NULL;
+}
+
+uint64_t record_number(const struct record *record, const char *name)
+{
+	struct cursor c;
+	const struct field *field = seek_field(record, name, &c);
+
+	if (!field)
+		return 0;
+	if (field->type == FIELD_VARUINT)
+		return cursor_varint(&c);
+	return cursor_uint(&c, MIN(field_size(field->type), sizeof(uint64_t)));
+}
+
+char *record_text(const struct record *record, const char *name)
+{
+	struct cursor c;
+	const struct field *field = seek_field(record, name, &c);
+
+	return field && field->type == FIELD_WIDE_STRING ? text_read_wide(&c) : xstrdup("");
+}

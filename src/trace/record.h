@@ -1,0 +1,67 @@
+/*
+ * record.h - the one stream that everything is built on.
+ *
+ * A live recording and a loaded file both hand a sink the same records, in time order. A record
+ * and all that it points to is valid only during the call, except its schema and its frames.
+ */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/error.h"
+#include "trace/frame.h"
+#include "trace/schema.h"
+
+#define CPU_UNKNOWN UINT32_MAX
+
+struct activity {
+	uint8_t id[16], related[16];
+};
+
+struct record {
+	uint64_t time;	    /* CLOCK_MONOTONIC, in ns */
+	uint64_t true_time; /* 0, unless the record came too late and `time` was moved forward */
+	uint32_t pid, tid;  /* as the recorder sees them; 0 for none */
+	uint32_t cpu;
+	uint32_t size;
+	const struct schema *schema;
+	const void *payload;
+	struct stack stack;
+	const struct activity *activity; /* or NULL */
+};
+
+/* The tables that records point into. */
+struct tables {
+	struct frames frames;
+	struct schemas schemas;
+};
+
+struct stack_quality {
+	uint64_t stacks, cut, with_gaps, frames, unnamed, managed_frames, managed_unnamed;
+};
+
+struct trace_info {
+	uint64_t start;	    /* no record is earlier */
+	uint64_t start_utc; /* the same moment, in ns since 1970 */
+	uint32_t cpus;
+};
+
+/* Embed it in the consumer's own struct. `begin` and `flush` may be NULL. */
+struct sink {
+	struct error *(*begin)(struct sink *sink, const struct trace_info *info);
+	struct error *(*record)(struct sink *sink, const struct record *record);
+	/* Called several times a second while recording, and at the end. */
+	struct error *(*flush)(struct sink *sink);
+};
+
+void tables_init(struct tables *tables);
+void tables_deinit(struct tables *tables);
+
+static inline struct cursor record_payload(const struct record *record)
+{
+	return cursor_over(record->payload, record->size);
+}
+
+/* A top-level field as an unsigned number; 0 if the schema or the payload lacks it. */
+uint64_t record_number(const struct record *record, const char *field);
+/* A top-level UTF-16 string field, or "". The caller frees it. */
+char *record_text(const struct record *record, const char *field);

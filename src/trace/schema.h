@@ -1,0 +1,116 @@
+/* schema.h - what an event is called and how its payload is laid out. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/map.h"
+
+#define MAX_FIELD_NESTING 16
+#define NO_OPCODE (-1)
+
+/* The numbers are NetTrace's. */
+enum field_type {
+	FIELD_STRUCT = 1,
+	FIELD_BOOL32 = 3,
+	FIELD_CHAR16 = 4,
+	FIELD_I8 = 5,
+	FIELD_U8 = 6,
+	FIELD_I16 = 7,
+	FIELD_U16 = 8,
+	FIELD_I32 = 9,
+	FIELD_U32 = 10,
+	FIELD_I64 = 11,
+	FIELD_U64 = 12,
+	FIELD_FLOAT = 13,
+	FIELD_DOUBLE = 14,
+	FIELD_TIME = 16,
+	FIELD_GUID = 17,
+	FIELD_WIDE_STRING = 18,
+	FIELD_ARRAY = 19, /* the payload holds a u16 count */
+	FIELD_VARINT = 20,
+	FIELD_VARUINT = 21,
+	FIELD_FIXED_ARRAY = 22,
+	FIELD_CHAR8 = 23,
+	FIELD_REL_LOC = 24,  /* the kernel's word of size << 16 | offset, counted from its end */
+	FIELD_DATA_LOC = 25, /* the same, counted from the start of the payload */
+	FIELD_BOOL8 = 26,
+};
+
+/* Fields lie in prefix order: a struct is followed by its members, an array by its element. */
+struct field {
+	const char *name;
+	enum field_type type;
+	uint16_t count; /* members of a struct, elements of a fixed array */
+};
+
+/* Facts are dntrace's own events, which facts.h describes. The numbers are their event ids. */
+enum fact {
+	FACT_NONE,
+	FACT_SETTING,
+	FACT_ENABLED,
+	FACT_PROCESS,
+	FACT_PROCESS_EXIT,
+	FACT_RUNTIME,
+	FACT_THREAD_START,
+	FACT_THREAD_NAME,
+	FACT_THREAD_EXIT,
+	FACT_SAMPLE,
+	FACT_SWITCH_OUT,
+	FACT_SWITCH_IN,
+	FACT_LOST,
+	FACT_STACK_QUALITY,
+	FACT_END,
+	FACT_NOTICE,
+	FACT_COUNT,
+};
+
+struct schema {
+	uint32_t index; /* dense; facts have their own number */
+	enum fact fact;
+	const char *provider, *name;
+	uint32_t id;
+	uint64_t keywords;
+	uint8_t level, version;
+	int16_t opcode;
+	bool catalogued; /* name and fields come from our catalogue, not from the event's source */
+	const char *format; /* a tracepoint's format file, else NULL */
+	const struct field *fields;
+	uint32_t field_count; /* nested ones included */
+};
+
+/* A schema under construction. It starts out zeroed, and owns the strings passed to it. */
+struct schema_draft {
+	struct schema schema;
+	VEC(struct field) fields;
+	VEC(char *) strings;
+};
+
+#define auto_draft __attribute__((cleanup(schema_draft_deinit)))
+void schema_draft_deinit(struct schema_draft *draft);
+/* Takes over `text`, and returns it. */
+const char *schema_draft_own(struct schema_draft *draft, char *text);
+/* Copies `name`, and returns the new field's index. */
+size_t schema_draft_field(struct schema_draft *draft, const char *name, enum field_type type,
+			  uint16_t count);
+
+/* Interned schemas, which live as long as the table. It starts out zeroed. */
+struct schemas {
+	struct map interned;
+	size_t bytes;
+};
+
+/* Empties the draft. Once the table is full, new schemas share one that has no fields. */
+const struct schema *schemas_intern(struct schemas *table, struct schema_draft *draft);
+void schemas_deinit(struct schemas *table);
+
+static inline bool field_has_element(enum field_type type)
+{
+	return type == FIELD_ARRAY || type == FIELD_FIXED_ARRAY || type == FIELD_REL_LOC ||
+	       type == FIELD_DATA_LOC;
+}
+
+/* The field after `field` and all that is nested in it. */
+const struct field *field_next(const struct field *field);
+/* Bytes in the payload, or 0 where that varies. */
+size_t field_size(enum field_type type);
+/* Whether the two have the same name and fields. */
+bool schema_same_layout(const struct schema *a, const struct schema *b);

@@ -1,0 +1,32 @@
+/* The few x86-64 instructions that the unwinder has to recognise outside managed methods. */
+#include "unwind/rule.h"
+
+/* The length of "call r/m64" from its opcode on, given its ModRM and SIB bytes. */
+static int indirect_call_length(uint8_t modrm, uint8_t sib)
+{
+	int mode = modrm >> 6, reg = modrm & 7;
+	bool has_sib = mode != 3 && reg == 4;
+	bool absolute = mode == 0 && (has_sib ? (sib & 7) == 5 : reg == 5);
+
+	return 2 + has_sib + (mode == 1 ? 1 : mode == 2 || absolute ? 4 : 0);
+}
+
+bool ends_with_call(const uint8_t before[CALL_WINDOW])
+{
+	for (int len = 2; len <= CALL_WINDOW; len++) {
+		const uint8_t *at = before + CALL_WINDOW - len;
+		if (at[0] == 0xff && (at[1] & 0x38) == 0x10 &&
+		    indirect_call_length(at[1], len > 2 ? at[2] : 0) == len)
+			return true;
+	}
+	return before[CALL_WINDOW - 5] == 0xe8;
+}
+
+/* mov $15, %rax; syscall. glibc and musl agree on it, and musl gives it no frame information. */
+bool is_signal_return(struct cursor next)
+{
+	static const uint8_t sigreturn[] = { 0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05 };
+	const void *bytes = cursor_take(&next, sizeof(sigreturn));
+
+	return bytes && memcmp(bytes, sigreturn, sizeof(sigreturn)) == 0;
+}

@@ -1,0 +1,44 @@
+/*
+ * rule.h - how to get from one frame to its caller on x86-64, worked out once for each address.
+ *
+ * A rule finds the canonical frame address (CFA), which is the caller's stack pointer. Only rbp and
+ * rbx are followed from frame to frame: no code that we have met bases its CFA on another register
+ * across a call.
+ */
+#pragma once
+
+#include "symbols/space.h"
+
+enum { DWARF_RBX = 3, DWARF_RBP = 6, DWARF_RSP = 7, DWARF_RETURN = 16 };
+
+enum rule_kind {
+	RULE_NONE, /* no table covers the code */
+	RULE_STEP,
+	RULE_ROOT,   /* the outermost frame of a thread */
+	RULE_SIGNAL, /* the return from a signal handler; the registers are in a ucontext */
+	RULE_STUB,
+};
+
+struct rule {
+	uint8_t kind;
+	uint8_t base;	  /* a DWARF register */
+	bool indirect;	  /* CFA = *(base + offset) + addend, else base + offset */
+	bool keeps_frame; /* rbp points to its saved rbp, so the kernel's chain shows its caller */
+	bool rbp_at_rbp;  /* rbp is saved where rbp points, wherever the CFA is */
+	int16_t addend;
+	int32_t offset;
+	/* Where these are saved, from the CFA; 0 if still in their register. */
+	int32_t return_address, rbp, rbx;
+};
+
+/* `address` is the ELF file's own, and for a return address one less. */
+struct rule rule_from_cfi(struct elf_file *elf, uint64_t address);
+/* Whether the code says that it has no caller. This holds on any architecture. */
+bool cfi_is_outermost(struct elf_file *elf, uint64_t address);
+/* `next` holds the instructions at `address` if the thread was interrupted there, else nothing. */
+struct rule rule_from_unwind_codes(const struct method_part *part, uint64_t address,
+				   struct cursor next);
+
+#define CALL_WINDOW 7
+bool ends_with_call(const uint8_t before[CALL_WINDOW]);
+bool is_signal_return(struct cursor next);

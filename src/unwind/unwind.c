@@ -1,0 +1,179 @@
+#include "base/text.h"
+#include "unwind/walk.h"
+
+#define CACHE_BITS 15
+#define INTERRUPTED (1UL << 63)
+#define CODE_WINDOW 24
+
+#ifdef __x86_64__
+#define IS_X86_64 true
+#else
+#define IS_X86_64 false
+#endif
+
+struct unwinder {
+	struct images *images;
+	struct space *space;
+	struct site uncached;
+	struct site cache[1 << CACHE_BITS];
+};
+
+struct unwinder *unwinder_new(struct images *images, struct space *space)
+{
+	struct unwinder *u = xcalloc(1, sizeof(*u));
+
+	u->images = images;
+	u->space = space;
+	return u;
+}
+
+void unwinder_free(struct unwinder *u)
+{
+	free(u);
+}
+
+static struct rule find_rule(struct space *space, const struct code *code, uint64_t address,
+			     bool interrupted)
+{
+	uint8_t bytes[CODE_WINDOW];
+	struct cursor next = cursor_over(NULL, 0);
+	struct method_part part;
+	uint64_t within = address - !interrupted;
+
+	if (code->kind == CODE_STUB)
+		return (struct rule){ .kind = RULE_STUB };
+	if (code->kind == CODE_MANAGED && space_method_part(space, code, within, &part)) {
+		size_t len = interrupted ? MIN(sizeof(bytes), part.end - address) : 0;
+		if (len && space_read_code(space, code, address, bytes, len))
+			next = cursor_over(bytes, len);
+		return rule_from_unwind_codes(&part, address, next);
+	}
+	if (code->kind != CODE_NATIVE)
+		return (struct rule){ .kind = RULE_NONE };
+	struct rule rule = rule_from_cfi(code->image.elf, within - code->bias);
+	/* Inside sigreturn itself, the thread stands just after those instructions. */
+	for (int back = 0; rule.kind == RULE_NONE && back <= (interrupted ? 9 : 0); back++) {
+		if (space_read_code(space, code, address - back, bytes, 9) &&
+		    is_signal_return(cursor_over(bytes, 9)))
+			rule.kind = RULE_SIGNAL;
+	}
+	return rule;
+}
+
+struct site *walk_site(struct walk *walk, uint64_t address, bool interrupted)
+{
+	struct unwinder *u = walk->unwinder;
+	uint64_t key = address ^ (interrupted ? INTERRUPTED : 0), epoch = space_epoch(u->space) + 1;
+	struct site *site = &u->cache[key * 0x9e3779b97f4a7c15 >> (64 - CACHE_BITS)];
+
+	if (site->key == key && site->epoch == epoch && site->since <= walk->time &&
+	    (walk->final || !site->provisional))
+		return site;
+	/* A call may be a function's last instruction, so its return address lies in the next one.
+	 */
+	struct code code = space_look_up(u->space, address - !interrupted, walk->time, walk->final);
+	if (!code.settled) {
+		walk->unsettled = true;
+		return NULL;
+	}
+	if (!code.lasting)
+		site = &u->uncached;
+	*site = (struct site){ key,
+			       epoch,
+			       code.since,
+			       code.frame,
+			       .kind = code.kind,
+			       .provisional = code.provisional,
+			       .follows_call = -1 };
+	if (IS_X86_64)
+		site->rule = find_rule(u->space, &code, address, interrupted);
+	return site;
+}
+
+bool walk_follows_call(struct walk *walk, uint64_t address)
+{
+	uint8_t before[CALL_WINDOW];
+
+	/* Most words on a stack are not code, and no later report will make them so. */
+	if (!space_is_mapped(walk->space, address - 1, walk->time))
+		return false;
+	struct site *site = walk_site(walk, address, false);
+	if (site && site->follows_call < 0) {
+		struct code code = space_look_up(walk->space, address - 1, walk->time, true);
+		site->follows_call =
+			(int8_t)(space_read_code(walk->space, &code, address - sizeof(before),
+						 before, sizeof(before)) &&
+				 ends_with_call(before));
+	}
+	return site && site->follows_call;
+}
+
+bool walk_add(struct walk *walk, const struct frame *frame)
+{
+	if (walk->out->len >= MAX_STACK_DEPTH - 1)
+		return false;
+	vec_push(walk->out, frame);
+	return true;
+}
+
+static bool writes_tracepoint(const struct frame *frame)
+{
+	return frame->name && (text_starts(frame->name, "perf_trace_") ||
+			       text_starts(frame->name, "__traceiter_") ||
+			       text_starts(frame->name, "perf_syscall_"));
+}
+
+static void add_kernel_frames(struct walk *walk)
+{
+	struct images *images = walk->unwinder->images;
+	const struct address_list *chain = &walk->stack->kernel;
+	bool at_top = true;
+
+	for (uint32_t i = 0; i < chain->len; i++) {
+		const struct frame *frame =
+			kallsyms_frame(&images->kernel, images->frames, chain->at[i] - (i > 0));
+		at_top &= writes_tracepoint(frame);
+		if (!at_top)
+			walk_add(walk, frame);
+	}
+}
+
+static struct walk begin(struct unwinder *u, uint64_t time, bool final, frame_list *out)
+{
+	return (struct walk){ .unwinder = u,
+			      .space = u->space,
+			      .frames = u->images->frames,
+			      .time = time,
+			      .final = final,
+			      .out = out };
+}
+
+bool unwind_stack(struct unwinder *u, const struct raw_stack *stack, uint64_t time, bool final,
+		  frame_list *out)
+{
+	struct walk walk = begin(u, time, final, out);
+	bool rooted =
+		!stack->user.len; /* a thread that is exiting has only its kernel stack left */
+
+	walk.stack = stack;
+	add_kernel_frames(&walk);
+	if (stack->has_registers)
+		rooted = IS_X86_64 ? walk_x86_64(&walk) : walk_arm64(&walk);
+	if (!rooted || !out->len) {
+		out->len -= out->len && *vec_last(out) == walk.frames->gap;
+		vec_push(out, walk.frames->cut);
+	}
+	return !walk.unsettled;
+}
+
+void unwind_name_addresses(struct unwinder *u, struct address_list addresses, uint64_t time,
+			   frame_list *out)
+{
+	struct walk walk = begin(u, time, true, out);
+
+	for (uint32_t i = 0; i < addresses.len; i++) {
+		const struct site *site = walk_site(&walk, addresses.at[i], false);
+		if (site)
+			walk_add(&walk, site->frame);
+	}
+}

@@ -1,0 +1,49 @@
+/* walk.h - the state of one stack walk, shared by unwind.c and the walker of each architecture. */
+#pragma once
+
+#include "unwind/rule.h"
+#include "unwind/unwind.h"
+
+/* All that we know of one instruction address. */
+struct site {
+	uint64_t key;
+	uint64_t epoch, since;
+	const struct frame *frame;
+	struct rule rule;
+	uint8_t kind; /* enum code_kind */
+	bool provisional;
+	int8_t follows_call; /* -1 until someone asks */
+};
+
+struct walk {
+	struct unwinder *unwinder;
+	struct space *space;
+	const struct frames *frames;
+	const struct raw_stack *stack;
+	uint64_t time;
+	bool final;
+	bool unsettled; /* once set, the walk's result is thrown away */
+	frame_list *out;
+};
+
+/*
+ * `address` is a return address, unless the thread was `interrupted` there. Valid until the next
+ * call. NULL, with `unsettled` set, if the answer has to wait.
+ */
+struct site *walk_site(struct walk *walk, uint64_t address, bool interrupted);
+/* Whether `address` lies just after a call instruction, as every true return address does. */
+bool walk_follows_call(struct walk *walk, uint64_t address);
+/* False once the stack is as deep as a trace can hold. */
+bool walk_add(struct walk *walk, const struct frame *frame);
+
+static inline bool walk_read(const struct walk *walk, uint64_t address, uint64_t *ret)
+{
+	struct cursor c = cursor_at(walk->stack->copy, address - walk->stack->sp);
+
+	*ret = cursor_u64(&c);
+	return !c.failed;
+}
+
+/* These return whether they reached the thread's root. */
+bool walk_x86_64(struct walk *walk);
+bool walk_arm64(struct walk *walk);

@@ -1,0 +1,166 @@
+#include "unwind/walk.h"
+
+/* How far up a stub, which pushes a register or two at most, may have its return address. */
+#define STUB_SEARCH_WORDS 4
+#define LARGEST_FRAME (16 * MIB)
+
+/* Offsets in a ucontext_t, which is what rsp points to on the return from a signal handler. */
+enum { CONTEXT_RBP = 120, CONTEXT_RBX = 128, CONTEXT_RSP = 160, CONTEXT_RIP = 168 };
+
+struct registers {
+	uint64_t ip, sp, rbp, rbx;
+	bool interrupted; /* `ip` is the next instruction to run, not a return address */
+};
+
+static bool step_by_rule(const struct walk *walk, const struct rule *rule, struct registers *r)
+{
+	struct registers caller = { .rbp = r->rbp, .rbx = r->rbx };
+	uint64_t cfa;
+
+	if (rule->base == DWARF_RSP)
+		cfa = r->sp;
+	else if (rule->base == DWARF_RBP)
+		cfa = r->rbp;
+	else if (rule->base == DWARF_RBX)
+		cfa = r->rbx;
+	else if (r->sp == walk->stack->sp)
+		cfa = walk->stack->general[rule->base];
+	else
+		return false;
+	cfa += rule->offset;
+	if (rule->indirect && !walk_read(walk, cfa, &cfa))
+		return false;
+	caller.sp = cfa += rule->addend;
+	if (cfa <= r->sp || !walk_read(walk, cfa + rule->return_address, &caller.ip))
+		return false;
+	/* In an epilogue, a register that was saved below rsp has been restored already. */
+	if (rule->rbp_at_rbp && r->rbp >= r->sp)
+		walk_read(walk, r->rbp, &caller.rbp);
+	else if (rule->rbp && cfa + rule->rbp >= r->sp)
+		walk_read(walk, cfa + rule->rbp, &caller.rbp);
+	if (rule->rbx && cfa + rule->rbx >= r->sp)
+		walk_read(walk, cfa + rule->rbx, &caller.rbx);
+	*r = caller;
+	return true;
+}
+
+static bool step_over_signal(const struct walk *walk, struct registers *r)
+{
+	struct registers resumed = { .interrupted = true };
+
+	if (!walk_read(walk, r->sp + CONTEXT_RBP, &resumed.rbp) ||
+	    !walk_read(walk, r->sp + CONTEXT_RBX, &resumed.rbx) ||
+	    !walk_read(walk, r->sp + CONTEXT_RSP, &resumed.sp) ||
+	    !walk_read(walk, r->sp + CONTEXT_RIP, &resumed.ip) || resumed.sp == r->sp)
+		return false;
+	*r = resumed;
+	return true;
+}
+
+static bool step_by_search(struct walk *walk, unsigned words, struct registers *r)
+{
+	uint64_t word;
+
+	for (uint64_t at = r->sp; at < r->sp + 8UL * words && walk_read(walk, at, &word); at += 8) {
+		if (walk_follows_call(walk, word)) {
+			*r = (struct registers){ word, at + 8, r->rbp, r->rbx, false };
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool step_by_frame_pointer(struct walk *walk, struct registers *r)
+{
+	struct registers caller = { .sp = r->rbp + 16, .rbx = r->rbx };
+
+	if (r->rbp - r->sp > LARGEST_FRAME || !walk_read(walk, r->rbp, &caller.rbp) ||
+	    !walk_read(walk, r->rbp + 8, &caller.ip) || !walk_follows_call(walk, caller.ip))
+		return false;
+	*r = caller;
+	return true;
+}
+
+/* An unnamed frame already says that something is unknown there. */
+static void mark_gap(struct walk *walk)
+{
+	const struct frame *last = *vec_last(walk->out);
+
+	if (last->name || last->offset)
+		walk_add(walk, walk->frames->gap);
+}
+
+/*
+ * The copy has run out, in a frame whose rbp is known. If the kernel's frame-pointer chain passed
+ * through that rbp, the rest of the chain is ours, but for the callers of frameless functions.
+ */
+static bool splice_chain(struct walk *walk, uint64_t rbp, bool keeps_frame)
+{
+	const struct address_list *chain = &walk->stack->user;
+	uint32_t next = 1;
+
+	for (uint64_t link = walk->stack->fp; link != rbp; next++) {
+		if (next >= chain->len || !walk_read(walk, link, &link))
+			return false;
+	}
+	for (; next < chain->len && walk_follows_call(walk, chain->at[next]); next++) {
+		if (!keeps_frame)
+			mark_gap(walk);
+		const struct site *site = walk_site(walk, chain->at[next], false);
+		if (!site || !walk_add(walk, site->frame))
+			return false;
+		if (site->rule.kind == RULE_ROOT)
+			return true;
+		keeps_frame = site->rule.keeps_frame;
+		/* This function has put rbp to another use, so what follows is not to be trusted.
+		 */
+		if (!keeps_frame && site->rule.rbp && site->kind == CODE_NATIVE)
+			return false;
+	}
+	return false;
+}
+
+bool walk_x86_64(struct walk *walk)
+{
+	const struct raw_stack *stack = walk->stack;
+	struct registers r = { stack->ip, stack->sp, stack->fp, stack->general[DWARF_RBX], true };
+
+	for (bool first = true;; first = false) {
+		const struct site *found = walk_site(walk, r.ip, r.interrupted);
+		if (!found || (found->kind == CODE_UNMAPPED && !first) ||
+		    !walk_add(walk, found->frame))
+			return false;
+		const struct site site = *found;
+		struct registers before = r;
+		bool stepped = false;
+		switch (site.rule.kind) {
+		case RULE_ROOT:
+			return true;
+		case RULE_SIGNAL:
+			if (!step_over_signal(walk, &r))
+				return false;
+			continue;
+		case RULE_STEP:
+			/* Code that comes and goes may have been read after its successor replaced
+			 * it. */
+			stepped = step_by_rule(walk, &site.rule, &r) &&
+				  (!site.provisional || walk_follows_call(walk, r.ip));
+			if (!stepped && !site.provisional)
+				return (site.rule.keeps_frame || !site.rule.rbp ||
+					site.kind == CODE_MANAGED) &&
+				       splice_chain(walk, r.rbp, site.rule.keeps_frame);
+			break;
+		default:
+			stepped = r.interrupted &&
+				  step_by_search(
+					  walk, site.rule.kind == RULE_STUB ? STUB_SEARCH_WORDS : 1,
+					  &r);
+		}
+		if (stepped)
+			continue;
+		r = before;
+		if (!step_by_frame_pointer(walk, &r))
+			return splice_chain(walk, r.rbp, false);
+		mark_gap(walk);
+	}
+}
