@@ -1,8 +1,6 @@
 #include "analysis/inventory.h"
 
 #define MAX_ENTRIES 100000
-/* EventSource sets these bits on every event, for its own purposes. */
-#define SESSION_KEYWORDS 0xf00000000000UL
 
 bool schema_is_event(const struct schema *schema)
 {

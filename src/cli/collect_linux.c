@@ -228,8 +228,9 @@ static void print_summary(const struct collection *c, const char *path)
 	fputc('\n', stderr);
 	overview_print(stderr, inventory);
 	fputc('\n', stderr);
-	say("Wrote %s (%s). To read it: dntrace report %s topN", path, format_size(c->size).text,
-	    path);
+	if (strcmp(path, "-") != 0)
+		say("Wrote %s (%s). To read it: dntrace report %s topN", path,
+		    format_size(c->size).text, path);
 }
 
 static struct error *collect(struct recorder_config *config, const char *path)

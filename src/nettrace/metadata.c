@@ -93,6 +93,11 @@ bool metadata_read_v4(struct cursor *c, struct schema_draft *draft)
 	 */
 	if (c->failed)
 		draft->fields.len = 0;
+	/* EventSource.Write() wraps its fields in a struct without a name, which hides them in
+	 * viewers. */
+	struct field *first = draft->fields.at;
+	if (draft->fields.len && first->type == FIELD_STRUCT && !*first->name)
+		memmove(first, first + 1, --draft->fields.len * sizeof(*first));
 	catalogue_describe(draft);
 	return true;
 }

@@ -2,8 +2,6 @@
 
 #include "base/clock.h"
 
-/* Enough to get out of a stub or a frameless leaf, after which the kernel's chain can take over. */
-#define SHORT_COPY 256
 #define FULL_COPIES_LIMIT (QUEUE_LIMIT / 8 * 3)
 
 static size_t limit_for(enum ring_class class)

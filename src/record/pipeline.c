@@ -15,7 +15,7 @@
 /* Past the first, deferred stacks lose their copies. Past the second, records leave early. */
 #define COPIES_LIMIT (64 * MIB)
 #define MERGE_LIMIT (192 * MIB)
-#define SHORT_COPY 256
+#define LONG_COMMAND_LINE 30000
 
 static void *append(uint8_t **at, const void *bytes, size_t len)
 {
@@ -100,6 +100,7 @@ void pipeline_add_process(struct pipeline *p, pid_t pid, bool has_runtime)
 	process->unwinder = unwinder_new(&p->images, process->space);
 	process->clock_offset = proc_clock_offset(pid);
 	process->awaits_rundown = has_runtime;
+	process->has_long_command_line = command_line && strlen(command_line) > LONG_COMMAND_LINE;
 	process->names_end = NEVER;
 	if (has_runtime)
 		space_await_rundown(process->space, true);

@@ -31,7 +31,7 @@ struct process {
 	uint64_t ids_read_at;
 	int64_t clock_offset;
 
-	bool awaits_rundown;
+	bool awaits_rundown, has_long_command_line;
 	uint64_t names_end; /* when the reports of new methods stopped being complete, or NEVER */
 };
 

@@ -143,6 +143,10 @@ static void on_lost(void *context, uint64_t time, uint64_t count)
 	struct stream *stream = context;
 	struct process *process = stream->process;
 
+	/* At each stop, the runtime tries to send the command line, and drops it if it is too long.
+	 */
+	if (carries_names(stream) && process->has_long_command_line && count < SESSION_ROLES)
+		return;
 	time -= process->clock_offset;
 	pipeline_note_loss(process->pipeline, MIN(time, process->pipeline->tick),
 			   carries_names(stream) ? "method names" : "runtime events", count);

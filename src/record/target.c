@@ -33,27 +33,37 @@ static bool diagnostics_are_off(pid_t pid)
 	return false;
 }
 
-/* As in `dotnet App.dll & dntrace collect-linux -p $!`. */
-static bool may_be_starting(const struct target *target)
+static bool is_younger_than(const struct target *target, uint64_t age)
 {
 	struct proc_stat stat;
+	return !target_has_ended(target) && proc_stat(target->pid, &stat) && proc_age(&stat) < age;
+}
 
-	return !target_has_ended(target) && proc_stat(target->pid, &stat) &&
-	       !diagnostics_are_off(target->pid) &&
-	       proc_age(&stat) < (runtime_is_loaded(target->pid) ? START_TIME : LOAD_TIME);
+/*
+ * As in `dotnet App.dll & dntrace collect-linux -p $!`. A starting runtime has no socket at first,
+ * and then no entry assembly yet.
+ */
+static bool may_be_starting(const struct target *target, const struct error *err)
+{
+	if (!err)
+		return !*target->runtime.entry_assembly && is_younger_than(target, LOAD_TIME);
+	return err->errnum == ENOENT && !diagnostics_are_off(target->pid) &&
+	       is_younger_than(target, runtime_is_loaded(target->pid) ? START_TIME : LOAD_TIME);
 }
 
 static struct error *find_runtime(struct target *target)
 {
-	for (;; poll(NULL, 0, 10)) {
-		struct error *err = runtime_open(target->pid, &target->runtime);
-		target->has_runtime = !err;
-		if (!err || err->errnum != ENOENT)
-			return err;
+	struct error *err;
+
+	while (err = runtime_open(target->pid, &target->runtime), may_be_starting(target, err)) {
+		runtime_close(&target->runtime);
 		error_free(err);
-		if (!may_be_starting(target))
-			break;
+		poll(NULL, 0, 10);
 	}
+	target->has_runtime = !err;
+	if (!err || err->errnum != ENOENT)
+		return err;
+	error_free(err);
 	if (!runtime_is_loaded(target->pid))
 		target->why_no_runtime = "is not a .NET process";
 	else if (diagnostics_are_off(target->pid))

@@ -138,6 +138,12 @@ static void request_provider(const struct transport *t, const struct provider_sp
 					     spec->level, .only_listed = false };
 	bool all_in_kernel = false, in_kernel = role == SESSION_KERNEL;
 
+	/*
+	 * With no keywords at all, an EventSource silently drops the events that it writes from an
+	 * array of objects. These select nothing more, and prevent that.
+	 */
+	provider.keywords = provider.keywords ?: SESSION_KEYWORDS;
+
 	vec_each(tracepoint, &route->tracepoints)
 		all_in_kernel |= !tracepoint->ids.len;
 	if (in_kernel ? !route->tracepoints.len :

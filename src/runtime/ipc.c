@@ -101,7 +101,7 @@ struct error *ipc_receive(int connection, uint64_t deadline, struct buf *reply)
 	if (kind == REPLY_OK)
 		return NULL;
 	uint32_t result = cursor_peek(cursor_over(reply->at, reply->len), 0, sizeof(result));
-	return error_errno(result == UNKNOWN_COMMAND ? ENOSYS : 0,
+	return error_errno(result == UNKNOWN_COMMAND ? ENOSYS : ECANCELED,
 			   "the runtime refused with 0x%08X", result);
 }
 

@@ -29,7 +29,8 @@ struct ipc_server {
 /* Connects, checks that the peer is the server's process, and sends. `passed_fd` may be -1. */
 struct error *ipc_send(const struct ipc_server *server, enum ipc_command command,
 		       const struct buf *body, int passed_fd, uint64_t deadline, int *connection);
-/* Reads the reply, and nothing after it. A command that the runtime lacks gives errnum ENOSYS. */
+/* Reads the reply and nothing after it. A refusal has errnum ECANCELED, or ENOSYS for a command
+ * that the runtime lacks. */
 struct error *ipc_receive(int connection, uint64_t deadline, struct buf *reply);
 
 void ipc_put_string(struct buf *body, const char *text);

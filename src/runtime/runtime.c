@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -95,6 +96,16 @@ bool runtime_is_loaded(pid_t pid)
 	return found;
 }
 
+/* The shared framework lies in a directory named after its version. */
+static void note_version(void *version, const struct proc_mapping *mapping)
+{
+	static const char framework[] = "/Microsoft.NETCore.App/";
+	const char *at = strstr(mapping->path, framework);
+
+	if (at && text_ends(at, "/libcoreclr.so"))
+		replace_string(version, at + strlen(framework));
+}
+
 static struct error *identify(struct runtime *runtime)
 {
 	uint64_t deadline = clock_now() + ANSWER_TIME;
@@ -103,19 +114,23 @@ static struct error *identify(struct runtime *runtime)
 
 	TRY(ipc_send(&runtime->server, IPC_PROCESS_INFO_2, &reply, -1, deadline, &connection));
 	struct error *err = ipc_receive(connection, deadline, &reply);
-	if (err && err->errnum != ENOSYS)
+	/* It refuses before .NET 6, and whenever its command line is too long for the reply. */
+	if (err && err->errnum != ENOSYS && err->errnum != ECANCELED)
 		return err;
 	struct cursor c = cursor_at(cursor_over(reply.at, reply.len), 24); /* past pid and cookie */
 	for (int i = 0; i < 3; i++)
 		free(ipc_read_string(&c)); /* command line, system, architecture */
 	runtime->entry_assembly = ipc_read_string(&c);
 	runtime->version = ipc_read_string(&c);
-	runtime->version[strcspn(runtime->version, "+")] = '\0';
-	runtime->major = (int)strtol(runtime->version, NULL, 10);
-	if (!err)
-		return c.failed ? error_new("its description of itself is malformed") : NULL;
-	error_free(err);
-	replace_string(&runtime->version, "5 or older");
+	if (!err && c.failed)
+		return error_new("its description of itself is malformed");
+	if (err) {
+		replace_string(&runtime->version, "of unknown version");
+		proc_mappings(runtime->server.pid, note_version, &runtime->version);
+		error_free(err);
+	}
+	runtime->version[strcspn(runtime->version, "+/")] = '\0';
+	runtime->major = (int)strtol(runtime->version, NULL, 10) ?: INT_MAX;
 	return NULL;
 }
 

@@ -5,7 +5,7 @@
 
 struct runtime {
 	struct ipc_server server;
-	int major;	      /* 0 before .NET 6, which cannot tell */
+	int major;	      /* INT_MAX if unknown, so that the newest commands are tried */
 	char *version;	      /* "10.0.1" */
 	char *entry_assembly; /* may be "" */
 };

@@ -38,6 +38,8 @@ static void add_to_bucket(struct methods *table, struct bucket *bucket, struct m
 				method->start < other->start + other->size;
 		if (overlaps && other->loaded < method->loaded)
 			end_life(table, other, method->loaded);
+		if (overlaps && other->loaded > method->loaded)
+			end_life(table, method, other->loaded);
 		if (other->unloaded < table->horizon) {
 			bucket->methods.at[i] = bucket->methods.at[--bucket->methods.len];
 			release(table, other);

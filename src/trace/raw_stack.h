@@ -3,6 +3,9 @@
 
 #include "base/cursor.h"
 
+/* What overload leaves of a copy: enough to get out of a leaf, and on to the kernel's chain. */
+#define SHORT_COPY 256
+
 struct address_list {
 	const uint64_t *at; /* leaf first */
 	uint32_t len;

@@ -6,6 +6,8 @@
 
 #define MAX_FIELD_NESTING 16
 #define NO_OPCODE (-1)
+/* EventSource sets these keywords on every event, for its own purposes. */
+#define SESSION_KEYWORDS 0xf00000000000UL
 
 /* The numbers are NetTrace's. */
 enum field_type {

@@ -11,9 +11,16 @@
 #define IS_X86_64 false
 #endif
 
+/* The last frames of a thread, which follow a return address in libc's start-up code. */
+struct root_tail {
+	uint64_t address;
+	const struct frame *frames[2];
+};
+
 struct unwinder {
 	struct images *images;
 	struct space *space;
+	struct root_tail roots[2]; /* by length: other threads have 1, the main thread 2 */
 	struct site uncached;
 	struct site cache[1 << CACHE_BITS];
 };
@@ -114,6 +121,33 @@ bool walk_add(struct walk *walk, const struct frame *frame)
 		return false;
 	vec_push(walk->out, frame);
 	return true;
+}
+
+void walk_learn_root(struct walk *walk, uint64_t address, size_t from_end)
+{
+	struct root_tail *tail = &walk->unwinder->roots[from_end - 1];
+
+	if (tail->address == address || walk->out->len <= from_end)
+		return;
+	const struct frame **frames = vec_last(walk->out) - from_end;
+	/* The main thread's root is in the program, and any other thread's in libc. */
+	if (!text_starts(frames[0]->module->name, "libc.so") ||
+	    frames[1]->module != frames[0]->module ||
+	    (from_end == 2 && frames[2]->module == frames[0]->module))
+		return;
+	tail->address = address;
+	memcpy(tail->frames, frames + 1, from_end * sizeof(*frames));
+}
+
+bool walk_add_root(struct walk *walk, uint64_t address)
+{
+	for (size_t len = 1; len <= ARRAY_SIZE(walk->unwinder->roots); len++) {
+		const struct root_tail *tail = &walk->unwinder->roots[len - 1];
+		if (tail->address == address)
+			return walk_add(walk, tail->frames[0]) &&
+			       (len == 1 || walk_add(walk, tail->frames[1]));
+	}
+	return false;
 }
 
 static bool writes_tracepoint(const struct frame *frame)

@@ -33,6 +33,13 @@ struct walk {
 struct site *walk_site(struct walk *walk, uint64_t address, bool interrupted);
 /* Whether `address` lies just after a call instruction, as every true return address does. */
 bool walk_follows_call(struct walk *walk, uint64_t address);
+/*
+ * libc's start-up code keeps no frame pointer, so the kernel's chain ends just short of the root.
+ * But that code has only one caller. These learn it from whole stacks, and add it to spliced ones.
+ * `address` is where the frame `from_end` places from the root returns to.
+ */
+void walk_learn_root(struct walk *walk, uint64_t address, size_t from_end);
+bool walk_add_root(struct walk *walk, uint64_t address);
 /* False once the stack is as deep as a trace can hold. */
 bool walk_add(struct walk *walk, const struct frame *frame);
 

@@ -91,6 +91,16 @@ static void mark_gap(struct walk *walk)
 }
 
 /*
+ * A native function that saves rbp without keeping a frame has put it to another use. The runtime's
+ * assembly thunks are the exception: they save every register, for its own stack walks.
+ */
+static bool preserves_chain(const struct site *site)
+{
+	return site->rule.keeps_frame || !site->rule.rbp ||
+	       site->frame->module->kind != MODULE_NATIVE;
+}
+
+/*
  * The copy has run out, in a frame whose rbp is known. If the kernel's frame-pointer chain passed
  * through that rbp, the rest of the chain is ours, but for the callers of frameless functions.
  */
@@ -109,12 +119,10 @@ static bool splice_chain(struct walk *walk, uint64_t rbp, bool keeps_frame)
 		const struct site *site = walk_site(walk, chain->at[next], false);
 		if (!site || !walk_add(walk, site->frame))
 			return false;
-		if (site->rule.kind == RULE_ROOT)
+		if (site->rule.kind == RULE_ROOT || walk_add_root(walk, chain->at[next]))
 			return true;
 		keeps_frame = site->rule.keeps_frame;
-		/* This function has put rbp to another use, so what follows is not to be trusted.
-		 */
-		if (!keeps_frame && site->rule.rbp && site->kind == CODE_NATIVE)
+		if (!preserves_chain(site))
 			return false;
 	}
 	return false;
@@ -125,6 +133,8 @@ bool walk_x86_64(struct walk *walk)
 	const struct raw_stack *stack = walk->stack;
 	struct registers r = { stack->ip, stack->sp, stack->fp, stack->general[DWARF_RBX], true };
 
+	uint64_t earlier[2] = { 0 }; /* the addresses of the last two frames */
+
 	for (bool first = true;; first = false) {
 		const struct site *found = walk_site(walk, r.ip, r.interrupted);
 		if (!found || (found->kind == CODE_UNMAPPED && !first) ||
@@ -133,9 +143,14 @@ bool walk_x86_64(struct walk *walk)
 		const struct site site = *found;
 		struct registers before = r;
 		bool stepped = false;
-		switch (site.rule.kind) {
-		case RULE_ROOT:
+		if (site.rule.kind == RULE_ROOT) {
+			walk_learn_root(walk, earlier[0], 1);
+			walk_learn_root(walk, earlier[1], 2);
 			return true;
+		}
+		earlier[1] = earlier[0];
+		earlier[0] = r.ip;
+		switch (site.rule.kind) {
 		case RULE_SIGNAL:
 			if (!step_over_signal(walk, &r))
 				return false;
@@ -146,9 +161,9 @@ bool walk_x86_64(struct walk *walk)
 			stepped = step_by_rule(walk, &site.rule, &r) &&
 				  (!site.provisional || walk_follows_call(walk, r.ip));
 			if (!stepped && !site.provisional)
-				return (site.rule.keeps_frame || !site.rule.rbp ||
-					site.kind == CODE_MANAGED) &&
-				       splice_chain(walk, r.rbp, site.rule.keeps_frame);
+				return walk_add_root(walk, r.ip) ||
+				       (preserves_chain(&site) &&
+					splice_chain(walk, r.rbp, site.rule.keeps_frame));
 			break;
 		default:
 			stepped = r.interrupted &&
