@@ -63,4 +63,17 @@ builtin_files.c: $(builtin_data) build-aux/embed Makefile
 	$(AM_V_GEN)$(srcdir)/build-aux/embed $(srcdir) $(builtin_data) >$@.new && mv $@.new $@
 
 CLEANFILES = builtin_files.c
-EXTRA_DIST = $(builtin_data) build-aux/embed
+EXTRA_DIST = $(builtin_data) build-aux/embed LICENSE README.md
+
+check_PROGRAMS = dntrace-audit
+dntrace_audit_SOURCES = $(dntrace_SOURCES) tests/tools/audit.c
+dntrace_audit_LDFLAGS = -Wl,--wrap=unwind_stack,--wrap=space_add_method,--wrap=space_new
+
+if HAVE_CMOCKA
+check_PROGRAMS = unit-tests
+TESTS = unit-tests
+unit_tests_LDADD = $(LDADD) $(CMOCKA_LIBS)
+unit_tests_SOURCES = \
+	tests/unit/base.c tests/unit/events.c tests/unit/main.c tests/unit/plan.c \
+	tests/unit/symbols.c tests/unit/trace.c tests/unit/unit.h tests/unit/unwind.c
+endif

@@ -1,0 +1,93 @@
+// Reads a trace as PerfView does, with Microsoft's TraceEvent, and prints what it finds as JSON.
+using System.Text.Json;
+using Microsoft.Diagnostics.Symbols;
+using Microsoft.Diagnostics.Tracing;
+using Microsoft.Diagnostics.Tracing.Etlx;
+using Microsoft.Diagnostics.Tracing.Stacks;
+
+if (args is not [var mode and ("events" or "thread-time"), var path])
+{
+    Console.Error.WriteLine("usage: Checker events|thread-time FILE");
+    return 2;
+}
+
+string converted = Path.GetTempFileName();
+try
+{
+    using var log = new TraceLog(TraceLog.CreateFromEventPipeDataFile(path, converted));
+    using var output = Console.OpenStandardOutput();
+    JsonSerializer.Serialize(output, mode == "events" ? Events(log) : ThreadTime(log));
+}
+finally
+{
+    File.Delete(converted);
+}
+return 0;
+
+static object Events(TraceLog log)
+{
+    var stacks = new Dictionary<int, List<string>>();
+    var events = new List<object>();
+    foreach (TraceEvent data in log.Events)
+    {
+        if (data.ProviderName == "Universal.System")
+            continue;
+        int stack = (int)data.CallStackIndex();
+        if (!stacks.ContainsKey(stack))
+            stacks[stack] = Frames(data.CallStack());
+        events.Add(new
+        {
+            provider = data.ProviderName,
+            name = data.EventName,
+            pid = data.ProcessID,
+            tid = data.ThreadID,
+            ms = data.TimeStampRelativeMSec,
+            activity = data.ActivityID,
+            fields = data.PayloadNames.Distinct().ToDictionary(name => name, name => Plain(data.PayloadByName(name))),
+            stack,
+        });
+    }
+    var processes = log.Processes.Select(process => new { pid = process.ProcessID, name = process.Name });
+    return new { lost = log.EventsLost, processes, stacks, events };
+}
+
+static object? Plain(object? value) => value switch
+{
+    null or string or bool or Guid => value,
+    double number => double.IsFinite(number) ? number : null,
+    Enum => value.ToString(),
+    Array items => items.Cast<object>().Select(Plain).ToList(),
+    _ => value.GetType().IsPrimitive ? value : value.ToString(),
+};
+
+static List<string> Frames(TraceCallStack? stack)
+{
+    var frames = new List<string>();
+    for (; stack != null; stack = stack.Caller)
+    {
+        string method = stack.CodeAddress.FullMethodName;
+        frames.Add($"{stack.CodeAddress.ModuleName}!{(method == "" ? "?" : method)}");
+    }
+    return frames;
+}
+
+// The milliseconds of each thread under each leaf of PerfView's Thread Time view.
+static object ThreadTime(TraceLog log)
+{
+    using var symbols = new SymbolReader(TextWriter.Null, "");
+    var source = new MutableTraceEventStackSource(log);
+#pragma warning disable CS0618 // marked as experimental, yet it is what PerfView calls
+    new ThreadTimeStackComputer(log, symbols) { ExcludeReadyThread = true }.GenerateThreadTimeStacks(source);
+#pragma warning restore CS0618
+    var totals = new Dictionary<string, Dictionary<string, double>>();
+    source.ForEach(sample =>
+    {
+        var names = new List<string>();
+        for (var at = sample.StackIndex; at != StackSourceCallStackIndex.Invalid; at = source.GetCallerIndex(at))
+            names.Add(source.GetFrameName(source.GetFrameIndex(at), false));
+        string thread = names.LastOrDefault(name => name.StartsWith("Thread ("))?.Split('(', ')')[1] ?? "";
+        totals.TryAdd(thread, []);
+        totals[thread][names[0]] = totals[thread].GetValueOrDefault(names[0]) + sample.Metric;
+    });
+    return totals;
+}

@@ -1,0 +1,115 @@
+"""Every way for a recording to end leaves a readable file and an unharmed target."""
+
+import os
+import pty
+import re
+import resource
+import signal
+import stat
+import subprocess
+import time
+
+import pytest
+
+import scenarios
+from harness import DNTRACE, Process, Recorder, Trace, dntrace, figure, has, is_whole, share, wait_until
+
+
+@pytest.mark.parametrize("setting", ["net10", "net8", "user-events"])
+def test_killing_the_recorder_leaves_a_file_and_no_session(setting, tmp_path):
+    trace, results = scenarios.run_on(setting, scenarios.kill, tmp_path, victim="recorder")
+    assert results["sessions"] > 0 and bool(results["tracepoints"]) == (setting == "user-events")
+    assert results["enabled"] == 0
+    assert len(trace.named("Lab", "A")) == 1
+    assert sum(has(e.stack, "lab!Lab.Cpu.Heavy(int)") for e in trace.samples) > 100
+    assert not trace.named("Dntrace", "End")
+    report = dntrace("report", trace.path, "topN")
+    assert "Lab.Cpu." in report.stdout and "incomplete" in report.stderr
+
+
+@pytest.mark.parametrize("setting", ["net10", "net8", "no-wx", "user-events"])
+def test_a_killed_target_keeps_exact_named_stacks(setting, tmp_path):
+    trace, results = scenarios.run_on(setting, scenarios.kill, tmp_path, victim="target")
+    assert "the process ended" in results["log"] and "was killed" in results["log"]
+    assert results["left"] == []
+    (marker,) = trace.named("Lab", "A")
+    last = [e for e in trace.samples if e.ms > marker.ms + 100 and e.tid == marker.tid and has(e.stack, "lab!")]
+    assert figure("ms recorded after the marker", last[-1].ms - marker.ms) > 1800
+    assert figure("exact", share(last, lambda e: is_whole(e.stack) and has(e.stack, "Cpu.Split") and has(e.stack, "Program.Main"))) >= 0.99
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGQUIT, signal.SIGHUP])
+def test_signals_finish_the_file(app, path, number):
+    with Recorder(app.pid, path, "--providers", "Lab") as recorder:
+        app.run("events 10")
+        recorder.process.send_signal(number)
+        trace = recorder.stop(number)
+    assert len(trace.named("Lab", "Numbered")) == 10 and trace.named("Dntrace", "End")
+    assert re.search(r"10 +Lab/Numbered", trace.log) and "Lost: nothing" in trace.log
+    assert app.run("enabled")["enabled"] == 0
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+
+
+def test_the_targets_exit_ends_it_with_its_last_events(app, path):
+    with Recorder(app.pid, path, "--providers", "Lab") as recorder:
+        app.send("events 500")
+        app.process.stdin.close()
+        trace = recorder.wait()
+    assert len(trace.named("Lab", "Numbered")) == 500
+    assert "the process ended" in trace.log and "was killed" not in trace.log
+
+
+def test_a_terminal_shows_status_and_enter_stops(app, path):
+    pid, terminal = pty.fork()
+    if pid == 0:
+        os.execv(DNTRACE, [DNTRACE, "collect-linux", "-p", str(app.pid), "-o", str(path)])
+    app.run("split 200")
+    screen = ""
+    while not re.search(r"\[00:00:00:\d\d\]  [1-9][\d,]* events, [\d.]+ kB, 0 lost", screen):
+        app.run("split 20")
+        screen += os.read(terminal, 4096).decode()
+    os.write(terminal, b"\n")
+    while "Wrote" not in screen:
+        screen += os.read(terminal, 4096).decode()
+    assert os.waitpid(pid, 0)[1] == 0 and "Enter was pressed" in screen
+
+
+def test_a_target_that_is_stopped_meanwhile_does_not_hang_us(app, path):
+    with Recorder(app.pid, path, "--providers", "Lab", "--profile", "cpu-sampling") as recorder:
+        app.run("split 500")
+        app.process.send_signal(signal.SIGSTOP)
+        trace = recorder.stop()
+    app.process.send_signal(signal.SIGCONT)
+    assert "killed or stopped" in trace.log and any(has(e.stack, "Cpu.Heavy") for e in trace.samples)
+    wait_until(lambda: not app.session_count(), "the sessions have ended")
+    assert app.run("enabled")["enabled"] == 0
+
+
+def test_a_full_disk_leaves_what_was_written(app, path):
+    limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
+    with Recorder(app.pid, path, "--providers", "Lab", preexec_fn=limit) as recorder:
+        app.run("events 100")
+        wait_until(lambda: path.stat().st_size > 4000, "the first events are written")
+        app.run("events 100000")
+        trace = recorder.wait(status=2)
+    assert "cannot write" in trace.log and "holds the first" in trace.log
+    assert len(trace.named("Lab", "Numbered")) >= 100
+    assert app.run("enabled")["enabled"] == 0
+
+
+def test_the_trace_can_go_through_a_pipe(app):
+    app.send("split 1000")
+    with Process([DNTRACE, "collect-linux", "-p", app.pid, "--duration", "500ms", "-o", "-"], stdout=subprocess.PIPE) as recorder:
+        report = dntrace("report", "-", "topN", "--inclusive", "-n", "40", stdin=recorder.process.stdout)
+    assert "Lab.Cpu.Heavy" in report.stdout and report.stderr == ""
+
+
+def test_many_attaches_leave_the_target_as_it_was(app, path):
+    def attach():
+        assert dntrace("collect-linux", "-p", app.pid, "--providers", "Lab", "--duration", "1ms", "-o", path).returncode == 0
+        wait_until(lambda: not app.session_count(), "the sessions have ended")
+        return len(os.listdir(f"/proc/{app.pid}/fd"))
+
+    descriptors = [attach() for _ in range(15)]
+    assert descriptors[-1] <= descriptors[1]
+    assert app.run("enabled")["enabled"] == 0

@@ -1,0 +1,93 @@
+#include "symbols/managed_name.h"
+#include "symbols/methods.h"
+#include "unit.h"
+
+TEST(methods_are_named_as_their_author_wrote_them)
+{
+	static const char *const cases[][4] = {
+		{ "Shop.Cart", "Total", "instance int64  (int32,class System.String)",
+		  "Shop.Cart.Total(int, string)" },
+		{ "A.Map`2+Walker[System.__Canon,A.Pair`1[System.Int32[]]]", "Set",
+		  "void  (!0,!1&,!!0[])",
+		  "A.Map<T1, Pair<int[]>>.Walker.Set(T1, ref Pair<int[]>, U[])" },
+		{ "A", "F",
+		  "void  (value class System.Span`1<unsigned int8>,wchar*,int,float64[0...,0...])",
+		  "A.F(Span<byte>, char*, nint, double[,])" },
+		{ "A", "F",
+		  "void  (required_modifier System.InAttribute value class System.Guid&,fnptr void "
+		  "*(int32,int32),bool)",
+		  "A.F(ref Guid, delegate*, bool)" },
+		{ "Shop.Cart+<TotalAsync>d__5", "MoveNext", "instance void  ()",
+		  "Shop.Cart.TotalAsync.MoveNext()" },
+		{ "Shop.Cart+<>c__DisplayClass3_0", "<Total>b__1",
+		  "instance bool  (class Shop.Item)", "Shop.Cart.Total.{lambda1}(Item)" },
+		{ "Program+<>c+<<<Main>$>b__0_2>d", "MoveNext", "instance void  ()",
+		  "Program.Main.{lambda2}.MoveNext()" },
+		{ "Program", "<<Main>$>g__Helper|0_0", "void  ()", "Program.Main.Helper()" },
+		{ "dynamicClass", "lambda_method1", "void  (pMT: 00007F12,int32)",
+		  "lambda_method1(?, int)" },
+
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		assert_text(managed_name(cases[i][0], cases[i][1], cases[i][2]), cases[i][3]);
+}
+
+TEST(nonsense_in_a_method_description_gives_a_bounded_name)
+{
+	static const char *const parts[] = { "<",      ">", "[", "]", ",", "+",	  "`9", "\\",
+					     "class ", "!", "&", "(", ")", "b__", "a",	"fnptr" };
+	uint64_t seed = 3;
+
+	for (int round = 0; round < 20000; round++) {
+		auto_vec struct buf text = { 0 };
+		buf_text(&text, "  (");
+		for (uint32_t n = next_random(&seed) % 24; n; n--)
+			buf_text(&text, parts[next_random(&seed) % ARRAY_SIZE(parts)]);
+		const char *start = buf_string(&text);
+		auto_free char *name = managed_name(start + 3, start + 3, start);
+		assert_in_range(strlen(name), 2, 1000);
+	}
+}
+
+static void report(struct methods *table, const char *name, uint64_t loaded, uint64_t unloaded)
+{
+	struct method method = { .start = 0x13f0,
+				 .size = 0x40,
+				 .loaded = loaded,
+				 .unloaded = unloaded,
+				 .name = xstrdup(name) };
+
+	if (unloaded == NEVER)
+		methods_add(table, &method);
+	else
+		methods_unload(table, &method);
+}
+
+static const char *name_at(const struct methods *table, uint64_t time)
+{
+	const struct method *method = methods_find(table, 0x1410, time);
+	return method ? method->name : "none";
+}
+
+TEST(one_address_names_each_method_in_its_time_whatever_the_order_of_reports)
+{
+	struct methods table = { 0 };
+
+	report(&table, "third", 0, NEVER); /* from the rundown */
+	report(&table, "second", 0, 40);
+	report(&table, "third", 50, NEVER);
+	report(&table, "first", 0, 20); /* loaded before we looked */
+	report(&table, "second", 30, NEVER);
+	assert_string_equal(name_at(&table, 10), "first");
+	assert_string_equal(name_at(&table, 35), "second");
+	assert_string_equal(name_at(&table, 60), "third");
+	report(&table, "third", 0, 70);
+	assert_string_equal(name_at(&table, 65), "third");
+	assert_string_equal(name_at(&table, 75), "none");
+
+	table.horizon = 100;
+	report(&table, "fourth", 110, NEVER);
+	assert_int_equal(table.count, 1);
+	methods_deinit(&table);
+}

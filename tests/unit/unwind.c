@@ -1,0 +1,92 @@
+#include "unit.h"
+#include "unwind/walk.h"
+
+/* push rbp; push rbx; sub rsp, 0x28, which end at offsets 1, 2 and 6. */
+static const struct method_part part = {
+	0x1000, 0x1100, false, { 1, 6, 3, 0, 6, 0x42, 2, 0x30, 1, 0x50 }
+};
+
+static struct rule rule_at(uint64_t offset, const char *next, size_t len)
+{
+	return rule_from_unwind_codes(&part, part.start + offset, cursor_over(next, len));
+}
+
+TEST(a_frame_grows_through_the_prologue)
+{
+	assert_int_equal(rule_at(0, "\x55", 1).offset, 8);
+	assert_int_equal(rule_at(1, "\x53", 1).offset, 16);
+	assert_false(rule_at(1, "\x53", 1).keeps_frame);
+	struct rule body = rule_at(0x40, NULL, 0);
+	assert_int_equal(body.offset, 0x40);
+	assert_int_equal(body.rbp, -16);
+	assert_int_equal(body.rbx, -24);
+	assert_true(body.keeps_frame);
+}
+
+TEST(a_frame_shrinks_through_the_epilogue)
+{
+	assert_int_equal(rule_at(0x80, "\x48\x83\xc4\x28\x5b\x5d\xc3", 7).offset, 0x40);
+	assert_int_equal(rule_at(0x84, "\x5b\x5d\xc3", 3).offset, 24);
+	assert_int_equal(rule_at(0x86, "\xc3", 1).offset, 8);
+	assert_int_equal(rule_at(0x86, "\xc3", 1).rbp, 0);
+	assert_int_equal(rule_at(0x86, "\xe9\0\1\0\0", 5).offset, 8);	 /* a tail call */
+	assert_int_equal(rule_at(0x86, "\x48\xff\xe0", 3).offset, 8);	 /* and another */
+	assert_int_equal(rule_at(0x86, "\xe9\1\0\0\0", 5).offset, 0x40); /* a branch */
+	assert_int_equal(rule_at(0x86, "\xff\xe0", 2).offset, 0x40);	 /* a switch */
+}
+
+TEST(calls_are_recognised_from_behind)
+{
+	assert_true(ends_with_call((const uint8_t[]){ 0, 0, 0xe8, 1, 2, 3, 4 }));
+	assert_true(ends_with_call((const uint8_t[]){ 0, 0xff, 0x15, 1, 2, 3, 4 }));
+	assert_true(ends_with_call((const uint8_t[]){ 0, 0, 0, 0, 0xff, 0x50, 0x18 }));
+	assert_true(ends_with_call((const uint8_t[]){ 0, 0, 0, 0xff, 0x54, 0x24, 8 }));
+	assert_false(ends_with_call((const uint8_t[]){ 0, 0xff, 0x25, 1, 2, 3, 4 }));
+	assert_false(ends_with_call((const uint8_t[]){ 0, 0, 0, 0, 0, 0xff, 0x50 }));
+}
+
+/* The arm64 walker looks at no instructions, so any machine can run it, on our own functions. */
+static char *walk_made_up_arm64_stack(uint64_t link, size_t copied)
+{
+	const uint64_t chain[] = { (uintptr_t)xmalloc + 1, (uintptr_t)xstrdup + 1,
+				   (uintptr_t)xasprintf + 1 };
+	const uint64_t records[] = { 0x7010, chain[1] | 0x3fUL << 48, 0, chain[2] };
+	struct raw_stack stack = { .user = { chain, 3 },
+				   .ip = chain[0],
+				   .sp = 0x7000,
+				   .fp = 0x7000,
+				   .link = link,
+				   .copy = cursor_over(records, copied) };
+	auto_vec frame_list out = { 0 };
+	struct buf text = { 0 };
+	struct frames frames;
+	struct images images;
+	directory_list none = { 0 };
+
+	frames_init(&frames);
+	images_init(&images, &frames, &none);
+	struct space *space = space_new(&images, getpid());
+	struct walk walk = {
+		unwinder_new(&images, space), space, &frames, &stack, .final = true, .out = &out
+	};
+	bool rooted = walk_arm64(&walk);
+	vec_each(frame, &out)
+		buf_printf(&text, "%s ", (*frame)->name);
+	buf_text(&text, rooted ? "root" : "cut");
+	unwinder_free(walk.unwinder);
+	space_free(space);
+	images_deinit(&images);
+	frames_deinit(&frames);
+	return buf_string(&text);
+}
+
+TEST(on_arm64_the_link_register_adds_only_a_leafs_caller)
+{
+	assert_text(walk_made_up_arm64_stack((uintptr_t)xcalloc + 1, 32),
+		    "xmalloc xcalloc xstrdup xasprintf root");
+	assert_text(walk_made_up_arm64_stack((uintptr_t)xstrdup + 1, 32),
+		    "xmalloc xstrdup xasprintf root");
+	assert_text(walk_made_up_arm64_stack((uintptr_t)xmalloc + 2, 32),
+		    "xmalloc xstrdup xasprintf root");
+	assert_text(walk_made_up_arm64_stack(0, 16), "xmalloc xstrdup xasprintf cut");
+}
