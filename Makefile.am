@@ -10,15 +10,20 @@ dntrace_SOURCES = \
 noinst_LIBRARIES = libdntrace.a
 nodist_libdntrace_a_SOURCES = builtin_files.c
 libdntrace_a_SOURCES = \
-	src/analysis/inventory.c src/analysis/inventory.h src/analysis/top.c src/analysis/top.h \
+	src/analysis/analysis.c src/analysis/analysis.h src/analysis/call_tree.c \
+	src/analysis/call_tree.h src/analysis/findings.c src/analysis/findings.h \
+	src/analysis/gc.c src/analysis/gc.h src/analysis/inventory.c src/analysis/inventory.h \
+	src/analysis/reasons.c src/analysis/reasons.h src/analysis/threads.c \
+	src/analysis/threads.h src/analysis/top.c src/analysis/top.h \
 	src/base/alloc.c src/base/alloc.h src/base/buf.c src/base/buf.h src/base/clock.c \
 	src/base/clock.h src/base/config.c src/base/config.h src/base/cursor.h src/base/error.c \
 	src/base/error.h src/base/file.c src/base/file.h src/base/json.c src/base/json.h \
 	src/base/map.c src/base/map.h src/base/proc.c src/base/proc.h src/base/text.c \
 	src/base/text.h \
-	src/kernel/perf.c src/kernel/perf.h src/kernel/rings.c src/kernel/rings.h \
-	src/kernel/source.c src/kernel/source.h src/kernel/tracepoints.c \
-	src/kernel/tracepoints.h src/kernel/user_events.c src/kernel/user_events.h \
+	src/kernel/cgroup.c src/kernel/cgroup.h src/kernel/perf.c src/kernel/perf.h \
+	src/kernel/rings.c src/kernel/rings.h src/kernel/source.c src/kernel/source.h \
+	src/kernel/tracepoints.c src/kernel/tracepoints.h src/kernel/user_events.c \
+	src/kernel/user_events.h src/kernel/waiting.c src/kernel/waiting.h \
 	src/load/load.c src/load/load.h \
 	src/nettrace/blocks.c src/nettrace/encoder.c src/nettrace/encoder.h \
 	src/nettrace/format.h src/nettrace/metadata.c src/nettrace/metadata.h \
@@ -31,22 +36,24 @@ libdntrace_a_SOURCES = \
 	src/record/queue.c src/record/queue.h src/record/recorder.c src/record/recorder.h \
 	src/record/release.c src/record/sources.c src/record/sources.h src/record/stream_input.c \
 	src/record/target.c src/record/target.h src/record/transport.c src/record/transport.h \
-	src/report/overview.c src/report/overview.h \
+	src/record/wakeups.c src/record/wakeups.h \
+	src/report/gc.c src/report/jit.c src/report/overview.c src/report/overview.h \
+	src/report/page.c src/report/report.c src/report/report.h src/report/stacks.c \
+	src/report/summary.c src/report/threads.c src/report/top.c src/report/tree.c \
 	src/runtime/guard.c src/runtime/guard.h src/runtime/ipc.c src/runtime/ipc.h \
 	src/runtime/routes.c src/runtime/routes.h src/runtime/runtime.c src/runtime/runtime.h \
 	src/runtime/session.c src/runtime/session.h src/runtime/socket.c src/runtime/socket.h \
 	src/runtime/user_event.c src/runtime/user_event.h \
 	src/symbols/debug_file.c src/symbols/debug_file.h src/symbols/ecma.c src/symbols/ecma.h \
 	src/symbols/elf.c src/symbols/elf.h src/symbols/images.c src/symbols/images.h \
-	src/symbols/kallsyms.c src/symbols/kallsyms.h src/symbols/managed_name.c \
-	src/symbols/managed_name.h src/symbols/memory.c src/symbols/memory.h \
+	src/symbols/kallsyms.c src/symbols/kallsyms.h src/symbols/memory.c src/symbols/memory.h \
 	src/symbols/methods.c src/symbols/methods.h src/symbols/pe.c src/symbols/pe.h \
 	src/symbols/ready_to_run.c src/symbols/ready_to_run.h src/symbols/space.c \
 	src/symbols/space.h \
 	src/trace/catalogue.c src/trace/catalogue.h src/trace/facts.c src/trace/facts.h \
-	src/trace/frame.c src/trace/frame.h src/trace/merge.c src/trace/merge.h \
-	src/trace/raw_stack.h src/trace/record.c src/trace/record.h src/trace/schema.c \
-	src/trace/schema.h \
+	src/trace/frame.c src/trace/frame.h src/trace/managed_name.c src/trace/managed_name.h \
+	src/trace/merge.c src/trace/merge.h src/trace/raw_stack.h src/trace/record.c \
+	src/trace/record.h src/trace/schema.c src/trace/schema.h \
 	src/unwind/arm64.c src/unwind/cfi.c src/unwind/instructions.c src/unwind/rule.h \
 	src/unwind/unwind.c src/unwind/unwind.h src/unwind/unwind_codes.c src/unwind/walk.h \
 	src/unwind/x86_64.c
@@ -57,7 +64,9 @@ builtin_data = \
 	profiles/gc-verbose.ini profiles/gc-collect.ini profiles/database.ini \
 	profiles/cpu-sampling.ini profiles/thread-time.ini \
 	tracepoints/Microsoft-Windows-DotNETRuntime.events \
-	tracepoints/Microsoft-Windows-DotNETRuntime.ini
+	tracepoints/Microsoft-Windows-DotNETRuntime.ini \
+	src/report/page/common.js src/report/page/flames.js src/report/page/page.css \
+	src/report/page/page.html src/report/page/page.js src/report/page/timeline.js
 
 builtin_files.c: $(builtin_data) build-aux/embed Makefile
 	$(AM_V_GEN)$(srcdir)/build-aux/embed $(srcdir) $(builtin_data) >$@.new && mv $@.new $@

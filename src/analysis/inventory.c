@@ -5,7 +5,7 @@
 bool schema_is_event(const struct schema *schema)
 {
 	return !schema->fact || schema->fact == FACT_SAMPLE || schema->fact == FACT_SWITCH_OUT ||
-	       schema->fact == FACT_SWITCH_IN;
+	       schema->fact == FACT_SWITCH_IN || schema->fact == FACT_WAKEUP;
 }
 
 char *schema_label(const struct schema *schema)

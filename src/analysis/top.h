@@ -5,7 +5,7 @@
 
 struct top_row {
 	const struct frame *frame;
-	uint64_t exclusive; /* as the leaf */
+	uint64_t exclusive; /* as the owner */
 	uint64_t inclusive; /* anywhere, counted once for each stack */
 	uint64_t last_stack;
 };
@@ -16,7 +16,8 @@ struct top {
 	uint64_t total, stacks;
 };
 
-void top_add(struct top *top, struct stack stack, uint64_t weight);
+/* `owner` is the index of the frame that gets the exclusive weight. */
+void top_add(struct top *top, struct stack stack, uint32_t owner, uint64_t weight);
 /* Puts the heaviest first, and drops those of no weight. Add nothing after this. */
 void top_sort(struct top *top, bool inclusive);
 void top_deinit(struct top *top);

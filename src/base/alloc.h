@@ -66,10 +66,11 @@ static inline int take_fd(int *fd)
 		(vec)->at[(vec)->len] = (__VA_ARGS__); \
 		(vec)->len++;                          \
 	} while (0)
-/* The element at `index` of an array used as a sparse table, where new elements are zero. */
-#define vec_slot(vec, index)                                                                       \
-	(vec_reserve(vec, (size_t)(index) + 1), (vec)->len = MAX((vec)->len, (size_t)(index) + 1), \
-	 &(vec)->at[index])
+/* Makes it at least `n` long. Elements that it never had before are zero. */
+#define vec_extend(vec, n) \
+	(vec_reserve(vec, (size_t)(n)), (vec)->len = MAX((vec)->len, (size_t)(n)))
+/* The element at `index` of an array that is used as a sparse table. */
+#define vec_slot(vec, index) (vec_extend(vec, (size_t)(index) + 1), &(vec)->at[index])
 #define vec_last(vec) (&(vec)->at[(vec)->len - 1])
 #define vec_each(item, vec) \
 	for (__auto_type item = (vec)->at; (item) && (item) < (vec)->at + (vec)->len; (item)++)

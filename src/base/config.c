@@ -112,3 +112,12 @@ struct error *config_read(const char *path, char **ret)
 	*ret = xstrdup(buf_string(&text));
 	return NULL;
 }
+
+const char *builtin_text(const char *path)
+{
+	const struct builtin_file *file = builtin_files;
+
+	while (strcmp(file->path, path) != 0)
+		file++;
+	return file->text;
+}

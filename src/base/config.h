@@ -16,6 +16,9 @@ struct builtin_file {
 /* Made by build-aux/embed. Ends with a NULL path. */
 extern const struct builtin_file builtin_files[];
 
+/* `path` has to be one of them. */
+const char *builtin_text(const char *path);
+
 typedef struct error *config_handler(void *context, const char *section, const char *key,
 				     const char *value);
 

@@ -93,6 +93,12 @@ int64_t proc_clock_offset(pid_t pid)
 	return namespace_clock_offset(pid) - namespace_clock_offset(getpid());
 }
 
+bool proc_is_nested(void)
+{
+	auto_free char *namespace = proc_link(getpid(), "ns/pid");
+	return namespace && strcmp(namespace, "pid:[4026531836]") != 0; /* fixed by the kernel */
+}
+
 int proc_open_root(pid_t pid)
 {
 	auto_free char *path = xasprintf("/proc/%d/root", pid);

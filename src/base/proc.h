@@ -32,6 +32,8 @@ uint64_t proc_age(const struct proc_stat *stat);
 long proc_status_number(pid_t pid, pid_t tid, const char *key);
 /* How far the process's CLOCK_MONOTONIC is ahead of ours, in ns. */
 int64_t proc_clock_offset(pid_t pid);
+/* Whether we are in a pid namespace of our own, as in a container. */
+bool proc_is_nested(void);
 /* An O_PATH descriptor of the process's root directory, or -1. */
 int proc_open_root(pid_t pid);
 /* Returns false, with errno set, if the mappings cannot be read. */

@@ -226,11 +226,11 @@ static void print_summary(const struct collection *c, const char *path)
 	say("Stopped after %s: %s.", format_time(inventory->last_time - inventory->first_time).text,
 	    inventory->end_reason);
 	fputc('\n', stderr);
-	overview_print(stderr, inventory);
+	overview_print(stderr, inventory, false);
 	fputc('\n', stderr);
 	if (strcmp(path, "-") != 0)
-		say("Wrote %s (%s). To read it: dntrace report %s topN", path,
-		    format_size(c->size).text, path);
+		say("Wrote %s (%s). To read it: dntrace report %s", path, format_size(c->size).text,
+		    path);
 }
 
 static struct error *collect(struct recorder_config *config, const char *path)

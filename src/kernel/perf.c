@@ -188,9 +188,9 @@ static struct error *open_scope(struct perf *perf, pid_t tid)
 static size_t ring_size(const struct source *source, uint32_t frequency)
 {
 	static const size_t sizes[RING_CLASSES] = {
-		[RING_TASKS] = 512 * KIB,	 [RING_SWITCHES] = 2 * MIB,
-		[RING_SWITCH_STACKS] = 16 * MIB, [RING_EVENTS] = 32 * MIB,
-		[RING_PLAIN_EVENTS] = 4 * MIB,
+		[RING_TASKS] = 512 * KIB, [RING_SWITCHES] = 2 * MIB,
+		[RING_WAKEUPS] = 2 * MIB, [RING_SWITCH_STACKS] = 16 * MIB,
+		[RING_EVENTS] = 32 * MIB, [RING_PLAIN_EVENTS] = 4 * MIB,
 	};
 	/* The ring always spends the full size of a copy. Have room for 128 ms of samples. */
 	size_t size = sizes[source_ring(source)] ?: (source->copy_size + KIB) * frequency / 8;

@@ -46,6 +46,9 @@ enum ring_class source_ring(const struct source *source)
 		return RING_TASKS;
 	case SOURCE_SWITCHES:
 		return RING_SWITCHES;
+	case SOURCE_WAKEUPS:
+	case SOURCE_HOST_IDS:
+		return RING_WAKEUPS;
 	case SOURCE_SWITCH_STACKS:
 		return RING_SWITCH_STACKS;
 	case SOURCE_CPU:
@@ -60,6 +63,7 @@ const char *ring_class_name(enum ring_class class)
 	static const char *const names[RING_CLASSES] = {
 		[RING_TASKS] = "mappings and threads",
 		[RING_SWITCHES] = "context switches",
+		[RING_WAKEUPS] = "wake-ups (of any process)",
 		[RING_SAMPLES] = "CPU samples",
 		[RING_SWITCH_STACKS] = "stacks of context switches",
 		[RING_EVENTS] = "perf events",

@@ -11,6 +11,8 @@ enum source_kind {
 	SOURCE_TASKS, /* mappings, names, and the start and end of threads */
 	SOURCE_SWITCHES,
 	SOURCE_SWITCH_STACKS,
+	SOURCE_WAKEUPS,
+	SOURCE_HOST_IDS, /* tells the ids that tracepoints use from those of our pid namespace */
 	SOURCE_CPU,
 	SOURCE_COUNTER,
 	SOURCE_TRACEPOINT,
@@ -21,6 +23,7 @@ enum source_kind {
 enum ring_class {
 	RING_TASKS,
 	RING_SWITCHES,
+	RING_WAKEUPS,
 	RING_SAMPLES,
 	RING_SWITCH_STACKS,
 	RING_EVENTS,
@@ -54,6 +57,7 @@ enum kernel_event_type {
 	KERNEL_EXIT,
 	KERNEL_SWITCH_IN,
 	KERNEL_SWITCH_OUT,
+	KERNEL_WAKEUP, /* made from samples of SOURCE_WAKEUPS */
 	KERNEL_LOST,
 	KERNEL_THROTTLE,
 };
@@ -67,6 +71,9 @@ struct kernel_event {
 		uint64_t count; /* a sample's period, or the number lost */
 		uint32_t parent_tid;
 		bool preempted;
+		struct {
+			uint32_t pid, tid;
+		} waker;
 		struct {
 			uint64_t start, end, offset, inode;
 		} mapping;

@@ -337,6 +337,7 @@ static void derive(struct writer *w, const struct record *record)
 	case FACT_THREAD_EXIT:
 		forget_thread(w, thread_of(w, record));
 		break;
+	case FACT_ALREADY_WAITING:
 	case FACT_SWITCH_OUT:
 	case FACT_SWITCH_IN:
 		note_switch(w, record);

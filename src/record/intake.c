@@ -8,7 +8,10 @@ static size_t limit_for(enum ring_class class)
 {
 	if (class == RING_TASKS)
 		return QUEUE_LIMIT;
-	return QUEUE_LIMIT / 8 * (class == RING_SWITCHES ? 7 : class == RING_SAMPLES ? 6 : 5);
+	return QUEUE_LIMIT / 8 *
+	       (class == RING_SWITCHES || class == RING_WAKEUPS ? 7 :
+		class == RING_SAMPLES				? 6 :
+								  5);
 }
 
 static void on_event(void *context, struct kernel_event *event)
@@ -18,7 +21,8 @@ static void on_event(void *context, struct kernel_event *event)
 	size_t queued = in->queue->bytes + in->tasks.bytes + in->others.bytes;
 	struct kernel_event *dropped = &in->dropped[class];
 
-	if (event->type != KERNEL_LOST && event->pid != (uint32_t)in->pid)
+	if (wakeups_take(&in->wakeups, event) ||
+	    (event->type != KERNEL_LOST && event->pid != (uint32_t)in->pid))
 		return;
 	if (event->type == KERNEL_LOST || queued > limit_for(class)) {
 		if (!dropped->count)
@@ -36,6 +40,7 @@ static void on_event(void *context, struct kernel_event *event)
 /* Mappings go ahead of the samples that need them. */
 static void deliver(struct intake *in, uint64_t drained_at)
 {
+	wakeups_select(&in->wakeups, on_event, in);
 	for (enum ring_class class = 0; class < RING_CLASSES; class ++) {
 		if (in->dropped[class].count)
 			batch_add(&in->tasks, message_from_kernel(&in->dropped[class]));

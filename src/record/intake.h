@@ -8,12 +8,14 @@
 
 #include "kernel/perf.h"
 #include "record/queue.h"
+#include "record/wakeups.h"
 
 /* Start it zeroed but for the first three members. */
 struct intake {
 	struct perf *perf;
 	struct queue *queue;
 	pid_t pid;
+	struct wakeups wakeups;
 	struct batch tasks, others;
 	struct kernel_event dropped[RING_CLASSES];
 };

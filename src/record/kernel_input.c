@@ -1,4 +1,5 @@
 /* Kernel events, as they arrive at the pipeline. */
+#include "kernel/waiting.h"
 #include "record/pipeline_internal.h"
 
 static struct record record_at(const struct kernel_event *event, const struct schema *schema,
@@ -82,6 +83,9 @@ static void on_task_event(struct pipeline *p, struct process *process,
 	case KERNEL_SWITCH_OUT:
 		hold(process, event, FACT_SWITCH_OUT, &(uint8_t){ event->preempted }, 1);
 		break;
+	case KERNEL_WAKEUP:
+		hold(process, event, FACT_WAKEUP, &event->waker, sizeof(event->waker));
+		break;
 	case KERNEL_THROTTLE:
 		pipeline_note_loss(p, event->time,
 				   "pauses in sampling (kernel.perf_event_max_sample_rate)", 1);
@@ -105,7 +109,9 @@ static void on_loss(struct pipeline *p, const struct kernel_event *event)
 void pipeline_on_kernel(struct pipeline *p, struct message *message)
 {
 	const struct kernel_event *event = &message->kernel;
-	struct process *process = map_find_id(&p->processes, event->pid);
+	/* CPU-wide sources run from a little before the start. */
+	struct process *process =
+		event->time >= p->config.info.start ? map_find_id(&p->processes, event->pid) : NULL;
 
 	if (process && event->type == KERNEL_SAMPLE) {
 		on_sample(p, process, message);
@@ -116,4 +122,35 @@ void pipeline_on_kernel(struct pipeline *p, struct message *message)
 	else if (process)
 		on_task_event(p, process, event);
 	free(message);
+}
+
+void process_note_waiting_threads(struct process *process)
+{
+	struct pipeline *p = process->pipeline;
+	struct frames *table = &p->config.tables->frames;
+	auto_vec pid_list tids = { 0 };
+
+	proc_threads(process->pid, &tids);
+	vec_each(tid, &tids) {
+		__attribute__((cleanup(waiting_thread_deinit))) struct waiting_thread thread;
+		if (!waiting_thread_read(process->pid, *tid, p->config.wait_stack_size, &thread))
+			continue;
+		struct kernel_event event = { .pid = process->pid,
+					      .tid = *tid,
+					      .cpu = CPU_UNKNOWN,
+					      .time = thread.time,
+					      .stack = thread.stack };
+		struct record record =
+			record_at(&event, fact_schema(FACT_ALREADY_WAITING), NULL, 0);
+		p->frames.len = 0;
+		if (thread.stack.has_registers && thread.channel)
+			vec_push(&p->frames,
+				 frames_intern(table,
+					       frames_module(table, MODULE_KERNEL, "vmlinux", ""),
+					       0, thread.channel));
+		record.stack = stack_of(&p->frames);
+		struct held *held = pipeline_hold(p, process, &record, (struct address_list){ 0 });
+		if (thread.stack.has_registers)
+			pipeline_defer(p, held, message_from_kernel(&event));
+	}
 }

@@ -7,6 +7,7 @@
 #define LONGEST_HOLD (1400 * MILLISECOND)
 #define STREAM_IS_ACTIVE (200 * MILLISECOND)
 #define RUNDOWN_WAIT (40 * SECOND)
+#define LIMITS_INTERVAL (90 * MILLISECOND)
 #define FLUSH_INTERVAL (250 * MILLISECOND)
 /* A gap this long between ticks means that we were stopped, and the streams have yet to catch up.
  */
@@ -102,6 +103,7 @@ void pipeline_add_process(struct pipeline *p, pid_t pid, bool has_runtime)
 	process->awaits_rundown = has_runtime;
 	process->has_long_command_line = command_line && strlen(command_line) > LONG_COMMAND_LINE;
 	process->names_end = NEVER;
+	cpu_limits_open(&process->cpu_limits, pid);
 	if (has_runtime)
 		space_await_rundown(process->space, true);
 	pipeline_hold_fact(p, FACT_PROCESS, start, process, 0,
@@ -174,8 +176,25 @@ static void flush(struct pipeline *p)
 	p->flushed_at = p->tick;
 }
 
+static void note_throttling(struct pipeline *p, uint64_t time)
+{
+	p->limits_read_at = time;
+	map_each(struct process, process, &p->processes) {
+		vec_each(limit, &process->cpu_limits.limits) {
+			struct throttling more = cpu_limit_poll(limit);
+			if (more.periods || more.ns)
+				pipeline_hold_fact(p, FACT_THROTTLED, time, process, 0,
+						   VALUES(NUMBER(more.periods), NUMBER(more.ns),
+							  NUMBER(limit->quota_ns),
+							  NUMBER(limit->period_ns)));
+		}
+	}
+}
+
 static void on_tick(struct pipeline *p, uint64_t time)
 {
+	if (time - p->limits_read_at >= LIMITS_INTERVAL && time < p->end)
+		note_throttling(p, time);
 	if (time - p->tick > INTERRUPTION && p->paused_until + INTERRUPTION < p->tick)
 		p->paused_until = time + HOLD;
 	p->tick = time;
@@ -223,8 +242,10 @@ static bool handle(struct pipeline *p, struct message *message)
 	auto_free struct message *owned = message;
 	switch (owned->type) {
 	case MESSAGE_RECORD:
+		owned->record.time = owned->record.time ?: p->config.info.start;
 		if (owned->record.schema->fact == FACT_END) {
 			p->end = owned->record.time;
+			note_throttling(p, p->end);
 			p->end_reason = record_text(&owned->record, "Reason");
 			break;
 		}
@@ -250,6 +271,11 @@ static bool handle(struct pipeline *p, struct message *message)
 static void *run(void *context)
 {
 	struct pipeline *p = context;
+
+	map_each(struct process, process, &p->processes) {
+		if (p->config.thread_states)
+			process_note_waiting_threads(process);
+	}
 
 	for (bool more = true; more;) {
 		for (struct message *message = queue_take(p->config.queue), *next; message;
@@ -290,6 +316,7 @@ void pipeline_free(struct pipeline *p)
 		for (enum session_role role = 0; role < SESSION_ROLES; role++)
 			nettrace_reader_free(process->streams[role].reader);
 		process_forget_threads(process);
+		cpu_limits_close(&process->cpu_limits);
 		map_clear(&process->outer_ids);
 		user_event_decoder_deinit(&process->user_events);
 		unwinder_free(process->unwinder);

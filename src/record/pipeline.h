@@ -16,6 +16,8 @@ struct pipeline_config {
 	const directory_list *symbol_directories;
 	struct sink *sink;
 	struct trace_info info;
+	bool thread_states;
+	uint32_t wait_stack_size; /* to read from threads that are waiting already; may be 0 */
 };
 
 struct pipeline *pipeline_new(const struct pipeline_config *config);

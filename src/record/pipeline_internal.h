@@ -1,6 +1,7 @@
 /* pipeline_internal.h - shared by pipeline.c, its two kinds of input, and its last stage. */
 #pragma once
 
+#include "kernel/cgroup.h"
 #include "nettrace/reader.h"
 #include "record/pipeline.h"
 #include "runtime/user_event.h"
@@ -23,6 +24,7 @@ struct process {
 	struct unwinder *unwinder;
 	struct user_event_decoder user_events;
 	struct stream streams[SESSION_ROLES];
+	struct cpu_limits cpu_limits;
 	struct map threads; /* as of the last record to leave the merge */
 
 	/* A runtime in a container speaks of its own thread ids and its own clock. */
@@ -57,7 +59,7 @@ struct pipeline {
 	struct map processes;
 	struct merge merge;
 	size_t held_bytes;
-	uint64_t tick, paused_until, flushed_at;
+	uint64_t tick, paused_until, flushed_at, limits_read_at;
 	uint64_t released; /* the time of the last record given to the sink */
 	uint64_t end;	   /* NEVER until the recording ends */
 	bool begun;
@@ -81,6 +83,8 @@ void pipeline_defer(struct pipeline *p, struct held *held, struct message *sampl
 
 /* kernel_input.c; takes over the message. */
 void pipeline_on_kernel(struct pipeline *p, struct message *message);
+/* Threads that never wake up during the recording would otherwise leave no trace. */
+void process_note_waiting_threads(struct process *process);
 /* stream_input.c */
 void pipeline_on_stream(struct process *process, const struct message *message);
 void process_learn_thread(struct process *process, pid_t tid);

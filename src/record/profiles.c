@@ -65,18 +65,16 @@ static void summary_deinit(struct profile_summary *summary)
 	error_free(summary->problem);
 }
 
-/* `builtin_text` is NULL for a file on disk. */
+/* `builtin` is NULL for a file on disk. */
 static struct error *apply_file(struct plan *plan, const char *verb, const char *path,
-				const char *builtin_text, struct profile_summary *summary)
+				const char *builtin, struct profile_summary *summary)
 {
 	auto_free char *text = NULL;
 
 	*summary = (struct profile_summary){ .name = name_of(path),
-					     .path = builtin_text ? NULL : xstrdup(path) };
+					     .path = builtin ? NULL : xstrdup(path) };
 	/* Applying one twice would add nothing, and this also ends circles of includes. */
-	char *identity = builtin_text	      ? xstrdup(summary->name) :
-			 realpath(path, NULL) ?:
-						xstrdup(path);
+	char *identity = builtin ? xstrdup(summary->name) : realpath(path, NULL) ?: xstrdup(path);
 	vec_each(applied, &plan->profiles) {
 		if (strcmp(*applied, identity) == 0) {
 			free(identity);
@@ -86,10 +84,10 @@ static struct error *apply_file(struct plan *plan, const char *verb, const char 
 	vec_push(&plan->profiles, identity);
 	if (plan->profiles.len > MAX_PROFILES)
 		return error_with(STATUS_ARGUMENT, "over %d profiles are included", MAX_PROFILES);
-	if (!builtin_text)
+	if (!builtin)
 		TRY(config_read(path, &text));
 	struct reading reading = { { .plan = plan, .profile = summary->name }, verb, summary };
-	TRY(config_parse(path, builtin_text ?: text, on_entry, &reading));
+	TRY(config_parse(path, builtin ?: text, on_entry, &reading));
 	return plan_end_scope(&reading.scope);
 }
 
@@ -150,13 +148,13 @@ struct error *profiles_apply(struct plan *plan, const char *verb, const char *na
 	return apply_list(plan, verb, names, NULL);
 }
 
-static void summarise(profile_list *out, const char *path, const char *builtin_text)
+static void summarise(profile_list *out, const char *path, const char *builtin)
 {
 	struct profile_summary summary;
 	struct plan plan;
 
 	plan_init(&plan);
-	struct error *problem = apply_file(&plan, NULL, path, builtin_text, &summary);
+	struct error *problem = apply_file(&plan, NULL, path, builtin, &summary);
 	summary.problem = problem;
 	plan_deinit(&plan);
 	vec_push(out, summary);

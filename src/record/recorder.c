@@ -29,13 +29,15 @@ struct recorder {
 	pollfd_list fds;
 };
 
+/* These are put at the start of the trace. */
 static void store_fact(struct recorder *r, enum fact fact, const union fact_value *values)
 {
-	queue_push(&r->queue, message_from_fact(fact, r->start, 0, 0, values));
+	queue_push(&r->queue, message_from_fact(fact, 0, 0, 0, values));
 }
 
-static void give_notice(struct recorder *r, const char *text)
+static void give_notice(void *context, const char *text)
 {
+	struct recorder *r = context;
 	r->config->notice(text);
 	store_fact(r, FACT_NOTICE, VALUES(TEXT(text)));
 }
@@ -107,7 +109,7 @@ static struct error *prepare(struct recorder *r)
 	if (r->changed_fd < 0)
 		return error_errno(errno, "cannot create an eventfd");
 	TRY(sources_from_plan(config->plan, &target->access, &config->tables->schemas, &r->sources,
-			      on_enabled, r));
+			      &(struct sources_listener){ on_enabled, give_notice, r }));
 	if (!target->access.kernel && r->sources.len > 1)
 		give_notice(r, "Without root or CAP_PERFMON, time in the kernel is not sampled and "
 			       "waits have no stacks.");
@@ -124,7 +126,11 @@ static struct error *prepare(struct recorder *r)
 		store_setting(r, "frequency", config->plan->frequency);
 	}
 	TRY(perf_open(&r->sources, config->plan->frequency, &r->intake.perf));
-	return perf_attach(r->intake.perf, target->pid);
+	r->start = clock_now();
+	TRY(perf_attach(r->intake.perf, target->pid));
+	if (sources_find(&r->sources, SOURCE_WAKEUPS))
+		wakeups_init(&r->intake.wakeups, target->pid);
+	return NULL;
 }
 
 static struct error *start_pipeline(struct recorder *r)
@@ -132,12 +138,16 @@ static struct error *start_pipeline(struct recorder *r)
 	const struct recorder_config *config = r->config;
 	uint64_t utc = clock_read(CLOCK_REALTIME) - (clock_now() - r->start);
 
-	r->pipeline = pipeline_new(
-		&(struct pipeline_config){ &r->queue,
-					   config->tables,
-					   config->symbol_directories,
-					   config->sink,
-					   { r->start, utc, sysconf(_SC_NPROCESSORS_CONF) } });
+	r->pipeline = pipeline_new(&(struct pipeline_config){
+		&r->queue,
+		config->tables,
+		config->symbol_directories,
+		config->sink,
+		{ r->start, utc, sysconf(_SC_NPROCESSORS_CONF) },
+		.thread_states = sources_find(&r->sources, SOURCE_SWITCHES),
+		.wait_stack_size = plan_wants_stacks(config->plan, EVENT_THREAD_STATES) ?
+					   config->plan->stack_size :
+					   0 });
 	pipeline_add_process(r->pipeline, config->target->pid, config->target->has_runtime);
 	return pipeline_start(r->pipeline);
 }
@@ -212,7 +222,6 @@ static struct error *wind_down(struct recorder *r, const char *reason)
 static struct error *run(struct recorder *r)
 {
 	const struct target *target = r->config->target;
-	r->start = clock_now();
 	TRY(prepare(r));
 	TRY(start_pipeline(r));
 	r->link = (struct link){ &target->runtime, &r->transport, &r->guard,
@@ -233,6 +242,7 @@ struct error *recorder_run(const struct recorder_config *config)
 	guard_stop(&r.guard);
 	pipeline_free(r.pipeline);
 	perf_free(r.intake.perf);
+	wakeups_deinit(&r.intake.wakeups);
 	transport_deinit(&r.transport);
 	sources_free(&r.sources);
 	queue_deinit(&r.queue);

@@ -10,7 +10,7 @@
 
 struct thread {
 	char name[16];
-	bool started;
+	bool started, has_switched;
 	frame_list switch_stack;
 };
 
@@ -91,7 +91,8 @@ static struct stack without_event_writing(struct stack stack)
 
 static struct stack complete_stack(struct pipeline *p, const struct held *held)
 {
-	p->frames.len = 0;
+	frame_list_set(&p->frames, (struct stack){ held->record.stack.frames,
+						   held->sample ? held->record.stack.depth : 0 });
 	if (held->sample) {
 		unwind_stack(held->process->unwinder, &held->sample->kernel.stack,
 			     held->record.time, true, &p->frames);
@@ -125,6 +126,10 @@ static void start_thread(struct pipeline *p, struct process *process, struct thr
 static void release_thread_record(struct pipeline *p, struct process *process,
 				  struct record *record)
 {
+	/* A thread may still sleep and be woken after its exit is reported. */
+	if (record->schema && record->schema->fact == FACT_WAKEUP &&
+	    !map_find_id(&process->threads, record->tid))
+		return;
 	struct thread *thread = map_intern_id(&process->threads, record->tid, sizeof(*thread));
 
 	switch (record->schema ? record->schema->fact : FACT_NONE) {
@@ -139,12 +144,18 @@ static void release_thread_record(struct pipeline *p, struct process *process,
 		strncpy(thread->name, name, sizeof(thread->name) - 1);
 		break;
 	}
+	case FACT_ALREADY_WAITING:
+		if (thread->has_switched) /* and so its state is known from that */
+			return;
+		break;
 	case FACT_SWITCH_OUT:
+		thread->has_switched = true;
 		if (!record->stack.depth)
 			record->stack = stack_of(&thread->switch_stack);
 		thread->switch_stack.len = 0;
 		break;
 	case FACT_SWITCH_IN:
+		thread->has_switched = true;
 		thread->switch_stack.len = 0; /* its switch-out was lost */
 		break;
 	case FACT_THREAD_EXIT:

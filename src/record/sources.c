@@ -1,6 +1,7 @@
 #include "record/sources.h"
 
 #include "base/clock.h"
+#include "base/proc.h"
 #include "kernel/tracepoints.h"
 #include "trace/facts.h"
 
@@ -10,9 +11,7 @@ struct builder {
 	struct schemas *schemas;
 	source_list *sources;
 	const struct wish *wish;
-	void (*enabled)(void *context, const struct wish *wish, const char *provider,
-			const char *event);
-	void *context;
+	const struct sources_listener *listener;
 };
 
 struct source *sources_add(source_list *sources, enum source_kind kind, const char *name,
@@ -49,7 +48,8 @@ void sources_free(source_list *sources)
 
 static void note_fact(struct builder *b, enum fact fact)
 {
-	b->enabled(b->context, b->wish, FACT_PROVIDER, fact_schema(fact)->name);
+	b->listener->enabled(b->listener->context, b->wish, fact_schema(fact)->provider,
+			     fact_schema(fact)->name);
 }
 
 /* NULL if another wish has asked for the same event. */
@@ -58,9 +58,9 @@ static struct source *add_described(struct builder *b, enum source_kind kind, co
 {
 	const struct schema *schema = schemas_intern(b->schemas, draft);
 
-	b->enabled(b->context, b->wish, schema->provider, schema->name);
+	b->listener->enabled(b->listener->context, b->wish, schema->provider, schema->name);
 	vec_each(source, b->sources) {
-		if (source->schema == schema)
+		if (source->kind == kind && source->schema == schema)
 			return NULL;
 	}
 	struct source *source = sources_add(b->sources, kind, name, b->plan,
@@ -122,13 +122,48 @@ static struct error *add_cpu_samples(struct builder *b)
 				      b->plan->frequency);
 }
 
+static struct error *add_scheduler_source(struct builder *b, enum source_kind kind,
+					  const char *event)
+{
+	auto_draft struct schema_draft draft = { 0 };
+
+	TRY(tracepoint_describe("sched", event, &draft));
+	struct source *source = sources_add(b->sources, kind, event, b->plan, false);
+	source->type = PERF_TYPE_TRACEPOINT;
+	source->config = draft.schema.id;
+	source->schema = schemas_intern(b->schemas, &draft);
+	/* A wake-up happens in the waker, which may be any process or an interrupt. */
+	source->cpu_wide = kind == SOURCE_WAKEUPS;
+	return NULL;
+}
+
+static struct error *add_wakeups(struct builder *b)
+{
+	if (!b->access->cpu_wide)
+		return error_new("they need root or CAP_PERFMON");
+	if (proc_is_nested())
+		TRY(add_scheduler_source(b, SOURCE_HOST_IDS, "sched_switch"));
+	return add_scheduler_source(b, SOURCE_WAKEUPS, "sched_waking");
+}
+
 static void add_thread_states(struct builder *b)
 {
 	note_fact(b, FACT_SWITCH_OUT);
 	note_fact(b, FACT_SWITCH_IN);
+	note_fact(b, FACT_WAKEUP);
 	if (sources_find(b->sources, SOURCE_SWITCHES))
 		return;
 	sources_add(b->sources, SOURCE_SWITCHES, "context switches", b->plan, false);
+	struct error *err = add_wakeups(b);
+	if (err) {
+		auto_free char *why = error_text(err);
+		auto_free char *text =
+			xasprintf("Wake-ups are not recorded (%s), so the wait for a CPU after one "
+				  "counts as blocked time, and who woke a thread is unknown.",
+				  why);
+		b->listener->notice(b->listener->context, text);
+		error_free(err);
+	}
 	/* Switches happen in the kernel, so without the right to see it they have no stacks. */
 	if (b->access->kernel && plan_wants_stacks(b->plan, EVENT_THREAD_STATES))
 		source_set_counter(sources_add(b->sources, SOURCE_SWITCH_STACKS, "context-switches",
@@ -154,11 +189,9 @@ static struct error *add_wish(struct builder *b)
 
 struct error *sources_from_plan(const struct plan *plan, const struct perf_access *access,
 				struct schemas *schemas, source_list *out,
-				void (*enabled)(void *context, const struct wish *wish,
-						const char *provider, const char *event),
-				void *context)
+				const struct sources_listener *listener)
 {
-	struct builder b = { plan, access, schemas, out, NULL, enabled, context };
+	struct builder b = { plan, access, schemas, out, NULL, listener };
 
 	sources_add(out, SOURCE_TASKS, "perf events", plan, false)->user_only = !access->kernel;
 	vec_each(wish, &plan->wishes) {

@@ -6,12 +6,19 @@
 
 #define COUNTER_PROVIDER "perf"
 
-/* Calls `enabled` for each event of each wish. The first source is always SOURCE_TASKS. */
+struct sources_listener {
+	/* For each event of each wish. */
+	void (*enabled)(void *context, const struct wish *wish, const char *provider,
+			const char *event);
+	/* For what has to be left out. */
+	void (*notice)(void *context, const char *text);
+	void *context;
+};
+
+/* The first source is always SOURCE_TASKS. */
 struct error *sources_from_plan(const struct plan *plan, const struct perf_access *access,
 				struct schemas *schemas, source_list *out,
-				void (*enabled)(void *context, const struct wish *wish,
-						const char *provider, const char *event),
-				void *context);
+				const struct sources_listener *listener);
 /* Copies `name`. The result is valid until the next addition. */
 struct source *sources_add(source_list *sources, enum source_kind kind, const char *name,
 			   const struct plan *plan, bool stacks);

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "record/pipeline_internal.h"
-#include "symbols/managed_name.h"
 #include "trace/catalogue.h"
+#include "trace/managed_name.h"
 
 /* It opens every stream with a description of the process, which we have from elsewhere. */
 #define EVENTPIPE_PROVIDER "Microsoft-DotNETCore-EventPipe"

@@ -80,7 +80,7 @@ struct error *transport_init(struct transport *t, const struct plan *plan,
 {
 	size_t other_sources = sources->len;
 
-	*t = (struct transport){ .plan = plan, .user_events.fd = -1 };
+	*t = (struct transport){ .plan = plan, .major = runtime->major, .user_events.fd = -1 };
 	if (plan->transport == TRANSPORT_STREAM ||
 	    (plan->transport == TRANSPORT_AUTO && !plan->providers.len))
 		return NULL;
@@ -129,6 +129,56 @@ static void request_names(struct session_request *request)
 	vec_push(&request->providers, provider);
 }
 
+/* The level that the runtime's provider would have but for wishes for wait events alone. */
+static uint8_t level_without_waits(const struct plan *plan)
+{
+	uint8_t level = 0;
+
+	vec_each(wish, &plan->wishes) {
+		if (!wish->perf_event && strcmp(wish->provider.name, CLR_PROVIDER) == 0 &&
+		    wish->provider.keywords != CLR_WAIT_KEYWORD)
+			level = MAX(level, wish->provider.level ?: LEVEL_VERBOSE);
+	}
+	return level ?: LEVEL_VERBOSE;
+}
+
+static bool is_above_level(uint32_t id, uint8_t level)
+{
+	auto_draft struct schema_draft draft = {
+		.schema = { .provider = CLR_PROVIDER, .name = "", .id = id }
+	};
+
+	catalogue_describe(&draft);
+	return draft.schema.level > level && draft.schema.keywords != CLR_WAIT_KEYWORD;
+}
+
+/*
+ * Wait events are verbose, and a session has one level for all of a provider's keywords. Asking for
+ * them must not bring in the other verbose events, such as a stack walk for every 100 kB allocated.
+ */
+static void keep_level_down(const struct transport *t, struct session_provider *provider)
+{
+	uint8_t level = level_without_waits(t->plan);
+	size_t kept = 0;
+
+	if (level == LEVEL_VERBOSE || strcmp(provider->name, CLR_PROVIDER) != 0)
+		return;
+	if (t->major < 9) /* which has no wait events */
+		provider->level = level;
+	if (!provider->only_listed) {
+		for (uint32_t id = 0; id <= CLR_ALLOCATION_SAMPLED; id++) {
+			if (is_above_level(id, level))
+				vec_push(&provider->filter, id);
+		}
+		return;
+	}
+	vec_each(id, &provider->filter) {
+		if (!is_above_level(*id, level))
+			provider->filter.at[kept++] = *id;
+	}
+	provider->filter.len = kept;
+}
+
 /* The two sessions split a provider by one list of ids: one allows them, the other denies them. */
 static void request_provider(const struct transport *t, const struct provider_spec *spec,
 			     const struct route *route, enum session_role role,
@@ -157,6 +207,7 @@ static void request_provider(const struct transport *t, const struct provider_sp
 		for (size_t i = 0; !all_in_kernel && i < tracepoint->ids.len; i++)
 			vec_push(&provider.filter, tracepoint->ids.at[i]);
 	}
+	keep_level_down(t, &provider);
 	vec_push(&request->providers, provider);
 }
 

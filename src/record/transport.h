@@ -17,6 +17,7 @@ enum session_role {
 
 struct transport {
 	const struct plan *plan;
+	int major; /* the runtime's version */
 	struct user_events user_events;
 	/* One for each of the plan's providers, with registered names; empty if it is streamed. */
 	VEC(struct route) routes;

@@ -1,22 +1,12 @@
 #include "report/overview.h"
 
-#include "base/text.h"
+#include <time.h>
+
+#include "base/clock.h"
 
 #define EVENTS_PER_GROUP 8
 
 typedef VEC(struct event_count) count_list;
-
-void print_line(FILE *out, const char *format, ...)
-{
-	auto_vec struct buf text = { 0 };
-	va_list args;
-
-	va_start(args, format);
-	buf_vprintf(&text, format, args);
-	va_end(args);
-	auto_free char *safe = text_printable(buf_string(&text));
-	fprintf(out, "%s\n", safe);
-}
 
 static int by_count(const void *a, const void *b)
 {
@@ -36,7 +26,8 @@ static bool is_in_group(const struct inventory *inventory, const struct schema *
 }
 
 /* With `group` NULL: the events that only the union of several profiles enabled. */
-static void print_group(FILE *out, const struct inventory *inventory, const char *group)
+static void print_group(FILE *out, const struct inventory *inventory, const char *group,
+			bool every_event)
 {
 	auto_vec count_list events = { 0 };
 	uint64_t rest = 0;
@@ -51,7 +42,7 @@ static void print_group(FILE *out, const struct inventory *inventory, const char
 	vec_sort(&events, by_count);
 	for (size_t i = 0; i < events.len; i++) {
 		auto_free char *label = schema_label(events.at[i].schema);
-		if (i < EVENTS_PER_GROUP || events.len == EVENTS_PER_GROUP + 1)
+		if (every_event || i < EVENTS_PER_GROUP || events.len == EVENTS_PER_GROUP + 1)
 			print_line(out, "  %12s  %s", format_count(events.at[i].count).text, label);
 		else
 			rest += events.at[i].count;
@@ -75,16 +66,21 @@ static void print_quality(FILE *out, const struct stack_quality *q)
 	fputs(".\n", out);
 }
 
-void overview_print(FILE *out, const struct inventory *inventory)
+static void list_groups(const struct inventory *inventory, struct map *groups)
+{
+	vec_each(enabled, &inventory->enabled)
+		map_intern_text(groups, enabled->by, 0);
+}
+
+void overview_print(FILE *out, const struct inventory *inventory, bool every_event)
 {
 	auto_map struct map groups = { 0 };
 
 	fprintf(out, "Recorded %s events:\n", format_count(inventory->event_total).text);
-	vec_each(enabled, &inventory->enabled)
-		map_intern_text(&groups, enabled->by, 0);
+	list_groups(inventory, &groups);
 	map_each(void, group, &groups)
-		print_group(out, inventory, map_key(group));
-	print_group(out, inventory, NULL);
+		print_group(out, inventory, map_key(group), every_event);
+	print_group(out, inventory, NULL, every_event);
 	fprintf(out, "Lost: %s\n",
 		inventory->lost_total ? format_count(inventory->lost_total).text : "nothing");
 	map_each(uint64_t, count, &inventory->lost)
@@ -98,4 +94,97 @@ void overview_print(FILE *out, const struct inventory *inventory)
 	print_quality(out, &inventory->quality);
 	map_each(void, notice, &inventory->notices)
 		print_line(out, "Note: %s", (const char *)map_key(notice));
+}
+
+/* One event can have several schemas, as when its version differs between processes. */
+static void json_counts(struct json *json, const char *key, const struct inventory *inventory,
+			const char *group)
+{
+	auto_map struct map counts = { 0 };
+
+	vec_each(event, &inventory->events) {
+		if (!event->count || (group && !is_in_group(inventory, event->schema, group)))
+			continue;
+		auto_free char *label = schema_label(event->schema);
+		*(uint64_t *)map_intern_text(&counts, label, sizeof(uint64_t)) += event->count;
+	}
+	json_begin_object(json, key);
+	map_each(uint64_t, count, &counts)
+		json_uint(json, map_key(count), *count);
+	json_end_object(json);
+}
+
+void overview_json(struct json *json, const struct inventory *inventory)
+{
+	const struct stack_quality *q = &inventory->quality;
+	auto_map struct map groups = { 0 };
+
+	json_bool(json, "complete", inventory->end_reason);
+	json_counts(json, "events", inventory, NULL);
+	list_groups(inventory, &groups);
+	json_begin_object(json, "profiles");
+	map_each(void, group, &groups)
+		json_counts(json, map_key(group), inventory, map_key(group));
+	json_end_object(json);
+	json_begin_object(json, "lost");
+	map_each(uint64_t, count, &inventory->lost)
+		json_uint(json, map_key(count), *count);
+	json_end_object(json);
+	json_uint(json, "late", inventory->late);
+	json_begin_object(json, "stacks");
+	json_uint(json, "count", q->stacks);
+	json_number(json, "cut_percent", percent(q->cut, q->stacks));
+	json_number(json, "with_gaps_percent", percent(q->with_gaps, q->stacks));
+	json_number(json, "unnamed_frames_percent", percent(q->unnamed, q->frames));
+	json_number(json, "unnamed_managed_frames_percent",
+		    percent(q->managed_unnamed, q->managed_frames));
+	json_end_object(json);
+	json_begin_object(json, "settings");
+	map_each(char *, value, &inventory->settings)
+		json_string(json, map_key(value), *value);
+	json_end_object(json);
+	json_begin_array(json, "notes");
+	map_each(void, notice, &inventory->notices)
+		json_string(json, NULL, map_key(notice));
+	json_end_array(json);
+}
+
+char *overview_heading(const struct analysis *a)
+{
+	char date[40];
+	struct tm utc = { 0 };
+
+	gmtime_r(&(time_t){ (a->info.start_utc + a->from - a->info.start) / SECOND }, &utc);
+	strftime(date, sizeof(date), "%Y-%m-%d %H:%M:%S UTC", &utc);
+	return xasprintf("%s from %s, on %u CPUs.", format_time(analysis_duration(a)).text, date,
+			 a->info.cpus);
+}
+
+char *overview_process(const struct process_info *process)
+{
+	struct buf text = { 0 };
+
+	buf_printf(&text, "Process %lu (%s)", map_key_id(process), process->name ?: "");
+	if (process->runtime_version)
+		buf_printf(&text, ": %s%s.NET %s, transport %s", process->entry_assembly,
+			   *process->entry_assembly ? " on " : "", process->runtime_version,
+			   process->transport);
+	buf_u8(&text, '.');
+	return buf_string(&text);
+}
+
+char *overview_warning(const struct inventory *inventory)
+{
+	struct buf text = { 0 };
+
+	if (!inventory->end_reason)
+		buf_text(&text, "The trace is incomplete: its recorder was killed, or the file was "
+				"cut short.");
+	if (inventory->lost_total)
+		buf_printf(&text, "%sThe recording lost data, so figures may be off:",
+			   text.len ? " " : "");
+	map_each(uint64_t, count, &inventory->lost)
+		buf_printf(&text, " %s %s%s", format_count(*count).text,
+			   (const char *)map_key(count), map_next(count) ? "," : ".");
+	return text.len ? buf_string(&text) : NULL;
 }

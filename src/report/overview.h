@@ -1,11 +1,15 @@
-/* overview.h - print what a trace holds and what it lacks. */
+/* overview.h - what a trace holds and what it lacks, for the recorder and for reports. */
 #pragma once
 
-#include <stdio.h>
-
-#include "analysis/inventory.h"
+#include "report/report.h"
 
 /* Events by the profile that enabled them, then loss, stack quality and notices. */
-void overview_print(FILE *out, const struct inventory *inventory);
-/* Like fprintf() of one line, but control characters from the target stay text. */
-void print_line(FILE *out, const char *format, ...) printf_like(2);
+void overview_print(FILE *out, const struct inventory *inventory, bool every_event);
+/* The same, as members of an object. */
+void overview_json(struct json *json, const struct inventory *inventory);
+
+/* Each returns a sentence, which the caller frees. */
+char *overview_heading(const struct analysis *analysis);
+char *overview_process(const struct process_info *process);
+/* NULL unless something is missing that could make a report mislead. */
+char *overview_warning(const struct inventory *inventory);

@@ -1,6 +1,6 @@
 #include "symbols/ready_to_run.h"
 
-#include "symbols/managed_name.h"
+#include "trace/managed_name.h"
 
 #define SIGNATURE 0x525452 /* "RTR" */
 #define SECTION_METHOD_ENTRY_POINTS 103
@@ -121,8 +121,7 @@ void ready_to_run_open(struct ready_to_run *image, struct pe_file *pe)
 	if (!ecma_open(&image->ecma, pe_load(pe, pe->metadata, &image->metadata)))
 		return;
 	pe_function_at(pe, 0); /* loads the table */
-	vec_reserve(&image->owners, pe->functions.len);
-	image->owners.len = pe->functions.len;
+	vec_extend(&image->owners, pe->functions.len);
 	struct cursor header = pe_load(pe, pe->ready_to_run, &header_bytes);
 	struct cursor methods =
 		pe_load(pe, find_section(header, SECTION_METHOD_ENTRY_POINTS), &method_bytes);

@@ -345,11 +345,6 @@ bool space_read_code(struct space *space, const struct code *code, uint64_t addr
 	return memory_read(&space->memory, address, out, len);
 }
 
-bool space_read_memory(struct space *space, uint64_t address, void *out, size_t len)
-{
-	return memory_read(&space->memory, address, out, len);
-}
-
 static bool precompiled_part(const struct code *code, uint64_t address, struct method_part *ret)
 {
 	struct assembly_image *assembly = code->image.assembly;

@@ -61,5 +61,3 @@ bool space_read_code(struct space *space, const struct code *code, uint64_t addr
 /* The part of a managed method that holds `address`, if its unwind codes can be had. */
 bool space_method_part(struct space *space, const struct code *code, uint64_t address,
 		       struct method_part *ret);
-/* Reads the process's memory as it is now. */
-bool space_read_memory(struct space *space, uint64_t address, void *out, size_t len);

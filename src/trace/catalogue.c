@@ -3,15 +3,6 @@
 #include "base/config.h"
 #include "base/text.h"
 
-static const char *catalogue_text(void)
-{
-	const struct builtin_file *file = builtin_files;
-
-	while (strcmp(file->path, "tracepoints/" CLR_PROVIDER ".events") != 0)
-		file++;
-	return file->text;
-}
-
 static enum field_type type_named(const char *name)
 {
 	static const struct field types[] = {
@@ -36,7 +27,7 @@ void catalogue_describe(struct schema_draft *draft)
 	if (*schema->name || draft->fields.len || strcmp(schema->provider, CLR_PROVIDER) != 0)
 		return;
 	auto_free char *start = xasprintf("\n%u ", schema->id);
-	const char *found = strstr(catalogue_text(), start);
+	const char *found = strstr(builtin_text("tracepoints/" CLR_PROVIDER ".events"), start);
 	if (!found)
 		return;
 	found += strlen(start);

@@ -43,7 +43,9 @@ static const struct schema schemas[FACT_COUNT] = {
 	FACT(FACT_THREAD_START, "ThreadStart", FIELDS(STRING("Name"))),
 	FACT(FACT_THREAD_NAME, "ThreadName", FIELDS(STRING("Name"))),
 	FACT(FACT_THREAD_EXIT, "ThreadExit", ),
-	FACT(FACT_SAMPLE, "Sample", FIELDS(U64("PeriodNs"))),
+	/* It goes by the name that it has in files, and so in every other tool. */
+	[FACT_SAMPLE] = { FACT_SAMPLE, FACT_SAMPLE, "Universal.Events", "cpu",
+			  FIELDS(U64("PeriodNs")) },
 	FACT(FACT_SWITCH_OUT, "SwitchOut", FIELDS(U8("Preempted"))),
 	FACT(FACT_SWITCH_IN, "SwitchIn", ),
 	FACT(FACT_LOST, "Lost", FIELDS(STRING("Source"), U64("Count"))),
@@ -51,6 +53,10 @@ static const struct schema schemas[FACT_COUNT] = {
 	     FIELDS(U64("Stacks"), U64("Cut"), U64("WithGaps"), U64("Frames"), U64("Unnamed"),
 		    U64("ManagedFrames"), U64("ManagedUnnamed"))),
 	FACT(FACT_NOTICE, "Notice", FIELDS(STRING("Text"))),
+	FACT(FACT_WAKEUP, "Wakeup", FIELDS(U32("WakerPid"), U32("WakerTid"))),
+	FACT(FACT_ALREADY_WAITING, "AlreadyWaiting", ),
+	FACT(FACT_THROTTLED, "Throttled",
+	     FIELDS(U64("Periods"), U64("ThrottledNs"), U64("QuotaNs"), U64("PeriodNs"))),
 	FACT(FACT_END, "End", FIELDS(STRING("Reason"))),
 };
 

@@ -15,6 +15,7 @@ struct raw_stack {
 	struct address_list kernel;
 	struct address_list user; /* the instruction pointer, then the frame-pointer chain */
 	bool has_registers;	  /* false for a thread that has left user space for good */
+	bool only_ip_and_sp;	  /* as /proc gives them for a thread that waits */
 	uint64_t ip, sp, fp;
 	uint64_t link;	      /* arm64 only */
 	uint64_t general[16]; /* x86-64 only, by DWARF number */

@@ -61,6 +61,12 @@ static inline struct cursor record_payload(const struct record *record)
 	return cursor_over(record->payload, record->size);
 }
 
+/* When it happened, which for a record that came late is before its place in the stream. */
+static inline uint64_t record_true_time(const struct record *record)
+{
+	return record->true_time ?: record->time;
+}
+
 /* A top-level field as an unsigned number; 0 if the schema or the payload lacks it. */
 uint64_t record_number(const struct record *record, const char *field);
 /* A top-level UTF-16 string field, or "". The caller frees it. */

@@ -26,7 +26,8 @@ bool walk_arm64(struct walk *walk)
 	const struct site *site = walk_site(walk, stack->ip, true);
 	uint64_t fp = stack->fp, address, last = 0;
 
-	if (!site || !walk_add(walk, site->frame) || !add_leaf_caller(walk, site->frame))
+	if (!site || !walk_add(walk, site->frame) || stack->only_ip_and_sp ||
+	    !add_leaf_caller(walk, site->frame))
 		return false;
 	/* The kernel's chain is short, and the copy is too. Follow whichever still goes on. */
 	for (uint32_t next = 1; fp || next < stack->user.len; next++) {

@@ -30,3 +30,32 @@ bool is_signal_return(struct cursor next)
 
 	return bytes && memcmp(bytes, sigreturn, sizeof(sigreturn)) == 0;
 }
+
+static bool accept(struct cursor *c, const char *bytes)
+{
+	struct cursor rest = *c;
+	const void *found = cursor_take(&rest, strlen(bytes));
+
+	if (!found || memcmp(found, bytes, strlen(bytes)) != 0)
+		return false;
+	*c = rest;
+	return true;
+}
+
+int64_t prologue_depth(struct cursor c)
+{
+	int64_t depth = 0;
+
+	accept(&c, "\xf3\x0f\x1e\xfa");	     /* endbr64 */
+	if (!accept(&c, "\x55\x48\x89\xe5")) /* push %rbp; mov %rsp, %rbp */
+		return -1;
+	for (;; depth += 8) {
+		if (accept(&c, "\x48\x83\xec")) /* sub $n, %rsp */
+			return depth + cursor_u8(&c);
+		if (accept(&c, "\x48\x81\xec"))
+			return depth + cursor_u32(&c);
+		accept(&c, "\x41");
+		if ((cursor_u8(&c) & 0xf8) != 0x50) /* push */
+			return depth;
+	}
+}

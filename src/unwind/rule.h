@@ -39,6 +39,9 @@ bool cfi_is_outermost(struct elf_file *elf, uint64_t address);
 struct rule rule_from_unwind_codes(const struct method_part *part, uint64_t address,
 				   struct cursor next);
 
+/* How far below rbp the prologue in `start` leaves rsp; -1 if it is not the usual kind. */
+int64_t prologue_depth(struct cursor start);
+
 #define CALL_WINDOW 7
 bool ends_with_call(const uint8_t before[CALL_WINDOW]);
 bool is_signal_return(struct cursor next);

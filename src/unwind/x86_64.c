@@ -81,6 +81,22 @@ static bool step_by_frame_pointer(struct walk *walk, struct registers *r)
 	return true;
 }
 
+/* Where no callee has saved an unknown rbp, work it out from the function's own prologue. */
+static void recover_rbp(struct walk *walk, const struct site *site, struct registers *r)
+{
+	struct code code = space_look_up(walk->space, r->ip - !r->interrupted, walk->time, true);
+	uint8_t bytes[32];
+	uint64_t caller;
+
+	if (!code.image.elf ||
+	    !elf_file_read(code.image.elf, site->frame->offset, bytes, sizeof(bytes)))
+		return;
+	int64_t depth = prologue_depth(cursor_over(bytes, sizeof(bytes)));
+	if (depth >= 0 && walk_read(walk, r->sp + depth + 8, &caller) &&
+	    walk_follows_call(walk, caller))
+		r->rbp = r->sp + depth;
+}
+
 /* An unnamed frame already says that something is unknown there. */
 static void mark_gap(struct walk *walk)
 {
@@ -141,6 +157,8 @@ bool walk_x86_64(struct walk *walk)
 		    !walk_add(walk, found->frame))
 			return false;
 		const struct site site = *found;
+		if (stack->only_ip_and_sp && !r.rbp && site.rule.keeps_frame)
+			recover_rbp(walk, &site, &r);
 		struct registers before = r;
 		bool stepped = false;
 		if (site.rule.kind == RULE_ROOT) {

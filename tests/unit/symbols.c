@@ -1,5 +1,5 @@
-#include "symbols/managed_name.h"
 #include "symbols/methods.h"
+#include "trace/managed_name.h"
 #include "unit.h"
 
 TEST(methods_are_named_as_their_author_wrote_them)

@@ -1,4 +1,4 @@
-#include "symbols/managed_name.h"
+#include "trace/managed_name.h"
 
 #include <ctype.h>
 
@@ -319,4 +319,13 @@ char *managed_name(const char *type, const char *method, const char *signature)
 	buf_u8(&out, ')');
 	char *name = buf_string(&out);
 	return xrealloc(name, out.len + 1);
+}
+
+char *managed_type_name(const char *type)
+{
+	auto_names name_list arguments = { 0 };
+	struct buf out = { 0 };
+
+	read_full_type(&type, &out, &arguments, 0);
+	return buf_string(&out);
 }

@@ -6,3 +6,5 @@
  * "Shop.Cart<int>.Add(int, string)". docs/stacks.md has the rules. The caller frees the result.
  */
 char *managed_name(const char *type, const char *method, const char *signature);
+/* The same for a type alone. */
+char *managed_type_name(const char *type);

@@ -1,0 +1,72 @@
+#include "analysis/call_tree.h"
+
+#define MAX_NODES (4 * 1000 * 1000)
+
+static uint32_t *find_slot(const struct call_tree *tree, uint32_t parent, const struct frame *frame)
+{
+	size_t mask = tree->slots.len - 1;
+
+	for (size_t at = ((uint64_t)parent << 32 | frame->index) * 0x9e3779b97f4a7c15 >> 32;;
+	     at++) {
+		uint32_t *slot = &tree->slots.at[at & mask];
+		const struct call_node *node = &tree->nodes.at[*slot];
+		if (!*slot || (node->parent == parent && node->frame == frame))
+			return slot;
+	}
+}
+
+static void make_room(struct call_tree *tree)
+{
+	size_t size = MAX(2 * tree->slots.len, 1024);
+
+	vec_extend(&tree->nodes, 1);
+	vec_free(&tree->slots);
+	vec_extend(&tree->slots, size);
+	for (uint32_t i = 1; i < tree->nodes.len; i++)
+		*find_slot(tree, tree->nodes.at[i].parent, tree->nodes.at[i].frame) = i;
+}
+
+uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, const struct frame *frame)
+{
+	if (2 * tree->nodes.len >= tree->slots.len)
+		make_room(tree);
+	uint32_t *slot = find_slot(tree, parent, frame);
+	if (*slot)
+		return *slot;
+	tree->is_full |= tree->nodes.len >= MAX_NODES;
+	if (tree->is_full)
+		return parent;
+	vec_push(&tree->nodes, (struct call_node){ .frame = frame, .parent = parent });
+	return *slot = tree->nodes.len - 1;
+}
+
+uint32_t call_tree_add(struct call_tree *tree, struct stack stack, uint64_t weight)
+{
+	uint32_t node = 0;
+
+	for (uint32_t i = stack.depth; i--;) {
+		uint32_t child = call_tree_child(tree, node, stack.frames[i]);
+		if (child == node)
+			break;
+		node = child;
+	}
+	vec_slot(&tree->nodes, node)->self += weight;
+	return node;
+}
+
+void call_tree_sum(struct call_tree *tree)
+{
+	vec_extend(&tree->nodes, 1);
+	for (size_t i = tree->nodes.len; i--;) {
+		struct call_node *node = &tree->nodes.at[i];
+		node->total += node->self;
+		if (i)
+			tree->nodes.at[node->parent].total += node->total;
+	}
+}
+
+void call_tree_deinit(struct call_tree *tree)
+{
+	vec_free(&tree->nodes);
+	vec_free(&tree->slots);
+}

@@ -1,0 +1,26 @@
+/* call_tree.h - stacks added up into a tree. */
+#pragma once
+
+#include "trace/frame.h"
+
+struct call_node {
+	const struct frame *frame; /* NULL for the root, which is node 0 */
+	uint32_t parent;	   /* always before its children */
+	uint64_t total, self;
+};
+
+/* Starts out zeroed. */
+struct call_tree {
+	VEC(struct call_node) nodes;
+	VEC(uint32_t) slots; /* an open hash table of nodes; a map would triple the memory of a
+				large tree */
+	bool is_full;	     /* some stacks were charged to a caller, for lack of room */
+};
+
+/* The child of `parent` for `frame`. Once the tree is full, that may be `parent` itself. */
+uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, const struct frame *frame);
+/* Follows `stack` from its root, and returns the node of its leaf. */
+uint32_t call_tree_add(struct call_tree *tree, struct stack stack, uint64_t weight);
+/* Works out `total` from `self`. Call it once, after the last addition. */
+void call_tree_sum(struct call_tree *tree);
+void call_tree_deinit(struct call_tree *tree);

@@ -1,0 +1,400 @@
+#include "analysis/findings.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#define MAX_FINDINGS 7
+/* Less than this is never worth a sentence, however short the trace. */
+#define NOTICEABLE (50 * MILLISECOND)
+
+struct entry {
+	const struct frame *frame;
+	uint64_t weight, count, longest;
+	uint32_t other_tid; /* of the longest */
+	uint32_t pid;
+};
+
+static void add(struct tally *tally, const struct frame *frame, const struct observation *o)
+{
+	struct entry *entry = map_intern_id(&tally->entries, frame->index, sizeof(*entry));
+
+	entry->frame = frame;
+	entry->weight += o->weight;
+	entry->count++;
+	if (o->weight > entry->longest) {
+		entry->longest = o->weight;
+		entry->other_tid = o->other_tid;
+		entry->pid = o->thread ? o->thread->pid : 0;
+	}
+	tally->weight += o->weight;
+	tally->count++;
+}
+
+static bool is_compiling(struct stack stack)
+{
+	for (uint32_t i = 0; i < stack.depth && stack.frames[i]->module->kind != MODULE_MANAGED;
+	     i++) {
+		if (text_starts(stack.frames[i]->module->name, "libclrjit"))
+			return true;
+	}
+	return false;
+}
+
+/* In a process without managed code, the kernel's frames are not what its author can change. */
+static const struct frame *cpu_owner(struct stack stack)
+{
+	uint32_t i = stack_own_code(stack);
+
+	while (i + 1 < stack.depth && stack.frames[i]->module->kind == MODULE_KERNEL)
+		i++;
+	return stack.frames[i];
+}
+
+static void observe_blocked(struct findings *f, const struct observation *o,
+			    const struct frame *own)
+{
+	if (o->state == STATE_LOCK || o->state == STATE_GC || o->state == STATE_OTHER)
+		return;
+	if (text_starts(o->thread->name, ".NET TP Worker") ||
+	    text_starts(o->thread->name, ".NET ThreadPool"))
+		add(o->for_task ? &f->tasks : &f->pool, own, o);
+}
+
+void findings_observe(struct findings *f, const struct observation *o)
+{
+	/* These threads work for the recording. */
+	if (o->thread && strcmp(o->thread->name, ".NET EventPipe") == 0)
+		return;
+	uint32_t index = stack_own_code(o->stack);
+	const struct frame *own =
+		o->stack.frames[frame_is_own_code(o->stack.frames[index]) ? index : o->owner];
+	switch (o->view) {
+	case VIEW_CPU:
+		add(is_compiling(o->stack) ? &f->compiler : &f->cpu, cpu_owner(o->stack), o);
+		break;
+	case VIEW_BLOCKED:
+		observe_blocked(f, o, own);
+		break;
+	case VIEW_LOCKS:
+		add(&f->locks, own, o);
+		break;
+	case VIEW_ALLOC:
+		add(&f->allocators, own, o);
+		add(&f->allocated_types, o->stack.frames[0], o);
+		break;
+	case VIEW_EXCEPTIONS:
+		add(&f->throwers, own, o);
+		add(&f->thrown_types, o->stack.frames[0], o);
+		break;
+	case VIEW_GC_TRIGGERS:
+		add(o->state == STATE_GC ? &f->triggers : &f->inducers, own, o);
+		break;
+	case VIEW_STATES:
+		f->states[o->state] += o->weight;
+		break;
+	default:
+		break;
+	}
+}
+
+/* The heaviest entry that is lighter than `previous`, which may be NULL. */
+static const struct entry *heaviest(const struct tally *tally, const struct entry *previous)
+{
+	const struct entry *best = NULL;
+
+	map_each(const struct entry, entry, &tally->entries) {
+		bool after = !previous || entry->weight < previous->weight ||
+			     (entry->weight == previous->weight &&
+			      entry->frame->index > previous->frame->index);
+		if (after &&
+		    (!best || entry->weight > best->weight ||
+		     (entry->weight == best->weight && entry->frame->index < best->frame->index)))
+			best = entry;
+	}
+	return best;
+}
+
+struct writer {
+	struct findings *findings;
+	const struct analysis *analysis;
+	uint64_t duration;
+	struct buf text;
+};
+
+static void put_name(struct writer *w, const struct frame *frame)
+{
+	auto_free char *label = frame_label(frame);
+	buf_text(&w->text, label);
+}
+
+static void conclude(struct writer *w, const char *kind, const struct entry *entry, enum view view,
+		     uint64_t cost_ns)
+{
+	vec_push(&w->findings->list,
+		 (struct finding){ kind, xstrdup(buf_string(&w->text)), entry ? entry->frame : NULL,
+				   view, (double)cost_ns / (double)w->duration });
+	w->text.len = 0;
+}
+
+static bool takes(const struct writer *w, uint64_t ns, double least_percent)
+{
+	return ns >= NOTICEABLE && percent(ns, w->duration) >= least_percent;
+}
+
+static double per_second(const struct writer *w, uint64_t amount)
+{
+	return (double)amount * SECOND / (double)w->duration;
+}
+
+static void find_hot_code(struct writer *w)
+{
+	const struct findings *f = w->findings;
+	uint64_t total = f->cpu.weight + f->compiler.weight;
+	const struct entry *entry = NULL;
+
+	for (int n = 0; n < 2 && (entry = heaviest(&f->cpu, entry)) &&
+			takes(w, entry->weight, 10) && percent(entry->weight, total) >= 15;
+	     n++) {
+		put_name(w, entry->frame);
+		buf_printf(
+			&w->text, " is hot: it takes %.0f%% of the CPU time (%s, %.2f of a CPU)%s.",
+			percent(entry->weight, total), format_time(entry->weight).text,
+			percent(entry->weight, w->duration) / 100,
+			frame_is_own_code(entry->frame) ? ", with the library code that it calls" :
+							  "");
+		conclude(w, "hot-method", entry, VIEW_CPU, entry->weight);
+	}
+	if (takes(w, f->compiler.weight, 20) && percent(f->compiler.weight, total) >= 20) {
+		buf_printf(&w->text,
+			   "The JIT compiler takes %.0f%% of the CPU time (%s). The process is "
+			   "still warming up, or keeps generating code.",
+			   percent(f->compiler.weight, total),
+			   format_time(f->compiler.weight).text);
+		conclude(w, "jit", NULL, VIEW_CPU, f->compiler.weight);
+	}
+}
+
+static void find_locks(struct writer *w)
+{
+	const struct entry *entry = NULL;
+
+	for (int n = 0;
+	     n < 2 && (entry = heaviest(&w->findings->locks, entry)) && takes(w, entry->weight, 5);
+	     n++) {
+		const struct thread *other =
+			threads_find(&w->analysis->threads, entry->pid, entry->other_tid);
+		buf_text(&w->text, "A lock is contended in ");
+		put_name(w, entry->frame);
+		buf_printf(&w->text,
+			   ": threads wait for it for %s in all, in %s waits. The longest takes %s",
+			   format_time(entry->weight).text, format_count(entry->count).text,
+			   format_time(entry->longest).text);
+		if (other)
+			buf_printf(&w->text, ", behind thread %u (%s)", other->tid, other->name);
+		buf_u8(&w->text, '.');
+		conclude(w, "lock-contention", entry, VIEW_LOCKS, entry->weight);
+	}
+}
+
+static void find_blocked_pool(struct writer *w, const struct tally *tally, bool on_tasks)
+{
+	const struct entry *entry = heaviest(tally, NULL);
+
+	if (!entry || !takes(w, entry->weight, on_tasks ? 5 : 25))
+		return;
+	buf_text(&w->text, on_tasks ? "Sync-over-async: " : "");
+	put_name(w, entry->frame);
+	buf_printf(&w->text,
+		   " blocks thread pool threads %s for %s in all, which keeps %.1f of them from "
+		   "other work.",
+		   on_tasks ? "on tasks (Wait, Result)" : "in sleeps, waits or I/O",
+		   format_time(entry->weight).text, percent(entry->weight, w->duration) / 100);
+	if (w->analysis->starvations)
+		buf_printf(&w->text, " The pool was starved, and added a thread, %s times.",
+			   format_count(w->analysis->starvations).text);
+	conclude(w, on_tasks ? "sync-over-async" : "blocked-pool", entry, VIEW_BLOCKED,
+		 entry->weight);
+}
+
+struct gc_totals {
+	uint64_t paused, longest, runnable, running;
+	uint64_t by_allocation, paused_by_allocation, budget, induced, paused_by_induced;
+};
+
+static struct gc_totals add_up_pauses(const struct analysis *a)
+{
+	struct gc_totals t = { 0 };
+
+	vec_each(pause, &a->pauses) {
+		uint64_t length = pause->end - pause->start;
+		bool starts = pause->started[0] || pause->started[1] || pause->started[2];
+		t.paused += length;
+		t.longest = MAX(t.longest, length);
+		t.running += pause->gc_thread_ns[STATE_RUNNING];
+		t.runnable += pause->gc_thread_ns[STATE_RUNNABLE];
+		if (gc_reason_is_allocation(pause->reason)) {
+			t.by_allocation += starts;
+			t.paused_by_allocation += length;
+			t.budget += pause->reason ? 0 : pause->budget;
+		} else if (gc_reason_is_induced(pause->reason)) {
+			t.induced += starts;
+			t.paused_by_induced += length;
+		}
+	}
+	return t;
+}
+
+/* Without allocation samples, the thread whose allocation starts a collection is a sample too. */
+static void find_allocation(struct writer *w, const struct gc_totals *gc)
+{
+	const struct findings *f = w->findings;
+	const struct tally *tally = f->allocators.count ? &f->allocators : &f->triggers;
+	const struct entry *entry = heaviest(tally, NULL),
+			   *type = heaviest(&f->allocated_types, NULL);
+	uint64_t bytes = f->allocators.weight ?: gc->by_allocation > 1 ? gc->budget : 0;
+
+	if (per_second(w, bytes) < 50e6 && !takes(w, gc->paused_by_allocation, 3) &&
+	    (gc->by_allocation < 5 || per_second(w, gc->by_allocation) < 5))
+		return;
+	buf_text(&w->text, "Allocation pressure:");
+	if (bytes)
+		buf_printf(&w->text, " about %s a second is allocated.",
+			   format_size((uint64_t)per_second(w, bytes)).text);
+	if (gc->by_allocation)
+		buf_printf(&w->text,
+			   " Allocation causes %s collections, which pause the process for %s "
+			   "(%.1f%% of the time).",
+			   format_count(gc->by_allocation).text,
+			   format_time(gc->paused_by_allocation).text,
+			   percent(gc->paused_by_allocation, w->duration));
+	if (entry && entry->frame->module->kind == MODULE_MANAGED) {
+		buf_u8(&w->text, ' ');
+		put_name(w, entry->frame);
+		buf_printf(&w->text,
+			   type ? " allocates %.0f%% of the bytes." : " sets off %.0f%% of them.",
+			   percent(entry->weight, tally->weight));
+	}
+	if (type)
+		buf_printf(&w->text, " The top type is %s (%.0f%%).", type->frame->name,
+			   percent(type->weight, f->allocated_types.weight));
+	/* Allocating and clearing a byte costs somewhere near a quarter of a nanosecond. */
+	conclude(w, "allocation-pressure", entry, type ? VIEW_ALLOC : VIEW_CPU,
+		 gc->paused_by_allocation + bytes / 4);
+}
+
+static void find_pauses(struct writer *w, const struct gc_totals *gc)
+{
+	const struct entry *inducer = heaviest(&w->findings->inducers, NULL);
+
+	if (takes(w, gc->paused_by_induced, 1)) {
+		buf_printf(&w->text, "GC.Collect is called %s times",
+			   format_count(gc->induced).text);
+		if (inducer && inducer->frame->module->kind == MODULE_MANAGED) {
+			buf_text(&w->text, ", most often by ");
+			put_name(w, inducer->frame);
+		}
+		buf_printf(&w->text, ". That pauses the process for %s (%.1f%% of the time).",
+			   format_time(gc->paused_by_induced).text,
+			   percent(gc->paused_by_induced, w->duration));
+		conclude(w, "induced-gc", inducer, VIEW_CPU, gc->paused_by_induced);
+	}
+	bool starved = gc->runnable >= NOTICEABLE && gc->runnable * 2 >= gc->running;
+	if (gc->longest < 100 * MILLISECOND && !(starved && takes(w, gc->paused, 3)))
+		return;
+	buf_printf(&w->text,
+		   "GC pauses take %s in all (%.1f%% of the time), and the longest takes %s.",
+		   format_time(gc->paused).text, percent(gc->paused, w->duration),
+		   format_time(gc->longest).text);
+	if (starved)
+		buf_printf(&w->text,
+			   " During them, the GC's threads wait for a CPU for %s and run for %s.",
+			   format_time(gc->runnable).text, format_time(gc->running).text);
+	conclude(w, "gc-pauses", NULL, VIEW_BLOCKED, gc->paused);
+}
+
+static void find_cpu_shortage(struct writer *w)
+{
+	const uint64_t *states = w->findings->states;
+	struct throttled sum = { 0 };
+
+	vec_each(throttled, &w->analysis->throttling)
+		sum = (struct throttled){ 0, sum.periods + throttled->periods,
+					  sum.ns + throttled->ns, throttled->quota_ns,
+					  throttled->period_ns };
+	if (sum.periods) {
+		buf_printf(&w->text,
+			   "CPU throttling: the cgroup runs out of its quota of %.2f CPUs in %s "
+			   "periods of %s, and is held back for %s, summed over CPUs.",
+			   percent(sum.quota_ns, sum.period_ns) / 100,
+			   format_count(sum.periods).text, format_time(sum.period_ns).text,
+			   format_time(sum.ns).text);
+		conclude(w, "cpu-throttling", NULL, VIEW_THREAD_TIME, sum.ns);
+	} else if (takes(w, states[STATE_RUNNABLE], 25) &&
+		   percent(states[STATE_RUNNABLE], states[STATE_RUNNING]) >= 33) {
+		buf_printf(&w->text,
+			   "Threads are short of CPUs: they wait for one for %s, and run for %s.",
+			   format_time(states[STATE_RUNNABLE]).text,
+			   format_time(states[STATE_RUNNING]).text);
+		/* Busy threads that queue behind each other are not each a loss of their own. */
+		conclude(w, "cpu-shortage", NULL, VIEW_THREAD_TIME,
+			 MIN(states[STATE_RUNNABLE], states[STATE_RUNNING]) / 2);
+	}
+}
+
+static void find_exceptions(struct writer *w)
+{
+	const struct findings *f = w->findings;
+	const struct entry *thrower = heaviest(&f->throwers, NULL),
+			   *type = heaviest(&f->thrown_types, NULL);
+
+	if (!thrower || !type || f->throwers.count < 50 || per_second(w, f->throwers.count) < 10)
+		return;
+	buf_printf(&w->text,
+		   "%.0f exceptions a second are thrown. %.0f%% are %s, and %.0f%% come from ",
+		   per_second(w, f->throwers.count), percent(type->count, f->throwers.count),
+		   type->frame->name, percent(thrower->count, f->throwers.count));
+	put_name(w, thrower->frame);
+	buf_u8(&w->text, '.');
+	conclude(w, "exceptions", thrower, VIEW_EXCEPTIONS,
+		 f->throwers.count * 10000); /* some 10 us each */
+}
+
+static int by_cost(const void *a, const void *b)
+{
+	const struct finding *x = a, *y = b;
+	return COMPARE(y->cost, x->cost) ?: strcmp(x->text, y->text);
+}
+
+void findings_conclude(struct findings *f, const struct analysis *analysis)
+{
+	struct writer w = { f, analysis, MAX(analysis_duration(analysis), 1), { 0 } };
+	struct gc_totals gc = add_up_pauses(analysis);
+
+	find_hot_code(&w);
+	find_locks(&w);
+	find_blocked_pool(&w, &f->tasks, true);
+	find_blocked_pool(&w, &f->pool, false);
+	find_allocation(&w, &gc);
+	find_pauses(&w, &gc);
+	find_cpu_shortage(&w);
+	find_exceptions(&w);
+	vec_free(&w.text);
+	vec_sort(&f->list, by_cost);
+	while (f->list.len > MAX_FINDINGS)
+		free(f->list.at[--f->list.len].text);
+}
+
+void findings_deinit(struct findings *f)
+{
+	struct tally *tallies[] = {
+		&f->cpu,	  &f->compiler,	  &f->locks,	       &f->tasks,
+		&f->pool,	  &f->allocators, &f->allocated_types, &f->throwers,
+		&f->thrown_types, &f->triggers,	  &f->inducers
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(tallies); i++)
+		map_clear(&tallies[i]->entries);
+	vec_each(finding, &f->list)
+		free(finding->text);
+	vec_free(&f->list);
+}

@@ -1,0 +1,272 @@
+#include "analysis/threads.h"
+
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "trace/catalogue.h"
+
+#define MAX_THREADS 1000000
+#define EARLY_WAKEUP (MILLISECOND / 10)
+
+/* Times during which a runtime had its threads stopped for a collection. */
+struct suspension {
+	uint64_t since; /* 0 while they run */
+	uint64_t total; /* of those that have ended */
+	uint32_t restarter;
+};
+
+static uint64_t key_of(uint32_t pid, uint32_t tid)
+{
+	return (uint64_t)pid << 32 | tid;
+}
+
+const struct thread *threads_find(const struct threads *t, uint32_t pid, uint32_t tid)
+{
+	struct thread **slot = map_find_id(&t->live, key_of(pid, tid));
+	return slot ? *slot : NULL;
+}
+
+static struct thread *thread_of(struct threads *t, const struct record *record)
+{
+	uint64_t key = key_of(record->pid, record->tid);
+	struct thread **slot = map_find_id(&t->live, key);
+
+	if (slot && !((*slot)->ended && record->schema->fact == FACT_THREAD_START))
+		return *slot;
+	if (t->all.len >= MAX_THREADS)
+		return NULL;
+	struct thread *thread = xcalloc(1, sizeof(*thread));
+	*thread = (struct thread){ t->all.len, record->pid, record->tid, .since = t->start };
+	vec_push(&t->all, thread);
+	return *(struct thread **)map_intern_id(&t->live, key, sizeof(thread)) = thread;
+}
+
+static struct suspension *suspension_of(struct threads *t, uint32_t pid)
+{
+	return map_intern_id(&t->suspensions, pid, sizeof(struct suspension));
+}
+
+static uint64_t suspended_until(const struct suspension *s, uint64_t now)
+{
+	return s->total + (s->since ? now - s->since : 0);
+}
+
+static enum state find_reason(struct threads *t, struct span *span)
+{
+	const struct thread *thread = span->thread;
+	const struct suspension *suspension = suspension_of(t, thread->pid);
+	const struct announced_wait *announced = thread->lock.since ? &thread->lock : &thread->wait;
+	uint64_t stopped = suspended_until(suspension, span->end) - thread->suspended_before;
+
+	/* Without the right to see switches' stacks, the runtime's events still have one. */
+	if (!span->stack.depth && announced->since)
+		span->stack = stack_of(&announced->stack);
+	span->reading = reasons_read(&t->reasons, span->stack, thread->name);
+	span->announced = thread->lock.since;
+	const struct reading *r = &span->reading;
+
+	/* On its way back from a wait that has ended, a thread stops for a GC with the same stack.
+	 */
+	if (r->in_futex && thread->blocked_in_suspension && suspension->restarter &&
+	    span->waker_tid == suspension->restarter)
+		return STATE_GC;
+	if (thread->lock.since && r->in_futex)
+		return STATE_LOCK;
+	if (r->explicit)
+		return r->reason;
+	if (thread->wait.since && r->in_futex)
+		return STATE_WAIT;
+	return stopped && 2 * stopped >= span->end - span->start ? STATE_GC : r->reason;
+}
+
+/* Ends the present state and begins `next`. `wakeup` is the record that does so, if it is one. */
+static void change_state(struct threads *t, struct thread *thread, uint64_t time, enum state next,
+			 const struct record *wakeup)
+{
+	struct span span = { thread, thread->since, time, thread->state, .was_woken = wakeup };
+
+	if (wakeup) {
+		span.waker_pid = record_number(wakeup, "WakerPid");
+		span.waker_tid = record_number(wakeup, "WakerTid");
+	}
+	if (thread->state != STATE_RUNNING)
+		span.stack = stack_of(&thread->stack);
+	if (thread->state == STATE_OTHER)
+		span.state = find_reason(t, &span);
+	if (span.state == STATE_LOCK && span.waker_pid == thread->pid)
+		thread->lock_releaser = span.waker_tid;
+	if (time > thread->since)
+		t->on_span(t->context, &span);
+	thread->spent[MIN(thread->state, FIRST_BLOCKED_STATE)] += time - thread->since;
+	thread->state = next;
+	thread->since = time;
+}
+
+/* The first record about a thread also says what it had been doing since the start. */
+static void assume(struct thread *thread, enum state state)
+{
+	if (!thread->state_known)
+		thread->state = state;
+	thread->state_known = true;
+}
+
+static void switch_out(struct threads *t, struct thread *thread, const struct record *record)
+{
+	const struct suspension *suspension = suspension_of(t, thread->pid);
+	bool preempted = cursor_peek(record_payload(record), 0, 1);
+
+	assume(thread, STATE_RUNNING);
+	change_state(t, thread, record->time, preempted ? STATE_RUNNABLE : STATE_OTHER, NULL);
+	frame_list_set(&thread->stack, record->stack);
+	thread->suspended_before = suspended_until(suspension, record->time);
+	thread->blocked_in_suspension = suspension->since;
+	if (record->time - thread->woken_early > EARLY_WAKEUP)
+		thread->woken_early = 0;
+}
+
+static void switch_in(struct threads *t, struct thread *thread, uint64_t time)
+{
+	assume(thread, STATE_RUNNABLE);
+	if (thread->state == STATE_OTHER && thread->woken_early)
+		thread->state = STATE_RUNNABLE;
+	thread->woken_early = 0;
+	change_state(t, thread, time, STATE_RUNNING, NULL);
+}
+
+static void end_thread(struct threads *t, struct thread *thread, uint64_t time)
+{
+	if (t->has_states && !thread->ended)
+		change_state(t, thread, time, STATE_OTHER, NULL);
+	thread->ended = true;
+	vec_free(&thread->stack);
+	vec_free(&thread->wait.stack);
+}
+
+static void add_fact(struct threads *t, struct thread *thread, const struct record *record)
+{
+	switch (record->schema->fact) {
+	case FACT_THREAD_START:
+		if (!thread->state_known)
+			thread->since = record->time;
+		assume(thread, STATE_RUNNABLE);
+		__attribute__((fallthrough));
+	case FACT_THREAD_NAME: {
+		auto_free char *name = record_text(record, "Name");
+		snprintf(thread->name, sizeof(thread->name), "%s", name);
+		break;
+	}
+	case FACT_THREAD_EXIT:
+		end_thread(t, thread, record->time);
+		break;
+	case FACT_ALREADY_WAITING:
+		assume(thread, STATE_OTHER);
+		frame_list_set(&thread->stack, record->stack);
+		break;
+	case FACT_SWITCH_OUT:
+		switch_out(t, thread, record);
+		break;
+	case FACT_SWITCH_IN:
+		switch_in(t, thread, record->time);
+		break;
+	case FACT_WAKEUP:
+		assume(thread, STATE_OTHER);
+		if (thread->state == STATE_OTHER)
+			change_state(t, thread, record->time, STATE_RUNNABLE, record);
+		else if (thread->state == STATE_RUNNING)
+			thread->woken_early = record->time;
+		break;
+	default:
+		break;
+	}
+}
+
+static void announce(struct announced_wait *wait, const struct record *record)
+{
+	wait->since = record_true_time(record);
+	frame_list_set(&wait->stack, record->stack);
+}
+
+static void add_runtime_event(struct threads *t, struct thread *thread, const struct record *record)
+{
+	struct suspension *suspension = suspension_of(t, record->pid);
+
+	switch (clr_event_of(record->schema)) {
+	case CLR_CONTENTION_START:
+		announce(&thread->lock, record);
+		thread->lock_owner = record_number(record, "LockOwnerThreadID");
+		thread->lock_releaser = 0;
+		break;
+	case CLR_CONTENTION_STOP:
+		thread->lock.since = 0;
+		break;
+	case CLR_WAIT_START:
+		announce(&thread->wait, record);
+		break;
+	case CLR_WAIT_STOP:
+		thread->wait.since = 0;
+		break;
+	case CLR_GC_SUSPEND_BEGIN:
+		if (!suspension->since && clr_suspends_for_gc(record_number(record, "Reason")))
+			suspension->since = record->time;
+		break;
+	case CLR_GC_RESTART_BEGIN:
+		suspension->restarter = suspension->since ? record->tid : 0;
+		break;
+	case CLR_GC_RESTART_END:
+		if (suspension->restarter)
+			*suspension = (struct suspension){ .total = suspended_until(suspension,
+										    record->time) };
+		break;
+	default:
+		break;
+	}
+}
+
+struct thread *threads_add(struct threads *t, const struct record *record)
+{
+	enum fact fact = record->schema->fact;
+	struct thread *thread = record->tid ? thread_of(t, record) : NULL;
+
+	t->has_states |=
+		fact == FACT_SWITCH_OUT || fact == FACT_SWITCH_IN || fact == FACT_ALREADY_WAITING;
+	if (fact == FACT_PROCESS_EXIT) {
+		vec_each(each, &t->all) {
+			if ((*each)->pid == record->pid)
+				end_thread(t, *each, record->time);
+		}
+	}
+	if (thread && !thread->ended && fact)
+		add_fact(t, thread, record);
+	else if (thread && !thread->ended && record->schema->catalogued)
+		add_runtime_event(t, thread, record);
+	return thread;
+}
+
+void threads_finish(struct threads *t, uint64_t time)
+{
+	vec_each(thread, &t->all)
+		end_thread(t, *thread, time);
+}
+
+void threads_deinit(struct threads *t)
+{
+	vec_each(thread, &t->all) {
+		vec_free(&(*thread)->stack);
+		vec_free(&(*thread)->lock.stack);
+		vec_free(&(*thread)->wait.stack);
+		map_clear(&(*thread)->wakers);
+		free(*thread);
+	}
+	vec_free(&t->all);
+	map_clear(&t->live);
+	map_clear(&t->suspensions);
+	reasons_deinit(&t->reasons);
+}
+
+void thread_time_so_far(const struct thread *thread, uint64_t now,
+			uint64_t ret[FIRST_BLOCKED_STATE + 1])
+{
+	memcpy(ret, thread->spent, sizeof(thread->spent));
+	if (!thread->ended)
+		ret[MIN(thread->state, FIRST_BLOCKED_STATE)] += now - thread->since;
+}

@@ -1,0 +1,75 @@
+#include "kernel/cgroup.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#define MOUNT "/sys/fs/cgroup"
+
+struct throttling cpu_limit_poll(struct cpu_limit *limit)
+{
+	auto_free char *text = file_text("%s/cpu.stat", limit->directory);
+	struct throttling before = limit->seen;
+
+	for (char *rest = text, *line; (line = text_next_item(&rest, "\n"));) {
+		const char *key = strsep(&line, " ");
+		uint64_t value = strtoul(line ?: "", NULL, 10);
+		if (strcmp(key, "nr_throttled") == 0)
+			limit->seen.periods = MAX(value, before.periods);
+		else if (strcmp(key, "throttled_usec") == 0)
+			limit->seen.ns = MAX(value * 1000, before.ns);
+		else if (strcmp(key, "throttled_time") == 0)
+			limit->seen.ns = MAX(value, before.ns);
+	}
+	return (struct throttling){ limit->seen.periods - before.periods,
+				    limit->seen.ns - before.ns };
+}
+
+/* Without a quota, v2 says "max" and v1 says -1. */
+static void add_if_limited(struct cpu_limits *limits, const char *directory)
+{
+	auto_free char *quota =
+		file_text("%s/cpu.max", directory) ?: file_text("%s/cpu.cfs_quota_us", directory);
+	auto_free char *period = file_text("%s/cpu.cfs_period_us", directory);
+	char *rest = NULL;
+	long microseconds = quota ? strtol(quota, &rest, 10) : 0;
+
+	if (microseconds <= 0)
+		return;
+	vec_push(&limits->limits, (struct cpu_limit){ xstrdup(directory),
+						      microseconds * 1000,
+						      strtoul(period ?: rest, NULL, 10) * 1000,
+						      { 0 } });
+	cpu_limit_poll(vec_last(&limits->limits));
+}
+
+static bool lists_cpu(char *controllers)
+{
+	for (const char *name; (name = text_next_item(&controllers, ","));) {
+		if (strcmp(name, "cpu") == 0)
+			return true;
+	}
+	return false;
+}
+
+void cpu_limits_open(struct cpu_limits *limits, pid_t pid)
+{
+	auto_free char *text = file_text("/proc/%d/cgroup", pid);
+
+	for (char *rest = text, *line; (line = text_next_item(&rest, "\n"));) {
+		strsep(&line, ":");
+		char *controllers = strsep(&line, ":");
+		if (!line || strstr(line, "/..") || (*controllers && !lists_cpu(controllers)))
+			continue;
+		auto_free char *path =
+			xasprintf(MOUNT "%s%s", *controllers ? "/cpu" : "", line[1] ? line : "");
+		for (; strlen(path) >= strlen(MOUNT); *strrchr(path, '/') = '\0')
+			add_if_limited(limits, path);
+	}
+}
+
+void cpu_limits_close(struct cpu_limits *limits)
+{
+	vec_each(limit, &limits->limits)
+		free(limit->directory);
+	vec_free(&limits->limits);
+}

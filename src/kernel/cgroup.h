@@ -1,0 +1,28 @@
+/* cgroup.h - the CPU quotas over a process, and how much they have held it back. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/alloc.h"
+
+struct throttling {
+	uint64_t periods; /* in which the quota ran out */
+	uint64_t ns;	  /* summed over CPUs */
+};
+
+struct cpu_limit {
+	char *directory;
+	uint64_t quota_ns, period_ns;
+	struct throttling seen;
+};
+
+struct cpu_limits {
+	VEC(struct cpu_limit) limits;
+};
+
+/* Finds the quotas of the process's cgroup and of those above it, in cgroup v2 or v1. */
+void cpu_limits_open(struct cpu_limits *limits, pid_t pid);
+void cpu_limits_close(struct cpu_limits *limits);
+/* The throttling since the last call. */
+struct throttling cpu_limit_poll(struct cpu_limit *limit);

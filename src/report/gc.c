@@ -1,0 +1,138 @@
+/* Collections and their pauses. */
+#include "report/report.h"
+#include "trace/catalogue.h"
+
+static const struct {
+	const char *name;
+	unsigned percent;
+} percentiles[] = { { "p50", 50 }, { "p90", 90 }, { "p99", 99 }, { "max", 100 } };
+
+struct totals {
+	uint64_t count, by_generation[GENERATIONS], paused;
+	uint64_t percentiles[ARRAY_SIZE(percentiles)];
+	uint64_t shortest_shown;
+};
+
+static uint64_t length_of(const struct gc_pause *pause)
+{
+	return pause->end - pause->start;
+}
+
+static struct error *finish(struct report *report)
+{
+	const struct analysis *a = report->analysis;
+	struct totals *totals = report->state;
+	auto_vec VEC(uint64_t) lengths = { 0 };
+	size_t rows = report->options->rows;
+
+	vec_each(pause, &a->pauses) {
+		for (int generation = 0; generation < GENERATIONS; generation++) {
+			totals->by_generation[generation] += pause->started[generation];
+			totals->count += pause->started[generation];
+		}
+		totals->paused += length_of(pause);
+		vec_push(&lengths, length_of(pause));
+	}
+	if (!lengths.len) {
+		report->missing = explain_absence(
+			a, "collections", "--profile gc-collect, or thread-time", CLR_GC_START);
+		return NULL;
+	}
+	vec_sort(&lengths, compare_leading_u64);
+	for (size_t i = 0; i < ARRAY_SIZE(percentiles); i++)
+		totals->percentiles[i] =
+			lengths.at[(lengths.len * percentiles[i].percent + 99) / 100 - 1];
+	totals->shortest_shown = rows && rows < lengths.len ? lengths.at[lengths.len - rows] : 0;
+	return NULL;
+}
+
+static void print(struct report *report)
+{
+	const struct analysis *a = report->analysis;
+	const struct totals *totals = report->state;
+	FILE *out = report->out;
+
+	fprintf(out, "%10s %7s %3s %-22s %9s %10s%s\n", "At", "GC", "Gen", "Reason", "Pause",
+		"To suspend",
+		a->threads.has_states ? "  GC threads:   ran    waited for a CPU" : "");
+	vec_each(pause, &a->pauses) {
+		if (length_of(pause) < totals->shortest_shown)
+			continue;
+		auto_free char *reason = xasprintf("%s%s", gc_reason_name(pause->reason),
+						   pause->background ? ", background" : "");
+		fprintf(out, "%8.3f s %7u %3u %-22s %9s %10s",
+			(double)(pause->start - a->info.start) / 1e9, pause->number,
+			pause->generation, reason, format_time(length_of(pause)).text,
+			format_time(pause->suspend_ns).text);
+		if (pause->gc_threads)
+			fprintf(out, " %8u %9s %19s", pause->gc_threads,
+				format_time(pause->gc_thread_ns[STATE_RUNNING]).text,
+				format_time(pause->gc_thread_ns[STATE_RUNNABLE]).text);
+		fputc('\n', out);
+	}
+	fprintf(out, "\n%s collections: %lu of generation 0, %lu of 1, %lu of 2.\n",
+		format_count(totals->count).text, totals->by_generation[0],
+		totals->by_generation[1], totals->by_generation[2]);
+	fprintf(out, "%s pauses take %s, %.2f%% of the time:", format_count(a->pauses.len).text,
+		format_time(totals->paused).text, percent(totals->paused, analysis_duration(a)));
+	for (size_t i = 0; i < ARRAY_SIZE(percentiles); i++)
+		fprintf(out, "%s %s %s", i ? "," : "", percentiles[i].name,
+			format_time(totals->percentiles[i]).text);
+	fputs(a->threads.has_states ? ".\n" :
+				      ".\n--profile thread-time also shows whether the GC's "
+				      "threads ran or waited for a CPU.\n",
+	      out);
+}
+
+static void json_pause(struct json *json, const struct analysis *a, const struct gc_pause *pause)
+{
+	json_begin_object(json, NULL);
+	json_uint(json, "pid", pause->pid);
+	json_milliseconds(json, "time_ms", pause->start - a->info.start);
+	json_uint(json, "number", pause->number);
+	json_uint(json, "generation", pause->generation);
+	json_string(json, "reason", gc_reason_name(pause->reason));
+	json_bool(json, "background", pause->background);
+	json_milliseconds(json, "pause_ms", length_of(pause));
+	json_milliseconds(json, "suspend_ms", pause->suspend_ns);
+	if (pause->gc_threads) {
+		json_begin_object(json, "gc_threads");
+		json_uint(json, "count", pause->gc_threads);
+		json_milliseconds(json, "running_ms", pause->gc_thread_ns[STATE_RUNNING]);
+		json_milliseconds(json, "runnable_ms", pause->gc_thread_ns[STATE_RUNNABLE]);
+		json_milliseconds(json, "blocked_ms", pause->gc_thread_ns[FIRST_BLOCKED_STATE]);
+		json_end_object(json);
+	} else {
+		json_string(json, "gc_threads", NULL);
+	}
+	json_end_object(json);
+}
+
+static void print_json(struct report *report)
+{
+	const struct totals *totals = report->state;
+	struct json *json = &report->json;
+
+	json_begin_object(json, NULL);
+	json_uint(json, "count", totals->count);
+	json_begin_array(json, "by_generation");
+	for (int generation = 0; generation < GENERATIONS; generation++)
+		json_uint(json, NULL, totals->by_generation[generation]);
+	json_end_array(json);
+	json_milliseconds(json, "total_pause_ms", totals->paused);
+	json_begin_object(json, "percentiles_ms");
+	for (size_t i = 0; i < ARRAY_SIZE(percentiles); i++)
+		json_milliseconds(json, percentiles[i].name, totals->percentiles[i]);
+	json_end_object(json);
+	json_begin_array(json, "pauses");
+	vec_each(pause, &report->analysis->pauses) {
+		if (length_of(pause) >= totals->shortest_shown)
+			json_pause(json, report->analysis, pause);
+	}
+	json_end_array(json);
+	json_end_object(json);
+}
+
+const struct report_kind gc_report = {
+	"gc", sizeof(struct totals), 1U << VIEW_STATES, false, NULL, finish, print, print_json, NULL
+};

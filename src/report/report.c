@@ -1,0 +1,105 @@
+#include "report/report.h"
+
+#include "trace/catalogue.h"
+#include "trace/facts.h"
+
+void print_line(FILE *out, const char *format, ...)
+{
+	auto_vec struct buf text = { 0 };
+	va_list args;
+
+	va_start(args, format);
+	buf_vprintf(&text, format, args);
+	va_end(args);
+	auto_free char *safe = text_printable(buf_string(&text));
+	fprintf(out, "%s\n", safe);
+}
+
+struct label format_weight(enum unit unit, uint64_t weight)
+{
+	return unit == UNIT_TIME  ? format_time(weight) :
+	       unit == UNIT_BYTES ? format_size(weight) :
+				    format_count(weight);
+}
+
+void json_weight(struct json *json, const char *key, enum unit unit, uint64_t weight)
+{
+	(unit == UNIT_TIME ? json_milliseconds : json_uint)(json, key, weight);
+}
+
+void json_view(struct json *json, const struct report_options *options)
+{
+	static const char *const units[] = {
+		[UNIT_TIME] = "ms", [UNIT_BYTES] = "bytes", [UNIT_COUNT] = "count"
+	};
+	const struct view_info *info = view_info(options->view);
+
+	json_string(json, "view", options->event_name ?: info->name);
+	json_string(json, "unit", units[info->unit]);
+}
+
+void json_frame(struct json *json, const char *key, const struct frame *frame)
+{
+	auto_free char *label = frame ? frame_label(frame) : NULL;
+	json_string(json, key, label);
+}
+
+char *short_label(const struct frame *frame, size_t width)
+{
+	char *label = frame_label(frame), *parameters = strchr(label, '(');
+
+	if (strlen(label) > width && parameters && strlen(parameters) > strlen("(...)"))
+		memcpy(parameters, "(...)", sizeof("(...)"));
+	return label;
+}
+
+static bool was_enabled(const struct inventory *inventory, const struct schema *schema)
+{
+	vec_each(enabled, &inventory->enabled) {
+		if (enabled_covers(enabled, schema))
+			return true;
+	}
+	return false;
+}
+
+static char *explain(const struct analysis *a, const char *contents, const char *recorded_by,
+		     const struct schema *needed)
+{
+	const struct filter *filter = &a->config.filter;
+	bool filtered = filter->pid || filter->thread || filter->from || filter->to;
+
+	if (needed && was_enabled(&a->inventory, needed))
+		return xasprintf("%s no %s, although they were being recorded (as by %s).",
+				 filtered ? "That part of the trace has" : "The trace has",
+				 contents, recorded_by);
+	return xasprintf("The trace has no %s. Record them with %s.", contents, recorded_by);
+}
+
+char *explain_absence(const struct analysis *a, const char *contents, const char *recorded_by,
+		      uint32_t event)
+{
+	auto_draft struct schema_draft draft = {
+		.schema = { .provider = CLR_PROVIDER, .name = "", .id = event }
+	};
+
+	catalogue_describe(&draft);
+	return explain(a, contents, recorded_by, event ? &draft.schema : NULL);
+}
+
+char *explain_empty_view(const struct analysis *a, enum view view)
+{
+	static const uint32_t events[VIEWS] = { [VIEW_ALLOC] = CLR_ALLOCATION_TICK,
+						[VIEW_EXCEPTIONS] = CLR_EXCEPTION,
+						[VIEW_LOCKS] = CLR_CONTENTION_START };
+	const struct view_info *info = view_info(view);
+
+	if (events[view])
+		return explain_absence(a, info->contents, info->recorded_by, events[view]);
+	if (view == VIEW_EVENT)
+		return xasprintf(
+			"The trace has no event '%s'. Its summary lists those that it has; the "
+			"other views are cpu, thread-time, blocked, alloc, exceptions and locks.",
+			a->config.event_name);
+	return explain(a, info->contents, info->recorded_by,
+		       fact_schema(view == VIEW_CPU ? FACT_SAMPLE : FACT_SWITCH_OUT));
+}

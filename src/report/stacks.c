@@ -1,0 +1,264 @@
+/* The reports that list whole stacks: locks, and exceptions and allocations by type. */
+#include "report/report.h"
+
+#define DEFAULT_ROWS 10
+#define SHOWN_FRAMES 10
+#define SHOWN_THREADS 3
+#define NAME_WIDTH 100
+/* Beyond this many, a new stack is known by its top frames alone. */
+#define MAX_STACKS 200000
+#define SHORT_STACK 3
+#define MAX_THREADS 256
+
+struct group {
+	uint64_t weight, count, longest;
+	char *message;	      /* of the first exception */
+	struct map releasers; /* pid << 32 | tid, to a `struct group` */
+};
+
+typedef VEC(const struct group *) group_list;
+
+struct stacks {
+	enum view view;
+	struct map by_stack, by_type;
+	uint64_t weight, count;
+};
+
+static struct group *add(struct map *groups, const void *key, size_t key_len,
+			 const struct observation *o)
+{
+	struct group *group = map_intern(groups, key, key_len, sizeof(*group), NULL);
+
+	group->weight += o->weight;
+	group->count++;
+	group->longest = MAX(group->longest, o->weight);
+	return group;
+}
+
+static void observe(struct report *report, const struct observation *o)
+{
+	struct stacks *stacks = report->state;
+	size_t word = sizeof(*o->stack.frames), len = o->stack.depth * word;
+
+	stacks->weight += o->weight;
+	stacks->count++;
+	if (o->view != VIEW_LOCKS)
+		add(&stacks->by_type, o->stack.frames, word, o);
+	if (map_count(&stacks->by_stack) >= MAX_STACKS &&
+	    !map_find(&stacks->by_stack, o->stack.frames, len))
+		len = MIN(len, SHORT_STACK * word);
+	struct group *group = add(&stacks->by_stack, o->stack.frames, len, o);
+	if (o->message && !group->message)
+		group->message = xstrdup(o->message);
+	uint64_t releaser = o->other_tid ? (uint64_t)o->thread->pid << 32 | o->other_tid : 0;
+	if (releaser && (map_count(&group->releasers) < MAX_THREADS ||
+			 map_find_id(&group->releasers, releaser)))
+		add(&group->releasers, &releaser, sizeof(releaser), o);
+}
+
+static struct error *finish(struct report *report, enum view view)
+{
+	struct stacks *stacks = report->state;
+
+	stacks->view = view;
+	if (!stacks->count)
+		report->missing = explain_empty_view(report->analysis, view);
+	return NULL;
+}
+
+static int by_weight(const void *a, const void *b)
+{
+	const struct group *x = *(const struct group *const *)a,
+			   *y = *(const struct group *const *)b;
+	return COMPARE(y->weight, x->weight) ?: COMPARE(y->count, x->count);
+}
+
+static void rank(const struct map *groups, size_t most, group_list *out)
+{
+	map_each(const struct group, group, groups)
+		vec_push(out, group);
+	vec_sort(out, by_weight);
+	out->len = MIN(out->len, most);
+}
+
+/* For exceptions and allocations, the leaf is the type. */
+static struct stack stack_in(const struct group *group)
+{
+	return (struct stack){ map_key(group), map_key_len(group) / sizeof(const struct frame *) };
+}
+
+static const char *name_of_thread(const struct report *report, uint64_t key)
+{
+	const struct thread *thread =
+		threads_find(&report->analysis->threads, key >> 32, (uint32_t)key);
+	return thread ? thread->name : "";
+}
+
+static void print_frames(const struct report *report, struct stack stack, uint32_t first)
+{
+	bool verbose = report->options->verbose;
+	uint32_t end = stack.depth;
+
+	while (!verbose && end > first && stack.frames[end - 1]->module->kind != MODULE_MANAGED &&
+	       stack.frames[end - 1]->module->kind != MODULE_MARKER)
+		end--;
+	end = end > first ? end : stack.depth;
+	/* Go on at least as far as the program's own code. */
+	uint32_t shown =
+		verbose ? end : MIN(end, MAX(first + SHOWN_FRAMES, stack_own_code(stack) + 2));
+	for (uint32_t i = first; i < shown; i++) {
+		auto_free char *label =
+			short_label(stack.frames[i], verbose ? SIZE_MAX : NAME_WIDTH);
+		print_line(report->out, "      %s", label);
+	}
+	if (shown < end)
+		fprintf(report->out, "      ... and %u more; --verbose shows all\n", end - shown);
+}
+
+static void print_lock(const struct report *report, const struct group *group)
+{
+	auto_vec group_list releasers = { 0 };
+
+	print_line(report->out, "%s in %s waits; the longest %s", format_time(group->weight).text,
+		   format_count(group->count).text, format_time(group->longest).text);
+	rank(&group->releasers, SHOWN_THREADS, &releasers);
+	vec_each(releaser, &releasers)
+		print_line(report->out, "    released by thread %u (%s) after %s",
+			   (uint32_t)map_key_id(*releaser),
+			   name_of_thread(report, map_key_id(*releaser)),
+			   format_time((*releaser)->weight).text);
+	if (map_count(&group->releasers) > releasers.len)
+		fprintf(report->out, "    and by %zu other threads\n",
+			map_count(&group->releasers) - releasers.len);
+}
+
+static void print(struct report *report)
+{
+	const struct stacks *stacks = report->state;
+	const struct view_info *info = view_info(stacks->view);
+	auto_vec group_list types = { 0 };
+	auto_vec group_list groups = { 0 };
+
+	rank(&stacks->by_type, report->options->rows ?: DEFAULT_ROWS, &types);
+	rank(&stacks->by_stack, report->options->rows ?: DEFAULT_ROWS, &groups);
+	if (info->unit == UNIT_COUNT)
+		fprintf(report->out, "%s %s.\n", format_count(stacks->count).text, info->contents);
+	else
+		fprintf(report->out, "%s, from %s %s.\n",
+			format_weight(info->unit, stacks->weight).text,
+			format_count(stacks->count).text, info->contents);
+	fputs(types.len ? "\nBy type:\n" : "", report->out);
+	vec_each(type, &types)
+		print_line(report->out, "%7.2f%% %9s  %s", percent((*type)->weight, stacks->weight),
+			   format_weight(info->unit, (*type)->weight).text,
+			   stack_in(*type).frames[0]->name);
+	fputs("\nBy stack:\n", report->out);
+	vec_each(entry, &groups) {
+		const struct group *group = *entry;
+		fprintf(report->out, "%s%7.2f%% ", entry == groups.at ? "" : "\n",
+			percent(group->weight, stacks->weight));
+		if (stacks->view == VIEW_LOCKS)
+			print_lock(report, group);
+		else
+			print_line(report->out, "%9s  %s%s%.200s",
+				   format_weight(info->unit, group->weight).text,
+				   stack_in(group).frames[0]->name, group->message ? ": " : "",
+				   group->message ?: "");
+		print_frames(report, stack_in(group), stacks->view != VIEW_LOCKS);
+	}
+}
+
+static void json_amounts(struct json *json, enum view view, uint64_t weight, uint64_t count)
+{
+	json_uint(json, view == VIEW_ALLOC ? "samples" : "count", count);
+	if (view == VIEW_ALLOC)
+		json_uint(json, "bytes", weight);
+	else if (view == VIEW_LOCKS)
+		json_milliseconds(json, "total_ms", weight);
+}
+
+static void json_lock(struct report *report, const struct group *group)
+{
+	auto_vec group_list releasers = { 0 };
+	struct json *json = &report->json;
+
+	json_milliseconds(json, "longest_ms", group->longest);
+	rank(&group->releasers, SIZE_MAX, &releasers);
+	json_begin_array(json, "released_by");
+	vec_each(releaser, &releasers) {
+		json_begin_object(json, NULL);
+		json_uint(json, "tid", (uint32_t)map_key_id(*releaser));
+		json_string(json, "name", name_of_thread(report, map_key_id(*releaser)));
+		json_amounts(json, VIEW_LOCKS, (*releaser)->weight, (*releaser)->count);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
+static void json_groups(struct report *report, const char *key, const struct map *map)
+{
+	const struct stacks *stacks = report->state;
+	auto_vec group_list groups = { 0 };
+	struct json *json = &report->json;
+
+	rank(map, report->options->rows ?: DEFAULT_ROWS, &groups);
+	json_begin_array(json, key);
+	vec_each(entry, &groups) {
+		struct stack stack = stack_in(*entry);
+		json_begin_object(json, NULL);
+		json_amounts(json, stacks->view, (*entry)->weight, (*entry)->count);
+		if (stacks->view == VIEW_LOCKS)
+			json_lock(report, *entry);
+		else
+			json_frame(json, "type", stack.frames[0]);
+		if ((*entry)->message)
+			json_string(json, "message", (*entry)->message);
+		if (map == &stacks->by_stack) {
+			json_begin_array(json, "stack");
+			for (uint32_t i = stacks->view != VIEW_LOCKS; i < stack.depth; i++)
+				json_frame(json, NULL, stack.frames[i]);
+			json_end_array(json);
+		}
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
+static void print_json(struct report *report)
+{
+	const struct stacks *stacks = report->state;
+
+	json_begin_object(&report->json, NULL);
+	json_amounts(&report->json, stacks->view, stacks->weight, stacks->count);
+	if (stacks->view != VIEW_LOCKS)
+		json_groups(report, "types", &stacks->by_type);
+	json_groups(report, "stacks", &stacks->by_stack);
+	json_end_object(&report->json);
+}
+
+static void deinit(struct report *report)
+{
+	struct stacks *stacks = report->state;
+
+	map_each(struct group, group, &stacks->by_stack) {
+		free(group->message);
+		map_clear(&group->releasers);
+	}
+	map_clear(&stacks->by_stack);
+	map_clear(&stacks->by_type);
+}
+
+#define STACKS_REPORT(name, view)                                                       \
+	static struct error *finish_##name(struct report *report)                       \
+	{                                                                               \
+		return finish(report, view);                                            \
+	}                                                                               \
+	const struct report_kind name##_report = { #name,	 sizeof(struct stacks), \
+						   1U << (view), false,                 \
+						   observe,	 finish_##name,         \
+						   print,	 print_json,            \
+						   deinit }
+
+STACKS_REPORT(locks, VIEW_LOCKS);
+STACKS_REPORT(exceptions, VIEW_EXCEPTIONS);
+STACKS_REPORT(alloc, VIEW_ALLOC);

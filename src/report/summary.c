@@ -1,0 +1,124 @@
+/* The default report: what was recorded, how well, and what stands out. */
+
+#include "analysis/findings.h"
+#include "base/clock.h"
+#include "report/overview.h"
+
+#define WIDTH 96
+
+static void observe(struct report *report, const struct observation *observation)
+{
+	findings_observe(report->state, observation);
+}
+
+static struct error *finish(struct report *report)
+{
+	findings_conclude(report->state, report->analysis);
+	return NULL;
+}
+
+static void print_wrapped(FILE *out, const char *bullet, const char *text)
+{
+	while (*text) {
+		size_t len = strlen(text), room = WIDTH - strlen(bullet);
+		/* Keep a method's name and its parameters on one line. */
+		for (size_t i = 0, depth = 0, space = 0; text[i] && len == strlen(text); i++) {
+			depth += (text[i] == '(' || text[i] == '<') && i && text[i - 1] != ' ';
+			depth -= depth && (text[i] == ')' || text[i] == '>');
+			space = text[i] == ' ' && !depth ? i : space;
+			len = i >= room && space ? space : len;
+		}
+		print_line(out, "%s%.*s", bullet, (int)len, text);
+		text += len + (text[len] != '\0');
+		bullet = "     ";
+	}
+}
+
+static void print_states(FILE *out, const uint64_t states[STATES])
+{
+	fputs("Thread time:", out);
+	for (enum state state = 0; state < STATES; state++) {
+		if (states[state] || state == STATE_RUNNING)
+			fprintf(out, "%s %s %s", state ? "," : "", state_name(state),
+				format_time(states[state]).text);
+	}
+	fputs(".\n", out);
+}
+
+static void print(struct report *report)
+{
+	const struct analysis *a = report->analysis;
+	const struct findings *findings = report->state;
+	auto_free char *heading = overview_heading(a);
+	FILE *out = report->out;
+
+	print_line(out, "%s", heading);
+	map_each(const struct process_info, process, &a->inventory.processes) {
+		auto_free char *line = overview_process(process);
+		print_line(out, "%s", line);
+	}
+	fputc('\n', out);
+	overview_print(out, &a->inventory, report->options->verbose);
+	if (a->threads.has_states)
+		print_states(out, findings->states);
+	fputs(findings->list.len ? "\nFindings:\n" :
+				   "\nFindings: none. Nothing in what was recorded stands out.\n",
+	      out);
+	vec_each(finding, &findings->list) {
+		auto_free char *number = xasprintf("  %td. ", finding - findings->list.at + 1);
+		print_wrapped(out, number, finding->text);
+	}
+	if (!a->threads.has_states)
+		fputs("\nWaits were not recorded. --profile thread-time shows those too.\n", out);
+}
+
+static void json_processes(struct json *json, const struct inventory *inventory)
+{
+	json_begin_array(json, "processes");
+	map_each(const struct process_info, process, &inventory->processes) {
+		json_begin_object(json, NULL);
+		json_uint(json, "pid", map_key_id(process));
+		json_string(json, "name", process->name);
+		json_string(json, "command_line", process->command_line);
+		json_string(json, "runtime_version", process->runtime_version);
+		json_string(json, "entry_assembly", process->entry_assembly);
+		json_string(json, "transport", process->transport);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
+static void print_json(struct report *report)
+{
+	const struct analysis *a = report->analysis;
+	const struct findings *findings = report->state;
+	struct json *json = &report->json;
+
+	json_begin_object(json, NULL);
+	json_uint(json, "start_unix_ms",
+		  (a->info.start_utc + a->from - a->info.start) / MILLISECOND);
+	json_milliseconds(json, "duration_ms", analysis_duration(a));
+	json_processes(json, &a->inventory);
+	overview_json(json, &a->inventory);
+	json_begin_array(json, "findings");
+	vec_each(finding, &findings->list) {
+		json_begin_object(json, NULL);
+		json_string(json, "kind", finding->kind);
+		json_frame(json, "method", finding->frame);
+		json_string(json, "text", finding->text);
+		json_end_object(json);
+	}
+	json_end_array(json);
+	json_end_object(json);
+}
+
+static void deinit(struct report *report)
+{
+	findings_deinit(report->state);
+}
+
+const struct report_kind summary_report = { "summary",	   sizeof(struct findings),
+					    FINDING_VIEWS, false,
+					    observe,	   finish,
+					    print,	   print_json,
+					    deinit };
