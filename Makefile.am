@@ -2,6 +2,8 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src $(patsubst -I%,-isystem %,$(DEPS_CFL
 AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wno-unused-parameter -Wshadow -Wvla $(WERROR)
 LDADD = libdntrace.a $(LIBPERF_LIBS) $(DEPS_LIBS)
 
+ARFLAGS = cr
+
 bin_PROGRAMS = dntrace
 dntrace_SOURCES = \
 	src/cli/cli.h src/cli/collect_linux.c src/cli/list_profiles.c src/cli/main.c \
@@ -74,7 +76,8 @@ builtin_files.c: $(builtin_data) build-aux/embed Makefile
 CLEANFILES = builtin_files.c
 EXTRA_DIST = $(builtin_data) build-aux/embed LICENSE README.md
 
-check_PROGRAMS = dntrace-audit
+check_PROGRAMS = dntrace-audit synthesize
+synthesize_SOURCES = tests/tools/synthesize.c
 dntrace_audit_SOURCES = $(dntrace_SOURCES) tests/tools/audit.c
 dntrace_audit_LDFLAGS = -Wl,--wrap=unwind_stack,--wrap=space_add_method,--wrap=space_new
 

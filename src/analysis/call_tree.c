@@ -1,6 +1,6 @@
 #include "analysis/call_tree.h"
 
-#define MAX_NODES (4 * 1000 * 1000)
+#define MAX_NODES (1500 * 1000)
 
 static uint32_t *find_slot(const struct call_tree *tree, uint32_t parent, const struct frame *frame)
 {
@@ -33,9 +33,8 @@ uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, const struct f
 	uint32_t *slot = find_slot(tree, parent, frame);
 	if (*slot)
 		return *slot;
-	tree->is_full |= tree->nodes.len >= MAX_NODES;
-	if (tree->is_full)
-		return parent;
+	if (tree->nodes.len >= MAX_NODES && frame != tree->rare)
+		return call_tree_child(tree, parent, tree->rare);
 	vec_push(&tree->nodes, (struct call_node){ .frame = frame, .parent = parent });
 	return *slot = tree->nodes.len - 1;
 }
@@ -45,10 +44,9 @@ uint32_t call_tree_add(struct call_tree *tree, struct stack stack, uint64_t weig
 	uint32_t node = 0;
 
 	for (uint32_t i = stack.depth; i--;) {
-		uint32_t child = call_tree_child(tree, node, stack.frames[i]);
-		if (child == node)
+		node = call_tree_child(tree, node, stack.frames[i]);
+		if (tree->nodes.at[node].frame == tree->rare)
 			break;
-		node = child;
 	}
 	vec_slot(&tree->nodes, node)->self += weight;
 	return node;

@@ -9,15 +9,15 @@ struct call_node {
 	uint64_t total, self;
 };
 
-/* Starts out zeroed. */
+/* Start it zeroed but for `rare`. */
 struct call_tree {
+	const struct frame *rare; /* once the tree is full, this stands for any new branch */
 	VEC(struct call_node) nodes;
 	VEC(uint32_t) slots; /* an open hash table of nodes; a map would triple the memory of a
 				large tree */
-	bool is_full;	     /* some stacks were charged to a caller, for lack of room */
 };
 
-/* The child of `parent` for `frame`. Once the tree is full, that may be `parent` itself. */
+/* The child of `parent` for `frame`. Once the tree is full, that may be the one for `rare`. */
 uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, const struct frame *frame);
 /* Follows `stack` from its root, and returns the node of its leaf. */
 uint32_t call_tree_add(struct call_tree *tree, struct stack stack, uint64_t weight);

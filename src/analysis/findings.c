@@ -76,7 +76,11 @@ void findings_observe(struct findings *f, const struct observation *o)
 		observe_blocked(f, o, own);
 		break;
 	case VIEW_LOCKS:
-		add(&f->locks, own, o);
+		/* The runtime holds its tracing lock for a moment when a session stops. That is our
+		 * doing. */
+		if (!text_starts(o->stack.frames[o->owner]->name ?: "",
+				 "System.Diagnostics.Tracing."))
+			add(&f->locks, own, o);
 		break;
 	case VIEW_ALLOC:
 		add(&f->allocators, own, o);

@@ -216,6 +216,7 @@ struct reading reasons_read(struct reasons *reasons, struct stack stack, const c
 	}
 	if (managed) {
 		r.innermost_managed = i;
+		r.entry = i && !stack.frames[i - 1]->name ? stack.frames[i - 1] : NULL;
 		read_managed(reasons, stack, &r);
 	}
 	if (kernel ==

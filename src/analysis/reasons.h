@@ -26,6 +26,7 @@ struct reading {
 	bool explicit; /* the code asked for this wait, so a GC at the same time is a coincidence */
 	bool in_futex; /* or the kernel's frames are not known */
 	bool for_task; /* it waits for a Task */
+	const struct frame *entry; /* the stripped function that managed code has called, or NULL */
 	uint32_t innermost_managed; /* an index into the stack; 0 if there is none */
 	uint32_t caller;	    /* the first frame that is not part of the means of waiting */
 };

@@ -51,6 +51,31 @@ static uint64_t suspended_until(const struct suspension *s, uint64_t now)
 	return s->total + (s->since ? now - s->since : 0);
 }
 
+/*
+ * The JIT may inline Thread.Sleep or Monitor.Wait, and the runtime's library is stripped. Then the
+ * stack shows only that the program called into the runtime. But a sleep is ended by a timer, and a
+ * wait by another thread; and each has its own way in, so what one shows holds for the next.
+ */
+static enum state reason_below_entry(struct threads *t, const struct span *span, enum state known,
+				     bool in_collection)
+{
+	uint8_t *learnt = vec_slot(&t->entry_reasons, span->reading.entry->index);
+	const struct thread *thread = span->thread;
+
+	if (known == STATE_LOCK || known == STATE_SLEEP || known == STATE_WAIT)
+		*learnt = known;
+	if (known != STATE_OTHER)
+		return known;
+	if (span->was_woken && !span->waker_tid)
+		return *learnt = *learnt ?: STATE_SLEEP;
+	if (thread->blocked_in_suspension && in_collection)
+		return STATE_OTHER;
+	/* A lock wait that began before the recording has no event to tell it apart. */
+	if (span->was_woken && !in_collection && span->start != t->start && *learnt != STATE_LOCK)
+		*learnt = STATE_WAIT;
+	return *learnt ?: STATE_OTHER;
+}
+
 static enum state find_reason(struct threads *t, struct span *span)
 {
 	const struct thread *thread = span->thread;
@@ -70,13 +95,17 @@ static enum state find_reason(struct threads *t, struct span *span)
 	if (r->in_futex && thread->blocked_in_suspension && suspension->restarter &&
 	    span->waker_tid == suspension->restarter)
 		return STATE_GC;
+	enum state reason = STATE_OTHER;
 	if (thread->lock.since && r->in_futex)
-		return STATE_LOCK;
-	if (r->explicit)
-		return r->reason;
-	if (thread->wait.since && r->in_futex)
-		return STATE_WAIT;
-	return stopped && 2 * stopped >= span->end - span->start ? STATE_GC : r->reason;
+		reason = STATE_LOCK;
+	else if (r->explicit)
+		reason = r->reason;
+	else if (thread->wait.since && r->in_futex)
+		reason = STATE_WAIT;
+	bool in_collection = stopped && 2 * stopped >= span->end - span->start;
+	if (r->entry && r->in_futex)
+		reason = reason_below_entry(t, span, reason, in_collection);
+	return reason != STATE_OTHER ? reason : in_collection ? STATE_GC : r->reason;
 }
 
 /* Ends the present state and begins `next`. `wakeup` is the record that does so, if it is one. */
@@ -261,6 +290,7 @@ void threads_deinit(struct threads *t)
 	map_clear(&t->live);
 	map_clear(&t->suspensions);
 	reasons_deinit(&t->reasons);
+	vec_free(&t->entry_reasons);
 }
 
 void thread_time_so_far(const struct thread *thread, uint64_t now,

@@ -59,6 +59,7 @@ struct threads {
 	struct map live;	/* pid << 32 | tid, to `struct thread *` */
 	struct map suspensions; /* by pid */
 	struct reasons reasons;
+	VEC(uint8_t) entry_reasons; /* by frame index: why threads last waited below it, or 0 */
 };
 
 /* Returns the record's thread, or NULL if it has none. */

@@ -83,6 +83,7 @@ static void observe(struct report *report, const struct observation *o)
 	if (FINDING_VIEWS & 1U << o->view)
 		findings_observe(&page->findings, o);
 	page->has_view[o->view] = true;
+	page->tree.rare = report->analysis->config.tables->frames.rare;
 	/* The script adds the CPU view to the thread-time view. */
 	if (o->view == VIEW_GC_TRIGGERS ||
 	    (o->view == VIEW_THREAD_TIME && o->state == STATE_RUNNING))
@@ -112,12 +113,11 @@ static void weigh_nodes(struct page *page)
 }
 
 /* Numbers the nodes that are written, and moves the weight of the others to [rare stacks]. */
-static void prune(struct page *page, struct frames *frames)
+static void prune(struct page *page)
 {
 	struct call_tree *tree = &page->tree;
 	auto_vec VEC(uint64_t) totals = { 0 };
 	auto_vec VEC(uint32_t) stand_ins = { 0 };
-	const struct frame *rare = frames_marker(frames, "[rare stacks]");
 
 	weigh_nodes(page);
 	vec_each(node, &tree->nodes)
@@ -125,13 +125,13 @@ static void prune(struct page *page, struct frames *frames)
 	vec_sort(&totals, compare_leading_u64);
 	page->pruned = totals.len > MOST_NODES;
 	uint64_t least = page->pruned ? totals.at[totals.len - MOST_NODES] + 1 : 0;
-	tree->is_full = false;
+
 	for (uint32_t i = 0, count = totals.len; i < count; i++) {
 		uint32_t parent = tree->nodes.at[i].parent;
 		bool kept = !i || tree->nodes.at[i].total >= least;
 		uint32_t stand_in = kept ? i :
 				    stand_ins.at[parent] == parent ?
-					   call_tree_child(tree, parent, rare) :
+					   call_tree_child(tree, parent, tree->rare) :
 					   stand_ins.at[parent];
 		vec_push(&stand_ins, stand_in);
 		*vec_slot(&page->node_ids, stand_in) = 1;
@@ -150,7 +150,7 @@ static struct error *finish(struct report *report)
 	struct page *page = report->state;
 
 	findings_conclude(&page->findings, report->analysis);
-	prune(page, &report->analysis->config.tables->frames);
+	prune(page);
 	condense(page, analysis_duration(report->analysis));
 	return NULL;
 }

@@ -49,6 +49,7 @@ static void observe(struct report *report, const struct observation *o)
 		options->verbose || options->method ? o->stack : without_start_up(o->stack);
 	uint32_t found = UINT32_MAX;
 
+	tree->calls.rare = report->analysis->config.tables->frames.rare;
 	tree->total += o->weight;
 	if (!options->method) {
 		call_tree_add(&tree->calls, stack, o->weight);
@@ -136,16 +137,11 @@ static void print_children(const struct report *report, uint32_t parent, uint64_
 
 static void print(struct report *report)
 {
-	const struct tree *tree = report->state;
 
 	fprintf(report->out, "%8s %9s %9s  Function%s\n", "Share", "Total",
 		report->options->callers ? "" : "Self",
 		report->options->callers ? ", then its callers" : "");
 	print_children(report, 0, 0);
-	if (tree->calls.is_full)
-		fputs("The tree had too many branches; the latest ones are counted as their "
-		      "callers.\n",
-		      report->out);
 }
 
 static void json_children(struct report *report, uint32_t parent, uint64_t depth)

@@ -22,6 +22,7 @@ void frames_init(struct frames *table)
 	*table = (struct frames){ 0 };
 	table->cut = frames_marker(table, "[cut]");
 	table->gap = frames_marker(table, "[gap]");
+	table->rare = frames_marker(table, "[rare stacks]");
 	table->overflow = frames_marker(table, "[too many functions]");
 }
 

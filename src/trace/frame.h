@@ -50,6 +50,7 @@ struct frames {
 	struct buf key;
 	const struct frame *cut;      /* the root of a stack whose real root is missing */
 	const struct frame *gap;      /* stands for one or more callers that are missing */
+	const struct frame *rare;     /* stands for branches that a call tree has no room for */
 	const struct frame *overflow; /* stands for any new frame once the table is full */
 };
 

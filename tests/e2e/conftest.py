@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from harness import App, Missing
+from harness import App, Missing, record
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -28,3 +28,13 @@ def path(tmp_path):
 def app():
     with App() as started:
         yield started
+
+
+@pytest.fixture(scope="session")
+def everything(tmp_path_factory):
+    """A trace with something in every view."""
+    options = "--profile thread-time,gc-verbose,dotnet-common --providers Lab --clrevents jit --clreventlevel verbose"
+    with App() as started:
+        trace, _ = record(started, tmp_path_factory.mktemp("everything") / "trace.nettrace", options, "split 700", "waits",
+                          "hold 3 100", "deep 3", "throw 10", "sleeps 2", "gc 2", "hostile 300")
+        return trace

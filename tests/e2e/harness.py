@@ -20,6 +20,9 @@ PATIENCE = 300  # seconds; only ever reached by a hang
 VARIANTS = {
     "net10": (["dotnet", APPS / "Lab/Lab.dll"], {}),
     "net8": ([APPS / "Lab8/Lab"], {}),
+    "net10-inlined": (["dotnet", APPS / "Lab/Lab.dll"], {"DOTNET_TieredCompilation": "0", "DOTNET_ReadyToRun": "0"}),
+    "net8-inlined": ([APPS / "Lab8/Lab"], {"DOTNET_TieredCompilation": "0", "DOTNET_ReadyToRun": "0"}),
+    "server-gc": (["dotnet", APPS / "Lab/Lab.dll"], {"DOTNET_gcServer": "1"}),
     "no-wx": (["dotnet", APPS / "Lab/Lab.dll"], {"DOTNET_EnableWriteXorExecute": "0"}),
     "single-file": ([APPS / "LabSingle/Lab"], {}),
     "aot": ([APPS / "LabAot/Lab"], {}),

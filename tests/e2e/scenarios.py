@@ -87,6 +87,20 @@ def kill(variant, transport, victim):
             return {**during, **app.run("enabled")}
 
 
+def throttled():
+    """Only for the guest: this makes a cgroup."""
+    root = Path("/sys/fs/cgroup")
+    (root / "cgroup.subtree_control").write_text("+cpu")
+    (root / "pod/app").mkdir(parents=True)
+    with App() as app:
+        app.run("split 100")
+        (root / "pod/cpu.max").write_text("30000 100000")
+        (root / "pod/app/cgroup.procs").write_text(str(app.pid))
+        record(app, "trace.nettrace", "--profile thread-time --frequency 100", "split 3000")
+        statistics = dict(line.split() for line in (root / "pod/cpu.stat").read_text().splitlines())
+        return {"tid": app.tid, "periods": int(statistics["nr_throttled"])}
+
+
 def refusals():
     """Only for the guest: this changes a sysctl."""
     def attempt(app, *options):

@@ -62,7 +62,7 @@ def test_cswitch_carries_the_time_off_the_cpu(app, path):
     trace, _ = record(app, path, "--profile thread-time", "sleeps 50")
     sleeps = [e for e in trace.waits if has(e.stack, "Thread.Sleep") and has(e.stack, "AroundSleeps")]
     assert sum(e.fields["Value"] >= 4_000_000 for e in sleeps) == 50
-    assert len(trace.named("Dntrace", "SwitchOut")) == len(trace.waits)
+    assert len(trace.named("Dntrace", "SwitchOut") + trace.named("Dntrace", "AlreadyWaiting")) == len(trace.waits)
 
 
 def test_native_and_kernel_frames_are_named(path):

@@ -24,7 +24,11 @@ function byId(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));
 }
 
-/** @param {HTMLElement} parent @param {string} tag @param {string} text */
+/**
+ * @param {HTMLElement} parent
+ * @param {string} tag
+ * @param {string} text
+ */
 function add(parent, tag, text = "") {
   const child = parent.appendChild(document.createElement(tag));
   child.textContent = text;
@@ -36,7 +40,12 @@ function colour(name) {
   return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 }
 
-/** Sizes a canvas for this screen, and clears it. @param {HTMLElement} element @param {number} width @param {number} height */
+/**
+ * Sizes a canvas for this screen, and clears it.
+ * @param {HTMLElement} element
+ * @param {number} width
+ * @param {number} height
+ */
 function prepare(element, width, height) {
   const canvas = /** @type {HTMLCanvasElement} */ (element);
   const scale = Math.min(devicePixelRatio, 16000 / Math.max(height, 1));
@@ -51,7 +60,11 @@ function prepare(element, width, height) {
   return context;
 }
 
-/** @param {CanvasRenderingContext2D} context @param {string} text @param {number} width */
+/**
+ * @param {CanvasRenderingContext2D} context
+ * @param {string} text
+ * @param {number} width
+ */
 function fit(context, text, width) {
   let shown = text;
   for (let keep = text.length, actual; keep > 0 && (actual = context.measureText(shown).width) > width;) {
@@ -61,7 +74,10 @@ function fit(context, text, width) {
   return shown;
 }
 
-/** @param {string} unit "ms" means time, which is given in ns. @param {number} value */
+/**
+ * @param {string} unit "ms" means time, which is given in ns.
+ * @param {number} value
+ */
 function amount(unit, value) {
   if (unit === "count") return Math.round(value).toLocaleString("en");
   const units = unit === "ms" ? ["ns", "µs", "ms", "s"] : ["B", "kB", "MB", "GB"];
@@ -75,12 +91,19 @@ function time(microseconds) {
   return amount("ms", microseconds * 1000);
 }
 
-/** @param {number} part @param {number} whole */
+/**
+ * @param {number} part
+ * @param {number} whole
+ */
 function percent(part, whole) {
   return `${(whole ? (100 * part) / whole : 0).toFixed(1)}%`;
 }
 
-/** Shows what `describe` says of the point under the pointer. @param {HTMLElement} element @param {(x: number, y: number) => string} describe */
+/**
+ * Shows what `describe` says of the point under the pointer.
+ * @param {HTMLElement} element
+ * @param {(x: number, y: number) => string} describe
+ */
 function explainOnHover(element, describe) {
   const tip = byId("tip");
   element.addEventListener("pointermove", event => {

@@ -76,7 +76,11 @@ const flames = (() => {
     boxes = boxes.filter(row => row.length);
   }
 
-  /** Drops what a narrow box has no room for: the module, the parameters, the namespace. @param {string} name @param {number} room */
+  /**
+   * Drops what a narrow box has no room for: the module, the parameters, the namespace.
+   * @param {string} name
+   * @param {number} room
+   */
   function abridge(name, room) {
     const plain = name.slice(name.indexOf("!") + 1);
     const bare = plain.replace(/\(.*\)$/, "");
@@ -148,7 +152,10 @@ const flames = (() => {
     }
   }
 
-  /** @param {number} x @param {number} y */
+  /**
+   * @param {number} x
+   * @param {number} y
+   */
   const nodeAt = (x, y) => boxes[Math.floor(y / ROW)]?.find(box => x >= box.x && x < box.x + box.width)?.node;
   const nameOf = (/** @type {number} */ node) => (node ? data.names[frames[node]] : "all");
 

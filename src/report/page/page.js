@@ -9,7 +9,10 @@ function search(text) {
   flames.draw();
 }
 
-/** @param {string} text @param {() => void} remove */
+/**
+ * @param {string} text
+ * @param {() => void} remove
+ */
 function showFilter(text, remove) {
   const button = add(byId("filters"), "button", `✕ ${text}`);
   button.title = "Remove this filter";
@@ -55,7 +58,10 @@ function showFinding(finding) {
   };
 }
 
-/** @param {string} id @param {string[]} names */
+/**
+ * @param {string} id
+ * @param {string[]} names
+ */
 function showLegend(id, names) {
   for (const name of names) {
     const item = add(byId(id), "span");

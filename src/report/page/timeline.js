@@ -25,7 +25,10 @@ const timeline = (() => {
   const xOf = (/** @type {number} */ at) => left + (at / data.duration) * width;
   const timeAt = (/** @type {number} */ x) => Math.max(0, Math.min(1, (x - left) / width)) * data.duration;
 
-  /** For each column and state, the share of that time. @param {(typeof rows)[0]} row */
+  /**
+   * For each column and state, the share of that time.
+   * @param {(typeof rows)[0]} row
+   */
   function sharesOf(row) {
     const shares = new Float32Array(width * STATES.length);
     for (let i = row.first; i < row.end; i += STRIDE) {
@@ -51,11 +54,12 @@ const timeline = (() => {
       const bottom = (index + 1) * ROW - 2;
       context.fillStyle = text;
       context.fillText(fit(context, data.threads[row.thread], left - 12), 4, index * ROW + ROW / 2);
-      for (let x = 0, end; x < width; x = end) {
+      for (let x = 0, end = 0; x < width; x = end) {
         const column = shares.subarray(x * STATES.length, (x + 1) * STATES.length);
         const same = (/** @type {number} */ other) => column.every((share, state) => Math.abs(share - shares[other * STATES.length + state]) < 0.01);
         for (end = x + 1; end < width && same(end);) end++;
-        const scale = (ROW - 3) / Math.max(1, column.reduce((sum, share) => sum + share));
+        const sum = column.reduce((a, b) => a + b);
+        const scale = (ROW - 3) / (sampled ? Math.max(1, sum) : sum);
         let y = bottom;
         column.forEach((share, state) => {
           if (!share) return;
@@ -66,7 +70,10 @@ const timeline = (() => {
     });
   }
 
-  /** @param {CanvasRenderingContext2D} context @param {number} height */
+  /**
+   * @param {CanvasRenderingContext2D} context
+   * @param {number} height
+   */
   function shadeUnchosenTime(context, height) {
     if (choice.from <= 0 && choice.to >= data.duration) return;
     context.fillStyle = colour("shade");

@@ -45,7 +45,7 @@ static class Waits
     static void Sleep()
     {
         for (;;)
-            Thread.Sleep(50);
+            Thread.Sleep(200);
     }
 
     [MethodImpl(MethodImplOptions.NoInlining)]
@@ -85,6 +85,8 @@ static class Waits
             heap = new Node(heap, new byte[8]);
         stop = false;
         int spinner = Program.Start("spinner", SpinUntilStopped);
+        for (long before = Cpu.Sink; Volatile.Read(ref Cpu.Sink) == before;)
+            Thread.Sleep(5);
         for (int i = 0; i < collections; i++)
         {
             GC.Collect();
@@ -100,7 +102,7 @@ static class Waits
     static void SpinUntilStopped()
     {
         while (!stop)
-            Cpu.Sink = Cpu.Work(1000);
+            Cpu.Sink = Cpu.Work(1000) + Stopwatch.GetTimestamp();
     }
 
     [DllImport("libc")]
