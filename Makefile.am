@@ -80,6 +80,7 @@ check_PROGRAMS = dntrace-audit synthesize
 synthesize_SOURCES = tests/tools/synthesize.c
 dntrace_audit_SOURCES = $(dntrace_SOURCES) tests/tools/audit.c
 dntrace_audit_LDFLAGS = -Wl,--wrap=unwind_stack,--wrap=space_add_method,--wrap=space_new
+dist_man_MANS = man/dntrace-collect-linux.1 man/dntrace-list-profiles.1 man/dntrace-report.1 man/dntrace.1
 
 if HAVE_CMOCKA
 check_PROGRAMS = unit-tests

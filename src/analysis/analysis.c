@@ -313,8 +313,8 @@ void analysis_init(struct analysis *a, const struct analysis_config *config)
 {
 	*a = (struct analysis){ { on_begin, on_record, on_flush },
 				*config,
-				.threads = { on_span, a },
-				.gc = { on_pause, a } };
+				.threads = { .on_span = on_span, .context = a },
+				.gc = { .on_pause = on_pause, .context = a } };
 	if (config->filter.thread && !text_to_u64(config->filter.thread, 10, &a->filter_tid))
 		a->filter_tid = 0;
 	for (enum state state = 0; state < STATES; state++) {

@@ -78,7 +78,7 @@ struct error *tracepoints_match(const char *system, const char *name,
 						       const char *name),
 				void *context)
 {
-	const char *directory;
+	const char *directory = NULL;
 	bool found = false;
 
 	TRY(tracepoints_directory(&directory));
@@ -193,7 +193,7 @@ struct error *tracepoint_parse(const char *system, char *format, struct schema_d
 
 struct error *tracepoint_describe(const char *system, const char *name, struct schema_draft *draft)
 {
-	const char *directory;
+	const char *directory = NULL;
 
 	TRY(tracepoints_directory(&directory));
 	char *format = file_text("%s/events/%s/%s/format", directory, system, name);

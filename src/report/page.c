@@ -129,20 +129,21 @@ static void prune(struct page *page)
 	for (uint32_t i = 0, count = totals.len; i < count; i++) {
 		uint32_t parent = tree->nodes.at[i].parent;
 		bool kept = !i || tree->nodes.at[i].total >= least;
-		uint32_t stand_in = kept ? i :
-				    stand_ins.at[parent] == parent ?
-					   call_tree_child(tree, parent, tree->rare) :
-					   stand_ins.at[parent];
-		vec_push(&stand_ins, stand_in);
+		uint32_t above = *vec_slot(&stand_ins, parent);
+		uint32_t stand_in = kept	    ? i :
+				    above == parent ? call_tree_child(tree, parent, tree->rare) :
+						      above;
+		*vec_slot(&stand_ins, i) = stand_in;
 		*vec_slot(&page->node_ids, stand_in) = 1;
 	}
 	uint32_t written = 0;
 	vec_each(id, &page->node_ids)
 		*id = *id ? ++written : 0;
-	vec_each(entry, &page->entries)
-		entry->node = entry->view == VIEW_STATES ?
-				      entry->node :
-				      page->node_ids.at[stand_ins.at[entry->node]] - 1;
+	vec_each(entry, &page->entries) {
+		uint32_t stand_in = *vec_slot(&stand_ins, entry->node);
+		if (entry->view != VIEW_STATES)
+			entry->node = *vec_slot(&page->node_ids, stand_in) - 1;
+	}
 }
 
 static struct error *finish(struct report *report)

@@ -95,6 +95,7 @@ struct elf_file *elf_file_open(int fd)
 
 struct elf_file *elf_file_open_vdso(void)
 {
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives it as a number */
 	const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
 
 	if (!header)

@@ -10,6 +10,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/alloc.h"
+
 struct elf_file;
 
 /* Borrows `fd`. NULL if it is no ELF file. */

@@ -72,14 +72,14 @@ struct schema {
 	uint32_t index; /* dense; facts have their own number */
 	enum fact fact;
 	const char *provider, *name;
-	uint32_t id;
 	uint64_t keywords;
+	uint32_t id;
 	uint8_t level, version;
 	int16_t opcode;
 	bool catalogued; /* name and fields come from our catalogue, not from the event's source */
-	const char *format; /* a tracepoint's format file, else NULL */
-	const struct field *fields;
 	uint32_t field_count; /* nested ones included */
+	const char *format;   /* a tracepoint's format file, else NULL */
+	const struct field *fields;
 };
 
 /* A schema under construction. It starts out zeroed, and owns the strings passed to it. */

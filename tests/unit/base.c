@@ -109,8 +109,7 @@ TEST(config_files_mean_the_same_however_they_are_saved)
 {
 	static const char *const forms[] = {
 		"a = x:1;y\n[s]\nb = ü\n",
-		"\xef\xbb\xbf"
-		"a=x:1;y\r\n[S]\r\nB=ü",
+		"\ufeffa=x:1;y\r\n[S]\r\nB=ü",
 		"a = x:1;y\r[ s ]\rb = \"ü\"\r",
 		"# note\n  A = x:1;y  # why\n\n; note\n[s]\n\tb: ü\n",
 	};
