@@ -6,8 +6,10 @@ ARFLAGS = cr
 
 bin_PROGRAMS = dntrace
 dntrace_SOURCES = \
-	src/cli/cli.h src/cli/collect_linux.c src/cli/list_profiles.c src/cli/main.c \
-	src/cli/messages.c src/cli/options.c src/cli/options.h src/cli/report.c
+	src/cli/cli.h src/cli/collect_linux.c src/cli/convert.c src/cli/expose.c src/cli/job.c \
+	src/cli/job.h src/cli/list_profiles.c src/cli/main.c src/cli/messages.c \
+	src/cli/options.c src/cli/options.h src/cli/recording.c src/cli/recording.h \
+	src/cli/report.c src/cli/script.c
 
 noinst_LIBRARIES = libdntrace.a
 nodist_libdntrace_a_SOURCES = builtin_files.c
@@ -20,25 +22,29 @@ libdntrace_a_SOURCES = \
 	src/base/alloc.c src/base/alloc.h src/base/buf.c src/base/buf.h src/base/clock.c \
 	src/base/clock.h src/base/config.c src/base/config.h src/base/cursor.h src/base/error.c \
 	src/base/error.h src/base/file.c src/base/file.h src/base/json.c src/base/json.h \
-	src/base/map.c src/base/map.h src/base/proc.c src/base/proc.h src/base/text.c \
-	src/base/text.h \
+	src/base/map.c src/base/map.h src/base/output.c src/base/output.h src/base/proc.c \
+	src/base/proc.h src/base/text.c src/base/text.h \
+	src/export/chromium.c src/export/export.h src/export/perf.c src/export/perf_symbols.c \
+	src/export/perf_symbols.h src/export/perf_tracepoints.c src/export/perf_tracepoints.h \
+	src/export/profiles.c src/export/script.c \
 	src/kernel/cgroup.c src/kernel/cgroup.h src/kernel/perf.c src/kernel/perf.h \
 	src/kernel/rings.c src/kernel/rings.h src/kernel/source.c src/kernel/source.h \
 	src/kernel/tracepoints.c src/kernel/tracepoints.h src/kernel/user_events.c \
 	src/kernel/user_events.h src/kernel/waiting.c src/kernel/waiting.h \
-	src/load/load.c src/load/load.h \
+	src/load/foreign.c src/load/foreign.h src/load/input.c src/load/input.h src/load/load.c \
+	src/load/load.h \
 	src/nettrace/blocks.c src/nettrace/encoder.c src/nettrace/encoder.h \
 	src/nettrace/format.h src/nettrace/metadata.c src/nettrace/metadata.h \
-	src/nettrace/output.c src/nettrace/output.h src/nettrace/reader.c src/nettrace/reader.h \
-	src/nettrace/reader_internal.h src/nettrace/writer.c src/nettrace/writer.h \
-	src/record/intake.c src/record/intake.h src/record/kernel_input.c src/record/link.c \
-	src/record/link.h src/record/pipeline.c src/record/pipeline.h \
-	src/record/pipeline_internal.h src/record/plan.c src/record/plan.h src/record/profiles.c \
-	src/record/profiles.h src/record/provider_spec.c src/record/provider_spec.h \
-	src/record/queue.c src/record/queue.h src/record/recorder.c src/record/recorder.h \
-	src/record/release.c src/record/sources.c src/record/sources.h src/record/stream_input.c \
-	src/record/target.c src/record/target.h src/record/transport.c src/record/transport.h \
-	src/record/wakeups.c src/record/wakeups.h \
+	src/nettrace/reader.c src/nettrace/reader.h src/nettrace/reader_internal.h \
+	src/nettrace/writer.c src/nettrace/writer.h \
+	src/record/exposure.c src/record/exposure.h src/record/intake.c src/record/intake.h \
+	src/record/kernel_input.c src/record/link.c src/record/link.h src/record/pipeline.c \
+	src/record/pipeline.h src/record/pipeline_internal.h src/record/plan.c src/record/plan.h \
+	src/record/profiles.c src/record/profiles.h src/record/provider_spec.c \
+	src/record/provider_spec.h src/record/queue.c src/record/queue.h src/record/recorder.c \
+	src/record/recorder.h src/record/release.c src/record/sources.c src/record/sources.h \
+	src/record/stream_input.c src/record/target.c src/record/target.h src/record/transport.c \
+	src/record/transport.h src/record/wakeups.c src/record/wakeups.h \
 	src/report/gc.c src/report/jit.c src/report/overview.c src/report/overview.h \
 	src/report/page.c src/report/report.c src/report/report.h src/report/stacks.c \
 	src/report/summary.c src/report/threads.c src/report/top.c src/report/tree.c \
@@ -50,12 +56,13 @@ libdntrace_a_SOURCES = \
 	src/symbols/elf.c src/symbols/elf.h src/symbols/images.c src/symbols/images.h \
 	src/symbols/kallsyms.c src/symbols/kallsyms.h src/symbols/memory.c src/symbols/memory.h \
 	src/symbols/methods.c src/symbols/methods.h src/symbols/pe.c src/symbols/pe.h \
-	src/symbols/ready_to_run.c src/symbols/ready_to_run.h src/symbols/space.c \
-	src/symbols/space.h \
+	src/symbols/ready_to_run.c src/symbols/ready_to_run.h src/symbols/runtime_names.c \
+	src/symbols/runtime_names.h src/symbols/space.c src/symbols/space.h \
 	src/trace/catalogue.c src/trace/catalogue.h src/trace/facts.c src/trace/facts.h \
 	src/trace/frame.c src/trace/frame.h src/trace/managed_name.c src/trace/managed_name.h \
 	src/trace/merge.c src/trace/merge.h src/trace/raw_stack.h src/trace/record.c \
-	src/trace/record.h src/trace/schema.c src/trace/schema.h \
+	src/trace/record.h src/trace/schema.c src/trace/schema.h src/trace/values.c \
+	src/trace/values.h \
 	src/unwind/arm64.c src/unwind/cfi.c src/unwind/instructions.c src/unwind/rule.h \
 	src/unwind/unwind.c src/unwind/unwind.h src/unwind/unwind_codes.c src/unwind/walk.h \
 	src/unwind/x86_64.c
@@ -80,7 +87,7 @@ check_PROGRAMS = dntrace-audit synthesize
 synthesize_SOURCES = tests/tools/synthesize.c
 dntrace_audit_SOURCES = $(dntrace_SOURCES) tests/tools/audit.c
 dntrace_audit_LDFLAGS = -Wl,--wrap=unwind_stack,--wrap=space_add_method,--wrap=space_new
-dist_man_MANS = man/dntrace-collect-linux.1 man/dntrace-list-profiles.1 man/dntrace-report.1 man/dntrace.1
+dist_man_MANS = man/dntrace-collect-linux.1 man/dntrace-convert.1 man/dntrace-expose.1 man/dntrace-list-profiles.1 man/dntrace-report.1 man/dntrace-script.1 man/dntrace.1
 
 if HAVE_CMOCKA
 check_PROGRAMS = unit-tests

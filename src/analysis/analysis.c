@@ -1,5 +1,6 @@
 #include "analysis/analysis.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "trace/catalogue.h"
 #include "trace/managed_name.h"
@@ -113,6 +114,8 @@ static void on_span(void *context, const struct span *span)
 		if (map_count(&thread->wakers) < MAX_WAKERS || map_find_id(&thread->wakers, waker))
 			++*(uint64_t *)map_intern_id(&thread->wakers, waker, sizeof(uint64_t));
 	}
+	if (span->state >= FIRST_BLOCKED_STATE)
+		set_wait_stack(&o, span->stack, &span->reading);
 	observe(a, VIEW_STATES, o, NULL);
 	if (span->state == STATE_RUNNING ||
 	    !(a->config.views & ~(1U << VIEW_CPU | 1U << VIEW_STATES)))
@@ -218,7 +221,7 @@ static void add_runtime_event(struct analysis *a, struct thread *thread,
 	}
 }
 
-static bool is_chosen_event(struct analysis *a, const struct schema *schema)
+bool analysis_is_chosen_event(struct analysis *a, const struct schema *schema)
 {
 	uint8_t *match = vec_slot(&a->event_matches, schema->index);
 	const char *wanted = a->config.event_name;
@@ -234,6 +237,28 @@ static bool is_chosen_event(struct analysis *a, const struct schema *schema)
 	return *match == 2;
 }
 
+/* The runtime samples every managed thread, running or not. Only the stack can tell which. */
+static void add_runtime_sample(struct analysis *a, const struct record *record,
+			       struct observation o)
+{
+	struct reading reading = reasons_read(&a->threads.reasons, o.stack, "");
+	bool external = record_number(record, "Type") != SAMPLED_MANAGED;
+
+	a->has_runtime_samples = true;
+	o.weight = a->info.sampler_interval ?: MILLISECOND;
+	if (!external || !reading.explicit || !o.thread) {
+		observe(a, VIEW_CPU, o, NULL);
+		observe(a, VIEW_THREAD_TIME, o, NULL);
+		return;
+	}
+	o.state = reading.reason;
+	o.for_task = reading.for_task;
+	o.owner = reading.caller;
+	observe(a, VIEW_THREAD_TIME, o, a->state_labels[o.state]);
+	if (o.state != STATE_IDLE)
+		observe(a, VIEW_BLOCKED, o, a->state_labels[o.state]);
+}
+
 static void add_selected(struct analysis *a, struct thread *thread, const struct record *record)
 {
 	struct observation o = { .thread = thread,
@@ -242,7 +267,7 @@ static void add_selected(struct analysis *a, struct thread *thread, const struct
 				 .weight = 1,
 				 .stack = record->stack };
 
-	if (wants(a, VIEW_EVENT) && is_chosen_event(a, record->schema))
+	if (wants(a, VIEW_EVENT) && analysis_is_chosen_event(a, record->schema))
 		observe(a, VIEW_EVENT, o, NULL);
 	if (record->schema->fact == FACT_SAMPLE) {
 		o.weight = cursor_peek(record_payload(record), 0, sizeof(uint64_t));
@@ -250,6 +275,8 @@ static void add_selected(struct analysis *a, struct thread *thread, const struct
 		observe(a, VIEW_CPU, o, NULL);
 		if (a->threads.has_states)
 			observe(a, VIEW_THREAD_TIME, o, NULL);
+	} else if (is_runtime_sample(record->schema)) {
+		add_runtime_sample(a, record, o);
 	} else if (record->schema->catalogued) {
 		add_runtime_event(a, thread, record, o);
 	}
@@ -281,6 +308,8 @@ static struct error *on_record(struct sink *sink, const struct record *record)
 					     record_number(record, "ThrottledNs"),
 					     record_number(record, "QuotaNs"),
 					     record_number(record, "PeriodNs") });
+	if (a->config.record && (selected || !schema_is_event(record->schema)))
+		return a->config.record(a->config.context, thread, record);
 	return NULL;
 }
 
@@ -296,9 +325,8 @@ static struct error *on_begin(struct sink *sink, const struct trace_info *info)
 	return NULL;
 }
 
-static struct error *on_flush(struct sink *sink)
+void analysis_finish(struct analysis *a)
 {
-	struct analysis *a = container_of(sink, struct analysis, sink);
 
 	vec_each(thread, &a->threads.all) {
 		if (!(*thread)->ended)
@@ -306,12 +334,11 @@ static struct error *on_flush(struct sink *sink)
 	}
 	threads_finish(&a->threads, a->last_time);
 	a->to = MAX(MIN(a->to, a->last_time), a->from);
-	return NULL;
 }
 
 void analysis_init(struct analysis *a, const struct analysis_config *config)
 {
-	*a = (struct analysis){ { on_begin, on_record, on_flush },
+	*a = (struct analysis){ { on_begin, on_record, NULL },
 				*config,
 				.threads = { .on_span = on_span, .context = a },
 				.gc = { .on_pause = on_pause, .context = a } };

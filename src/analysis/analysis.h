@@ -17,7 +17,7 @@ enum view {
 	NAMED_VIEWS,
 	VIEW_EVENT = NAMED_VIEWS, /* the one that the configuration names */
 	VIEW_GC_TRIGGERS,
-	VIEW_STATES, /* without stacks */
+	VIEW_STATES, /* every span of every thread */
 	VIEWS,
 };
 
@@ -68,6 +68,9 @@ struct analysis_config {
 	const char *event_name; /* for VIEW_EVENT: Provider/Event, provider:event or Event */
 	bool wants_compilations;
 	void (*observe)(void *context, const struct observation *observation);
+	/* May be NULL. It gets the selected events, and all other facts. `thread` may be NULL. */
+	struct error *(*record)(void *context, const struct thread *thread,
+				const struct record *record);
 	void *context;
 };
 
@@ -75,7 +78,7 @@ struct analysis {
 	struct sink sink;
 	struct analysis_config config;
 	struct trace_info info;
-	uint64_t from, to; /* the filter's, on the clock; both are final once the sink is flushed */
+	uint64_t from, to; /* the filter's, on the clock; both are final after analysis_finish() */
 	uint64_t last_time;
 	struct inventory inventory;
 	struct threads threads;
@@ -84,7 +87,7 @@ struct analysis {
 	VEC(struct throttled) throttling;
 	VEC(struct compilation) compilations;
 	uint64_t starvations; /* times that the thread pool added a thread because all were stuck */
-	bool has_allocation_ticks;
+	bool has_allocation_ticks, has_runtime_samples;
 
 	uint64_t filter_tid;
 	VEC(uint8_t) event_matches; /* by schema index: 1 for no, 2 for yes */
@@ -94,6 +97,9 @@ struct analysis {
 
 const struct view_info *view_info(enum view view);
 void analysis_init(struct analysis *analysis, const struct analysis_config *config);
+/* After the last record. */
+void analysis_finish(struct analysis *analysis);
+bool analysis_is_chosen_event(struct analysis *analysis, const struct schema *schema);
 void analysis_deinit(struct analysis *analysis);
 bool analysis_selects(const struct analysis *analysis, const struct thread *thread);
 

@@ -70,7 +70,13 @@ void findings_observe(struct findings *f, const struct observation *o)
 		o->stack.frames[frame_is_own_code(o->stack.frames[index]) ? index : o->owner];
 	switch (o->view) {
 	case VIEW_CPU:
-		add(is_compiling(o->stack) ? &f->compiler : &f->cpu, cpu_owner(o->stack), o);
+		own = cpu_owner(o->stack);
+		/* An idle pool thread spins for a moment before it parks, in time that nobody else
+		 * wants. */
+		if (text_starts(own->name ?: "", "System.Threading.LowLevelLifoSemaphore."))
+			f->cpu.weight += o->weight;
+		else
+			add(is_compiling(o->stack) ? &f->compiler : &f->cpu, own, o);
 		break;
 	case VIEW_BLOCKED:
 		observe_blocked(f, o, own);

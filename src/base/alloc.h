@@ -94,3 +94,6 @@ size_t count_at_most(const void *at, size_t len, size_t item_size, unsigned long
 #define vec_count_at_most(vec, key) count_at_most((vec)->at, (vec)->len, sizeof(*(vec)->at), (key))
 /* A qsort() comparison for such elements. */
 int compare_leading_u64(const void *a, const void *b);
+
+/* Copies `len` bytes to `*storage`, which it advances, and returns where they now are. */
+void *move_bytes(unsigned char **storage, const void *bytes, size_t len);

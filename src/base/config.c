@@ -27,6 +27,9 @@ static char *next_line(char *out, int size, void *context)
 		return NULL;
 	size_t len = strcspn(p->rest, "\r\n");
 	auto_free char *copy = xstrndup(p->rest, len);
+	/* Text pasted from a web page has no-break spaces. */
+	for (char *space; (space = strstr(copy, "\u00a0"));)
+		space[0] = space[1] = ' ';
 	const char *line = text_trim(copy);
 	p->line++;
 	p->rest += len + (p->rest[len] != '\0') + text_starts(p->rest + len, "\r\n");
@@ -40,10 +43,11 @@ static char *next_line(char *out, int size, void *context)
 static char *normal_name(const char *name)
 {
 	auto_free char *copy = xstrdup(name);
+	char *trimmed = text_trim(copy);
 
-	for (char *at = copy; *at; at++)
+	for (char *at = trimmed; *at && *at != ' '; at++)
 		*at = (char)tolower((unsigned char)*at);
-	return xstrdup(text_trim(copy));
+	return xstrdup(trimmed);
 }
 
 static int on_entry(void *context, const char *section, const char *key, const char *value)

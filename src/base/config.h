@@ -1,8 +1,9 @@
 /*
  * config.h - INI files as people save them, and the data files compiled into the program.
  *
- * A file may be UTF-8 or UTF-16, with any line ends and indentation. Keys and sections ignore
- * letter case. Lines that start with # or ; are comments, and so is the rest of a line from " #".
+ * A file may be UTF-8 or UTF-16, with any line ends and indentation. Keys, and the first word of a
+ * section, ignore letter case. Lines that start with # or ; are comments, and so is the rest of a
+ * line from " #".
  */
 #pragma once
 

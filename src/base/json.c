@@ -75,6 +75,19 @@ void json_uint(struct json *json, const char *key, uint64_t value)
 	fprintf(begin_value(json, key), "%lu", value);
 }
 
+void json_int(struct json *json, const char *key, int64_t value)
+{
+	fprintf(begin_value(json, key), "%ld", value);
+}
+
+void json_real(struct json *json, const char *key, double value)
+{
+	if (isfinite(value))
+		fprintf(begin_value(json, key), "%.17g", value);
+	else
+		json_string(json, key, NULL);
+}
+
 void json_bool(struct json *json, const char *key, bool value)
 {
 	fputs(value ? "true" : "false", begin_value(json, key));

@@ -105,6 +105,15 @@ char *text_hex(const uint8_t *bytes, size_t len)
 	return buf_string(&out);
 }
 
+char *text_identifier(const char *name)
+{
+	char *text = xasprintf("%s%.200s", isalpha((unsigned char)*name) ? "" : "_", name);
+
+	for (char *at = text; *at; at++)
+		*at = isalnum((unsigned char)*at) ? *at : '_';
+	return text;
+}
+
 char *text_trim(char *text)
 {
 	while (isspace((unsigned char)*text))

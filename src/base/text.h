@@ -17,6 +17,8 @@ char *text_read_wide(struct cursor *c);
 void text_to_wide(struct buf *out, const char *text);
 /* A copy that is safe on a terminal: valid UTF-8, with control characters spelt as escapes. */
 char *text_printable(const char *text);
+/* A copy with only letters, digits and underscores, which starts with no digit. */
+char *text_identifier(const char *name);
 char *text_hex(const uint8_t *bytes, size_t len);
 
 /* Cuts white space off both ends, in place. */

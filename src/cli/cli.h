@@ -5,7 +5,8 @@
 #include "cli/options.h"
 #include "symbols/debug_file.h"
 
-extern const struct command collect_linux_command, list_profiles_command, report_command;
+extern const struct command collect_linux_command, list_profiles_command, report_command,
+	script_command, convert_command, expose_command;
 
 /* Each prints a line on stderr, with any control characters in it made harmless. */
 void say(const char *format, ...) printf_like(1);

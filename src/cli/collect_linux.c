@@ -6,9 +6,11 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "cli/cli.h"
+#include "cli/job.h"
+#include "cli/recording.h"
+#include "export/export.h"
 #include "nettrace/writer.h"
-#include "record/profiles.h"
+
 #include "record/recorder.h"
 #include "report/overview.h"
 
@@ -17,8 +19,9 @@
 #define STATUS_INTERVAL (200 * MILLISECOND)
 
 struct collection {
-	struct sink sink; /* in front of the writer, to count what passes */
-	struct sink *writer;
+	struct sink sink;    /* in front of the writer, to count what passes */
+	struct sink *writer; /* of NetTrace, or the job's */
+	struct job job;
 	struct output output;
 	struct inventory inventory;
 	atomic_uint_least64_t events, lost, size;
@@ -80,7 +83,8 @@ static const char *on_check(void *context, uint64_t elapsed)
 	char line[256];
 	uint64_t seconds = elapsed / SECOND;
 
-	if (elapsed >= c->status_at + STATUS_INTERVAL) {
+	/* With the data on its way to the same terminal, the line would be in its way. */
+	if (elapsed >= c->status_at + STATUS_INTERVAL && c->output.regular) {
 		c->status_at = elapsed;
 		show_status("[%02lu:%02lu:%02lu:%02lu]  %s events, %s, %s lost", seconds / 86400,
 			    seconds / 3600 % 24, seconds / 60 % 60, seconds % 60,
@@ -95,83 +99,7 @@ static const char *on_check(void *context, uint64_t elapsed)
 	return NULL;
 }
 
-/* They stay blocked to the end, so that a second signal cannot cut the file short. */
-static int catch_signals(void)
-{
-	struct sigaction hangup;
-	sigset_t signals;
-
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGTERM);
-	sigaddset(&signals, SIGQUIT);
-	if (sigaction(SIGHUP, NULL, &hangup) == 0 &&
-	    hangup.sa_handler != SIG_IGN) /* as under nohup */
-		sigaddset(&signals, SIGHUP);
-	sigprocmask(SIG_BLOCK, &signals, NULL);
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-	return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-}
-
-static bool is_plan_option(const char *name)
-{
-	static const char *const others[] = { "process-id", "name",    "output",
-					      "duration",   "symbols", "profile" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(others); i++) {
-		if (strcmp(name, others[i]) == 0)
-			return false;
-	}
-	return true;
-}
-
-/* Profiles come first, so that the command line overrides their settings. */
-static struct error *make_plan(const struct arguments *arguments, struct plan *plan)
-{
-	struct plan_scope scope = { .plan = plan };
-
-	if (!arguments_get(arguments, "profile") && !arguments_get(arguments, "providers") &&
-	    !arguments_get(arguments, "clrevents") && !arguments_get(arguments, "perf-events"))
-		TRY(profiles_apply(plan, VERB, DEFAULT_PROFILES));
-	vec_each(option, &arguments->options) {
-		if (strcmp(option->name, "profile") == 0)
-			TRY(profiles_apply(plan, VERB, option->value));
-	}
-	vec_each(option, &arguments->options) {
-		if (is_plan_option(option->name))
-			TRY(plan_set(&scope, option->name, option->value));
-	}
-	TRY(plan_end_scope(&scope));
-	if (scope.has_clr_level && !scope.clr_keywords)
-		warn("--clreventlevel does nothing without --clrevents.");
-	if (!plan->wishes.len)
-		return error_remedy(error_with(STATUS_ARGUMENT, "these options enable no events"),
-				    "leave them out to record " DEFAULT_PROFILES);
-	return NULL;
-}
-
-static struct error *choose_process(const struct arguments *arguments, pid_t *ret)
-{
-	const char *name = arguments_get(arguments, "name");
-	uint64_t pid = 0;
-	int targets = 0;
-
-	TRY(arguments_number(arguments, "process-id", INT32_MAX, &pid));
-	vec_each(option, &arguments->options)
-		targets += strcmp(option->name, "name") == 0 ||
-			   (pid && strcmp(option->name, "process-id") == 0);
-	if (targets != 1)
-		return error_remedy(
-			error_with(STATUS_ARGUMENT, "%s",
-				   targets ? "only one process can be recorded at a time" :
-					     "no process was given"),
-			"choose one with -p PID or -n NAME");
-	*ret = (pid_t)pid;
-	return name ? runtime_find_by_name(name, ret) : NULL;
-}
-
-static char *default_output(const struct target *target)
+static char *default_output(const struct target *target, const struct report_kind *format)
 {
 	char stamp[32];
 	struct tm local;
@@ -179,7 +107,10 @@ static char *default_output(const struct target *target)
 	localtime_r(&(time_t){ time(NULL) }, &local);
 	strftime(stamp, sizeof(stamp), "%Y%m%d_%H%M%S", &local);
 	/* The process chooses its name, so keep only what is harmless in ours. */
-	char *path = xasprintf("%s_%s.nettrace", target->name, stamp);
+	char *path = xasprintf("%s_%s.%s", target->name, stamp,
+			       !format		      ? "nettrace" :
+			       format == &perf_export ? "perf.data" :
+							"script");
 	for (char *at = path; *at; at++) {
 		if (!isalnum((unsigned char)*at) && (at == path || !strchr(".-", *at)))
 			*at = '_';
@@ -228,20 +159,40 @@ static void print_summary(const struct collection *c, const char *path)
 	fputc('\n', stderr);
 	overview_print(stderr, inventory, false);
 	fputc('\n', stderr);
+	if (c->job.report.remark)
+		say("%s", c->job.report.remark);
 	if (strcmp(path, "-") != 0)
-		say("Wrote %s (%s). To read it: dntrace report %s", path, format_size(c->size).text,
-		    path);
+		say("Wrote %s (%s).%s%s", path, format_size(c->output.size).text,
+		    c->job.kind ? "" : " To read it: dntrace report ", c->job.kind ? "" : path);
 }
 
-static struct error *collect(struct recorder_config *config, const char *path)
+/* NULL stands for NetTrace. */
+static struct error *choose_format(const char *name, const struct report_kind **ret)
 {
+	*ret = strcasecmp(name, "perf") == 0   ? &perf_export :
+	       strcasecmp(name, "script") == 0 ? &script_export :
+						 NULL;
+	if (*ret || strcasecmp(name, "nettrace") == 0)
+		return NULL;
+	return error_remedy(
+		error_new("a recording can be written as nettrace, script or perf, not as '%s'",
+			  name),
+		"record a trace, and give it to 'dntrace convert'");
+}
+
+static struct error *collect(struct recorder_config *config, const char *path,
+			     const struct report_kind *format)
+{
+	const struct job_request request = { format, .options.live = true };
 	struct collection c = { .sink = { on_begin, on_record, on_flush } };
 	struct tables tables;
 
-	TRY(output_open(&c.output, path));
+	TRY(output_open(&c.output, path, format != &script_export));
 	print_plan(config->plan, config->target);
 	tables_init(&tables);
-	c.writer = nettrace_writer_new(&c.output);
+	if (format)
+		job_init(&c.job, &request, &tables, &c.output);
+	c.writer = format ? &c.job.analysis.sink : nettrace_writer_new(&c.output, false);
 	c.signal_fd = catch_signals();
 	/* Reading a terminal from the background would stop us. */
 	c.enter_fd = tcgetpgrp(STDIN_FILENO) == getpgrp() ? STDIN_FILENO : -1;
@@ -251,14 +202,18 @@ static struct error *collect(struct recorder_config *config, const char *path)
 	config->stop_fds[1] = c.enter_fd;
 	config->context = &c;
 	struct error *err = recorder_run(config);
-	if (err && c.output.size)
+	err = err ?: format ? job_finish(&c.job) : nettrace_writer_finish(c.writer);
+	if (err && c.output.size && c.output.regular)
 		warn("%s holds the first %s of the recording.", path,
 		     format_size(c.output.size).text);
 	err = error_first(err, output_close(&c.output));
 	if (!err)
 		print_summary(&c, path);
 	close_if_open(&c.signal_fd);
-	nettrace_writer_free(c.writer);
+	if (format)
+		job_deinit(&c.job);
+	else
+		nettrace_writer_free(c.writer);
 	inventory_deinit(&c.inventory);
 	tables_deinit(&tables);
 	return err;
@@ -278,33 +233,30 @@ static struct error *run(const struct arguments *arguments)
 					  .check = on_check };
 	const char *duration = arguments_get(arguments, "duration"),
 		   *output = arguments_get(arguments, "output");
+	const struct report_kind *format = NULL;
 	pid_t pid = 0;
 
 	plan_init(&plan);
 	TRY(arguments_allow(arguments, 0));
 	if (duration)
 		TRY(duration_parse(duration, &config.duration));
-	TRY(make_plan(arguments, &plan));
+	TRY(make_plan(arguments, VERB, DEFAULT_PROFILES, &plan));
+	TRY(choose_format(arguments_get(arguments, "format") ?: "nettrace", &format));
 	TRY(symbol_directories(arguments, &directories));
 	TRY(choose_process(arguments, &pid));
 	struct error *err = target_open(pid, &target);
 	if (!err) {
-		auto_free char *path = output ? xstrdup(output) : default_output(&target);
-		err = collect(&config, path);
+		auto_free char *path = output ? xstrdup(output) : default_output(&target, format);
+		err = collect(&config, path, format);
 	}
 	target_close(&target);
 	return err;
 }
 
 static const struct option_spec options[] = {
-	{ .help = "The process" },
-	{ "process-id", 'p', "PID", "Record this process" },
-	{ "name", 'n', "NAME", "Record the .NET process with this name or assembly" },
+	PROCESS_OPTIONS,
 	{ .help = "What to record (default: --profile " DEFAULT_PROFILES ")" },
-	{ "profile", 0, "LIST", "Profiles, by name or path; see list-profiles" },
-	{ "providers", 0, "LIST", "Name[:Keywords[:Level[:key=value;...]]],..." },
-	{ "clrevents", 0, "LIST", "Runtime keywords, as in gc+exception" },
-	{ "clreventlevel", 0, "LEVEL", "The level for --clrevents (default: informational)" },
+	PROVIDER_OPTIONS,
 	{ "perf-events", 0, "LIST", "Tracepoints (ext4:*) and counters (page-faults)" },
 	{ .help = "How" },
 	{ "frequency", 0, "HZ", "CPU samples a second (default: 1000)" },
@@ -312,6 +264,8 @@ static const struct option_spec options[] = {
 	{ "no-stacks", 0, "PROVIDERS", "Record these without stacks, which is far cheaper" },
 	{ "symbols", 0, "DIR", "Also look here for the debug files of native code" },
 	{ "transport", 0, "KIND", "auto (default), user-events or stream" },
+	TRACEPOINTS_OPTION,
+	{ "format", 0, "FORMAT", "nettrace (default), script or perf" },
 	{ "duration", 0, "TIME", "Stop after this long: 30s, 5m, hh:mm:ss" },
 	{ "output", 'o', "FILE", "The trace (default: NAME_DATE_TIME.nettrace; - is stdout)" },
 	{ 0 },

@@ -5,7 +5,8 @@
 #include "cli/cli.h"
 
 static const struct command *const commands[] = { &collect_linux_command, &report_command,
-						  &list_profiles_command };
+						  &script_command,	  &convert_command,
+						  &expose_command,	  &list_profiles_command };
 
 static void print_usage(FILE *out)
 {

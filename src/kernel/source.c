@@ -330,14 +330,6 @@ size_t kernel_event_extent(const struct kernel_event *event)
 	       event->data.len;
 }
 
-static void *move_bytes(uint8_t **storage, const void *bytes, size_t len)
-{
-	if (len)
-		memcpy(*storage, bytes, len);
-	*storage += len;
-	return *storage - len;
-}
-
 void kernel_event_move(struct kernel_event *event, void *storage)
 {
 	struct raw_stack *stack = &event->stack;

@@ -201,3 +201,47 @@ struct error *tracepoint_describe(const char *system, const char *name, struct s
 		format ? tracepoint_parse(system, format, draft) : error_errno(errno, "no format");
 	return err ? error_wrap(err, "cannot use tracepoint %s:%s", system, name) : NULL;
 }
+
+struct tracepoint_printer {
+	struct tep_handle *tep;
+	VEC(uint8_t) usable; /* by schema index: 1 for no, 2 for yes */
+};
+
+char *tracepoint_print(struct tracepoint_printer **slot, const struct record *record)
+{
+	const struct schema *schema = record->schema;
+	struct tep_event *event = NULL;
+	struct trace_seq text;
+
+	if (!*slot) {
+		*slot = xcalloc(1, sizeof(**slot));
+		(*slot)->tep = tep_alloc();
+		tep_set_long_size((*slot)->tep, sizeof(long));
+		tep_set_loglevel(TEP_LOG_NONE);
+	}
+	struct tep_handle *tep = (*slot)->tep;
+	uint8_t *usable = vec_slot(&(*slot)->usable, schema->index);
+	if (!*usable)
+		*usable = 1 + (tep_parse_format(tep, &event, schema->format, strlen(schema->format),
+						schema->provider) == 0 &&
+			       !(event->flags & TEP_EVENT_FL_FAILED));
+	if (*usable != 2 || cursor_peek(record_payload(record), 0, 2) != schema->id)
+		return NULL;
+	trace_seq_init(&text);
+	tep_print_event(
+		tep, &text,
+		&(struct tep_record){ .data = (void *)record->payload, .size = (int)record->size },
+		"%s", TEP_PRINT_INFO);
+	char *result = xstrndup(text.buffer, text.len);
+	trace_seq_destroy(&text);
+	return result;
+}
+
+void tracepoint_printer_free(struct tracepoint_printer *printer)
+{
+	if (!printer)
+		return;
+	tep_free(printer->tep);
+	vec_free(&printer->usable);
+	free(printer);
+}

@@ -29,7 +29,7 @@ struct __attribute__((packed)) withdrawal {
 #define REGISTER _IOWR('*', 0, void *)
 #define WITHDRAW _IOW('*', 2, void *)
 
-struct error *user_events_open(struct user_events *events)
+struct error *user_events_open(struct user_events *events, bool unique_names)
 {
 	const char *directory;
 	uint16_t random = 0;
@@ -49,7 +49,9 @@ struct error *user_events_open(struct user_events *events)
 						   "8 KB in user_events would crash this machine");
 	if (getrandom(&random, sizeof(random), GRND_NONBLOCK) < 0)
 		random = (uintptr_t)path >> 12;
-	events->prefix = xasprintf("dntrace_%d_%04x", getpid(), random);
+	/* Two recorders on one tracepoint would each see every event twice. */
+	events->prefix =
+		unique_names ? xasprintf("dntrace_%d_%04x_", getpid(), random) : xstrdup("");
 	events->fd = take_fd(&fd);
 	return NULL;
 }
@@ -58,7 +60,7 @@ struct error *user_events_register(struct user_events *events, const char *suffi
 				   uint32_t *id)
 {
 	auto_draft struct schema_draft draft = { 0 };
-	auto_free char *full = xasprintf("%s_%s", events->prefix, suffix);
+	auto_free char *full = xasprintf("%s%s", events->prefix, suffix);
 	auto_free char *description = xasprintf("%s " LAYOUT, full);
 	uint32_t *word =
 		xcalloc(1, sizeof(*word)); /* the kernel writes to it until it is withdrawn */

@@ -6,12 +6,14 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/error.h"
 
-/* The kernel drops a longer event without a trace, and warns once, which taints it. */
-#define USER_EVENT_LIMIT 8173
+#define USER_EVENTS_WARNING                                                                     \
+	"user_events drops any event over 8 KB without counting it, and the kernel then warns " \
+	"and is tainted."
 
 struct user_events {
 	int fd; /* user_events_data, to be passed to runtimes */
@@ -20,8 +22,8 @@ struct user_events {
 };
 
 /* Fails, saying why, if the kernel or our privileges rule user_events out. */
-struct error *user_events_open(struct user_events *events);
-/* Returns the tracepoint's id and its full name, which is ours alone. The caller frees the name. */
+struct error *user_events_open(struct user_events *events, bool unique_names);
+/* Returns the tracepoint's id and its full name. The caller frees the name. */
 struct error *user_events_register(struct user_events *events, const char *suffix, char **name,
 				   uint32_t *id);
 void user_events_close(struct user_events *events);

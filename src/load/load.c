@@ -1,25 +1,35 @@
 #include "load/load.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include "base/text.h"
+#include "load/foreign.h"
+#include "load/input.h"
 #include "nettrace/format.h"
 #include "nettrace/reader.h"
 #include "symbols/images.h"
+#include "trace/catalogue.h"
 #include "trace/facts.h"
 
-#define READ_SIZE MIB
 #define MAX_ADDRESSES (4 * 1000 * 1000)
 
 /* What an event in the file is to us. */
-enum meaning { UNDECIDED, EVENT, FACT, SAMPLE, SYMBOL, MODULE, SAMPLE_PERIOD, DERIVED };
+enum meaning {
+	UNDECIDED,
+	EVENT,
+	FACT,
+	SAMPLE,
+	SYMBOL,
+	MODULE,
+	SAMPLE_PERIOD,
+	CSWITCH,
+	THREAD_SAMPLE,
+	DERIVED
+};
 
 struct loader {
 	const struct load_config *config;
-	struct images images;
-	bool has_header;
+	struct images *images;
+	/* If so, cswitch and ThreadSample events were derived from them, not recorded. */
+	bool has_switches, has_samples;
 	VEC(uint8_t) meanings; /* by schema index */
 	struct map modules;    /* by address */
 	struct map frames;     /* by address */
@@ -31,15 +41,11 @@ static struct error *on_header(void *context, const struct nettrace_header *head
 	struct loader *l = context;
 	struct sink *sink = l->config->sink;
 
-	if (!header->dntrace_format)
-		return error_remedy(error_new("it was recorded by another tool, and dntrace reads "
-					      "only its own traces"),
-				    "open it with PerfView or dotnet-trace");
 	if (header->dntrace_format > FORMAT_VERSION)
 		return error_remedy(error_new("it is in format %u, and this dntrace reads up to %d",
 					      header->dntrace_format, FORMAT_VERSION),
 				    "use a newer dntrace");
-	l->has_header = true;
+
 	l->last_time = header->info.start;
 	return sink->begin ? sink->begin(sink, &header->info) : NULL;
 }
@@ -49,7 +55,9 @@ static enum meaning meaning_of(const struct schema *schema)
 	if (strcmp(schema->provider, SYSTEM_PROVIDER) == 0)
 		return schema->id == SYSTEM_SYMBOL ? SYMBOL : DERIVED;
 	if (strcmp(schema->provider, EVENTS_PROVIDER) == 0)
-		return strcmp(schema->name, "cpu") == 0 ? SAMPLE : DERIVED;
+		return strcmp(schema->name, "cpu") == 0 ? SAMPLE : CSWITCH;
+	if (is_runtime_sample(schema))
+		return THREAD_SAMPLE;
 	if (strcmp(schema->provider, FACT_PROVIDER) != 0)
 		return EVENT;
 	if (schema->id == FILE_EVENT_MODULE || schema->id == FILE_EVENT_SAMPLE_PERIOD)
@@ -83,7 +91,7 @@ static const struct frame *define_frame(struct loader *l, uint64_t address, cons
 	if (!module)
 		return *frame = frames_marker(table, "[unknown]");
 	*frame = frames_intern(table, *module, offset < NAMED_HALF ? offset : 0, name);
-	return *frame = images_name_late(&l->images, *frame);
+	return *frame = images_name_late(l->images, *frame);
 }
 
 static void define_symbol(struct loader *l, struct cursor c)
@@ -130,13 +138,21 @@ static struct error *on_event(void *context, struct nettrace_event *event)
 		return NULL;
 	case DERIVED:
 		return NULL;
+	case CSWITCH:
+	case THREAD_SAMPLE:
+		if (l->has_switches || (*meaning == THREAD_SAMPLE && l->has_samples))
+			return NULL;
+		break;
 	case SAMPLE:
+		l->has_samples = true;
 		record->schema = fact_schema(FACT_SAMPLE);
 		record->payload = &l->sample_period;
 		record->size = sizeof(l->sample_period);
 		break;
 	case FACT:
 		record->schema = fact_schema(record->schema->id);
+		l->has_switches |= record->schema->fact == FACT_SWITCH_OUT ||
+				   record->schema->fact == FACT_ALREADY_WAITING;
 		break;
 	default:
 		break;
@@ -148,50 +164,56 @@ static struct error *on_event(void *context, struct nettrace_event *event)
 	return l->config->sink->record(l->config->sink, record);
 }
 
-static struct error *feed(const struct loader *l, int fd, struct nettrace_reader *reader)
+static struct error *load_own(const struct load_config *config, struct input *input,
+			      struct images *images)
 {
-	auto_free uint8_t *chunk = xmalloc(READ_SIZE);
-	struct stat st = { 0 };
-	uint64_t done = 0;
+	static const struct nettrace_callbacks callbacks = { .header = on_header,
+							     .event = on_event };
+	struct loader l = { .config = config, .images = images };
+	struct error *err = input_read(input, &callbacks, &l, NULL);
 
-	fstat(fd, &st);
-	for (ssize_t n; !nettrace_reader_ended(reader) && (n = read(fd, chunk, READ_SIZE));
-	     done += n) {
-		if (n < 0)
-			return error_status(error_errno(errno, "reading failed"), STATUS_ARGUMENT);
-		TRY(nettrace_reader_feed(reader, chunk, n));
-		if (l->config->progress)
-			l->config->progress(done + n, st.st_size);
-	}
-	if (!l->has_header)
-		return error_with(STATUS_ARGUMENT, "%s",
-				  done ? "it ends within its header" : "it is empty");
-	return NULL;
+	map_clear(&l.modules);
+	map_clear(&l.frames);
+	vec_free(&l.meanings);
+	return err;
+}
+
+static struct error *load_foreign(const struct load_config *config, struct input *input,
+				  struct images *images)
+{
+	struct foreign *foreign = foreign_new(config, images);
+	struct error *err = input_make_rereadable(input)			      ?:
+				    input_read(input, &foreign_names, foreign, NULL)  ?:
+				    input_read(input, &foreign_events, foreign, NULL) ?:
+				    foreign_finish(foreign, input->whole);
+
+	foreign_free(foreign);
+	return err;
 }
 
 struct error *load_trace(const struct load_config *config, bool *cut)
 {
-	static const struct nettrace_callbacks callbacks = { .header = on_header,
-							     .event = on_event };
-	bool is_stdin = strcmp(config->path, "-") == 0;
-	auto_close int fd = is_stdin ? dup(STDIN_FILENO) : open(config->path, O_RDONLY | O_CLOEXEC);
-	struct loader l = { .config = config };
+	__attribute__((cleanup(input_close))) struct input input;
+	struct images images;
 
-	if (fd < 0)
-		return error_status(error_errno(errno, "cannot open %s", config->path),
-				    STATUS_ARGUMENT);
-	images_init(&l.images, &config->tables->frames, config->symbol_directories);
-	struct nettrace_reader *reader =
-		nettrace_reader_new(&config->tables->schemas, &callbacks, &l);
-	struct error *err = feed(&l, fd, reader);
-	*cut = !nettrace_reader_ended(reader);
-	nettrace_reader_free(reader);
-	images_deinit(&l.images);
-	map_clear(&l.modules);
-	map_clear(&l.frames);
-	vec_free(&l.meanings);
-	if (err)
-		return error_wrap(err, "cannot read %s",
-				  is_stdin ? "standard input" : config->path);
-	return config->sink->flush ? config->sink->flush(config->sink) : NULL;
+	TRY(input_open(&input, config));
+	images_init(&images, &config->tables->frames, config->symbol_directories);
+	struct error *err =
+		(input.header.dntrace_format ? load_own : load_foreign)(config, &input, &images);
+	images_deinit(&images);
+	*cut = !input.whole;
+	return err ?: config->sink->flush ? config->sink->flush(config->sink) : NULL;
+}
+
+struct error *load_copy(const struct load_config *config, FILE *out, bool *cut)
+{
+	__attribute__((cleanup(input_close))) struct input input;
+
+	TRY(input_open(&input, config));
+	TRY(input_read(&input, NULL, NULL, out));
+	*cut = !input.whole;
+	if (*cut)
+		fwrite(input.header.version < 6 ? "\1" : "\0\0\0", 1,
+		       input.header.version < 6 ? 1 : 4, out);
+	return NULL;
 }

@@ -1,6 +1,8 @@
 /* load.h - turn a trace file back into the record stream. */
 #pragma once
 
+#include <stdio.h>
+
 #include "symbols/debug_file.h"
 #include "trace/record.h"
 
@@ -14,3 +16,5 @@ struct load_config {
 
 /* Sets `*cut` if the file ends in the middle; all its whole blocks were still delivered. */
 struct error *load_trace(const struct load_config *config, bool *cut);
+/* Copies the whole blocks as they are, and ends them properly. The sink is not used. */
+struct error *load_copy(const struct load_config *config, FILE *out, bool *cut);

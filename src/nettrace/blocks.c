@@ -75,6 +75,7 @@ static struct error *read_trace(struct nettrace_reader *r, struct cursor *c)
 	} else {
 		r->default_pid = cursor_u32(c);
 		r->header.info.cpus = cursor_u32(c);
+		r->header.info.sampler_interval = cursor_u32(c);
 	}
 	c->failed |= !r->ticks_per_second || (r->pointer_size != 4 && r->pointer_size != 8);
 	if (c->failed)

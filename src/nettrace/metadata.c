@@ -1,8 +1,11 @@
 #include "nettrace/metadata.h"
 
+#include <zlib.h>
+
 #include "base/text.h"
 #include "nettrace/format.h"
 #include "trace/catalogue.h"
+#include "trace/facts.h"
 
 enum { TAG_OPCODE = 1, TAG_FIELDS = 2 };
 
@@ -239,6 +242,15 @@ static void write_options(struct buf *out, const struct schema *schema)
 	buf_bytes(out,
 		  (const uint8_t[]){ OPTION_LEVEL, schema->level, OPTION_VERSION, schema->version },
 		  4);
+	/*
+	 * A GUID derived from the name would make dotnet-trace take these for EventSource events,
+	 * and charge each the time until its thread's next event.
+	 */
+	if (schema->format || strcmp(schema->provider, FACT_PROVIDER) == 0) {
+		uint32_t crc = crc32(0, (const Bytef *)schema->provider, strlen(schema->provider));
+		buf_u8(out, OPTION_PROVIDER_GUID);
+		buf_bytes(out, (const uint32_t[]){ crc, 0x4e546e64, 0x61727480, 0x00656361 }, 16);
+	}
 	if (schema->format) {
 		buf_u8(out, OPTION_KEY_VALUE);
 		nettrace_put_string(out, TRACEPOINT_FORMAT_KEY);

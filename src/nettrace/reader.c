@@ -33,6 +33,11 @@ void nettrace_reader_free(struct nettrace_reader *r)
 	free(r);
 }
 
+uint64_t nettrace_reader_offset(const struct nettrace_reader *r)
+{
+	return r->offset;
+}
+
 bool nettrace_reader_ended(const struct nettrace_reader *r)
 {
 	return r->ended;

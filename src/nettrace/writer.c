@@ -4,9 +4,11 @@
 #include "base/text.h"
 #include "nettrace/encoder.h"
 #include "nettrace/format.h"
+#include "trace/catalogue.h"
 #include "trace/facts.h"
 
 #define WRITE_THRESHOLD MIB
+#define END_MARKER_SIZE 4
 #define MAX_STRING16 16000
 
 #define VARUINT(name)                  \
@@ -37,6 +39,7 @@ enum derived {
 	SYMBOL,
 	CPU,
 	CSWITCH,
+	THREAD_SAMPLE,
 	MODULE,
 	SAMPLE_PERIOD,
 	DERIVED_COUNT
@@ -60,6 +63,7 @@ static const struct schema derived_schemas[DERIVED_COUNT] = {
 			  STRING16("Name")),
 	[CPU] = SCHEMA(EVENTS_PROVIDER, 1, "cpu", VARUINT("Value")),
 	[CSWITCH] = SCHEMA(EVENTS_PROVIDER, 2, "cswitch", VARUINT("Value")),
+	[THREAD_SAMPLE] = { .provider = SAMPLER_PROVIDER, .name = "", .opcode = NO_OPCODE },
 	[MODULE] = SCHEMA(FACT_PROVIDER, FILE_EVENT_MODULE, "Module", VARUINT("Address"),
 			  VARUINT("Kind"), WIDE("Path"), WIDE("BuildId")),
 	[SAMPLE_PERIOD] = SCHEMA(FACT_PROVIDER, FILE_EVENT_SAMPLE_PERIOD, "SamplePeriod",
@@ -88,6 +92,7 @@ struct module_state {
 struct writer {
 	struct sink sink;
 	struct output *output;
+	bool sample_profiler;
 	struct encoder *encoder;
 	struct buf blocks, payload, key;
 	uint32_t derived_ids[DERIVED_COUNT];
@@ -258,6 +263,16 @@ static struct thread *thread_of(struct writer *w, const struct record *record)
 	return thread;
 }
 
+/* dotnet-trace charges all of a thread's time up to its next such event to this one's stack. */
+static void put_thread_sample(struct writer *w, const struct record *record, enum sampler_type type)
+{
+	if (!w->sample_profiler || !record->stack.depth)
+		return;
+	uint32_t stack = stack_id(w, record->stack, record);
+	buf_u32(&w->payload, type);
+	put_derived(w, THREAD_SAMPLE, record, stack);
+}
+
 /* PerfView reads the value as milliseconds. Carrying the remainder keeps its totals right. */
 static void put_sample(struct writer *w, const struct record *record)
 {
@@ -274,6 +289,7 @@ static void put_sample(struct writer *w, const struct record *record)
 	buf_varint(&w->payload, thread->unwritten_ns / MILLISECOND);
 	thread->unwritten_ns %= MILLISECOND;
 	put_derived(w, CPU, record, stack);
+	put_thread_sample(w, record, SAMPLED_MANAGED);
 }
 
 /* PerfView wants the time off the CPU reported at its end, with the stack from its start. */
@@ -289,6 +305,8 @@ static void end_wait(struct writer *w, struct thread *thread, uint64_t time)
 	uint32_t stack = stack_id(w, stack_of(&thread->off_stack), &at);
 	buf_varint(&w->payload, time - thread->off_since);
 	put_derived(w, CSWITCH, &at, stack);
+	at.stack = stack_of(&thread->off_stack);
+	put_thread_sample(w, &at, SAMPLED_MANAGED);
 	thread->off_since = 0;
 }
 
@@ -302,6 +320,7 @@ static void note_switch(struct writer *w, const struct record *record)
 	} else {
 		thread->off_since = record->time;
 		frame_list_set(&thread->off_stack, record->stack);
+		put_thread_sample(w, record, SAMPLED_EXTERNAL);
 	}
 }
 
@@ -330,7 +349,8 @@ static void derive(struct writer *w, const struct record *record)
 		break;
 	}
 	case FACT_PROCESS_EXIT:
-		put_derived(w, PROCESS_EXIT, record, 0);
+		if (!w->sample_profiler) /* dotnet-trace would charge it the whole recording */
+			put_derived(w, PROCESS_EXIT, record, 0);
 		forget_process(w,
 			       map_intern_id(&w->processes, record->pid, sizeof(struct process)));
 		break;
@@ -354,17 +374,39 @@ static void derive(struct writer *w, const struct record *record)
 	}
 }
 
+/* New blocks and a new end marker go in behind the old marker, which is overwritten last. */
+static struct error *write_blocks(struct writer *w)
+{
+	struct output *output = w->output;
+	size_t len = w->blocks.len;
+
+	if (!len)
+		return NULL;
+	buf_u32(&w->blocks, BLOCK_END);
+	w->blocks.len = 0;
+	if (output->regular)
+		TRY(output_write_at(output, w->blocks.at + END_MARKER_SIZE, len,
+				    output->size + END_MARKER_SIZE));
+	TRY(output_write_at(output, w->blocks.at, output->regular ? END_MARKER_SIZE : len,
+			    output->size));
+	output->size += len;
+	return NULL;
+}
+
 static struct error *write_record(struct sink *sink, const struct record *record)
 {
 	struct writer *w = container_of(sink, struct writer, sink);
 
+	/* Another tool's mappings and symbols are for addresses that we do not write. */
+	if (!record->schema->fact && strcmp(record->schema->provider, SYSTEM_PROVIDER) == 0)
+		return NULL;
 	encoder_prepare(w->encoder);
 	derive(w, record);
 	if (record->schema->fact == FACT_SAMPLE)
 		put_sample(w, record);
 	else
 		put_record(w, record);
-	return w->blocks.len >= WRITE_THRESHOLD ? output_write(w->output, &w->blocks) : NULL;
+	return w->blocks.len >= WRITE_THRESHOLD ? write_blocks(w) : NULL;
 }
 
 static struct error *begin(struct sink *sink, const struct trace_info *info)
@@ -380,15 +422,25 @@ static struct error *flush(struct sink *sink)
 	struct writer *w = container_of(sink, struct writer, sink);
 
 	encoder_flush(w->encoder);
-	return output_write(w->output, &w->blocks);
+	return write_blocks(w);
 }
 
-struct sink *nettrace_writer_new(struct output *output)
+struct error *nettrace_writer_finish(struct sink *sink)
+{
+	struct output *output = container_of(sink, struct writer, sink)->output;
+
+	return output->regular || !output->size ?
+		       NULL :
+		       output_write_at(output, &(uint32_t){ BLOCK_END }, END_MARKER_SIZE, 0);
+}
+
+struct sink *nettrace_writer_new(struct output *output, bool sample_profiler)
 {
 	struct writer *w = xcalloc(1, sizeof(*w));
 
 	w->sink = (struct sink){ .begin = begin, .record = write_record, .flush = flush };
 	w->output = output;
+	w->sample_profiler = sample_profiler;
 	return &w->sink;
 }
 

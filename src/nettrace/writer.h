@@ -6,9 +6,11 @@
  */
 #pragma once
 
-#include "nettrace/output.h"
+#include "base/output.h"
 #include "trace/record.h"
 
-/* Borrows `output`. */
-struct sink *nettrace_writer_new(struct output *output);
+/* Borrows `output`. `sample_profiler` adds the events that dotnet-trace's own reports go by. */
+struct sink *nettrace_writer_new(struct output *output, bool sample_profiler);
+/* Ends a stream. A file needs no ending: it is valid after every flush. */
+struct error *nettrace_writer_finish(struct sink *sink);
 void nettrace_writer_free(struct sink *sink);

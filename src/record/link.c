@@ -117,8 +117,11 @@ static void read_stream(struct link *link, enum session_role role, uint8_t *buff
 static bool pump(struct link *link, uint8_t *buffer, uint64_t *deadline)
 {
 	struct pollfd fds[2 * SESSION_ROLES + 1];
-	/* While we lag, the runtime buffers events, and tells us of any that it has to drop. */
-	bool backlog = link->queue->bytes > STREAMS_LIMIT, busy = false;
+	/*
+	 * While we lag, the runtime buffers events, and tells us of any that it has to drop. But it
+	 * holds a lock while a session stops, so then we take all that it has.
+	 */
+	bool backlog = !*deadline && link->queue->bytes > STREAMS_LIMIT, busy = false;
 
 	for (enum session_role role = 0; role < SESSION_ROLES; role++) {
 		bool paused = backlog && (role == SESSION_STREAM || role == SESSION_PLAIN_STREAM);
@@ -135,7 +138,7 @@ static bool pump(struct link *link, uint8_t *buffer, uint64_t *deadline)
 			 backlog   ? 5 :
 			 *deadline ? clock_timeout(*deadline) :
 				     -1);
-	if (stop->revents || (*deadline && (ready || backlog)))
+	if (stop->revents || (*deadline && ready))
 		*deadline = clock_now() + SILENCE_AT_STOP;
 	/* The names stop last, so that they cover all the other events. */
 	for (int role = SESSION_ROLES - 1; role >= 0; role--) {

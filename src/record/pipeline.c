@@ -18,33 +18,20 @@
 #define MERGE_LIMIT (192 * MIB)
 #define LONG_COMMAND_LINE 30000
 
-static void *append(uint8_t **at, const void *bytes, size_t len)
-{
-	void *start = *at;
-
-	if (len)
-		memcpy(start, bytes, len);
-	*at += len;
-	return start;
-}
-
 struct held *pipeline_hold(struct pipeline *p, struct process *process, const struct record *record,
 			   struct address_list addresses)
 {
-	size_t frames = record->stack.depth * sizeof(*record->stack.frames),
-	       raw = addresses.len * sizeof(*addresses.at);
-	size_t activity = record->activity ? sizeof(*record->activity) : 0;
-	size_t bytes = sizeof(struct held) + frames + raw + activity + record->size;
+	size_t raw = addresses.len * sizeof(*addresses.at),
+	       bytes = sizeof(struct held) + raw + record_extent(record);
 	struct held *held = xmalloc(bytes);
 	uint8_t *at = (uint8_t *)held->data;
 
 	*held = (struct held){
 		.node.time = record->time, .record = *record, .process = process, .bytes = bytes
 	};
-	held->record.stack.frames = append(&at, record->stack.frames, frames);
-	held->addresses = (struct address_list){ append(&at, addresses.at, raw), addresses.len };
-	held->record.activity = activity ? append(&at, record->activity, activity) : NULL;
-	held->record.payload = append(&at, record->payload, record->size);
+	held->addresses =
+		(struct address_list){ move_bytes(&at, addresses.at, raw), addresses.len };
+	record_move(&held->record, at);
 	p->held_bytes += bytes;
 	merge_push(&p->merge, &held->node);
 	return held;
@@ -214,7 +201,6 @@ static void emit_fact(struct pipeline *p, enum fact fact, const union fact_value
 
 static void finish(struct pipeline *p)
 {
-	const struct stack_quality *q = &p->quality;
 
 	release_until(p, NEVER);
 	if (p->unmapped_events) {
@@ -224,10 +210,9 @@ static void finish(struct pipeline *p)
 				  p->unmapped_events);
 		emit_fact(p, FACT_NOTICE, VALUES(TEXT(text)));
 	}
-	emit_fact(p, FACT_STACK_QUALITY,
-		  VALUES(NUMBER(q->stacks), NUMBER(q->cut), NUMBER(q->with_gaps), NUMBER(q->frames),
-			 NUMBER(q->unnamed), NUMBER(q->managed_frames),
-			 NUMBER(q->managed_unnamed)));
+	struct record quality =
+		stack_quality_record(&p->quality, MAX(p->end, p->released), &p->payload);
+	pipeline_emit(p, &quality);
 	emit_fact(p, FACT_END, VALUES(TEXT(p->end_reason)));
 	flush(p);
 }

@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "base/config.h"
 #include "base/text.h"
 #include "trace/catalogue.h"
 
@@ -28,6 +29,7 @@ void plan_deinit(struct plan *plan)
 		free(*pattern);
 	vec_each(name, &plan->profiles)
 		free(*name);
+	routes_free(&plan->routes);
 	vec_free(&plan->wishes);
 	vec_free(&plan->providers);
 	vec_free(&plan->no_stacks);
@@ -143,6 +145,14 @@ static struct error *set_transport(struct plan_scope *scope, char *value)
 			  "the transport must be auto, user-events or stream, not '%s'", value);
 }
 
+static struct error *set_tracepoints(struct plan_scope *scope, char *path)
+{
+	auto_free char *text = NULL;
+
+	TRY(config_read(path, &text));
+	return routes_parse(path, text, &scope->plan->routes);
+}
+
 struct error *plan_set(struct plan_scope *scope, const char *option, const char *value)
 {
 	static const struct {
@@ -153,6 +163,7 @@ struct error *plan_set(struct plan_scope *scope, const char *option, const char 
 		{ "clreventlevel", set_clr_level }, { "perf-events", set_perf_events },
 		{ "no-stacks", set_no_stacks },	    { "frequency", set_frequency },
 		{ "stack-size", set_stack_size },   { "transport", set_transport },
+		{ "tracepoints", set_tracepoints },
 	};
 	auto_free char *copy = xstrdup(value);
 	auto_vec struct buf known = { 0 };

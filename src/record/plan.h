@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "record/provider_spec.h"
+#include "runtime/routes.h"
 
 #define DEFAULT_FREQUENCY 1000
 #define DEFAULT_STACK_SIZE 32768
@@ -28,6 +29,8 @@ struct plan {
 	VEC(char *) profiles;		     /* those applied so far */
 	uint32_t frequency, stack_size;
 	enum transport_choice transport;
+	route_list routes; /* the user's own */
+	bool exposed;	   /* for another tool to record: tracepoints go by their bare names */
 };
 
 /* The options from one place, the command line or a profile. Start it zeroed but for two members.

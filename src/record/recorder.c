@@ -67,10 +67,9 @@ static struct error *plan_runtime_events(struct recorder *r)
 				on_enabled(r, wish, wish->provider.name, "");
 		}
 		TRY(transport_init(&r->transport, plan, &target->runtime, &r->sources));
-		if (plan->transport == TRANSPORT_USER_EVENTS &&
+		if ((plan->transport == TRANSPORT_USER_EVENTS || plan->routes.len) &&
 		    transport_uses_kernel(&r->transport))
-			give_notice(r, "user_events drops any event over 8 KB without counting it, "
-				       "and the kernel then warns and is tainted.");
+			give_notice(r, USER_EVENTS_WARNING);
 		return NULL;
 	}
 	auto_free char *text = xasprintf("Process %d %s; recording kernel events only.",
@@ -143,7 +142,7 @@ static struct error *start_pipeline(struct recorder *r)
 		config->tables,
 		config->symbol_directories,
 		config->sink,
-		{ r->start, utc, sysconf(_SC_NPROCESSORS_CONF) },
+		{ r->start, utc, .cpus = sysconf(_SC_NPROCESSORS_CONF) },
 		.thread_states = sources_find(&r->sources, SOURCE_SWITCHES),
 		.wait_stack_size = plan_wants_stacks(config->plan, EVENT_THREAD_STATES) ?
 					   config->plan->stack_size :

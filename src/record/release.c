@@ -26,28 +26,6 @@ void process_forget_threads(struct process *process)
 		forget_thread(process, thread);
 }
 
-static void measure_stack(struct pipeline *p, struct stack stack)
-{
-	const struct frames *table = &p->config.tables->frames;
-	struct stack_quality *q = &p->quality;
-	bool has_gap = false;
-
-	if (!stack.depth)
-		return;
-	for (uint32_t i = 0; i < stack.depth; i++) {
-		const struct frame *frame = stack.frames[i];
-		bool managed = frame->module->kind == MODULE_MANAGED;
-		has_gap |= frame == table->gap;
-		q->frames += frame->module->kind != MODULE_MARKER;
-		q->unnamed += !frame->name;
-		q->managed_frames += managed;
-		q->managed_unnamed += managed && !frame->name;
-	}
-	q->stacks++;
-	q->cut += stack.frames[stack.depth - 1] == table->cut;
-	q->with_gaps += has_gap;
-}
-
 void pipeline_emit(struct pipeline *p, struct record *record)
 {
 	struct sink *sink = p->config.sink;
@@ -57,7 +35,7 @@ void pipeline_emit(struct pipeline *p, struct record *record)
 		record->time = p->released;
 	}
 	p->released = record->time;
-	measure_stack(p, record->stack);
+	stack_quality_add(&p->quality, &p->config.tables->frames, record->stack);
 	if (!p->begun && sink->begin)
 		p->failure = sink->begin(sink, &p->config.info);
 	p->begun = true;

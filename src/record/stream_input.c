@@ -1,18 +1,14 @@
 /* The runtime's streams, as they arrive at the pipeline: names for symbols, events for the merge.
  */
 #include "base/clock.h"
-#include "base/text.h"
 #include "record/pipeline_internal.h"
-#include "trace/catalogue.h"
-#include "trace/managed_name.h"
+#include "symbols/runtime_names.h"
 
 /* It opens every stream with a description of the process, which we have from elsewhere. */
 #define EVENTPIPE_PROVIDER "Microsoft-DotNETCore-EventPipe"
 /* What a runtime may have had in its buffers when it was killed. */
 #define UNSENT_TIME (250 * MILLISECOND)
 #define MAX_THREAD_IDS 200000
-
-enum { METHOD_IS_DYNAMIC = 0x1, METHOD_IS_JITTED = 0x8, ASSEMBLY_IS_COLLECTIBLE = 0x8 };
 
 void process_learn_thread(struct process *process, pid_t tid)
 {
@@ -43,64 +39,6 @@ static uint32_t outer_tid(struct process *process, uint32_t inner)
 	return outer ? *outer : 0;
 }
 
-static char *read_method_name(struct cursor *c)
-{
-	auto_free char *type = text_read_wide(c);
-	auto_free char *name = text_read_wide(c);
-	auto_free char *signature = text_read_wide(c);
-
-	return managed_name(type, name, signature);
-}
-
-static void add_method(struct space *space, const struct record *record, bool live)
-{
-	struct cursor c = record_payload(record);
-	struct method method = { .id = cursor_u64(&c),
-				 .unloaded = NEVER,
-				 .known_since = record->time };
-
-	if (record->schema->id == CLR_PRECOMPILED_METHOD) {
-		method.name = read_method_name(&c);
-		method.start = cursor_u64(&c); /* 0 if the method has no precompiled code */
-	} else {
-		method.module_id = cursor_u64(&c);
-		method.start = cursor_u64(&c);
-		method.size = cursor_u32(&c);
-		uint32_t flags = cursor_u64(&c) >> 32; /* after the token */
-		method.dynamic = flags & METHOD_IS_DYNAMIC;
-		method.jitted = flags & (METHOD_IS_JITTED | METHOD_IS_DYNAMIC);
-		method.name = read_method_name(&c);
-		if (live)
-			*(record->schema->id == CLR_METHOD_LOAD ? &method.loaded :
-								  &method.unloaded) = record->time;
-	}
-	if (c.failed || !method.start)
-		free(method.name);
-	else
-		space_add_method(space, &method);
-}
-
-static void learn_names(struct space *space, const struct record *record)
-{
-	bool live = strcmp(record->schema->provider, CLR_PROVIDER) == 0;
-	struct cursor c = record_payload(record);
-	uint32_t id = record->schema->id;
-
-	if (!live && strcmp(record->schema->provider, CLR_RUNDOWN_PROVIDER) != 0)
-		return;
-	if (id == CLR_METHOD_UNLOAD ||
-	    (live && (id == CLR_METHOD_LOAD || id == CLR_PRECOMPILED_METHOD))) {
-		add_method(space, record, live);
-	} else if (id == (live ? CLR_MODULE_LOAD : CLR_RUNDOWN_MODULE)) {
-		struct cursor rest = cursor_at(c, 24);
-		auto_free char *path = text_read_wide(&rest);
-		space_add_module(space, cursor_peek(c, 0, 8), cursor_peek(c, 8, 8), path);
-	} else if (id == (live ? CLR_ASSEMBLY_LOAD : CLR_RUNDOWN_ASSEMBLY) &&
-		   cursor_peek(c, 24, 4) & ASSEMBLY_IS_COLLECTIBLE) {
-		space_add_collectible(space, cursor_peek(c, 0, 8));
-	}
-}
-
 static bool carries_names(const struct stream *stream)
 {
 	return stream->role == SESSION_NAMES || stream->role == SESSION_RUNDOWN;
@@ -119,7 +57,7 @@ static struct error *on_event(void *context, struct nettrace_event *event)
 	if (event->sorted)
 		stream->sorted_until = record->time;
 	if (carries_names(stream)) {
-		learn_names(process->space, record);
+		space_learn_names(process->space, record);
 		return NULL;
 	}
 	if (strcmp(record->schema->provider, EVENTPIPE_PROVIDER) == 0)

@@ -1,19 +1,25 @@
 #include "record/transport.h"
 
+#include "base/text.h"
 #include "trace/catalogue.h"
 
 /* Loader, JIT, and the first use of precompiled methods. Method names need the verbose level. */
 #define NAMES_KEYWORDS 0x2000000018UL
 
+static const struct route *route_of(const struct transport *t, const struct provider_spec *provider)
+{
+	return routes_find(&t->plan->routes, provider->name) ?:
+		       routes_find(&t->builtin_routes, provider->name);
+}
+
 static struct error *add_tracepoint(struct transport *t, const struct provider_spec *provider,
-				    struct route_tracepoint *tracepoint, source_list *sources)
+				    const struct route_tracepoint *tracepoint, source_list *sources)
 {
 	char *name;
 	uint32_t id;
 
 	TRY(user_events_register(&t->user_events, tracepoint->name, &name, &id));
-	free(tracepoint->name);
-	tracepoint->name = name;
+	vec_push(&t->registered, (struct registered){ provider, name, tracepoint->ids });
 	struct source *source =
 		sources_add(sources, SOURCE_USER_EVENTS, name, t->plan,
 			    tracepoint->stacks && plan_wants_stacks(t->plan, provider->name));
@@ -23,53 +29,44 @@ static struct error *add_tracepoint(struct transport *t, const struct provider_s
 	return NULL;
 }
 
-/* Leaves in `route` the tracepoints that this provider is to use. */
-static struct error *choose_route(const struct plan *plan, const struct provider_spec *provider,
-				  struct route *route)
+static struct error *add_tracepoints(struct transport *t, const struct provider_spec *provider,
+				     source_list *sources)
 {
-	bool forced = plan->transport == TRANSPORT_USER_EVENTS;
+	const struct route *route = route_of(t, provider);
+	bool forced = t->plan->transport == TRANSPORT_USER_EVENTS;
 
-	TRY(route_find(provider->name, route));
-	if (provider->keywords & route->stream_keywords)
-		route_deinit(route);
-	else if (!route->provider &&
-		 forced) /* records do not name their provider, so each gets its own */
-		vec_push(&route->tracepoints,
-			 (struct route_tracepoint){
-				 xasprintf("provider%td", provider - plan->providers.at),
-				 .stacks = true });
-	for (size_t i = route->tracepoints.len; i-- && !forced;) {
-		struct route_tracepoint *tracepoint = &route->tracepoints.at[i];
-		if (!tracepoint->unbounded)
-			continue;
-		free(tracepoint->name);
-		vec_free(&tracepoint->ids);
-		*tracepoint = route->tracepoints.at[--route->tracepoints.len];
+	if (forced && (!route || !route->tracepoints.len)) {
+		auto_free char *name = text_identifier(provider->name);
+		return add_tracepoint(t, provider,
+				      &(struct route_tracepoint){ name, .stacks = true }, sources);
+	}
+	if (!route || provider->keywords & route->stream_keywords)
+		return NULL;
+	vec_each(tracepoint, &route->tracepoints) {
+		if (forced || !tracepoint->unbounded)
+			TRY(add_tracepoint(t, provider, tracepoint, sources));
 	}
 	return NULL;
 }
 
-static void forget_routes(struct transport *t)
+static void forget_tracepoints(struct transport *t)
 {
-	vec_each(route, &t->routes)
-		route_deinit(route);
-	vec_free(&t->routes);
+	vec_each(tracepoint, &t->registered)
+		free(tracepoint->name);
+	vec_free(&t->registered);
 }
 
 static struct error *use_user_events(struct transport *t, const struct runtime *runtime,
 				     source_list *sources)
 {
-	TRY(user_events_open(&t->user_events));
+	TRY(user_events_open(&t->user_events, !t->plan->exposed));
 	if (runtime->major < 10)
 		return error_with(STATUS_TRACING,
 				  "user_events needs .NET 10, and the process runs .NET %s",
 				  runtime->version);
-	vec_each(provider, &t->plan->providers) {
-		vec_push(&t->routes, (struct route){ 0 });
-		TRY(choose_route(t->plan, provider, vec_last(&t->routes)));
-		vec_each(tracepoint, &vec_last(&t->routes)->tracepoints)
-			TRY(add_tracepoint(t, provider, tracepoint, sources));
-	}
+	TRY(routes_add_builtin(&t->builtin_routes));
+	vec_each(provider, &t->plan->providers)
+		TRY(add_tracepoints(t, provider, sources));
 	if (!transport_uses_kernel(t) && t->plan->providers.len)
 		t->why_streamed = xstrdup("these events may be too large for user_events");
 	return NULL;
@@ -81,19 +78,29 @@ struct error *transport_init(struct transport *t, const struct plan *plan,
 	size_t other_sources = sources->len;
 
 	*t = (struct transport){ .plan = plan, .major = runtime->major, .user_events.fd = -1 };
+	vec_each(route, &plan->routes) {
+		if (runtime->major < 10 && (route->allowed.len || route->denied.len))
+			return error_with(
+				STATUS_TRACING,
+				"filters by event id need .NET 10, and the process runs .NET %s",
+				runtime->version);
+	}
 	if (plan->transport == TRANSPORT_STREAM ||
 	    (plan->transport == TRANSPORT_AUTO && !plan->providers.len))
 		return NULL;
 	struct error *err = use_user_events(t, runtime, sources);
 	if (!err)
 		return NULL;
+	if (plan->exposed)
+		return error_remedy(err, "'dntrace collect-linux --format perf' gives perf the "
+					 "same events without user_events");
 	if (plan->transport == TRANSPORT_USER_EVENTS)
 		return error_remedy(
 			error_wrap(err, "cannot use --transport user-events"),
 			"leave --transport out, and the same events come over a stream");
 	t->why_streamed = error_text(err);
 	error_free(err);
-	forget_routes(t);
+	forget_tracepoints(t);
 	while (sources->len > other_sources)
 		free(sources->at[--sources->len].name);
 	return NULL;
@@ -103,18 +110,15 @@ void transport_deinit(struct transport *t)
 {
 	if (!t->plan)
 		return;
-	forget_routes(t);
+	forget_tracepoints(t);
+	routes_free(&t->builtin_routes);
 	user_events_close(&t->user_events);
 	free(t->why_streamed);
 }
 
 bool transport_uses_kernel(const struct transport *t)
 {
-	vec_each(route, &t->routes) {
-		if (route->tracepoints.len)
-			return true;
-	}
-	return false;
+	return t->registered.len;
 }
 
 static void request_names(struct session_request *request)
@@ -142,79 +146,102 @@ static uint8_t level_without_waits(const struct plan *plan)
 	return level ?: LEVEL_VERBOSE;
 }
 
+/*
+ * Wait events are verbose, and a session has one level for all of a provider's keywords. Asking for
+ * them must not bring in the other verbose events, such as a stack walk for every 100 kB allocated.
+ */
 static bool is_above_level(uint32_t id, uint8_t level)
 {
 	auto_draft struct schema_draft draft = {
 		.schema = { .provider = CLR_PROVIDER, .name = "", .id = id }
 	};
 
-	catalogue_describe(&draft);
+	if (level < LEVEL_VERBOSE && id <= CLR_ALLOCATION_SAMPLED)
+		catalogue_describe(&draft);
 	return draft.schema.level > level && draft.schema.keywords != CLR_WAIT_KEYWORD;
 }
 
-/*
- * Wait events are verbose, and a session has one level for all of a provider's keywords. Asking for
- * them must not bring in the other verbose events, such as a stack walk for every 100 kB allocated.
- */
-static void keep_level_down(const struct transport *t, struct session_provider *provider)
-{
-	uint8_t level = level_without_waits(t->plan);
-	size_t kept = 0;
+/* What decides whether one session carries an event of one provider. */
+struct selection {
+	const struct route *route; /* may be NULL */
+	const struct session_provider *tracepoints;
+	bool in_kernel;
+	uint8_t level;
+};
 
-	if (level == LEVEL_VERBOSE || strcmp(provider->name, CLR_PROVIDER) != 0)
-		return;
-	if (t->major < 9) /* which has no wait events */
-		provider->level = level;
-	if (!provider->only_listed) {
-		for (uint32_t id = 0; id <= CLR_ALLOCATION_SAMPLED; id++) {
-			if (is_above_level(id, level))
-				vec_push(&provider->filter, id);
-		}
-		return;
-	}
-	vec_each(id, &provider->filter) {
-		if (!is_above_level(*id, level))
-			provider->filter.at[kept++] = *id;
-	}
-	provider->filter.len = kept;
+static bool is_selected(const struct selection *s, uint32_t id)
+{
+	bool has_tracepoint = false;
+
+	if (s->route && (id_list_has(&s->route->denied, id) ||
+			 (s->route->allowed.len && !id_list_has(&s->route->allowed, id))))
+		return false;
+	vec_each(tracepoint, &s->tracepoints->tracepoints)
+		has_tracepoint |= !tracepoint->ids.len || id_list_has(&tracepoint->ids, id);
+	return has_tracepoint == s->in_kernel && !is_above_level(id, s->level);
 }
 
-/* The two sessions split a provider by one list of ids: one allows them, the other denies them. */
+static void note_highest(uint32_t *highest, const id_list *ids)
+{
+	vec_each(id, ids)
+		*highest = MAX(*highest, *id);
+}
+
+/* Lists each exception once: a runtime that meets an id twice lets no event of the provider
+ * through. */
+static void set_filter(struct session_provider *provider, const struct selection *s)
+{
+	uint32_t highest = CLR_ALLOCATION_SAMPLED;
+
+	vec_each(tracepoint, &provider->tracepoints)
+		note_highest(&highest, &tracepoint->ids);
+	if (s->route) {
+		note_highest(&highest, &s->route->allowed);
+		note_highest(&highest, &s->route->denied);
+	}
+	provider->only_listed = !is_selected(s, highest + 1);
+	for (uint32_t id = 0; id <= highest; id++) {
+		if (is_selected(s, id) == provider->only_listed)
+			vec_push(&provider->filter, id);
+	}
+}
+
 static void request_provider(const struct transport *t, const struct provider_spec *spec,
-			     const struct route *route, enum session_role role,
+			     enum session_role role, bool use_kernel,
 			     struct session_request *request)
 {
-	struct session_provider provider = { spec->name, spec->arguments, spec->keywords,
-					     spec->level, .only_listed = false };
-	bool all_in_kernel = false, in_kernel = role == SESSION_KERNEL;
-
 	/*
 	 * With no keywords at all, an EventSource silently drops the events that it writes from an
-	 * array of objects. These select nothing more, and prevent that.
+	 * array of objects. The session keywords select nothing more, and prevent that.
 	 */
-	provider.keywords = provider.keywords ?: SESSION_KEYWORDS;
+	struct session_provider provider = { spec->name, spec->arguments,
+					     spec->keywords ?: SESSION_KEYWORDS, spec->level,
+					     .only_listed = false };
+	struct selection selection = { route_of(t, spec), &provider, role == SESSION_KERNEL,
+				       LEVEL_VERBOSE };
 
-	vec_each(tracepoint, &route->tracepoints)
-		all_in_kernel |= !tracepoint->ids.len;
-	if (in_kernel ? !route->tracepoints.len :
-			all_in_kernel || plan_wants_stacks(t->plan, spec->name) != request->stacks)
+	if (role != SESSION_KERNEL && plan_wants_stacks(t->plan, spec->name) != request->stacks)
 		return;
-	provider.only_listed = in_kernel && !all_in_kernel;
-	vec_each(tracepoint, &route->tracepoints) {
-		if (in_kernel)
+	if (strcmp(spec->name, CLR_PROVIDER) == 0 && level_without_waits(t->plan) < spec->level) {
+		selection.level = level_without_waits(t->plan);
+		provider.level =
+			t->major < 9 ? selection.level : spec->level; /* which has no wait events */
+	}
+	vec_each(tracepoint, &t->registered) {
+		if (use_kernel && tracepoint->provider == spec)
 			vec_push(&provider.tracepoints,
 				 (struct session_tracepoint){ tracepoint->name, tracepoint->ids });
-		for (size_t i = 0; !all_in_kernel && i < tracepoint->ids.len; i++)
-			vec_push(&provider.filter, tracepoint->ids.at[i]);
 	}
-	keep_level_down(t, &provider);
-	vec_push(&request->providers, provider);
+	set_filter(&provider, &selection);
+	if (provider.only_listed && !provider.filter.len)
+		vec_free(&provider.tracepoints);
+	else
+		vec_push(&request->providers, provider);
 }
 
 void transport_request(const struct transport *t, enum session_role role, bool use_kernel,
 		       struct session_request *ret)
 {
-	static const struct route streamed;
 
 	*ret = (struct session_request){
 		.user_events_fd = role == SESSION_KERNEL ? t->user_events.fd : -1,
@@ -228,10 +255,8 @@ void transport_request(const struct transport *t, enum session_role role, bool u
 		vec_push(&ret->providers,
 			 (struct session_provider){ .name = "Dntrace-Rundown", .level = 1 });
 	} else {
-		for (size_t i = 0; i < t->plan->providers.len; i++)
-			request_provider(t, &t->plan->providers.at[i],
-					 use_kernel && t->routes.len ? &t->routes.at[i] : &streamed,
-					 role, ret);
+		vec_each(provider, &t->plan->providers)
+			request_provider(t, provider, role, use_kernel, ret);
 	}
 }
 

@@ -15,12 +15,19 @@ enum session_role {
 	SESSION_ROLES,
 };
 
+/* A tracepoint in use. */
+struct registered {
+	const struct provider_spec *provider;
+	char *name;
+	id_list ids; /* borrowed; empty for the provider's default */
+};
+
 struct transport {
 	const struct plan *plan;
 	int major; /* the runtime's version */
 	struct user_events user_events;
-	/* One for each of the plan's providers, with registered names; empty if it is streamed. */
-	VEC(struct route) routes;
+	route_list builtin_routes;
+	VEC(struct registered) registered;
 	char *why_streamed; /* NULL if user_events is in use, or the stream was asked for */
 };
 

@@ -134,5 +134,6 @@ static void print_json(struct report *report)
 }
 
 const struct report_kind gc_report = {
-	"gc", sizeof(struct totals), 1U << VIEW_STATES, false, NULL, finish, print, print_json, NULL
+	"gc",	    sizeof(struct totals), 1U << VIEW_STATES, false, NULL, finish, print,
+	print_json, .deinit = NULL
 };

@@ -127,5 +127,6 @@ static void deinit(struct report *report)
 }
 
 const struct report_kind jit_report = {
-	"jit", sizeof(struct jit), 1U << VIEW_STATES, true, NULL, finish, print, print_json, deinit
+	"jit", sizeof(struct jit), 1U << VIEW_STATES, true, NULL, finish,
+	print, print_json,	   .deinit = deinit
 };

@@ -349,4 +349,4 @@ const struct report_kind page_report = { "page",
 					 finish,
 					 print,
 					 NULL,
-					 deinit };
+					 .deinit = deinit };

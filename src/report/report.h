@@ -5,6 +5,7 @@
 
 #include "analysis/analysis.h"
 #include "base/json.h"
+#include "base/output.h"
 #include "base/text.h"
 
 struct report_options {
@@ -17,14 +18,17 @@ struct report_options {
 	bool callers;
 	uint64_t depth;
 	double least_percent;
+	bool live; /* records come from a recording, which may end at any moment */
 };
 
 struct report {
 	const struct report_options *options;
 	struct analysis *analysis;
 	void *state;
-	FILE *out;
+	struct output *output;
+	FILE *out; /* its stream */
 	struct json json;
+	char *remark;  /* something that the user should know of the result, or NULL */
 	char *missing; /* why there is nothing to show, or NULL */
 };
 
@@ -39,6 +43,10 @@ struct report_kind {
 	void (*print)(struct report *report);
 	void (*print_json)(struct report *report);
 	void (*deinit)(struct report *report);
+	/* For those that write as the records come. See `struct analysis_config`. */
+	struct error *(*record)(struct report *report, const struct thread *thread,
+				const struct record *record);
+	struct error *(*flush)(struct report *report);
 };
 
 extern const struct report_kind summary_report, top_report, tree_report, threads_report, gc_report,

@@ -248,16 +248,16 @@ static void deinit(struct report *report)
 	map_clear(&stacks->by_type);
 }
 
-#define STACKS_REPORT(name, view)                                                       \
-	static struct error *finish_##name(struct report *report)                       \
-	{                                                                               \
-		return finish(report, view);                                            \
-	}                                                                               \
-	const struct report_kind name##_report = { #name,	 sizeof(struct stacks), \
-						   1U << (view), false,                 \
-						   observe,	 finish_##name,         \
-						   print,	 print_json,            \
-						   deinit }
+#define STACKS_REPORT(name, view)                                                          \
+	static struct error *finish_##name(struct report *report)                          \
+	{                                                                                  \
+		return finish(report, view);                                               \
+	}                                                                                  \
+	const struct report_kind name##_report = { #name,	    sizeof(struct stacks), \
+						   1U << (view),    false,                 \
+						   observe,	    finish_##name,         \
+						   print,	    print_json,            \
+						   .deinit = deinit }
 
 STACKS_REPORT(locks, VIEW_LOCKS);
 STACKS_REPORT(exceptions, VIEW_EXCEPTIONS);

@@ -117,8 +117,7 @@ static void deinit(struct report *report)
 	findings_deinit(report->state);
 }
 
-const struct report_kind summary_report = { "summary",	   sizeof(struct findings),
-					    FINDING_VIEWS, false,
-					    observe,	   finish,
-					    print,	   print_json,
-					    deinit };
+const struct report_kind summary_report = {
+	"summary",  sizeof(struct findings), FINDING_VIEWS, false, observe, finish, print,
+	print_json, .deinit = deinit
+};

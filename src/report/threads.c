@@ -121,6 +121,6 @@ static void deinit(struct report *report)
 }
 
 const struct report_kind threads_report = {
-	"threads", sizeof(thread_list), 1U << VIEW_STATES, false, NULL, finish, print, print_json,
-	deinit
+	"threads", sizeof(thread_list), 1U << VIEW_STATES, false, NULL, finish,
+	print,	   print_json,		.deinit = deinit
 };

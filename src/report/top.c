@@ -94,8 +94,9 @@ static void deinit(struct report *report)
 	top_deinit(report->state);
 }
 
-const struct report_kind top_report = { "topN", sizeof(struct top), 0,	   false, observe, finish,
-					print,	print_json,	    deinit };
+const struct report_kind top_report = {
+	"topN", sizeof(struct top), 0, false, observe, finish, print, print_json, .deinit = deinit
+};
 
 struct change {
 	const struct frame *frame;

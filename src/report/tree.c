@@ -187,5 +187,6 @@ static void deinit(struct report *report)
 	vec_free(&tree->branches);
 }
 
-const struct report_kind tree_report = { "tree", sizeof(struct tree), 0,     false, observe, finish,
-					 print,	 print_json,	      deinit };
+const struct report_kind tree_report = {
+	"tree", sizeof(struct tree), 0, false, observe, finish, print, print_json, .deinit = deinit
+};

@@ -1,24 +1,30 @@
-/* routes.h - which of a provider's events go to which tracepoint, from the files in tracepoints/.
- */
+/* routes.h - which of a provider's events go to which tracepoint. docs/other-tools.md has the
+ * format. */
 #pragma once
 
 #include "runtime/session.h"
 
 struct route_tracepoint {
 	char *name;
-	id_list ids;
+	id_list ids; /* empty for the provider's default */
 	bool stacks;
 	bool unbounded; /* its events could outgrow user_events, so `auto` streams them */
 };
 
-/* Events that no tracepoint lists go over the stream. */
+/* Events that have no tracepoint go over the stream. */
 struct route {
 	char *provider;
 	uint64_t stream_keywords; /* with any of these, the whole provider is streamed */
 	VEC(struct route_tracepoint) tracepoints;
+	id_list allowed, denied; /* an empty `allowed` allows all */
 };
 
-/* Leaves `ret->provider` NULL if no file describes the provider. */
-struct error *route_find(const char *provider, struct route *ret);
-struct error *route_parse(const char *name, const char *text, struct route *ret);
-void route_deinit(struct route *route);
+typedef VEC(struct route) route_list;
+
+/* Both append to `out`. */
+struct error *routes_parse(const char *name, const char *text, route_list *out);
+struct error *routes_add_builtin(route_list *out);
+/* The first for this provider, or NULL. */
+const struct route *routes_find(const route_list *routes, const char *provider);
+void routes_free(route_list *routes);
+bool id_list_has(const id_list *ids, uint32_t id);

@@ -10,8 +10,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/alloc.h"
-
 struct elf_file;
 
 /* Borrows `fd`. NULL if it is no ELF file. */

@@ -81,7 +81,7 @@ struct image *images_open(struct images *images, pid_t pid, int root,
 	return image;
 }
 
-static enum module_kind kind_of(const char *path)
+enum module_kind module_kind_of(const char *path)
 {
 	static const char *const runtime[] = {
 		"libcoreclr.so", "libclrjit.so",  "libclrgc",
@@ -103,7 +103,7 @@ static void parse(struct images *images, struct image *image, int root)
 	else if (image->fd >= 0)
 		image->elf = elf_file_open(image->fd);
 	const char *build_id = image->elf ? elf_file_build_id(image->elf) : "";
-	enum module_kind kind = kind_of(image->path);
+	enum module_kind kind = module_kind_of(image->path);
 	image->module = frames_module(
 		images->frames, kind,
 		kind == MODULE_MANAGED ? text_basename(image->path) : image->path, build_id);

@@ -43,6 +43,8 @@ struct image_code {
 	struct assembly_image *assembly;
 };
 
+enum module_kind module_kind_of(const char *path);
+
 void images_init(struct images *images, struct frames *frames, const directory_list *directories);
 void images_deinit(struct images *images);
 /* `root` is the process's root directory. The file is never taken from outside it. */

@@ -219,7 +219,8 @@ void space_add_method(struct space *space, struct method *method)
 void space_add_module(struct space *space, uint64_t module_id, uint64_t assembly_id,
 		      const char *path)
 {
-	const char *file = text_basename(path);
+	const char *file = text_basename(strrchr(path, '\\') ? strrchr(path, '\\') + 1 :
+							       path); /* or Windows' */
 	auto_free char *name = xstrndup(
 		file, strlen(file) - (text_ends(file, ".dll") || text_ends(file, ".exe") ? 4 : 0));
 

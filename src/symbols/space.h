@@ -30,7 +30,8 @@ struct code {
 	struct method *method;
 };
 
-/* Reads the present mappings. Perf must already be reporting the new ones. */
+/* Reads the present mappings; perf must already be reporting the new ones. With pid 0, it is for a
+ * file. */
 struct space *space_new(struct images *images, pid_t pid);
 void space_free(struct space *space);
 

@@ -24,7 +24,14 @@ void catalogue_describe(struct schema_draft *draft)
 {
 	struct schema *schema = &draft->schema;
 
-	if (*schema->name || draft->fields.len || strcmp(schema->provider, CLR_PROVIDER) != 0)
+	if (*schema->name || draft->fields.len)
+		return;
+	if (strcmp(schema->provider, SAMPLER_PROVIDER) == 0 && !schema->id) {
+		schema->name = "ThreadSample";
+		schema->catalogued = true;
+		schema_draft_field(draft, "Type", FIELD_U32, 0);
+	}
+	if (strcmp(schema->provider, CLR_PROVIDER) != 0)
 		return;
 	auto_free char *start = xasprintf("\n%u ", schema->id);
 	const char *found = strstr(builtin_text("tracepoints/" CLR_PROVIDER ".events"), start);

@@ -10,6 +10,11 @@
 #define CLR_PROVIDER "Microsoft-Windows-DotNETRuntime"
 #define CLR_RUNDOWN_PROVIDER "Microsoft-Windows-DotNETRuntimeRundown"
 
+#define SAMPLER_PROVIDER "Microsoft-DotNETCore-SampleProfiler"
+
+/* The payload of the runtime's own samples: whether the thread was running managed code. */
+enum sampler_type { SAMPLED_EXTERNAL = 1, SAMPLED_MANAGED };
+
 /* The ids that code refers to. Rundown events have the same layouts under the ids noted. */
 enum clr_event {
 	CLR_GC_START = 1,
@@ -43,6 +48,11 @@ enum clr_event {
 static inline bool clr_suspends_for_gc(uint64_t reason)
 {
 	return reason == 1 || reason == 6;
+}
+
+static inline bool is_runtime_sample(const struct schema *schema)
+{
+	return schema->catalogued && !schema->id;
 }
 
 /* The id of a runtime event that the catalogue describes, else 0. */

@@ -87,3 +87,12 @@ struct record fact_record(enum fact fact, uint64_t time, uint32_t pid, uint32_t 
 				.payload = payload->at,
 				.size = payload->len };
 }
+
+struct record stack_quality_record(const struct stack_quality *q, uint64_t time,
+				   struct buf *payload)
+{
+	return fact_record(FACT_STACK_QUALITY, time, 0, 0, payload,
+			   VALUES(NUMBER(q->stacks), NUMBER(q->cut), NUMBER(q->with_gaps),
+				  NUMBER(q->frames), NUMBER(q->unnamed), NUMBER(q->managed_frames),
+				  NUMBER(q->managed_unnamed)));
+}

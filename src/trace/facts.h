@@ -24,3 +24,5 @@ union fact_value {
 /* A record with one of `values` for each field. It borrows `payload`, which is overwritten. */
 struct record fact_record(enum fact fact, uint64_t time, uint32_t pid, uint32_t tid,
 			  struct buf *payload, const union fact_value *values);
+struct record stack_quality_record(const struct stack_quality *quality, uint64_t time,
+				   struct buf *payload);

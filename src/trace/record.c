@@ -14,6 +14,43 @@ void tables_deinit(struct tables *tables)
 	schemas_deinit(&tables->schemas);
 }
 
+size_t record_extent(const struct record *record)
+{
+	return record->stack.depth * sizeof(*record->stack.frames) +
+	       (record->activity ? sizeof(*record->activity) : 0) + record->size;
+}
+
+void record_move(struct record *record, void *storage)
+{
+	uint8_t *at = storage;
+
+	record->stack.frames = move_bytes(&at, record->stack.frames,
+					  record->stack.depth * sizeof(*record->stack.frames));
+	if (record->activity)
+		record->activity = move_bytes(&at, record->activity, sizeof(*record->activity));
+	record->payload = move_bytes(&at, record->payload, record->size);
+}
+
+void stack_quality_add(struct stack_quality *q, const struct frames *table, struct stack stack)
+{
+	bool has_gap = false;
+
+	if (!stack.depth)
+		return;
+	for (uint32_t i = 0; i < stack.depth; i++) {
+		const struct frame *frame = stack.frames[i];
+		bool managed = frame->module->kind == MODULE_MANAGED;
+		has_gap |= frame == table->gap;
+		q->frames += frame->module->kind != MODULE_MARKER;
+		q->unnamed += !frame->name;
+		q->managed_frames += managed;
+		q->managed_unnamed += managed && !frame->name;
+	}
+	q->stacks++;
+	q->cut += stack.frames[stack.depth - 1] == table->cut;
+	q->with_gaps += has_gap;
+}
+
 static void skip_value(const struct field *field, struct cursor *c)
 {
 	if (field->type == FIELD_STRUCT) {

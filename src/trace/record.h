@@ -43,6 +43,7 @@ struct trace_info {
 	uint64_t start;	    /* no record is earlier */
 	uint64_t start_utc; /* the same moment, in ns since 1970 */
 	uint32_t cpus;
+	uint32_t sampler_interval; /* of the runtime's own sampler, in ns; 0 if unknown */
 };
 
 /* Embed it in the consumer's own struct. `begin` and `flush` may be NULL. */
@@ -60,6 +61,13 @@ static inline struct cursor record_payload(const struct record *record)
 {
 	return cursor_over(record->payload, record->size);
 }
+
+/* The bytes that `record` borrows, and a move of those bytes to `storage`, which is 8-aligned. */
+size_t record_extent(const struct record *record);
+void record_move(struct record *record, void *storage);
+
+void stack_quality_add(struct stack_quality *quality, const struct frames *table,
+		       struct stack stack);
 
 /* When it happened, which for a record that came late is before its place in the stream. */
 static inline uint64_t record_true_time(const struct record *record)

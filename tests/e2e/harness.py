@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -13,6 +14,7 @@ TOP = Path(__file__).resolve().parents[2]
 BUILD = TOP / "build"
 APPS = BUILD / "apps"
 DNTRACE = os.environ.get("DNTRACE_UNDER_TEST", str(BUILD / "dntrace"))
+TOOLS = Path(os.environ.get("DNTRACE_TOOLS", Path.home() / ".cache/dntrace/tools"))
 CLR = "Microsoft-Windows-DotNETRuntime"
 PATIENCE = 300  # seconds; only ever reached by a hang
 
@@ -36,6 +38,13 @@ class Missing(Exception):
 def need_app(name):
     if not (APPS / name / ".built").exists():
         raise Missing(f"{name} could not be built; its NuGet packages may be unavailable")
+
+
+def tool(name):
+    found = shutil.which(name, path=f"{TOOLS}:{os.environ['PATH']}")
+    if not found:
+        raise Missing(f"{name} could not be installed")
+    return found
 
 
 def dntrace(*arguments, **options):

@@ -87,6 +87,33 @@ def kill(variant, transport, victim):
             return {**during, **app.run("enabled")}
 
 
+def expose(perf):
+    """The command has perf record the app, then tells the app what to do, and waits for its answers."""
+    with App() as app:
+        app.run("enabled")
+        options = ["-p", str(app.pid), "--providers", "Lab", "--tracepoints", "lab.ini"]
+        drive = f"echo 'events 50' >/proc/{os.getpid()}/fd/{app.process.stdin.fileno()}; " \
+                f"echo 'sleeps 4' >/proc/{os.getpid()}/fd/{app.process.stdin.fileno()}; " \
+                f"head -n 2 /proc/{os.getpid()}/fd/{app.process.stdout.fileno()} >/dev/null"
+        exposed = dntrace("expose", *options, "--", perf, "record", "-q", "-N", "-o", "exposed.data", "-p", app.pid,
+                          "-e", "user_events:lab_rest,user_events:Lab_numbered", "--", "sh", "-c", drive)
+        results = {"names": exposed.stdout.split(), "status": exposed.returncode, "log": exposed.stderr, **app.run("enabled"),
+                   "script": subprocess.run([perf, "script", "-i", "exposed.data"], capture_output=True, text=True).stdout,
+                   "failing": dntrace("expose", *options, "--", "sh", "-c", "exit 7").returncode}
+        record(app, "trace.nettrace", " ".join(options[2:]), "events 5", "sleeps 2")
+        time.sleep(1)  # the kernel deletes them in the background
+        return {**results, "left": [name for name in in_tracefs("ls events/user_events").stdout.split() if "lab_" in name.lower()]}
+
+
+def upstream(program):
+    """Only for the guest: dotnet-trace collect-linux watches every CPU."""
+    with App() as app:
+        app.send("split 600000")
+        subprocess.run([program, "collect-linux", "-p", str(app.pid), "--duration", "00:00:00:04", "-o", "trace.nettrace"],
+                       stdout=sys.stderr, check=True)
+    return {}
+
+
 def throttled():
     """Only for the guest: this makes a cgroup."""
     root = Path("/sys/fs/cgroup")

@@ -146,7 +146,7 @@ def test_profiles_combine_by_union_and_are_recorded(app, path):
     trace, _ = record(app, path, "--profile GC-Collect,cpu-sampling --clrevents exception", "gc 1", "throw 10")
     assert trace.named(CLR, "GC/Start") and trace.named(CLR, "Exception/Start")
     enabled = {(e.fields["EnabledBy"], e.fields["Provider"], e.fields["Keywords"]) for e in trace.named("Dntrace", "Enabled")}
-    assert enabled == {("gc-collect", CLR, 1), ("gc-collect", CLR + "Private", 1), ("cpu-sampling", "Dntrace", 0),
+    assert enabled == {("gc-collect", CLR, 1), ("gc-collect", CLR + "Private", 1), ("cpu-sampling", "Universal.Events", 0),
                        ("--clrevents", CLR, 0x8000)}
 
 

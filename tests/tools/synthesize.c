@@ -47,8 +47,8 @@ static struct error *write_samples(struct sink *writer, struct frames *table, ui
 		methods[i] = frames_intern(
 			table, frames_assembly(table, i % 3 ? "System.Library" : "App"), 0, name);
 	}
-	TRY(writer->begin(writer,
-			  &(struct trace_info){ time, clock_read(CLOCK_REALTIME), THREADS }));
+	TRY(writer->begin(
+		writer, &(struct trace_info){ time, clock_read(CLOCK_REALTIME), .cpus = THREADS }));
 	struct record record = fact_record(FACT_PROCESS, time, 100, 0, &payload,
 					   VALUES(TEXT("synthetic"), TEXT("")));
 	TRY(writer->record(writer, &record));
@@ -72,9 +72,9 @@ int main(int argc, char **argv)
 	if (argc != 3)
 		return 2;
 	tables_init(&tables);
-	struct error *err = output_open(&output, argv[1]);
+	struct error *err = output_open(&output, argv[1], true);
 	err = err   ?:
-		      write_samples(nettrace_writer_new(&output), &tables.frames,
+		      write_samples(nettrace_writer_new(&output, false), &tables.frames,
 				    strtoul(argv[2], NULL, 10));
 	err = err ?: output_close(&output);
 	if (err)

@@ -111,7 +111,7 @@ TEST(config_files_mean_the_same_however_they_are_saved)
 		"a = x:1;y\n[s]\nb = ü\n",
 		"\ufeffa=x:1;y\r\n[S]\r\nB=ü",
 		"a = x:1;y\r[ s ]\rb = \"ü\"\r",
-		"# note\n  A = x:1;y  # why\n\n; note\n[s]\n\tb: ü\n",
+		"# note\n  A = x:1;y  # why\n\n; note\n[s]\n\tb:\u00a0ü\n",
 	};
 	auto_vec struct buf wide = { 0 };
 

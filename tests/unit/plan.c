@@ -57,11 +57,11 @@ TEST(profiles_combine_by_union)
 
 TEST(only_events_without_text_go_through_the_kernel_by_default)
 {
-	struct route route;
+	route_list routes = { 0 };
 	size_t checked = 0;
 
-	assert_ok(route_find(CLR_PROVIDER, &route));
-	vec_each(tracepoint, &route.tracepoints) {
+	assert_ok(routes_add_builtin(&routes));
+	vec_each(tracepoint, &routes_find(&routes, CLR_PROVIDER)->tracepoints) {
 		vec_each(id, &tracepoint->ids) {
 			auto_draft struct schema_draft draft = {
 				.schema = { .provider = CLR_PROVIDER, .name = "", .id = *id }
@@ -74,10 +74,12 @@ TEST(only_events_without_text_go_through_the_kernel_by_default)
 			checked++;
 		}
 	}
-	route_deinit(&route);
+
 	assert_true(checked > 40);
-	assert_error(route_parse("f",
-				 "provider=A\n[tracepoint a]\nevents=1-3\n[tracepoint b]\nevents=2",
-				 &route),
-		     "f:5: event 2 is listed twice");
+	assert_error(
+		routes_parse("f",
+			     "provider=A\n[tracepoint a]\nevents=1-3\n[tracepoint b]\nevents=2",
+			     &routes),
+		"f:5: event 2 is listed twice");
+	routes_free(&routes);
 }

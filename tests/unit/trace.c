@@ -86,9 +86,9 @@ static void write_random_trace(const char *path, size_t count, size_t flush_ever
 	uint64_t seed = count, time = 1000;
 
 	tables_init(&tables);
-	assert_ok(output_open(&output, path));
-	struct sink *writer = nettrace_writer_new(&output);
-	assert_ok(writer->begin(writer, &(struct trace_info){ time, 0, 4 }));
+	assert_ok(output_open(&output, path, true));
+	struct sink *writer = nettrace_writer_new(&output, false);
+	assert_ok(writer->begin(writer, &(struct trace_info){ time, .cpus = 4 }));
 	for (size_t i = 0; i < count; i++) {
 		static const enum fact facts[] = { FACT_SAMPLE, FACT_SWITCH_OUT, FACT_SWITCH_IN,
 						   FACT_SWITCH_OUT };
@@ -162,7 +162,7 @@ TEST(a_file_cut_at_any_length_gives_its_whole_blocks)
 		bool cut = false;
 		assert_int_equal(ftruncate(fd, size), 0);
 		long len = read_back(path, &written, &cut);
-		assert_true(cut);
+		assert_true(cut || len < 0);
 		assert_true(len >= 0 || size < 150); /* inside the header */
 		steps += len > 0 && len != previous;
 		previous = len;

@@ -84,7 +84,7 @@ const flames = (() => {
   function abridge(name, room) {
     const plain = name.slice(name.indexOf("!") + 1);
     const bare = plain.replace(/\(.*\)$/, "");
-    const last = /([^.<>]+(?:<.*>)?\.\.?[^.]+)$/.exec(bare)?.[1] ?? bare;
+    const last = (bare !== plain && /([^.<>]+(?:<.*>)?\.\.?[^.]+)$/.exec(bare)?.[1]) || bare;
     return /^(0x|\?)/.test(plain) ? name : [name, plain, bare].find(text => text.length <= room) ?? last;
   }
 

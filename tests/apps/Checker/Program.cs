@@ -3,12 +3,37 @@ using System.Text.Json;
 using Microsoft.Diagnostics.Symbols;
 using Microsoft.Diagnostics.Tracing;
 using Microsoft.Diagnostics.Tracing.Etlx;
+using Microsoft.Diagnostics.Tracing.EventPipe;
+using Microsoft.Diagnostics.Tracing.Parsers;
+using Microsoft.Diagnostics.Tracing.Parsers.Clr;
+using Microsoft.Diagnostics.Tracing.Session;
 using Microsoft.Diagnostics.Tracing.Stacks;
 
-if (args is not [var mode and ("events" or "thread-time"), var path])
+if (args is not [var mode and ("events" or "thread-time" or "counts"), var path])
 {
-    Console.Error.WriteLine("usage: Checker events|thread-time FILE");
+    Console.Error.WriteLine("usage: Checker events|thread-time|counts FILE");
     return 2;
+}
+
+if (mode == "counts")
+{
+    // A TraceLog leaves out the events that only name things, so this reads the file as it is.
+    var counts = new Dictionary<string, int>();
+    using var source = new EventPipeEventSource(path);
+    string[] hashed = [ "Microsoft-DotNETCore-EventPipe", "Universal.Events", "Universal.System"];
+    var names = hashed.ToDictionary(TraceEventProviders.GetEventSourceGuidFromName);
+    names[SampleProfilerTraceEventParser.ProviderGuid] = SampleProfilerTraceEventParser.ProviderName;
+    names[ClrTraceEventParser.ProviderGuid] = ClrTraceEventParser.ProviderName;
+    names[ClrRundownTraceEventParser.ProviderGuid] = ClrRundownTraceEventParser.ProviderName;
+    names[ClrPrivateTraceEventParser.ProviderGuid] = ClrPrivateTraceEventParser.ProviderName;
+    source.AllEvents += data =>
+    {
+        string name = names.GetValueOrDefault(data.ProviderGuid, data.ProviderName);
+        counts[name] = counts.GetValueOrDefault(name) + 1;
+    };
+    source.Process();
+    Console.WriteLine(JsonSerializer.Serialize(counts));
+    return 0;
 }
 
 string converted = Path.GetTempFileName();

@@ -17,6 +17,12 @@ sealed class LabSource : EventSource
     [Event(3)]
     public void B(int Round) => WriteEvent(3, Round);
 
+    [Event(5)]
+    public void RequestStart(int Number) => WriteEvent(5, Number);
+
+    [Event(6)]
+    public void RequestStop() => WriteEvent(6);
+
     [Event(4)]
     public void Typed(bool Flag, long Big, double Real, Guid Id, string Text) => WriteEvent(4, Flag, Big, Real, Id, Text);
 }
@@ -49,6 +55,17 @@ static class Events
         LabSource.Log.Typed(true, -5_000_000_000, 2.5, Id, "ü");
         EventSource.SetCurrentThreadActivityId(Guid.Empty);
         LabSource.Log.Write("Written", new { Before = 1, Flag = true, After = 42, Text = "ü" });
+        return "";
+    }
+
+    public static string Requests(int count)
+    {
+        for (int i = 0; i < count; i++)
+        {
+            LabSource.Log.RequestStart(i);
+            Thread.Sleep(10);
+            LabSource.Log.RequestStop();
+        }
         return "";
     }
 

@@ -39,6 +39,7 @@ static class Program
         "churn" => Cpu.ChurnThreads(),
         "events" => Events.Numbered(n[0]),
         "syscalls" => Events.SystemCalls(n[0]),
+        "requests" => Events.Requests(n[0]),
         "typed" => Events.Typed(),
         "sleeps" => Events.AroundSleeps(n[0]),
         "gc" => Events.Collect(n[0]),

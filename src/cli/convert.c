@@ -1,0 +1,138 @@
+#include "cli/job.h"
+#include "export/export.h"
+#include "load/load.h"
+#include "nettrace/writer.h"
+
+/* The first extension is the one that we give; the longest match wins by coming first. */
+static const struct format {
+	const char *name;
+	const struct report_kind *kind; /* NULL for NetTrace */
+	bool binary;
+	const char *extensions[4];
+} formats[] = {
+	{ "perf", &perf_export, true, { ".perf.data", ".data", ".perf" } },
+	{ "pprof", &pprof_export, true, { ".pb.gz", ".pprof", ".prof", ".pprof.gz" } },
+	{ "speedscope", &speedscope_export, false, { ".speedscope.json", ".speedscope" } },
+	{ "chromium", &chromium_export, false, { ".chromium.json", ".trace.json" } },
+	{ "folded", &folded_export, false, { ".folded", ".collapsed" } },
+	{ "script", &script_export, false, { ".script", ".txt" } },
+	{ "nettrace", NULL, true, { ".nettrace" } },
+};
+
+static struct error *choose_format(const char *name, const char *output, const struct format **ret)
+{
+	for (const struct format *format = formats; format < formats + ARRAY_SIZE(formats);
+	     format++) {
+		bool chosen = name && strcasecmp(name, format->name) == 0;
+		for (size_t i = 0;
+		     !name && output && i < ARRAY_SIZE(format->extensions) && format->extensions[i];
+		     i++)
+			chosen |= text_ends(output, format->extensions[i]);
+		if (chosen) {
+			*ret = format;
+			return NULL;
+		}
+	}
+	struct error *err = name   ? error_new("there is no format '%s'", name) :
+			    output ? error_new("the name '%s' does not tell the format", output) :
+				     error_new("no format was given");
+	return error_remedy(
+		err, "give --format perf, pprof, speedscope, chromium, folded, script or nettrace");
+}
+
+static char *default_output(const char *input, const struct format *format)
+{
+	const char *dot = strrchr(text_basename(input), '.');
+
+	if (strcmp(input, "-") == 0)
+		return xstrdup(input);
+	return xasprintf("%.*s%s%s", (int)(dot ? (size_t)(dot - input) : strlen(input)), input,
+			 format->kind ? "" : ".converted", format->extensions[0]);
+}
+
+static struct error *write_nettrace(const struct job_request *request, const char *path,
+				    struct output *output, bool sample_profiler)
+{
+	struct sink *writer = nettrace_writer_new(output, sample_profiler);
+	struct tables tables;
+	bool cut = false;
+
+	tables_init(&tables);
+	struct load_config config = { path, &tables, &request->symbol_directories, writer,
+				      job_show_progress };
+	struct error *err = sample_profiler || request->symbol_directories.len ?
+				    load_trace(&config, &cut) ?: nettrace_writer_finish(writer) :
+				    load_copy(&config, output_stream(output), &cut);
+	clear_status();
+	if (!err && cut)
+		warn("%s was cut short. The new file has all its whole blocks.", path);
+	nettrace_writer_free(writer);
+	tables_deinit(&tables);
+	return err;
+}
+
+static struct error *convert(const struct arguments *arguments, struct job_request *request)
+{
+	const struct filter *filter = &request->filter;
+	bool sample_profiler = arguments_get(arguments, "sample-profiler");
+	const char *given = arguments_get(arguments, "output");
+	const struct format *format = formats;
+	struct output output;
+
+	if (!arguments->operands.len)
+		return error_remedy(error_new("no trace was given"),
+				    "see 'dntrace convert --help'");
+	TRY(arguments_allow(arguments, 1));
+	TRY(job_parse(arguments, request));
+	TRY(choose_format(arguments_get(arguments, "format"), given, &format));
+	request->kind = format->kind;
+	if (arguments_get(arguments, "view") && (!format->kind || format->kind->views))
+		return error_new(
+			"--view goes with pprof, speedscope and folded; %s holds every event",
+			format->name);
+	if (sample_profiler && format->kind)
+		return error_new("--sample-profiler goes with --format nettrace");
+	if (!format->kind && (filter->pid || filter->thread || filter->from || filter->to))
+		return error_new("--format nettrace keeps the whole trace, so it takes no filter");
+
+	const char *path = arguments->operands.at[0];
+	auto_free char *name = given ? xstrdup(given) : default_output(path, format);
+	TRY(job_open_output(&output, name, format->binary, (const char *[]){ path, NULL }));
+	struct error *err = format->kind ? job_export(request, path, &output) :
+					   write_nettrace(request, path, &output, sample_profiler);
+	TRY(error_first(err, output_close(&output)));
+	if (strcmp(name, "-") != 0)
+		say("Wrote %s (%s).", name, format_size(output.size).text);
+	return NULL;
+}
+
+static struct error *run(const struct arguments *arguments)
+{
+	struct job_request request = { 0 };
+	struct error *err = convert(arguments, &request);
+
+	vec_free(&request.symbol_directories);
+	return err;
+}
+
+static const struct option_spec options[] = {
+	FILTER_OPTIONS,
+	{ "view", 0, "STACKS", "For pprof, speedscope and folded; as in report (default: cpu)" },
+	{ .help = "Output" },
+	{ "format", 0, "FORMAT", "perf, pprof, speedscope, chromium, folded, script or nettrace" },
+	{ "output", 'o', "FILE", "Where to write; without --format, its extension decides" },
+	{ "sample-profiler", 0, NULL, "Add the events that dotnet-trace report and convert need" },
+	SYMBOLS_OPTION,
+	{ 0 },
+};
+
+const struct command convert_command = {
+	.name = "convert",
+	.operands = "FILE (--format FORMAT | -o FILE) [OPTION...]",
+	.summary = "Write a trace in another tool's format, or repair it",
+	.options = options,
+	.epilogue = "Examples:\n"
+		    "  dntrace convert slow.nettrace -o perf.data && perf report\n"
+		    "  dntrace convert slow.nettrace --format speedscope --view thread-time\n",
+	.run = run,
+};

@@ -1,0 +1,199 @@
+#include "cli/job.h"
+
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "load/load.h"
+#include "report/overview.h"
+
+#define PROGRESS_DELAY (300 * MILLISECOND)
+
+struct error *job_parse(const struct arguments *arguments, struct job_request *r)
+{
+	const char *from = arguments_get(arguments, "from"), *to = arguments_get(arguments, "to");
+	const char *view = arguments_get(arguments, "view") ?: "cpu";
+	uint64_t pid = 0;
+
+	while (r->options.view < NAMED_VIEWS &&
+	       strcasecmp(view, view_info(r->options.view)->name) != 0)
+		r->options.view++;
+	r->options.event_name = r->options.view == VIEW_EVENT ? view : NULL;
+	TRY(symbol_directories(arguments, &r->symbol_directories));
+	TRY(arguments_number(arguments, "pid", INT32_MAX, &pid));
+	r->filter.pid = pid;
+	r->filter.thread = arguments_get(arguments, "thread");
+	if (from)
+		TRY(duration_parse(from, &r->filter.from));
+	if (to)
+		TRY(duration_parse(to, &r->filter.to));
+	return to && r->filter.to <= r->filter.from ?
+		       error_with(STATUS_ARGUMENT, "--to has to be later than --from") :
+		       NULL;
+}
+
+struct error *job_open_output(struct output *output, const char *path, bool binary,
+			      const char *const *inputs)
+{
+	struct stat written, read;
+
+	for (; path && *inputs; inputs++) {
+		if (stat(path, &written) == 0 && stat(*inputs, &read) == 0 &&
+		    written.st_dev == read.st_dev && written.st_ino == read.st_ino)
+			return error_remedy(error_with(STATUS_ARGUMENT,
+						       "the output would overwrite the trace %s",
+						       *inputs),
+					    "choose another path with -o");
+	}
+	TRY(output_open(output, path ?: "-", binary));
+	output->patient = true;
+	return NULL;
+}
+
+void job_show_progress(uint64_t done, uint64_t total)
+{
+	static uint64_t due;
+	uint64_t now = clock_now();
+
+	if (due && now >= due && total)
+		show_status("Reading the trace: %.0f%%", percent(done, total));
+	else if (due && now >= due)
+		show_status("Reading the trace: %s", format_size(done).text);
+	if (now >= due)
+		due = now + PROGRESS_DELAY;
+}
+
+static void observe(void *context, const struct observation *observation)
+{
+	struct job *job = context;
+
+	if (job->kind->observe)
+		job->kind->observe(&job->report, observation);
+}
+
+static struct error *take_failure(struct job *job)
+{
+	struct error *failure = job->report.output->failure;
+
+	if (!failure)
+		return NULL;
+	/* The output keeps its own, so that it writes nothing more. */
+	return error_status(error_errno(failure->errnum, "%s", failure->what), failure->status);
+}
+
+static struct error *pass_on(void *context, const struct thread *thread,
+			     const struct record *record)
+{
+	struct job *job = context;
+
+	TRY(job->kind->record(&job->report, thread, record));
+	return take_failure(job);
+}
+
+static struct error *flush(struct sink *sink)
+{
+	struct job *job = container_of(sink, struct job, analysis.sink);
+
+	if (job->kind->flush)
+		TRY(job->kind->flush(&job->report));
+	fflush(job->report.out);
+	return take_failure(job);
+}
+
+void job_init(struct job *job, const struct job_request *r, struct tables *tables,
+	      struct output *output)
+{
+	const struct report_kind *kind = job->kind = r->kind;
+	unsigned chosen = !kind->views || kind == &page_report ? 1U << r->options.view : 0;
+	FILE *out = output_stream(output);
+
+	job->report =
+		(struct report){ &r->options,	   &job->analysis, xcalloc(1, kind->state_size),
+				 .output = output, .out = out,	   .json.out = out };
+	analysis_init(&job->analysis,
+		      &(struct analysis_config){ tables, r->filter, kind->views | chosen,
+						 r->options.event_name, kind->wants_compilations,
+						 observe, kind->record ? pass_on : NULL, job });
+	job->analysis.sink.flush = flush;
+}
+
+/* A filter that selects nothing is a mistake, and an empty report would hide it. */
+static struct error *check_filter(const struct analysis *a)
+{
+	const struct filter *filter = &a->config.filter;
+
+	if (filter->pid && !map_find_id(&a->inventory.processes, filter->pid))
+		return error_with(STATUS_ARGUMENT, "the trace has no process %u", filter->pid);
+	if (filter->from && a->from >= a->last_time)
+		return error_with(STATUS_ARGUMENT, "the trace ends after %s, before --from",
+				  format_time(a->last_time - a->info.start).text);
+	vec_each(thread, &a->threads.all) {
+		if (analysis_selects(a, *thread))
+			return NULL;
+	}
+	return filter->thread ?
+		       error_with(STATUS_ARGUMENT, "the trace has no thread '%s'", filter->thread) :
+		       NULL;
+}
+
+struct error *job_finish(struct job *job)
+{
+	analysis_finish(&job->analysis);
+	TRY(check_filter(&job->analysis));
+	return job->kind->finish(&job->report);
+}
+
+struct error *job_load(struct job *job, const struct job_request *r, const char *path)
+{
+	/* Lines that scroll past are progress enough. */
+	bool scrolls = job->kind->record && isatty(job->report.output->fd), cut = false;
+	struct error *err = load_trace(
+		&(struct load_config){ path, job->analysis.config.tables, &r->symbol_directories,
+				       &job->analysis.sink, scrolls ? NULL : job_show_progress },
+		&cut);
+
+	clear_status();
+	TRY(err);
+	TRY(job_finish(job));
+	auto_free char *warning = overview_warning(&job->analysis.inventory);
+	if (warning || cut)
+		warn("%s: %s", path,
+		     warning ?: "The file is cut short, but none of its events are missing.");
+	if (job->analysis.has_runtime_samples && !job->kind->record && job->kind != &threads_report)
+		warn("%s: Its samples come from the runtime, which does not know who is on a CPU. "
+		     "The view cpu leaves out only the waits that it recognises; thread-time has "
+		     "them all.",
+		     path);
+	return NULL;
+}
+
+void job_deinit(struct job *job)
+{
+	if (!job->kind)
+		return;
+	if (job->kind->deinit)
+		job->kind->deinit(&job->report);
+	analysis_deinit(&job->analysis);
+	free(job->report.state);
+	free(job->report.missing);
+	free(job->report.remark);
+}
+
+struct error *job_export(const struct job_request *request, const char *path, struct output *output)
+{
+	struct tables tables;
+	struct job job;
+
+	tables_init(&tables);
+	job_init(&job, request, &tables, output);
+	struct error *err = job_load(&job, request, path);
+	if (!err && job.report.missing)
+		err = error_with(STATUS_ARGUMENT, "there is nothing to write. %s",
+				 job.report.missing);
+	if (!err && job.kind->print)
+		job.kind->print(&job.report);
+	if (!err && job.report.remark)
+		say("%s", job.report.remark);
+	job_deinit(&job);
+	tables_deinit(&tables);
+	return err;
+}

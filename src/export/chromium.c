@@ -1,0 +1,248 @@
+/* The Trace Event format of Chromium and Perfetto: thread states, CPU stacks, GC pauses,
+ * activities. */
+#include "export/export.h"
+#include "trace/values.h"
+
+/* Slices on one track have to nest, so stacks and pauses get tracks of their own, above any real
+ * tid. */
+#define STACK_TRACKS (1U << 24)
+#define GC_TRACK (1U << 25)
+#define MAX_OPEN_ACTIVITIES 200000
+
+enum { OPCODE_START = 1, OPCODE_STOP };
+
+struct open_frame {
+	const struct frame *frame;
+	uint64_t since;
+};
+
+struct chart {
+	VEC(struct open_frame) open; /* root first */
+	uint64_t until;
+	uint32_t track; /* 0 until it is used */
+};
+
+struct start {
+	uint64_t time;
+	uint32_t tid;
+	char *fields;
+};
+
+typedef VEC(struct start) start_list;
+
+struct chromium {
+	VEC(struct chart) charts; /* by thread index */
+	struct map activities;	  /* to a start_list */
+	uint64_t slices;
+};
+
+/* Leaves the event's object open. */
+static struct json *begin_event(struct report *report, const char *phase, const char *category,
+				const char *name, uint32_t pid, uint32_t tid, uint64_t time)
+{
+	struct chromium *c = report->state;
+	struct json *json = &report->json;
+
+	if (!c->slices++) {
+		json_begin_object(json, NULL);
+		json_string(json, "displayTimeUnit", "ms");
+		json_begin_array(json, "traceEvents");
+	}
+	json_begin_object(json, NULL);
+	json_string(json, "ph", phase);
+	json_string(json, "cat", category);
+	json_string(json, "name", name);
+	json_uint(json, "pid", pid);
+	json_uint(json, "tid", tid);
+	json_number(json, "ts", (double)(time - MIN(time, report->analysis->info.start)) / 1e3);
+	return json;
+}
+
+/* With `key` NULL, it has no argument. */
+static void end_event(struct json *json, const char *key, const char *value)
+{
+	json_begin_object(json, "args");
+	if (key)
+		json_string(json, key, value);
+	json_end_object(json);
+	json_end_object(json);
+}
+
+static struct json *begin_slice(struct report *report, const char *category, const char *name,
+				uint32_t pid, uint32_t tid, uint64_t start, uint64_t end)
+{
+	struct json *json = begin_event(report, "X", category, name, pid, tid, start);
+
+	json_number(json, "dur", (double)(end - start) / 1e3);
+	return json;
+}
+
+static void close_frames(struct report *report, struct chart *chart, uint32_t pid, size_t keep)
+{
+	while (chart->open.len > keep) {
+		const struct open_frame *top = &chart->open.at[--chart->open.len];
+		auto_free char *label = frame_label(top->frame);
+		end_event(begin_slice(report, "cpu", label, pid, chart->track, top->since,
+				      chart->until),
+			  NULL, NULL);
+	}
+}
+
+/* Samples in a row are laid end to end, each exactly as long as its weight. */
+static void add_sample(struct report *report, const struct observation *o)
+{
+	struct chart *chart =
+		vec_slot(&((struct chromium *)report->state)->charts, o->thread->index);
+	bool joined = chart->track && o->start <= chart->until + o->weight / 2;
+	size_t same = 0;
+
+	chart->track =
+		chart->track ?:
+			o->thread->tid + (report->analysis->threads.has_states ? STACK_TRACKS : 0);
+	while (joined && same < MIN(chart->open.len, o->stack.depth) &&
+	       chart->open.at[same].frame == o->stack.frames[o->stack.depth - 1 - same])
+		same++;
+	close_frames(report, chart, o->thread->pid, same);
+	chart->until = joined ? chart->until : o->start;
+	for (size_t i = same; i < o->stack.depth; i++)
+		vec_push(&chart->open, (struct open_frame){ o->stack.frames[o->stack.depth - 1 - i],
+							    chart->until });
+	chart->until += o->weight;
+}
+
+static void observe(struct report *report, const struct observation *o)
+{
+	if (o->view == VIEW_CPU && o->thread) {
+		add_sample(report, o);
+	} else if (o->view == VIEW_STATES) {
+		auto_free char *name = xasprintf(
+			"%s%s",
+			o->state < FIRST_BLOCKED_STATE ? "" : "blocked: ", state_name(o->state));
+		auto_free char *method = o->state < FIRST_BLOCKED_STATE ?
+						 NULL :
+						 frame_label(o->stack.frames[o->owner]);
+		end_event(begin_slice(report, "state", name, o->thread->pid, o->thread->tid,
+				      o->start, o->end),
+			  method ? "in" : NULL, method);
+	}
+}
+
+/* A stop belongs to the latest start of its name with its activity id, or failing that on its
+ * thread. */
+static struct error *on_record(struct report *report, const struct thread *thread,
+			       const struct record *record)
+{
+	struct chromium *c = report->state;
+	const struct schema *schema = record->schema;
+	bool starts = schema->opcode == OPCODE_START;
+
+	if (schema->catalogued || (!starts && schema->opcode != OPCODE_STOP))
+		return NULL;
+	const char *suffix = starts ? "Start" : "Stop";
+	auto_free char *name =
+		xasprintf("%s/%.*s", schema->provider,
+			  (int)(strlen(schema->name) -
+				(text_ends(schema->name, suffix) ? strlen(suffix) : 0)),
+			  schema->name);
+	auto_free char *id = record->activity ?
+				     text_hex(record->activity->id, sizeof(record->activity->id)) :
+				     xasprintf("%u", record->tid);
+	auto_free char *key = xasprintf("%u %s %s", record->pid, id, name);
+	start_list *open = map_intern_text(&c->activities, key, sizeof(*open));
+	if (starts && map_count(&c->activities) + open->len < MAX_OPEN_ACTIVITIES) {
+		struct buf fields = { 0 };
+		record_put_fields(record, &fields);
+		vec_push(open, (struct start){ record->time, record->tid, buf_string(&fields) });
+	} else if (!starts && open->len) {
+		struct start start = open->at[--open->len];
+		auto_free char *number = xasprintf("0x%lx", c->slices);
+		for (int end = 0; end <= 1; end++) {
+			struct json *json =
+				begin_event(report, end ? "e" : "b", "activity", name, record->pid,
+					    start.tid, end ? record->time : start.time);
+			json_string(json, "id", number);
+			end_event(json, end ? NULL : "fields", start.fields);
+		}
+		free(start.fields);
+	}
+	if (!open->len) {
+		vec_free(open);
+		map_remove(&c->activities, open);
+	}
+	return NULL;
+}
+
+static void name_track(struct report *report, const char *what, uint32_t pid, uint32_t tid,
+		       const char *name)
+{
+	end_event(begin_event(report, "M", "__metadata", what, pid, tid, 0), "name", name);
+}
+
+static struct error *finish(struct report *report)
+{
+	struct chromium *c = report->state;
+	const struct analysis *a = report->analysis;
+
+	vec_each(thread, &a->threads.all)
+		close_frames(report, vec_slot(&c->charts, (*thread)->index), (*thread)->pid, 0);
+	vec_each(pause, &a->pauses) {
+		auto_free char *name = xasprintf("GC pause, generation %u", pause->generation);
+		end_event(begin_slice(report, "gc", name, pause->pid, GC_TRACK, pause->start,
+				      pause->end),
+			  "reason", gc_reason_name(pause->reason));
+	}
+	if (!c->slices)
+		report->missing =
+			xstrdup("The trace has no thread states, CPU samples, collections or "
+				"activities. Record them with --profile thread-time.");
+	return NULL;
+}
+
+static void print(struct report *report)
+{
+	const struct chromium *c = report->state;
+	const struct analysis *a = report->analysis;
+
+	map_each(const struct process_info, process, &a->inventory.processes) {
+		name_track(report, "process_name", map_key_id(process), 0, process->name ?: "");
+		if (a->pauses.len)
+			name_track(report, "thread_name", map_key_id(process), GC_TRACK,
+				   "GC pauses");
+	}
+	vec_each(entry, &a->threads.all) {
+		const struct thread *thread = *entry;
+		auto_free char *stacks = xasprintf("%s %u: CPU stacks", thread->name, thread->tid);
+		if (*thread->name && analysis_selects(a, thread))
+			name_track(report, "thread_name", thread->pid, thread->tid, thread->name);
+		if (c->charts.at[thread->index].track > thread->tid)
+			name_track(report, "thread_name", thread->pid,
+				   c->charts.at[thread->index].track, stacks);
+	}
+	json_end_array(&report->json);
+	json_end_object(&report->json);
+}
+
+static void deinit(struct report *report)
+{
+	struct chromium *c = report->state;
+
+	vec_each(chart, &c->charts)
+		vec_free(&chart->open);
+	vec_free(&c->charts);
+	map_each(start_list, open, &c->activities) {
+		vec_each(start, open)
+			free(start->fields);
+		vec_free(open);
+	}
+	map_clear(&c->activities);
+}
+
+const struct report_kind chromium_export = { "chromium",
+					     sizeof(struct chromium),
+					     1U << VIEW_CPU | 1U << VIEW_STATES,
+					     false,
+					     observe,
+					     finish,
+					     print,
+					     .deinit = deinit,
+					     .record = on_record };

@@ -1,0 +1,141 @@
+/* A line for each event: as `perf script` prints them, or as JSON. */
+#include "base/clock.h"
+#include "export/export.h"
+#include "kernel/tracepoints.h"
+#include "trace/values.h"
+
+struct script {
+	struct tracepoint_printer *printer;
+	struct buf line;
+	uint64_t events;
+};
+
+static bool is_wanted(struct report *report, const struct record *record)
+{
+	if (record->schema->fact == FACT_LOST)
+		return true;
+	bool wanted = report->options->event_name ?
+			      analysis_is_chosen_event(report->analysis, record->schema) :
+			      schema_is_event(record->schema);
+	((struct script *)report->state)->events += wanted;
+	return wanted;
+}
+
+static void put_stack(FILE *out, struct stack stack)
+{
+	for (uint32_t i = 0; i < stack.depth; i++) {
+		const struct frame *frame = stack.frames[i];
+		auto_free char *label = frame_label(frame);
+		auto_free char *name = text_printable(frame->name ?: label);
+		auto_free char *module =
+			text_printable(frame->module->kind == MODULE_KERNEL ? "[kernel.kallsyms]" :
+									      frame->module->path);
+		/* Flame graph scripts take the module to be one word. */
+		for (char *space; (space = strchr(module, ' '));)
+			*space = '_';
+		fprintf(out, "\t%16x %s (%s)\n", frame->offset, name, module);
+	}
+	if (stack.depth)
+		fputc('\n', out);
+}
+
+static void put_description(struct report *report, const struct record *record)
+{
+	struct script *script = report->state;
+	const struct schema *schema = record->schema;
+	struct buf *line = &script->line;
+
+	if (schema->fact == FACT_SAMPLE) {
+		const char **event = map_find(&report->analysis->inventory.settings, "cpu-event",
+					      strlen("cpu-event"));
+		buf_printf(line, "%10lu %s: ", record_number(record, "PeriodNs"),
+			   event ? *event : "cpu-clock");
+		return;
+	}
+	auto_free char *label = schema_label(schema);
+	label[strlen(schema->provider)] = ':';
+	buf_printf(line, "%s: ", label);
+	size_t start = line->len;
+	/* The library checks no bounds, so it gets only what we could read whole. */
+	if (record_put_fields(record, line) && schema->format) {
+		auto_free char *text = tracepoint_print(&script->printer, record);
+		line->len = text ? start : line->len;
+		buf_text(line, text ?: "");
+	}
+}
+
+static struct error *put_text(struct report *report, const struct thread *thread,
+			      const struct record *record)
+{
+	struct buf *line = &((struct script *)report->state)->line;
+
+	if (!is_wanted(report, record))
+		return NULL;
+	line->len = 0;
+	/* Readers take a line that starts with a space for a frame, and with # for a comment. */
+	buf_printf(line, "%s%s %u/%u ",
+		   thread && *thread->name && !strchr(" #", *thread->name) ? "" : ":",
+		   thread ? thread->name : "", record->pid, record->tid);
+	buf_printf(line, "[%03u] %lu.%06lu: ", record->cpu == CPU_UNKNOWN ? 0 : record->cpu,
+		   record->time / SECOND, record->time % SECOND / 1000);
+	put_description(report, record);
+	print_line(report->out, "%s", buf_string(line));
+	put_stack(report->out, record->stack);
+	if (!record->stack.depth)
+		fputc('\n', report->out);
+	return NULL;
+}
+
+static struct error *put_json(struct report *report, const struct thread *thread,
+			      const struct record *record)
+{
+	struct json json = { .out = report->out };
+
+	if (!is_wanted(report, record))
+		return NULL;
+	auto_free char *label = schema_label(record->schema);
+	json_begin_object(&json, NULL);
+	json_uint(&json, "time_ns", record_true_time(record));
+	json_uint(&json, "pid", record->pid);
+	json_uint(&json, "tid", record->tid);
+	if (record->cpu == CPU_UNKNOWN)
+		json_string(&json, "cpu", NULL);
+	else
+		json_uint(&json, "cpu", record->cpu);
+	json_string(&json, "provider", record->schema->provider);
+	json_string(&json, "event", label + strlen(record->schema->provider) + 1);
+	json_begin_object(&json, "fields");
+	record_json_fields(record, &json);
+	json_end_object(&json);
+	json_begin_array(&json, "stack");
+	for (uint32_t i = 0; i < record->stack.depth; i++)
+		json_frame(&json, NULL, record->stack.frames[i]);
+	json_end_array(&json);
+	json_end_object(&json);
+	fputc('\n', report->out);
+	return NULL;
+}
+
+static struct error *finish(struct report *report)
+{
+	if (!((struct script *)report->state)->events)
+		report->missing = report->options->event_name ?
+					  explain_empty_view(report->analysis, VIEW_EVENT) :
+					  xstrdup("The trace has no events.");
+	return NULL;
+}
+
+static void deinit(struct report *report)
+{
+	struct script *script = report->state;
+
+	tracepoint_printer_free(script->printer);
+	vec_free(&script->line);
+}
+
+const struct report_kind script_export = { "script",	      sizeof(struct script),
+					   1U << VIEW_STATES, .finish = finish,
+					   .deinit = deinit,  .record = put_text };
+const struct report_kind script_json_export = { "script",	   sizeof(struct script),
+						1U << VIEW_STATES, .finish = finish,
+						.deinit = deinit,  .record = put_json };
