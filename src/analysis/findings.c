@@ -193,12 +193,21 @@ static void find_locks(struct writer *w)
 	     n++) {
 		const struct thread *other =
 			threads_find(&w->analysis->threads, entry->pid, entry->other_tid);
+		if (entry->longest == w->duration) {
+			buf_text(&w->text, "A thread waits for a lock in ");
+			put_name(w, entry->frame);
+			buf_printf(&w->text, " for the whole %s. It may be deadlocked.",
+				   format_time(w->duration).text);
+			conclude(w, "lock-contention", entry, VIEW_LOCKS, entry->weight);
+			continue;
+		}
 		buf_text(&w->text, "A lock is contended in ");
 		put_name(w, entry->frame);
-		buf_printf(&w->text,
-			   ": threads wait for it for %s in all, in %s waits. The longest takes %s",
-			   format_time(entry->weight).text, format_count(entry->count).text,
-			   format_time(entry->longest).text);
+		buf_printf(
+			&w->text,
+			": threads wait for it for %s in all, in %s wait%s. The longest takes %s",
+			format_time(entry->weight).text, format_count(entry->count).text,
+			entry->count == 1 ? "" : "s", format_time(entry->longest).text);
 		if (other)
 			buf_printf(&w->text, ", behind thread %u (%s)", other->tid, other->name);
 		buf_u8(&w->text, '.');

@@ -54,13 +54,14 @@ void pipeline_note_loss(struct pipeline *p, uint64_t time, const char *source, u
 void pipeline_defer(struct pipeline *p, struct held *held, struct message *sample)
 {
 	held->sample = sample;
-	if (p->held_bytes > COPIES_LIMIT && sample->kernel.stack.copy.len > SHORT_COPY) {
+	if (p->deferred_bytes > COPIES_LIMIT && sample->kernel.stack.copy.len > SHORT_COPY) {
 		sample->kernel.stack.copy.len = SHORT_COPY;
 		held->sample = message_from_kernel(&sample->kernel);
 		free(sample);
 	}
 	held->bytes += message_bytes(held->sample);
 	p->held_bytes += message_bytes(held->sample);
+	p->deferred_bytes += message_bytes(held->sample);
 }
 
 struct pipeline *pipeline_new(const struct pipeline_config *config)
@@ -136,6 +137,8 @@ static struct held *take_held(struct pipeline *p, uint64_t limit)
 
 	if (held)
 		p->held_bytes -= held->bytes;
+	if (held && held->sample)
+		p->deferred_bytes -= message_bytes(held->sample);
 	return held;
 }
 

@@ -58,7 +58,7 @@ struct pipeline {
 	struct images images;
 	struct map processes;
 	struct merge merge;
-	size_t held_bytes;
+	size_t held_bytes, deferred_bytes; /* the latter is part of the former */
 	uint64_t tick, paused_until, flushed_at, limits_read_at;
 	uint64_t released; /* the time of the last record given to the sink */
 	uint64_t end;	   /* NEVER until the recording ends */
