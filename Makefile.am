@@ -6,10 +6,11 @@ ARFLAGS = cr
 
 bin_PROGRAMS = dntrace
 dntrace_SOURCES = \
-	src/cli/cli.h src/cli/collect_linux.c src/cli/convert.c src/cli/expose.c src/cli/job.c \
-	src/cli/job.h src/cli/list_profiles.c src/cli/main.c src/cli/messages.c \
-	src/cli/options.c src/cli/options.h src/cli/recording.c src/cli/recording.h \
-	src/cli/report.c src/cli/script.c
+	src/cli/cli.h src/cli/collect.c src/cli/collect_linux.c src/cli/collection.c \
+	src/cli/collection.h src/cli/convert.c src/cli/destination.c src/cli/destination.h \
+	src/cli/expose.c src/cli/job.c src/cli/job.h src/cli/list_profiles.c src/cli/main.c \
+	src/cli/messages.c src/cli/options.c src/cli/options.h src/cli/probe.c src/cli/probe.h \
+	src/cli/ps.c src/cli/recording.c src/cli/recording.h src/cli/report.c src/cli/script.c
 
 noinst_LIBRARIES = libdntrace.a
 nodist_libdntrace_a_SOURCES = builtin_files.c
@@ -38,20 +39,25 @@ libdntrace_a_SOURCES = \
 	src/nettrace/reader.c src/nettrace/reader.h src/nettrace/reader_internal.h \
 	src/nettrace/writer.c src/nettrace/writer.h \
 	src/record/exposure.c src/record/exposure.h src/record/intake.c src/record/intake.h \
-	src/record/kernel_input.c src/record/link.c src/record/link.h src/record/pipeline.c \
+	src/record/kernel_input.c src/record/launch.c src/record/launch.h src/record/link.c \
+	src/record/link.h src/record/lookout.c src/record/lookout.h src/record/pipeline.c \
 	src/record/pipeline.h src/record/pipeline_internal.h src/record/plan.c src/record/plan.h \
-	src/record/profiles.c src/record/profiles.h src/record/provider_spec.c \
-	src/record/provider_spec.h src/record/queue.c src/record/queue.h src/record/recorder.c \
-	src/record/recorder.h src/record/release.c src/record/sources.c src/record/sources.h \
-	src/record/stream_input.c src/record/target.c src/record/target.h src/record/transport.c \
-	src/record/transport.h src/record/wakeups.c src/record/wakeups.h \
+	src/record/processes.c src/record/profiles.c src/record/profiles.h \
+	src/record/provider_spec.c src/record/provider_spec.h src/record/queue.c \
+	src/record/queue.h src/record/recorder.c src/record/recorder.h src/record/release.c \
+	src/record/roster.c src/record/roster.h src/record/scope.c src/record/scope.h \
+	src/record/sources.c src/record/sources.h src/record/stream_input.c src/record/target.c \
+	src/record/target.h src/record/transport.c src/record/transport.h src/record/wakeups.c \
+	src/record/wakeups.h \
 	src/report/gc.c src/report/jit.c src/report/overview.c src/report/overview.h \
 	src/report/page.c src/report/report.c src/report/report.h src/report/stacks.c \
 	src/report/summary.c src/report/threads.c src/report/top.c src/report/tree.c \
-	src/runtime/guard.c src/runtime/guard.h src/runtime/ipc.c src/runtime/ipc.h \
+	src/runtime/census.c src/runtime/census.h src/runtime/guard.c src/runtime/guard.h \
+	src/runtime/ipc.c src/runtime/ipc.h src/runtime/port.c src/runtime/port.h \
 	src/runtime/routes.c src/runtime/routes.h src/runtime/runtime.c src/runtime/runtime.h \
-	src/runtime/session.c src/runtime/session.h src/runtime/socket.c src/runtime/socket.h \
-	src/runtime/user_event.c src/runtime/user_event.h \
+	src/runtime/scout.c src/runtime/scout.h src/runtime/session.c src/runtime/session.h \
+	src/runtime/socket.c src/runtime/socket.h src/runtime/user_event.c \
+	src/runtime/user_event.h \
 	src/symbols/debug_file.c src/symbols/debug_file.h src/symbols/ecma.c src/symbols/ecma.h \
 	src/symbols/elf.c src/symbols/elf.h src/symbols/images.c src/symbols/images.h \
 	src/symbols/kallsyms.c src/symbols/kallsyms.h src/symbols/memory.c src/symbols/memory.h \
@@ -63,9 +69,9 @@ libdntrace_a_SOURCES = \
 	src/trace/merge.c src/trace/merge.h src/trace/raw_stack.h src/trace/record.c \
 	src/trace/record.h src/trace/schema.c src/trace/schema.h src/trace/values.c \
 	src/trace/values.h \
-	src/unwind/arm64.c src/unwind/cfi.c src/unwind/instructions.c src/unwind/rule.h \
-	src/unwind/unwind.c src/unwind/unwind.h src/unwind/unwind_codes.c src/unwind/walk.h \
-	src/unwind/x86_64.c
+	src/unwind/arm64.c src/unwind/cfi.c src/unwind/decode.c src/unwind/decode.h \
+	src/unwind/instructions.c src/unwind/rule.h src/unwind/to_return.c src/unwind/unwind.c \
+	src/unwind/unwind.h src/unwind/unwind_codes.c src/unwind/walk.h src/unwind/x86_64.c
 
 # Compiled into the program. Profiles are listed to users in this order.
 builtin_data = \
@@ -80,17 +86,36 @@ builtin_data = \
 builtin_files.c: $(builtin_data) build-aux/embed Makefile
 	$(AM_V_GEN)$(srcdir)/build-aux/embed $(srcdir) $(builtin_data) >$@.new && mv $@.new $@
 
-CLEANFILES = builtin_files.c
-EXTRA_DIST = $(builtin_data) build-aux/embed LICENSE README.md
+# One file that needs no library: make dntrace-static
+EXTRA_PROGRAMS = dntrace-static
+dntrace_static_SOURCES = $(dntrace_SOURCES)
+dntrace_static_LDFLAGS = -static -s -Wl,--gc-sections
+dntrace_static_LDADD = libdntrace.a $(LIBPERF_LIBS) $(STATIC_LIBS)
+
+completiondir = $(datadir)/bash-completion/completions
+dist_completion_DATA = completion/dntrace
+dist_doc_DATA = README.md $(wildcard $(srcdir)/docs/*)
+
+CLEANFILES = builtin_files.c $(EXTRA_PROGRAMS)
+EXTRA_DIST = $(builtin_data) .clang-format .clang-tidy Directory.Build.props LICENSE \
+	build-aux/embed build-aux/package build-aux/setup.sh debian examples tests
+AM_DISTCHECK_CONFIGURE_FLAGS = --with-libperf=$(LIBPERF_PREFIX)
+
+dist-hook:
+	find $(distdir) \( -name '*.o' -o -name .deps -o -name .dirstamp -o -name __pycache__ \) \
+		-prune -exec rm -rf {} +
 
 check_PROGRAMS = dntrace-audit synthesize
 synthesize_SOURCES = tests/tools/synthesize.c
 dntrace_audit_SOURCES = $(dntrace_SOURCES) tests/tools/audit.c
 dntrace_audit_LDFLAGS = -Wl,--wrap=unwind_stack,--wrap=space_add_method,--wrap=space_new
-dist_man_MANS = man/dntrace-collect-linux.1 man/dntrace-convert.1 man/dntrace-expose.1 man/dntrace-list-profiles.1 man/dntrace-report.1 man/dntrace-script.1 man/dntrace.1
+dist_man_MANS = \
+	man/dntrace-collect-linux.1 man/dntrace-collect.1 man/dntrace-convert.1 \
+	man/dntrace-expose.1 man/dntrace-list-profiles.1 man/dntrace-ps.1 man/dntrace-report.1 \
+	man/dntrace-script.1 man/dntrace.1
 
 if HAVE_CMOCKA
-check_PROGRAMS = unit-tests
+check_PROGRAMS += unit-tests
 TESTS = unit-tests
 unit_tests_LDADD = $(LDADD) $(CMOCKA_LIBS)
 unit_tests_SOURCES = \

@@ -21,8 +21,10 @@ AS_CASE([$with_libperf], [""|yes|no],
 Install it, or run examples/quickstart, which builds it from Debian's Linux source.])])],
 	[LIBPERF_CFLAGS="-isystem $with_libperf/include"
 	 LIBPERF_LIBS="-L$with_libperf/lib -l:libperf.a -l:libapi.a"])
+AC_SUBST([LIBPERF_PREFIX], [$with_libperf])
 
 PKG_CHECK_MODULES([DEPS], [libtracefs >= 1.5 libtraceevent >= 1.6 libdw libelf inih zlib])
+AC_SUBST([STATIC_LIBS], [`$PKG_CONFIG --static --libs libtracefs libdw inih zlib`])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash is missing (Debian: uthash-dev)])])

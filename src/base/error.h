@@ -16,7 +16,7 @@ enum status {
 };
 
 struct error {
-	char *what;
+	char *what; /* "" if there is nothing to say, and only the status to pass on */
 	int errnum; /* 0 unless a system call failed */
 	char *remedy;
 	enum status status;

@@ -1,9 +1,13 @@
 #include "base/proc.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -52,9 +56,29 @@ bool proc_stat(pid_t pid, struct proc_stat *ret)
 		if (field == 3)
 			ret->state = *value;
 		if (field == 22)
-			return text_to_u64(value, 10, &ret->start_ticks);
+			ret->start_ticks = strtoul(value, NULL, 10);
+		if (field == 26) /* where its code starts */
+			ret->program = strtoul(value, NULL, 10);
+		if (field == 28) { /* and its stack */
+			ret->program += strtoul(value, NULL, 10);
+			return true;
+		}
 	}
 	return false;
+}
+
+bool proc_has_ended(pid_t pid)
+{
+	auto_close int fd = (int)syscall(SYS_pidfd_open, pid, 0);
+	struct proc_stat stat;
+
+	if (fd >= 0)
+		return poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 0) > 0;
+	if (errno == ESRCH || (kill(pid, 0) < 0 && errno == ESRCH))
+		return true;
+	/* Before Linux 5.3. The main thread can be a zombie while others run. */
+	return proc_stat(pid, &stat) && stat.state == 'Z' &&
+	       proc_status_number(pid, pid, "Threads") <= 1;
 }
 
 uint64_t proc_age(const struct proc_stat *stat)
@@ -97,6 +121,15 @@ bool proc_is_nested(void)
 {
 	auto_free char *namespace = proc_link(getpid(), "ns/pid");
 	return namespace && strcmp(namespace, "pid:[4026531836]") != 0; /* fixed by the kernel */
+}
+
+bool proc_shares_namespace(pid_t pid, const char *kind)
+{
+	auto_free char *name = xasprintf("ns/%s", kind);
+	auto_free char *theirs = proc_link(pid, name);
+	auto_free char *ours = proc_link(getpid(), name);
+
+	return !theirs || !ours || strcmp(theirs, ours) == 0;
 }
 
 int proc_open_root(pid_t pid)

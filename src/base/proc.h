@@ -12,6 +12,7 @@ typedef VEC(pid_t) pid_list;
 struct proc_stat {
 	char state;
 	uint64_t start_ticks; /* since boot */
+	uint64_t program;     /* changes with each exec, if we may look into the process */
 };
 
 struct proc_mapping {
@@ -26,6 +27,8 @@ void proc_threads(pid_t pid, pid_list *out);
 void proc_descriptors(pid_t pid, pid_list *out);
 
 bool proc_stat(pid_t pid, struct proc_stat *ret);
+/* True of a zombie too. This takes none of the process's locks, so it cannot block. */
+bool proc_has_ended(pid_t pid);
 /* Nanoseconds since the process started. */
 uint64_t proc_age(const struct proc_stat *stat);
 /* The last number on the line `key` of a thread's status file, or -1. */
@@ -34,6 +37,8 @@ long proc_status_number(pid_t pid, pid_t tid, const char *key);
 int64_t proc_clock_offset(pid_t pid);
 /* Whether we are in a pid namespace of our own, as in a container. */
 bool proc_is_nested(void);
+/* False only if the process is known to be in another namespace of this kind, such as "mnt". */
+bool proc_shares_namespace(pid_t pid, const char *kind);
 /* An O_PATH descriptor of the process's root directory, or -1. */
 int proc_open_root(pid_t pid);
 /* Returns false, with errno set, if the mappings cannot be read. */

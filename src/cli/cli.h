@@ -5,8 +5,8 @@
 #include "cli/options.h"
 #include "symbols/debug_file.h"
 
-extern const struct command collect_linux_command, list_profiles_command, report_command,
-	script_command, convert_command, expose_command;
+extern const struct command collect_linux_command, collect_command, ps_command,
+	list_profiles_command, report_command, script_command, convert_command, expose_command;
 
 /* Each prints a line on stderr, with any control characters in it made harmless. */
 void say(const char *format, ...) printf_like(1);
@@ -16,5 +16,7 @@ void print_error(const struct error *err);
 void show_status(const char *format, ...) printf_like(1);
 void clear_status(void);
 
+/* Writes the trace at `path` in another format, under the name that convert would choose. */
+struct error *convert_beside(const char *path, const char *format);
 /* The values of all --symbols options, which have to be directories. */
 struct error *symbol_directories(const struct arguments *arguments, directory_list *out);

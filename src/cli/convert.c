@@ -115,6 +115,15 @@ static struct error *run(const struct arguments *arguments)
 	return err;
 }
 
+struct error *convert_beside(const char *path, const char *format)
+{
+	__attribute__((cleanup(arguments_deinit))) struct arguments arguments = { 0 };
+
+	vec_push(&arguments.operands, path);
+	vec_push(&arguments.options, (struct given_option){ "format", format });
+	return run(&arguments);
+}
+
 static const struct option_spec options[] = {
 	FILTER_OPTIONS,
 	{ "view", 0, "STACKS", "For pprof, speedscope and folded; as in report (default: cpu)" },

@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <poll.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <sys/signalfd.h>
@@ -98,13 +99,15 @@ static struct error *run(const struct arguments *arguments)
 	plan.transport = TRANSPORT_USER_EVENTS;
 	plan.exposed = true;
 	TRY(choose_process(arguments, &pid));
-	struct error *err =
-		target_open(pid, &target) ?: expose(arguments, &plan, &target, duration);
+	struct error *err = target_open(pid, &target)			      ?:
+				    target_find_runtime(&target, false, NULL) ?:
+				    expose(arguments, &plan, &target, duration);
 	target_close(&target);
 	return err;
 }
 
 static const struct option_spec options[] = {
+	{ .help = "The process" },
 	PROCESS_OPTIONS,
 	{ .help = "What to expose (default: --profile dotnet-common)" },
 	PROVIDER_OPTIONS,

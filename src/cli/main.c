@@ -4,9 +4,10 @@
 
 #include "cli/cli.h"
 
-static const struct command *const commands[] = { &collect_linux_command, &report_command,
-						  &script_command,	  &convert_command,
-						  &expose_command,	  &list_profiles_command };
+static const struct command *const commands[] = {
+	&collect_linux_command, &collect_command, &ps_command,	   &report_command,
+	&script_command,	&convert_command, &expose_command, &list_profiles_command
+};
 
 static void print_usage(FILE *out)
 {
@@ -78,7 +79,8 @@ int main(int argc, char **argv)
 	if (!err)
 		return 0;
 	int status = err->status;
-	print_error(err);
+	if (*err->what)
+		print_error(err);
 	error_free(err);
 	return status;
 }

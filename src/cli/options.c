@@ -25,6 +25,11 @@ static const struct option_spec *find_spec(const struct command *command, const 
 	return matches(&help_option, word, len) ? &help_option : NULL;
 }
 
+static bool is_boolean(const char *word)
+{
+	return word && (strcasecmp(word, "true") == 0 || strcasecmp(word, "false") == 0);
+}
+
 static struct error *parse_option(const struct command *command, char ***argv,
 				  struct arguments *out)
 {
@@ -37,29 +42,29 @@ static struct error *parse_option(const struct command *command, char ***argv,
 		return error_remedy(
 			error_new("%s has no option %.*s", command->name, (int)len, word),
 			"see 'dntrace %s --help'", command->name);
-	if (!spec->value && value && strcasecmp(value, "false") == 0)
-		return NULL;
-	if (!spec->value && value && strcasecmp(value, "true") != 0)
+	if (!spec->value && !value && is_boolean((*argv)[1]))
+		value = *++*argv;
+	if (!spec->value && value && !is_boolean(value))
 		return error_new("--%s takes no value", spec->name);
+	if (!spec->value)
+		value = value && strcasecmp(value, "false") == 0 ? NULL : "";
 	if (spec->value && !value) {
 		value = (*argv)[1];
 		if (!value || text_starts(value, "--"))
 			return error_new("--%s needs a value (%s)", spec->name, spec->value);
 		++*argv;
 	}
-	vec_push(&out->options, (struct given_option){ spec->name, spec->value ? value : "" });
+	vec_push(&out->options, (struct given_option){ spec->name, value });
 	return NULL;
 }
 
 struct error *arguments_parse(const struct command *command, char **argv, struct arguments *ret)
 {
-	bool options_ended = false;
-
 	for (; *argv; argv++) {
-		if (options_ended || **argv != '-' || !(*argv)[1])
+		if (ret->command || **argv != '-' || !(*argv)[1])
 			vec_push(&ret->operands, *argv);
 		else if (strcmp(*argv, "--") == 0)
-			options_ended = true;
+			ret->command = argv + 1;
 		else
 			TRY(parse_option(command, &argv, ret));
 	}
@@ -81,6 +86,15 @@ const char *arguments_get(const struct arguments *arguments, const char *name)
 			value = option->value;
 	}
 	return value;
+}
+
+bool arguments_deny(const struct arguments *arguments, const char *name)
+{
+	vec_each(option, &arguments->options) {
+		if (strcmp(option->name, name) == 0)
+			return !arguments_get(arguments, name);
+	}
+	return false;
 }
 
 struct error *arguments_number(const struct arguments *arguments, const char *name, uint64_t most,

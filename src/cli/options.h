@@ -20,12 +20,13 @@ struct option_spec {
 };
 
 struct given_option {
-	const char *name, *value;
+	const char *name, *value; /* the latter NULL for a switch that is turned off */
 };
 
 struct arguments {
 	VEC(struct given_option) options;
 	VEC(const char *) operands;
+	char **command; /* all that follows "--", which is among the operands too; or NULL */
 };
 
 struct command {
@@ -40,6 +41,8 @@ struct error *arguments_parse(const struct command *command, char **argv, struct
 void arguments_deinit(struct arguments *arguments);
 /* The last value given, "" for a switch, or NULL. */
 const char *arguments_get(const struct arguments *arguments, const char *name);
+/* Whether a switch was given as false. */
+bool arguments_deny(const struct arguments *arguments, const char *name);
 /* Leaves `*ret` alone if the option is absent. */
 struct error *arguments_number(const struct arguments *arguments, const char *name, uint64_t most,
 			       uint64_t *ret);

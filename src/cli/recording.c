@@ -3,6 +3,9 @@
 #include <signal.h>
 #include <sys/signalfd.h>
 
+#include "base/text.h"
+#include "kernel/cgroup.h"
+#include "kernel/perf.h"
 #include "record/profiles.h"
 #include "runtime/runtime.h"
 
@@ -25,18 +28,6 @@ int catch_signals(void)
 	return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-static bool is_plan_option(const char *name)
-{
-	static const char *const others[] = { "process-id", "name",    "output", "duration",
-					      "symbols",    "profile", "format" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(others); i++) {
-		if (strcmp(name, others[i]) == 0)
-			return false;
-	}
-	return true;
-}
-
 /* Profiles come first, so that the command line overrides their settings. */
 struct error *make_plan(const struct arguments *arguments, const char *verb, const char *defaults,
 			struct plan *plan)
@@ -51,7 +42,7 @@ struct error *make_plan(const struct arguments *arguments, const char *verb, con
 			TRY(profiles_apply(plan, verb, option->value));
 	}
 	vec_each(option, &arguments->options) {
-		if (is_plan_option(option->name))
+		if (plan_has_option(option->name))
 			TRY(plan_set(&scope, option->name, option->value));
 	}
 	TRY(plan_end_scope(&scope));
@@ -83,11 +74,94 @@ struct error *choose_process(const struct arguments *arguments, pid_t *ret)
 		targets += strcmp(option->name, "name") == 0 ||
 			   (pid && strcmp(option->name, "process-id") == 0);
 	if (targets != 1)
-		return error_remedy(
-			error_with(STATUS_ARGUMENT, "%s",
-				   targets ? "only one process can be recorded at a time" :
-					     "no process was given"),
-			"choose one with -p PID or -n NAME");
+		return error_remedy(error_with(STATUS_ARGUMENT, "%s",
+					       targets ? "this works on one process at a time" :
+							 "no process was given"),
+				    "choose one with -p PID or -n NAME");
 	*ret = (pid_t)pid;
 	return name ? runtime_find_by_name(name, ret) : NULL;
+}
+
+static struct error *add_processes(const struct arguments *arguments, struct scope *scope)
+{
+	vec_each(option, &arguments->options) {
+		uint64_t number = 0;
+		pid_t pid = 0;
+		if (strcmp(option->name, "name") == 0)
+			TRY(runtime_find_by_name(option->value, &pid));
+		else if (strcmp(option->name, "process-id") != 0)
+			continue;
+		else if (!text_to_u64(option->value, 10, &number) || number > INT32_MAX)
+			return error_new("--process-id needs a whole number, not '%s'",
+					 option->value);
+		/* To dotnet-trace, 0 means that none is given. */
+		if (pid || number)
+			TRY(scope_add_process(scope, pid ?: (pid_t)number));
+	}
+	return NULL;
+}
+
+struct error *choose_scope(const struct arguments *arguments, struct scope *scope)
+{
+	const char *cgroup = arguments_get(arguments, "cgroup"),
+		   *port = arguments_get(arguments, "diagnostic-port") ?:
+				   arguments_get(arguments, "dport"),
+		   *output = arguments_get(arguments, "output");
+	char **command = arguments->command;
+
+	if (arguments->operands.len && (!command || arguments->operands.at[0] != *command))
+		return error_remedy(
+			error_new("unexpected argument '%s'", arguments->operands.at[0]),
+			"a command to run comes after --");
+	if (command && !*command)
+		return error_new("no command follows --");
+	TRY(add_processes(arguments, scope));
+	if ((scope->targets.len > 0) + !!cgroup + !!port + !!command > 1)
+		return error_with(
+			STATUS_ARGUMENT,
+			"processes, a cgroup, a diagnostic port and a command cannot be combined");
+	if (port)
+		return scope_open_port(scope, port);
+	if (cgroup) {
+		scope->kind = SCOPE_CGROUP;
+		return cgroup_find(cgroup, &scope->cgroup);
+	}
+	if (!command)
+		return NULL;
+	scope->kind = SCOPE_COMMAND;
+	return launch_prepare(&scope->launch, command, output && strcmp(output, "-") == 0);
+}
+
+struct error *reach_target(struct scope *scope, int signal_fd)
+{
+	struct target *target = scope_sole_target(scope);
+	struct perf_access access;
+
+	if (scope->port.listens)
+		say("Waiting for a runtime to connect. Start it with DOTNET_DiagnosticPorts=%s",
+		    scope->port.path);
+	if (scope->port.path)
+		return scope_await_port(scope, signal_fd);
+	if (target && !scope->without_kernel)
+		TRY(perf_check_access(target->pid, &access));
+	return target ? target_find_runtime(target, false, NULL) : NULL;
+}
+
+void print_setting(const char *name, const char *value)
+{
+	say("%-12s %s", name, value);
+}
+
+void print_notice(const char *text)
+{
+	warn("%s", text);
+}
+
+void print_attached(const struct target *target, const char *transport)
+{
+	const struct runtime *runtime = &target->runtime;
+
+	say("%-12s %d (%s), %s%s.NET %s", "Process", target->pid, target->name,
+	    runtime->entry_assembly, *runtime->entry_assembly ? " on " : "", runtime->version);
+	print_setting("Transport", transport);
 }

@@ -3,12 +3,22 @@
 
 #include "cli/cli.h"
 #include "record/plan.h"
+#include "record/scope.h"
 
 /* Rows for a table of options. */
-#define PROCESS_OPTIONS                                                                      \
-	{ .help = "The process" }, { "process-id", 'p', "PID", "The process with this id" }, \
-	{                                                                                    \
-		"name", 'n', "NAME", "The .NET process with this name or assembly"           \
+#define PROCESS_OPTIONS                                                            \
+	{ "process-id", 'p', "PID", "The process with this id" },                  \
+	{                                                                          \
+		"name", 'n', "NAME", "The .NET process with this name or assembly" \
+	}
+#define CGROUP_OPTION                                                                  \
+	{                                                                              \
+		"cgroup", 0, "PATH", "A container or a systemd service, by its cgroup" \
+	}
+#define SAMPLING_OPTIONS(frequency)                                                               \
+	{ "frequency", 0, "HZ", "CPU samples a second (default: " frequency ")" },                \
+	{                                                                                         \
+		"stack-size", 0, "BYTES", "How much stack to copy for unwinding (default: 32768)" \
 	}
 #define PROVIDER_OPTIONS                                                                          \
 	{ "profile", 0, "LIST", "Profiles, by name or path; see list-profiles" },                 \
@@ -27,5 +37,16 @@
 struct error *make_plan(const struct arguments *arguments, const char *verb, const char *defaults,
 			struct plan *plan);
 struct error *choose_process(const struct arguments *arguments, pid_t *ret);
+/*
+ * From -p, -n, --cgroup, --diagnostic-port and a command; with none of them, the whole machine. A
+ * command's process is made, and waits.
+ */
+struct error *choose_scope(const struct arguments *arguments, struct scope *scope);
+/* Reaches the runtime of a sole target. `signal_fd` ends the wait for one that is to dial. */
+struct error *reach_target(struct scope *scope, int signal_fd);
+/* These suit `struct recorder_config`. */
+void print_setting(const char *name, const char *value);
+void print_notice(const char *text);
+void print_attached(const struct target *target, const char *transport);
 /* Returns a signalfd for the signals that ask us to stop. */
 int catch_signals(void);

@@ -1,5 +1,7 @@
 #include "kernel/cgroup.h"
 
+#include <dirent.h>
+
 #include "base/file.h"
 #include "base/text.h"
 
@@ -72,4 +74,45 @@ void cpu_limits_close(struct cpu_limits *limits)
 	vec_each(limit, &limits->limits)
 		free(limit->directory);
 	vec_free(&limits->limits);
+}
+
+static bool is_cgroup(const char *directory)
+{
+	auto_free char *members = xasprintf("%s/cgroup.procs", directory);
+	return access(members, F_OK) == 0;
+}
+
+struct error *cgroup_find(const char *name, char **ret)
+{
+	static const char *const bases[] = { "", MOUNT "/", MOUNT "/perf_event/", MOUNT "/unified/",
+					     MOUNT "/system.slice/" };
+
+	for (size_t i = 0; *name && i < ARRAY_SIZE(bases); i++) {
+		auto_free char *path = xasprintf("%s%s", bases[i], name);
+		if (is_cgroup(path) && (*ret = realpath(path, NULL)))
+			return NULL;
+	}
+	return error_remedy(error_with(STATUS_ARGUMENT, "there is no cgroup '%s'", name),
+			    "give its directory under " MOUNT
+			    "; /proc/PID/cgroup shows a process's");
+}
+
+void cgroup_members(const char *directory, pid_list *out)
+{
+	auto_free char *text = file_text("%s/cgroup.procs", directory);
+	DIR *dir = opendir(directory);
+
+	for (char *rest = text, *line; (line = text_next_item(&rest, "\n"));) {
+		pid_t pid = (pid_t)strtol(line, NULL, 10);
+		if (pid > 0) /* 0 stands for one outside our pid namespace */
+			vec_push(out, pid);
+	}
+	for (struct dirent *entry; dir && (entry = readdir(dir));) {
+		auto_free char *below = xasprintf("%s/%s", directory, entry->d_name);
+		if (entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 &&
+		    strcmp(entry->d_name, "..") != 0)
+			cgroup_members(below, out);
+	}
+	if (dir)
+		closedir(dir);
 }

@@ -1,10 +1,11 @@
-/* cgroup.h - the CPU quotas over a process, and how much they have held it back. */
+/* cgroup.h - the members of a cgroup; the CPU quotas over a process, and their effect. */
 #pragma once
 
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "base/alloc.h"
+#include "base/error.h"
+#include "base/proc.h"
 
 struct throttling {
 	uint64_t periods; /* in which the quota ran out */
@@ -26,3 +27,9 @@ void cpu_limits_open(struct cpu_limits *limits, pid_t pid);
 void cpu_limits_close(struct cpu_limits *limits);
 /* The throttling since the last call. */
 struct throttling cpu_limit_poll(struct cpu_limit *limit);
+
+/* `name` is a cgroup's directory, or its path as /proc/PID/cgroup has it. The caller frees `*ret`.
+ */
+struct error *cgroup_find(const char *name, char **ret);
+/* Appends the processes in `directory` and in the cgroups below it. */
+void cgroup_members(const char *directory, pid_list *out);

@@ -6,6 +6,8 @@
 #include "kernel/perf.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -21,8 +23,20 @@
 /* PERF_FORMAT_LOST, of Linux 6.0 */
 #define FORMAT_LOST (1U << 4)
 
+/* Owners that are no process. */
+enum { OWNER_CPUS = -1, OWNER_CGROUP = -2 };
+
+/* What a set of events is opened on. */
+struct scope {
+	pid_t owner;
+	int subject; /* a thread, a cgroup's descriptor, or -1 */
+	bool is_command;
+};
+
 struct descriptor {
 	int fd;
+	pid_t owner;
+	uint64_t id;
 	const struct source *source;
 };
 
@@ -34,7 +48,7 @@ struct reading {
 struct perf {
 	const source_list *sources;
 	struct rings rings[RING_CLASSES];
-	uint64_t reported_lost[RING_CLASSES];
+	uint64_t reported_lost[RING_CLASSES], lost_by_closed[RING_CLASSES];
 	VEC(struct descriptor) descriptors;
 	struct map sources_by_id;
 	int missing_features; /* how many of the newest this kernel has refused */
@@ -48,33 +62,45 @@ struct perf {
 	struct reading speed_baseline;
 };
 
-static int open_event(struct perf_event_attr *attr, pid_t tid, int cpu)
+static int open_with_flags(struct perf_event_attr *attr, int subject, int cpu, unsigned long flags)
 {
-	return (int)syscall(SYS_perf_event_open, attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	return (int)syscall(SYS_perf_event_open, attr, subject, cpu, -1,
+			    flags | PERF_FLAG_FD_CLOEXEC);
 }
 
-static bool can_open(bool user_only, pid_t tid, int cpu)
+static int open_event(struct perf_event_attr *attr, pid_t tid, int cpu)
+{
+	return open_with_flags(attr, tid, cpu, 0);
+}
+
+static bool can_open(bool user_only, int subject, int cpu, unsigned long flags)
 {
 	struct perf_event_attr attr = { .size = sizeof(attr),
 					.type = PERF_TYPE_SOFTWARE,
 					.config = PERF_COUNT_SW_DUMMY,
 					.disabled = 1,
 					.exclude_kernel = user_only };
-	auto_close int fd = open_event(&attr, tid, cpu);
+	auto_close int fd = open_with_flags(&attr, subject, cpu, flags);
 
 	return fd >= 0;
+}
+
+bool perf_can_select_cgroup(const char *directory)
+{
+	auto_close int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return fd >= 0 && can_open(false, fd, sched_getcpu(), PERF_FLAG_PID_CGROUP);
 }
 
 struct error *perf_check_access(pid_t pid, struct perf_access *ret)
 {
 	/* ESRCH can mean that only the main thread has ended. */
-	if (!can_open(true, pid, -1) && errno != ESRCH) {
+	if (!can_open(true, pid, -1, 0) && errno != ESRCH) {
 		int errnum = errno;
 		auto_free char *what = xasprintf("perf events on process %d", pid);
-		return explain_perf_failure(errnum, what);
+		return explain_perf_failure(errnum, pid ? what : "perf events");
 	}
-	ret->kernel = can_open(false, 0, -1);
-	ret->cpu_wide = can_open(false, -1, 0);
+	ret->kernel = can_open(false, 0, -1, 0);
+	ret->cpu_wide = can_open(false, -1, sched_getcpu(), 0);
 	return NULL;
 }
 
@@ -142,17 +168,20 @@ size_t perf_thread_capacity(const source_list *sources)
 					0;
 }
 
-static int open_source(struct perf *perf, const struct source *source, pid_t tid, int cpu)
+static int open_source(struct perf *perf, const struct source *source, struct scope scope, int cpu)
 {
 	struct perf_event_attr attr;
 
 	source_attributes(source, &attr);
-	attr.inherit = !source->cpu_wide;
+	attr.inherit = scope.owner > 0;
+	attr.disabled = attr.enable_on_exec = scope.is_command;
+	attr.exclude_idle = source->kind == SOURCE_CPU && source->type == PERF_TYPE_SOFTWARE;
 	for (int missing = perf->missing_features; missing <= 2; missing++) {
 		attr.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING | (missing < 1 ? FORMAT_LOST : 0);
-		attr.inherit_thread =
-			attr.inherit && missing < 2; /* Linux 5.13: leave children out */
-		int fd = open_event(&attr, tid, cpu);
+		/* Linux 5.13: leave children out */
+		attr.inherit_thread = attr.inherit && !scope.is_command && missing < 2;
+		int fd = open_with_flags(&attr, scope.subject, cpu,
+					 scope.owner == OWNER_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
 		if (fd >= 0)
 			perf->missing_features = missing;
 		if (fd >= 0 || errno != EINVAL)
@@ -161,24 +190,24 @@ static int open_source(struct perf *perf, const struct source *source, pid_t tid
 	return -1;
 }
 
-/* Opens the sources of one scope: on thread `tid`, or CPU-wide if that is -1. */
-static struct error *open_scope(struct perf *perf, pid_t tid)
+static struct error *open_scope(struct perf *perf, struct scope scope)
 {
 	vec_each(source, perf->sources) {
-		if (source->cpu_wide != (tid < 0))
+		if (source->cpu_wide != (scope.owner == OWNER_CPUS))
 			continue;
 		vec_each(ring, &perf->rings[source_ring(source)].per_cpu) {
-			uint64_t id;
-			int fd = open_source(perf, source, tid, ring->cpu);
+			int fd = open_source(perf, source, scope, ring->cpu);
 			if (fd < 0)
 				return errno == ESRCH ? NULL :
 							explain_perf_failure(errno, source->name);
-			vec_push(&perf->descriptors, (struct descriptor){ fd, source });
-			if (ioctl(fd, PERF_EVENT_IOC_ID, &id) < 0 ||
+			vec_push(&perf->descriptors,
+				 (struct descriptor){ fd, scope.owner, 0, source });
+			uint64_t *id = &vec_last(&perf->descriptors)->id;
+			if (ioctl(fd, PERF_EVENT_IOC_ID, id) < 0 ||
 			    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
 				return error_errno(errno, "cannot connect %s to its ring buffer",
 						   source->name);
-			*(const struct source **)map_intern_id(&perf->sources_by_id, id,
+			*(const struct source **)map_intern_id(&perf->sources_by_id, *id,
 							       sizeof(source)) = source;
 		}
 	}
@@ -193,7 +222,8 @@ static size_t ring_size(const struct source *source, uint32_t frequency)
 		[RING_EVENTS] = 32 * MIB, [RING_PLAIN_EVENTS] = 4 * MIB,
 	};
 	/* The ring always spends the full size of a copy. Have room for 128 ms of samples. */
-	size_t size = sizes[source_ring(source)] ?: (source->copy_size + KIB) * frequency / 8;
+	size_t size =
+		sizes[source_ring(source)] ?: (source->copy_size + KIB) * MAX(frequency / 8, 64);
 	size_t share = 256 * MIB / sysconf(_SC_NPROCESSORS_ONLN);
 
 	return MAX(MIN(size, MIN(MAX(share, 2 * MIB), 32 * MIB)), 512 * KIB);
@@ -213,7 +243,7 @@ struct error *perf_open(const source_list *sources, uint32_t frequency, struct p
 				err = rings_open(&perf->rings[class], ring_size(source, frequency));
 		}
 	}
-	err = err ?: open_scope(perf, -1);
+	err = err ?: open_scope(perf, (struct scope){ OWNER_CPUS, -1, false });
 	if (err)
 		perf_free(perf);
 	else
@@ -238,10 +268,45 @@ struct error *perf_attach(struct perf *perf, pid_t pid)
 			if (!added)
 				continue;
 			perf->may_repeat |= round > 0;
-			TRY(open_scope(perf, *tid));
+			TRY(open_scope(perf, (struct scope){ pid, *tid, false }));
 		}
 	} while (map_count(&opened) > before && ++round < MAX_ATTACH_ROUNDS);
 	return NULL;
+}
+
+struct error *perf_attach_command(struct perf *perf, pid_t pid)
+{
+	return open_scope(perf, (struct scope){ pid, pid, true });
+}
+
+struct error *perf_attach_cgroup(struct perf *perf, const char *directory)
+{
+	auto_close int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd < 0)
+		return error_errno(errno, "cannot open %s", directory);
+	perf_detach(perf, OWNER_CGROUP);
+	struct error *err = open_scope(perf, (struct scope){ OWNER_CGROUP, fd, false });
+	return err ? error_wrap(err, "cannot record the cgroup %s", directory) : NULL;
+}
+
+void perf_detach(struct perf *perf, pid_t pid)
+{
+	size_t kept = 0;
+
+	vec_each(descriptor, &perf->descriptors) {
+		if (descriptor->owner != pid) {
+			perf->descriptors.at[kept++] = *descriptor;
+			continue;
+		}
+		void *entry = map_find_id(&perf->sources_by_id, descriptor->id);
+		if (entry)
+			map_remove(&perf->sources_by_id, entry);
+		perf->lost_by_closed[source_ring(descriptor->source)] +=
+			read_event(descriptor->fd).lost;
+		close(descriptor->fd);
+	}
+	perf->descriptors.len = kept;
 }
 
 void perf_add_pollfds(const struct perf *perf, pollfd_list *out)
@@ -290,6 +355,8 @@ static void measure_speed(struct perf *perf)
 		total.running_ns += reading.running_ns;
 		period = source->period;
 	}
+	if (total.count < old->count || total.running_ns < old->running_ns)
+		*old = total; /* some have been closed */
 	if (!period || total.count < old->count + 10 * period)
 		return;
 	perf->sample_ns = (uint64_t)((double)period * (double)(total.running_ns - old->running_ns) /
@@ -344,12 +411,12 @@ void perf_stop(struct perf *perf, kernel_event_handler *handler, void *context)
 		ioctl(descriptor->fd, PERF_EVENT_IOC_DISABLE, 0);
 	perf_drain(perf, handler, context);
 	/* The kernel announces a loss only with the next record that fits. */
-	vec_each(descriptor, &perf->descriptors) {
-		struct kernel_event *loss = &losses[source_ring(descriptor->source)];
-		loss->source = descriptor->source;
-		loss->count += read_event(descriptor->fd).lost;
-	}
+	vec_each(source, perf->sources)
+		losses[source_ring(source)].source = source;
+	vec_each(descriptor, &perf->descriptors)
+		losses[source_ring(descriptor->source)].count += read_event(descriptor->fd).lost;
 	for (enum ring_class class = 0; class < RING_CLASSES; class ++) {
+		losses[class].count += perf->lost_by_closed[class];
 		if (losses[class].count <= perf->reported_lost[class])
 			continue;
 		losses[class].type = KERNEL_LOST;

@@ -18,8 +18,10 @@ struct perf_access {
 	bool cpu_wide; /* other processes' events may be seen */
 };
 
-/* Fails if we may not open perf events on `pid` at all. */
+/* Fails if we may not open perf events on `pid` at all. 0 stands for ourselves. */
 struct error *perf_check_access(pid_t pid, struct perf_access *ret);
+/* Whether the kernel can select a cgroup's events itself. That takes its perf_event controller. */
+bool perf_can_select_cgroup(const char *directory);
 /* Makes `source` take `frequency` CPU samples a second, by cpu-cycles if that works here. */
 struct error *perf_choose_cpu_source(struct source *source, uint32_t frequency);
 /* How many threads the limit on open files leaves room for, after raising it as far as it goes. */
@@ -27,8 +29,14 @@ size_t perf_thread_capacity(const source_list *sources);
 
 /* Borrows `sources`, and starts those that are CPU-wide. `frequency` is the CPU source's. */
 struct error *perf_open(const source_list *sources, uint32_t frequency, struct perf **ret);
-/* Starts the other sources on all present and future threads of `pid`. */
+/* Each of these starts the other sources: on all present and future threads of `pid`; */
 struct error *perf_attach(struct perf *perf, pid_t pid);
+/* on a process and all that it starts, from its next exec on; */
+struct error *perf_attach_command(struct perf *perf, pid_t pid);
+/* or on all that runs in a cgroup, in place of any earlier one. */
+struct error *perf_attach_cgroup(struct perf *perf, const char *directory);
+/* Undoes perf_attach(). Events of the process that are still in the rings are dropped. */
+void perf_detach(struct perf *perf, pid_t pid);
 void perf_add_pollfds(const struct perf *perf, pollfd_list *out);
 /*
  * Empties the rings. Mappings are read last, so all those that a sample needs have been seen by the

@@ -17,6 +17,8 @@
 
 /* Room for one record of the greatest size. */
 #define SMALLEST_RING (64 * KIB)
+#define WITHOUT_PERF \
+	"Where perf_event_open is forbidden, as in many containers, use 'dntrace collect'"
 
 struct error *explain_perf_failure(int errnum, const char *what)
 {
@@ -28,15 +30,20 @@ struct error *explain_perf_failure(int errnum, const char *what)
 		return error_remedy(
 			err,
 			"run dntrace as root or with CAP_PERFMON (kernel.perf_event_paranoid is "
-			"%ld); a container must also allow perf_event_open",
+			"%ld). " WITHOUT_PERF,
 			file_number("/proc/sys/kernel/perf_event_paranoid", 2));
+	case ENOSYS:
+		return error_remedy(error_status(err, STATUS_PLATFORM), WITHOUT_PERF);
 	case EMFILE:
 		return error_remedy(
-			err, "raise the limit on open files (ulimit -n), or record fewer events");
+			err,
+			"each thread takes a descriptor for each event and CPU, and the limit on "
+			"open "
+			"files is %ld. Raise it (ulimit -Hn), record fewer events, or run as root",
+			sysconf(_SC_OPEN_MAX));
 	case ENOENT:
 	case ENODEV:
 	case EOPNOTSUPP:
-	case ENOSYS:
 		error_free(err);
 		return error_with(STATUS_PLATFORM, "this machine does not support %s", what);
 	default:

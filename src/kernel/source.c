@@ -299,9 +299,9 @@ bool kernel_event_parse(struct cursor c, const struct source *source, struct ker
 	case PERF_RECORD_EXIT:
 		event->type = type == PERF_RECORD_FORK ? KERNEL_FORK : KERNEL_EXIT;
 		event->pid = cursor_u32(&body);
-		cursor_u32(&body);
+		event->parent.pid = cursor_u32(&body);
 		event->tid = cursor_u32(&body);
-		event->parent_tid = cursor_u32(&body);
+		event->parent.tid = cursor_u32(&body);
 		break;
 	case PERF_RECORD_SWITCH:
 	case PERF_RECORD_SWITCH_CPU_WIDE:

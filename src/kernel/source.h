@@ -69,7 +69,9 @@ struct kernel_event {
 	const struct source *source;
 	union {
 		uint64_t count; /* a sample's period, or the number lost */
-		uint32_t parent_tid;
+		struct {
+			uint32_t pid, tid;
+		} parent;
 		bool preempted;
 		struct {
 			uint32_t pid, tid;

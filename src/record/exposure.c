@@ -15,7 +15,7 @@ struct error *exposure_start(struct exposure *e, const struct plan *plan,
 	if (err)
 		return err;
 	__attribute__((cleanup(session_request_deinit))) struct session_request request;
-	transport_request(&e->transport, SESSION_KERNEL, true, &request);
+	transport_request(&e->transport, &target->runtime, SESSION_KERNEL, true, &request);
 	if (!request.providers.len)
 		return error_with(STATUS_ARGUMENT,
 				  "none of these events has a tracepoint to go to");
@@ -31,7 +31,7 @@ void exposure_stop(struct exposure *e)
 
 	/* Hanging up would end it too, but only after we are gone. A session that has ended must
 	 * not be stopped. */
-	if (e->session.socket >= 0 &&
+	if (e->session.socket >= 0 && runtime_stage(e->target->pid) != RUNTIME_UNBORN &&
 	    !poll(&(struct pollfd){ e->session.socket, POLLIN, 0 }, 1, 0)) {
 		error_free(session_request_stop(&e->target->runtime.server, e->session.id,
 						&connection));

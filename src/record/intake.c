@@ -14,15 +14,29 @@ static size_t limit_for(enum ring_class class)
 								  5);
 }
 
+static bool is_wanted(struct intake *in, const struct kernel_event *event)
+{
+	/* An idle CPU, a process outside our pid namespace, or one whose id has been given up. */
+	if ((int32_t)event->pid <= 0 || (int32_t)event->tid <= 0)
+		return false;
+	if (!scope_is_open(in->roster->scope))
+		return roster_has(in->roster, event->pid);
+	/* Writing down our own system calls would cause more of them. */
+	return event->source->kind != SOURCE_TRACEPOINT || event->pid != (uint32_t)in->self;
+}
+
 static void on_event(void *context, struct kernel_event *event)
 {
 	struct intake *in = context;
 	enum ring_class class = source_ring(event->source);
-	size_t queued = in->queue->bytes + in->tasks.bytes + in->others.bytes;
+	size_t queued = in->queue->bytes + in->task_bytes + in->others.bytes;
 	struct kernel_event *dropped = &in->dropped[class];
 
-	if (wakeups_take(&in->wakeups, event) ||
-	    (event->type != KERNEL_LOST && event->pid != (uint32_t)in->pid))
+	if (event->type == KERNEL_SAMPLE && class == RING_WAKEUPS) {
+		wakeups_take(&in->wakeups, event, roster_has(in->roster, event->pid));
+		return;
+	}
+	if (event->type != KERNEL_LOST && !is_wanted(in, event))
 		return;
 	if (event->type == KERNEL_LOST || queued > limit_for(class)) {
 		if (!dropped->count)
@@ -34,28 +48,61 @@ static void on_event(void *context, struct kernel_event *event)
 	if (queued > FULL_COPIES_LIMIT &&
 	    (class != RING_SAMPLES || queued > limit_for(RING_EVENTS) + MIB))
 		event->stack.copy.len = MIN(event->stack.copy.len, SHORT_COPY);
-	batch_add(class == RING_TASKS ? &in->tasks : &in->others, message_from_kernel(event));
+	struct message *message = message_from_kernel(event);
+	if (class == RING_TASKS) {
+		vec_push(&in->tasks, message);
+		in->task_bytes += message_bytes(message);
+	} else {
+		batch_add(&in->others, message);
+	}
 }
 
-/* Mappings go ahead of the samples that need them. */
+static int by_time(const void *a, const void *b)
+{
+	const struct message *const *x = a, *const *y = b;
+	return COMPARE((*x)->kernel.time, (*y)->kernel.time);
+}
+
+static void admit(struct intake *in, struct message *message, struct batch *batch)
+{
+	message->next = NULL;
+	if (roster_note(in->roster, &message->kernel, batch))
+		batch_add(batch, message);
+	else
+		free(message);
+}
+
+/* Processes and their mappings go ahead of the samples that need them. */
 static void deliver(struct intake *in, uint64_t drained_at)
 {
+	struct batch batch = { 0 };
+
+	vec_sort(&in->tasks, by_time);
+	vec_each(message, &in->tasks)
+		admit(in, *message, &batch);
+	in->tasks.len = in->task_bytes = 0;
+	for (struct message *message = in->others.first, *next; message; message = next) {
+		next = message->next;
+		admit(in, message, &batch);
+	}
+	in->others = (struct batch){ 0 };
 	wakeups_select(&in->wakeups, on_event, in);
 	for (enum ring_class class = 0; class < RING_CLASSES; class ++) {
 		if (in->dropped[class].count)
-			batch_add(&in->tasks, message_from_kernel(&in->dropped[class]));
+			batch_add(&batch, message_from_kernel(&in->dropped[class]));
 		in->dropped[class].count = 0;
 	}
-	batch_append(&in->tasks, &in->others);
-	batch_add(&in->tasks, message_at(MESSAGE_TICK, drained_at));
-	queue_push_batch(in->queue, &in->tasks);
+	batch_append(&batch, &in->others);
+	batch_add(&batch, message_at(MESSAGE_TICK, drained_at));
+	queue_push_batch(in->queue, &batch);
 }
 
 void intake_drain(struct intake *in)
 {
 	uint64_t now = clock_now();
 
-	perf_drain(in->perf, on_event, in);
+	if (in->perf)
+		perf_drain(in->perf, on_event, in);
 	deliver(in, now);
 }
 
@@ -63,6 +110,14 @@ void intake_finish(struct intake *in)
 {
 	uint64_t now = clock_now();
 
-	perf_stop(in->perf, on_event, in);
+	if (in->perf)
+		perf_stop(in->perf, on_event, in);
 	deliver(in, now);
+}
+
+void intake_deinit(struct intake *in)
+{
+	perf_free(in->perf);
+	wakeups_deinit(&in->wakeups);
+	vec_free(&in->tasks);
 }

@@ -57,12 +57,9 @@ static void on_task_event(struct pipeline *p, struct process *process,
 						  event->mapping.offset, event->mapping.inode, true,
 						  text });
 		break;
-	case KERNEL_EXEC: {
-		auto_free char *command_line = proc_command_line(process->pid, ' ');
+	case KERNEL_EXEC:
 		space_exec(process->space, event->time);
-		pipeline_hold_fact(p, FACT_PROCESS, event->time, process, 0,
-				   VALUES(TEXT(text), TEXT(command_line)));
-	}
+		process_describe(process, event->time, text);
 		__attribute__((fallthrough));
 	case KERNEL_NAME:
 		pipeline_hold_fact(p, FACT_THREAD_NAME, event->time, process, event->tid,
@@ -71,8 +68,8 @@ static void on_task_event(struct pipeline *p, struct process *process,
 	case KERNEL_FORK:
 		/* The name is the parent's at that time, so it is filled in after the merge. */
 		process_learn_thread(process, (pid_t)event->tid);
-		hold(process, event, FACT_THREAD_START, &event->parent_tid,
-		     sizeof(event->parent_tid));
+		hold(process, event, FACT_THREAD_START, &event->parent.tid,
+		     sizeof(event->parent.tid));
 		break;
 	case KERNEL_EXIT:
 		hold(process, event, FACT_THREAD_EXIT, NULL, 0);
@@ -102,8 +99,10 @@ static void on_loss(struct pipeline *p, const struct kernel_event *event)
 	pipeline_note_loss(p, event->time, ring_class_name(class), event->count);
 	if (class != RING_TASKS)
 		return;
-	map_each(struct process, process, &p->processes)
-		space_read_mappings(process->space, event->time);
+	map_each(struct process, process, &p->processes) {
+		if (!process->forgotten)
+			space_read_mappings(process->space, event->time);
+	}
 }
 
 void pipeline_on_kernel(struct pipeline *p, struct message *message)
@@ -111,7 +110,7 @@ void pipeline_on_kernel(struct pipeline *p, struct message *message)
 	const struct kernel_event *event = &message->kernel;
 	/* CPU-wide sources run from a little before the start. */
 	struct process *process =
-		event->time >= p->config.info.start ? map_find_id(&p->processes, event->pid) : NULL;
+		event->time >= p->config.info.start ? pipeline_process(p, event->pid) : NULL;
 
 	if (process && event->type == KERNEL_SAMPLE) {
 		on_sample(p, process, message);

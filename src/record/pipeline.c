@@ -6,7 +6,10 @@
 /* For a stream that is behind. Beyond this, having the file up to date matters more than order. */
 #define LONGEST_HOLD (1400 * MILLISECOND)
 #define STREAM_IS_ACTIVE (200 * MILLISECOND)
+/* For a silent runtime to list its methods: if it is the only one, and if others would wait too. */
 #define RUNDOWN_WAIT (40 * SECOND)
+#define SHARED_RUNDOWN_WAIT (5 * SECOND)
+#define TIDY_INTERVAL (500 * MILLISECOND)
 #define LIMITS_INTERVAL (90 * MILLISECOND)
 #define FLUSH_INTERVAL (250 * MILLISECOND)
 /* A gap this long between ticks means that we were stopped, and the streams have yet to catch up.
@@ -16,7 +19,6 @@
 /* Past the first, deferred stacks lose their copies. Past the second, records leave early. */
 #define COPIES_LIMIT (64 * MIB)
 #define MERGE_LIMIT (192 * MIB)
-#define LONG_COMMAND_LINE 30000
 
 struct held *pipeline_hold(struct pipeline *p, struct process *process, const struct record *record,
 			   struct address_list addresses)
@@ -33,6 +35,8 @@ struct held *pipeline_hold(struct pipeline *p, struct process *process, const st
 		(struct address_list){ move_bytes(&at, addresses.at, raw), addresses.len };
 	record_move(&held->record, at);
 	p->held_bytes += bytes;
+	if (process)
+		process->held++;
 	merge_push(&p->merge, &held->node);
 	return held;
 }
@@ -75,39 +79,12 @@ struct pipeline *pipeline_new(const struct pipeline_config *config)
 	return p;
 }
 
-void pipeline_add_process(struct pipeline *p, pid_t pid, bool has_runtime)
+static bool is_worth_waiting_for(const struct pipeline *p, const struct process *process)
 {
-	struct process *process = map_intern_id(&p->processes, pid, sizeof(*process));
-	auto_free char *name = proc_thread_name(pid, pid);
-	auto_free char *command_line = proc_command_line(pid, ' ');
-	auto_vec pid_list tids = { 0 };
-	uint64_t start = p->config.info.start;
+	uint64_t heard_at = MAX(process->attached_at, process->streams[SESSION_RUNDOWN].active_at);
 
-	process->pipeline = p;
-	process->pid = pid;
-	process->space = space_new(&p->images, pid);
-	process->unwinder = unwinder_new(&p->images, process->space);
-	process->clock_offset = proc_clock_offset(pid);
-	process->awaits_rundown = has_runtime;
-	process->has_long_command_line = command_line && strlen(command_line) > LONG_COMMAND_LINE;
-	process->names_end = NEVER;
-	cpu_limits_open(&process->cpu_limits, pid);
-	if (has_runtime)
-		space_await_rundown(process->space, true);
-	pipeline_hold_fact(p, FACT_PROCESS, start, process, 0,
-			   VALUES(TEXT(name), TEXT(command_line)));
-	proc_threads(pid, &tids);
-	vec_each(tid, &tids) {
-		long inner = proc_status_number(pid, *tid, "NSpid");
-		process->has_inner_ids |= has_runtime && inner > 0 && inner != *tid;
-	}
-	vec_each(tid, &tids) {
-		auto_free char *thread_name = proc_thread_name(pid, *tid);
-		process_learn_thread(process, *tid);
-		if (thread_name)
-			pipeline_hold_fact(p, FACT_THREAD_NAME, start, process, *tid,
-					   VALUES(TEXT(thread_name)));
-	}
+	return process->awaits_rundown && p->tick < process->attached_at + RUNDOWN_WAIT &&
+	       (p->config.patient || p->tick < heard_at + SHARED_RUNDOWN_WAIT);
 }
 
 /* The time up to which no more records are expected. */
@@ -117,9 +94,10 @@ static uint64_t watermark(const struct pipeline *p)
 
 	if (p->tick < p->paused_until)
 		return 0;
-	map_each(struct process, process, &p->processes) {
-		if (process->awaits_rundown && p->tick < p->config.info.start + RUNDOWN_WAIT)
-			return 0;
+	vec_each(runtime, &p->runtimes) {
+		const struct process *process = *runtime;
+		if (is_worth_waiting_for(p, process))
+			limit = MIN(limit, process->attached_at - MIN(process->attached_at, HOLD));
 		for (const struct stream *s = process->streams;
 		     s < process->streams + SESSION_ROLES; s++) {
 			if (s->reader && p->tick - s->active_at < STREAM_IS_ACTIVE)
@@ -144,6 +122,8 @@ static struct held *take_held(struct pipeline *p, uint64_t limit)
 
 static void free_held(struct held *held)
 {
+	if (held->process)
+		held->process->held--;
 	free(held->sample);
 	free(held);
 }
@@ -189,8 +169,8 @@ static void on_tick(struct pipeline *p, uint64_t time)
 		p->paused_until = time + HOLD;
 	p->tick = time;
 	release_until(p, watermark(p));
-	map_each(struct process, process, &p->processes)
-		space_advance(process->space, p->released - MIN(p->released, 2 * SECOND));
+	if (p->tick - p->tidied_at >= TIDY_INTERVAL)
+		pipeline_tidy(p);
 	if (p->tick - p->flushed_at >= FLUSH_INTERVAL)
 		flush(p);
 }
@@ -204,7 +184,6 @@ static void emit_fact(struct pipeline *p, enum fact fact, const union fact_value
 
 static void finish(struct pipeline *p)
 {
-
 	release_until(p, NEVER);
 	if (p->unmapped_events) {
 		auto_free char *text =
@@ -237,11 +216,21 @@ static bool handle(struct pipeline *p, struct message *message)
 			p->end_reason = record_text(&owned->record, "Reason");
 			break;
 		}
-		pipeline_hold(p, map_find_id(&p->processes, owned->record.pid), &owned->record,
+		pipeline_hold(p, pipeline_process(p, owned->record.pid), &owned->record,
 			      (struct address_list){ 0 });
 		break;
+	case MESSAGE_PROCESS:
+		pipeline_add_process(p, &owned->about);
+		break;
+	case MESSAGE_ATTACH:
+		process_attach(map_find_id(&p->processes, owned->about.serial), &owned->about);
+		break;
+	case MESSAGE_FORGET:
+		((struct process *)map_find_id(&p->processes, owned->about.serial))->forgotten =
+			true;
+		break;
 	case MESSAGE_STREAM:
-		pipeline_on_stream(map_find_id(&p->processes, owned->stream.pid), owned);
+		pipeline_on_stream(map_find_id(&p->processes, owned->about.serial), owned);
 		release_until(p, 0);
 		break;
 	case MESSAGE_TICK:
@@ -259,11 +248,6 @@ static bool handle(struct pipeline *p, struct message *message)
 static void *run(void *context)
 {
 	struct pipeline *p = context;
-
-	map_each(struct process, process, &p->processes) {
-		if (p->config.thread_states)
-			process_note_waiting_threads(process);
-	}
 
 	for (bool more = true; more;) {
 		for (struct message *message = queue_take(p->config.queue), *next; message;
@@ -300,17 +284,9 @@ void pipeline_free(struct pipeline *p)
 		return;
 	for (struct held *held; (held = take_held(p, NEVER));)
 		free_held(held);
-	map_each(struct process, process, &p->processes) {
-		for (enum session_role role = 0; role < SESSION_ROLES; role++)
-			nettrace_reader_free(process->streams[role].reader);
-		process_forget_threads(process);
-		cpu_limits_close(&process->cpu_limits);
-		map_clear(&process->outer_ids);
-		user_event_decoder_deinit(&process->user_events);
-		unwinder_free(process->unwinder);
-		space_free(process->space);
-	}
-	map_clear(&p->processes);
+	map_each(struct process, process, &p->processes)
+		process_free(process);
+	vec_free(&p->runtimes);
 	images_deinit(&p->images);
 	merge_deinit(&p->merge);
 	vec_free(&p->frames);

@@ -16,13 +16,13 @@ struct pipeline_config {
 	const directory_list *symbol_directories;
 	struct sink *sink;
 	struct trace_info info;
+	bool has_kernel;
+	bool patient; /* there is one process, so waiting for its names delays no other */
 	bool thread_states;
 	uint32_t wait_stack_size; /* to read from threads that are waiting already; may be 0 */
 };
 
 struct pipeline *pipeline_new(const struct pipeline_config *config);
-/* Call this before starting, with perf already reporting on the process. */
-void pipeline_add_process(struct pipeline *pipeline, pid_t pid, bool has_runtime);
 struct error *pipeline_start(struct pipeline *pipeline);
 /* Whether the sink has failed. Safe on any thread. */
 bool pipeline_failed(const struct pipeline *pipeline);

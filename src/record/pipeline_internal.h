@@ -1,4 +1,4 @@
-/* pipeline_internal.h - shared by pipeline.c, its two kinds of input, and its last stage. */
+/* pipeline_internal.h - shared by pipeline.c, its processes, its two inputs and its last stage. */
 #pragma once
 
 #include "kernel/cgroup.h"
@@ -20,6 +20,11 @@ struct stream {
 struct process {
 	struct pipeline *pipeline;
 	pid_t pid;
+	pid_t proc_pid; /* to look for in /proc; 0 for a foreign process */
+	uint64_t serial;
+	char *name, *command_line;
+	size_t held; /* its records in the merge */
+	bool forgotten;
 	struct space *space;
 	struct unwinder *unwinder;
 	struct user_event_decoder user_events;
@@ -33,7 +38,12 @@ struct process {
 	uint64_t ids_read_at;
 	int64_t clock_offset;
 
-	bool awaits_rundown, has_long_command_line;
+	/* Without the kernel's reports, these are read from /proc when there is cause. */
+	struct map named_threads;
+	bool mappings_are_fresh;
+
+	bool awaits_rundown;
+	uint64_t attached_at;
 	uint64_t names_end; /* when the reports of new methods stopped being complete, or NEVER */
 };
 
@@ -56,10 +66,13 @@ struct pipeline {
 	struct pipeline_config config;
 	pthread_t thread;
 	struct images images;
-	struct map processes;
+	struct map processes; /* by serial */
+	struct map by_pid;    /* to the latest `struct process *` */
+	struct process *last_used;
+	VEC(struct process *) runtimes; /* those that have been attached to */
 	struct merge merge;
 	size_t held_bytes, deferred_bytes; /* the latter is part of the former */
-	uint64_t tick, paused_until, flushed_at, limits_read_at;
+	uint64_t tick, paused_until, flushed_at, limits_read_at, tidied_at;
 	uint64_t released; /* the time of the last record given to the sink */
 	uint64_t end;	   /* NEVER until the recording ends */
 	bool begun;
@@ -81,14 +94,27 @@ void pipeline_note_loss(struct pipeline *p, uint64_t time, const char *source, u
 /* Makes `held` own `sample`, whose stack is unwound when it leaves the merge. */
 void pipeline_defer(struct pipeline *p, struct held *held, struct message *sample);
 
+/* processes.c */
+void pipeline_add_process(struct pipeline *p, const struct about *about);
+void process_attach(struct process *process, const struct about *about);
+/* The latest with this id, or NULL. */
+struct process *pipeline_process(struct pipeline *p, uint32_t pid);
+/* Takes its name from `name`, and its command line from /proc. */
+void process_describe(struct process *process, uint64_t time, const char *name);
+void process_learn_thread(struct process *process, pid_t tid);
+/* Our id for a thread that the runtime speaks of; 0 if it has ended before we could learn it. */
+uint32_t process_outer_tid(struct process *process, uint32_t inner);
+/* Frees what no record needs any more. */
+void pipeline_tidy(struct pipeline *p);
+void process_free(struct process *process);
 /* kernel_input.c; takes over the message. */
 void pipeline_on_kernel(struct pipeline *p, struct message *message);
 /* Threads that never wake up during the recording would otherwise leave no trace. */
 void process_note_waiting_threads(struct process *process);
 /* stream_input.c */
 void pipeline_on_stream(struct process *process, const struct message *message);
-void process_learn_thread(struct process *process, pid_t tid);
 /* release.c */
 void pipeline_release(struct pipeline *p, struct held *held);
 void pipeline_emit(struct pipeline *p, struct record *record);
-void process_forget_threads(struct process *process);
+/* Those that had ended by `time`; with NEVER, all. */
+void process_forget_threads(struct process *process, uint64_t time);

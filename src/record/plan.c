@@ -153,18 +153,28 @@ static struct error *set_tracepoints(struct plan_scope *scope, char *path)
 	return routes_parse(path, text, &scope->plan->routes);
 }
 
+static const struct {
+	const char *name;
+	struct error *(*set)(struct plan_scope *scope, char *value);
+} options[] = {
+	{ "providers", set_providers },	    { "clrevents", set_clr_events },
+	{ "clreventlevel", set_clr_level }, { "perf-events", set_perf_events },
+	{ "no-stacks", set_no_stacks },	    { "frequency", set_frequency },
+	{ "stack-size", set_stack_size },   { "transport", set_transport },
+	{ "tracepoints", set_tracepoints },
+};
+
+bool plan_has_option(const char *option)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
+		if (strcmp(option, options[i].name) == 0)
+			return true;
+	}
+	return false;
+}
+
 struct error *plan_set(struct plan_scope *scope, const char *option, const char *value)
 {
-	static const struct {
-		const char *name;
-		struct error *(*set)(struct plan_scope *scope, char *value);
-	} options[] = {
-		{ "providers", set_providers },	    { "clrevents", set_clr_events },
-		{ "clreventlevel", set_clr_level }, { "perf-events", set_perf_events },
-		{ "no-stacks", set_no_stacks },	    { "frequency", set_frequency },
-		{ "stack-size", set_stack_size },   { "transport", set_transport },
-		{ "tracepoints", set_tracepoints },
-	};
 	auto_free char *copy = xstrdup(value);
 	auto_vec struct buf known = { 0 };
 

@@ -29,8 +29,11 @@ struct plan {
 	VEC(char *) profiles;		     /* those applied so far */
 	uint32_t frequency, stack_size;
 	enum transport_choice transport;
-	route_list routes; /* the user's own */
-	bool exposed;	   /* for another tool to record: tracepoints go by their bare names */
+	route_list routes;  /* the user's own */
+	uint32_t buffer_mb; /* inside the target, for each stream of events; 0 for the default */
+	bool no_rundown;
+	bool resumes; /* a runtime that waits at its start, though we did not launch it */
+	bool exposed; /* for another tool to record: tracepoints go by their bare names */
 };
 
 /* The options from one place, the command line or a profile. Start it zeroed but for two members.
@@ -47,6 +50,7 @@ void plan_init(struct plan *plan);
 void plan_deinit(struct plan *plan);
 /* `option` is the long name, without dashes. For "profile", see profiles.h. */
 struct error *plan_set(struct plan_scope *scope, const char *option, const char *value);
+bool plan_has_option(const char *option);
 struct error *plan_end_scope(struct plan_scope *scope);
 
 bool plan_has_event(const struct plan *plan, const char *perf_event);

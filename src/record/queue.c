@@ -31,6 +31,14 @@ struct message *message_from_fact(enum fact fact, uint64_t time, uint32_t pid, u
 	return message;
 }
 
+struct message *message_about(enum message_type type, struct about about, size_t size)
+{
+	struct message *message = message_new(type, size);
+
+	message->about = about;
+	return message;
+}
+
 struct message *message_at(enum message_type type, uint64_t time)
 {
 	struct message *message = message_new(type, 0);

@@ -14,10 +14,25 @@
 enum message_type {
 	MESSAGE_KERNEL,
 	MESSAGE_RECORD,
-	MESSAGE_STREAM, /* bytes of a session's stream; none marks its end */
-	MESSAGE_TICK,	/* the rings held nothing older at this time */
-	MESSAGE_FINISH, /* recording ended at this time */
-	MESSAGE_ABORT,	/* it never began; write nothing */
+	MESSAGE_PROCESS, /* comes before anything else about it */
+	MESSAGE_ATTACH,	 /* its runtime has answered, and streams will follow */
+	MESSAGE_FORGET,	 /* nothing more about it will come */
+	MESSAGE_STREAM,	 /* bytes of a session's stream; none marks its end */
+	MESSAGE_TICK,	 /* the rings held nothing older at this time */
+	MESSAGE_FINISH,	 /* recording ended at this time */
+	MESSAGE_ABORT,	 /* it never began; write nothing */
+};
+
+/* For the messages about one process. */
+struct about {
+	uint64_t serial; /* unlike a pid, it is never used again */
+	uint64_t time;
+	pid_t pid;
+	pid_t parent; /* if it has just been forked */
+	bool foreign;
+	bool with_rundown; /* else every method will be reported as it is loaded, or never */
+	bool from_birth;
+	enum session_role role;
 };
 
 struct message {
@@ -27,10 +42,7 @@ struct message {
 	union {
 		struct kernel_event kernel;
 		struct record record;
-		struct {
-			pid_t pid;
-			enum session_role role;
-		} stream;
+		struct about about;
 		uint64_t time;
 	};
 	uint64_t data[];
@@ -54,6 +66,7 @@ struct message *message_new(enum message_type type, size_t size);
 struct message *message_from_kernel(const struct kernel_event *event);
 struct message *message_from_fact(enum fact fact, uint64_t time, uint32_t pid, uint32_t tid,
 				  const union fact_value *values);
+struct message *message_about(enum message_type type, struct about about, size_t size);
 struct message *message_at(enum message_type type, uint64_t time);
 
 static inline size_t message_bytes(const struct message *message)

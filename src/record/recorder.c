@@ -7,24 +7,25 @@
 #include "base/clock.h"
 #include "base/proc.h"
 #include "record/intake.h"
-#include "record/link.h"
 #include "record/pipeline.h"
 
 #define TICK (50 * MILLISECOND)
 /* The draining thread does little, but a ring overflows in milliseconds if it has to wait. */
 #define DRAIN_NICENESS (-10)
+/* With several processes, the recording counts as started after this long, whoever is missing. */
+#define ATTACH_WAIT SECOND
 
 struct recorder {
 	const struct recorder_config *config;
 	uint64_t start;
+	struct perf_access access;
 	struct guard guard;
 	source_list sources;
 	struct transport transport;
 	struct queue queue;
+	struct roster roster;
 	struct intake intake;
 	struct pipeline *pipeline;
-	struct link link;
-	bool linked;
 	int changed_fd;
 	pollfd_list fds;
 };
@@ -39,7 +40,8 @@ static void give_notice(void *context, const char *text)
 {
 	struct recorder *r = context;
 	r->config->notice(text);
-	store_fact(r, FACT_NOTICE, VALUES(TEXT(text)));
+	queue_push(&r->queue, message_from_fact(FACT_NOTICE, r->start ? clock_now() : 0, 0, 0,
+						VALUES(TEXT(text))));
 }
 
 static void store_setting(struct recorder *r, const char *name, uint64_t value)
@@ -56,17 +58,24 @@ static void on_enabled(void *context, const struct wish *wish, const char *provi
 			  NUMBER(wish->provider.keywords), NUMBER(wish->provider.level)));
 }
 
+static void on_attached(void *context, const struct link *link)
+{
+	const struct recorder *r = context;
+	r->config->attached(&link->target, link->transport_text);
+}
+
 static struct error *plan_runtime_events(struct recorder *r)
 {
 	const struct plan *plan = r->config->plan;
-	const struct target *target = r->config->target;
+	const struct target *target = scope_sole_target(r->config->scope);
 
-	if (target->has_runtime) {
+	if (!target || target->has_runtime) {
 		vec_each(wish, &plan->wishes) {
 			if (!wish->perf_event)
 				on_enabled(r, wish, wish->provider.name, "");
 		}
-		TRY(transport_init(&r->transport, plan, &target->runtime, &r->sources));
+		TRY(transport_init(&r->transport, plan, target ? &target->runtime : NULL,
+				   &r->sources));
 		if ((plan->transport == TRANSPORT_USER_EVENTS || plan->routes.len) &&
 		    transport_uses_kernel(&r->transport))
 			give_notice(r, USER_EVENTS_WARNING);
@@ -74,49 +83,77 @@ static struct error *plan_runtime_events(struct recorder *r)
 	}
 	auto_free char *text = xasprintf("Process %d %s; recording kernel events only.",
 					 target->pid, target->why_no_runtime);
-	if (r->sources.len == 1 || plan->transport == TRANSPORT_USER_EVENTS)
+	if (r->sources.len <= 1 || plan->transport == TRANSPORT_USER_EVENTS)
 		return error_remedy(error_with(STATUS_TRACING,
 					       "process %d %s, so it has no runtime events",
 					       target->pid, target->why_no_runtime),
-				    "record kernel events instead, as with --profile cpu-sampling");
+				    "record kernel events instead, as with collect-linux --profile "
+				    "cpu-sampling");
 	give_notice(r, text);
 	return NULL;
 }
 
 /* Each thread takes a descriptor for each source and CPU. Where that is too many, watch the CPUs.
  */
-static void choose_scope(struct recorder *r)
+static void choose_breadth(struct recorder *r)
 {
+	struct scope *scope = r->config->scope;
+	size_t capacity = perf_thread_capacity(&r->sources), threads = 0;
 	auto_vec pid_list tids = { 0 };
 
-	proc_threads(r->config->target->pid, &tids);
-	if (tids.len + tids.len / 8 <= perf_thread_capacity(&r->sources) ||
-	    !r->config->target->access.cpu_wide)
-		return;
+	vec_each(target, &scope->targets) {
+		proc_threads(target->pid, &tids);
+		threads += tids.len + tids.len / 8;
+	}
+	scope->sifts_cgroup =
+		scope->cgroup && scope_is_open(scope) && !perf_can_select_cgroup(scope->cgroup);
+	bool everyone =
+		scope->sifts_cgroup || (scope->kind == SCOPE_MACHINE && scope_is_open(scope));
 	vec_each(source, &r->sources)
-		source->cpu_wide = true;
+		source->cpu_wide |= everyone || (threads > capacity && r->access.cpu_wide);
+}
+
+static struct error *plan_kernel_events(struct recorder *r)
+{
+	const struct recorder_config *config = r->config;
+	const struct scope *scope = config->scope;
+
+	TRY(perf_check_access(0, &r->access));
+	vec_each(target, &scope->targets)
+		TRY(perf_check_access(target->pid, &r->access));
+	if (scope->kind < SCOPE_COMMAND && scope_is_open(scope) && !r->access.cpu_wide)
+		return error_remedy(
+			error_errno(EACCES, "cannot record %s",
+				    scope->cgroup ? "a cgroup" : "the whole machine"),
+			"run dntrace as root or with CAP_PERFMON, or choose a process of "
+			"your own with -p, -n or -- COMMAND");
+	TRY(sources_from_plan(config->plan, &r->access, &config->tables->schemas, &r->sources,
+			      &(struct sources_listener){ on_enabled, give_notice, r }));
+	if (!r->access.kernel && r->sources.len > 1)
+		give_notice(r,
+			    "Time in the kernel is not sampled, and waits have no stacks; to get "
+			    "those, run dntrace as root or with CAP_PERFMON.");
+	return NULL;
 }
 
 static struct error *prepare(struct recorder *r)
 {
 	const struct recorder_config *config = r->config;
-	const struct target *target = config->target;
+	const struct scope *scope = config->scope;
 
-	if (target->has_runtime)
-		TRY(guard_start(&r->guard));
+	TRY(guard_start(&r->guard, scope->kind == SCOPE_COMMAND ? scope->launch.mark : NULL));
 	r->changed_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (r->changed_fd < 0)
 		return error_errno(errno, "cannot create an eventfd");
-	TRY(sources_from_plan(config->plan, &target->access, &config->tables->schemas, &r->sources,
-			      &(struct sources_listener){ on_enabled, give_notice, r }));
-	if (!target->access.kernel && r->sources.len > 1)
-		give_notice(r, "Without root or CAP_PERFMON, time in the kernel is not sampled and "
-			       "waits have no stacks.");
+	if (!scope->without_kernel)
+		TRY(plan_kernel_events(r));
 	TRY(plan_runtime_events(r));
-	choose_scope(r);
+	choose_breadth(r);
 
 	const struct source *cpu = sources_find(&r->sources, SOURCE_CPU);
 	store_fact(r, FACT_SETTING, VALUES(TEXT("version"), TEXT(PACKAGE_VERSION)));
+	if (scope->without_kernel)
+		return NULL;
 	store_setting(r, "stack-size", config->plan->stack_size);
 	if (cpu) {
 		auto_free char *text = xasprintf("%s at %u Hz", cpu->name, config->plan->frequency);
@@ -124,30 +161,28 @@ static struct error *prepare(struct recorder *r)
 		store_fact(r, FACT_SETTING, VALUES(TEXT("cpu-event"), TEXT(cpu->name)));
 		store_setting(r, "frequency", config->plan->frequency);
 	}
-	TRY(perf_open(&r->sources, config->plan->frequency, &r->intake.perf));
-	r->start = clock_now();
-	TRY(perf_attach(r->intake.perf, target->pid));
 	if (sources_find(&r->sources, SOURCE_WAKEUPS))
-		wakeups_init(&r->intake.wakeups, target->pid);
-	return NULL;
+		wakeups_enable(&r->intake.wakeups);
+	return perf_open(&r->sources, config->plan->frequency, &r->intake.perf);
 }
 
 static struct error *start_pipeline(struct recorder *r)
 {
 	const struct recorder_config *config = r->config;
-	uint64_t utc = clock_read(CLOCK_REALTIME) - (clock_now() - r->start);
 
+	r->start = clock_now();
 	r->pipeline = pipeline_new(&(struct pipeline_config){
 		&r->queue,
 		config->tables,
 		config->symbol_directories,
 		config->sink,
-		{ r->start, utc, .cpus = sysconf(_SC_NPROCESSORS_CONF) },
+		{ r->start, clock_read(CLOCK_REALTIME), .cpus = sysconf(_SC_NPROCESSORS_CONF) },
+		.has_kernel = r->intake.perf,
+		.patient = scope_sole_target(config->scope),
 		.thread_states = sources_find(&r->sources, SOURCE_SWITCHES),
 		.wait_stack_size = plan_wants_stacks(config->plan, EVENT_THREAD_STATES) ?
 					   config->plan->stack_size :
 					   0 });
-	pipeline_add_process(r->pipeline, config->target->pid, config->target->has_runtime);
 	return pipeline_start(r->pipeline);
 }
 
@@ -159,89 +194,102 @@ static void wait_for(struct recorder *r, struct pollfd *fds, size_t count, uint6
 	eventfd_read(r->changed_fd, &changes);
 }
 
-/* Returns why recording ended, or NULL if it never began. */
-static const char *record(struct recorder *r)
+static void list_descriptors(struct recorder *r)
 {
 	const struct recorder_config *config = r->config;
-	uint64_t began = 0, deadline = UINT64_MAX;
-	const int fds[] = { r->changed_fd, config->target->exit_fd, config->stop_fds[0],
+	const struct target *sole = scope_sole_target(config->scope);
+	const int fds[] = { r->changed_fd, sole ? sole->exit_fd : -1, config->stop_fds[0],
 			    config->stop_fds[1] };
 
 	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
 		vec_push(&r->fds, (struct pollfd){ fds[i], POLLIN, 0 });
-	perf_add_pollfds(r->intake.perf, &r->fds);
+	if (r->intake.perf)
+		perf_add_pollfds(r->intake.perf, &r->fds);
+}
+
+static bool is_ready(const struct recorder *r)
+{
+	return !roster_is_attaching(&r->roster) ||
+	       (!scope_sole_target(r->config->scope) && clock_now() > r->start + ATTACH_WAIT);
+}
+
+static const char *why_over(const struct scope *scope)
+{
+	return scope->kind == SCOPE_COMMAND ? "the command ended" :
+	       scope_sole_target(scope)	    ? "the process ended" :
+					      "the processes ended";
+}
+
+/* Leaves `*reason` NULL if the recording never began. */
+static struct error *record(struct recorder *r, const char **reason)
+{
+	const struct recorder_config *config = r->config;
+	uint64_t began = 0, deadline = UINT64_MAX;
+
+	list_descriptors(r);
 	setpriority(PRIO_PROCESS, 0, DRAIN_NICENESS); /* of this thread alone, if we may */
 	for (;; wait_for(r, r->fds.at, r->fds.len, deadline)) {
+		roster_prepare(&r->roster);
 		intake_drain(&r->intake);
-		if (!began && (!r->linked || r->link.state != LINK_STARTING)) {
-			if (r->link.failure)
-				return NULL;
-			if (r->linked && config->plan->providers.len)
-				config->describe("Transport", r->link.transport_text);
+		roster_update(&r->roster);
+		if (r->roster.failure)
+			return NULL;
+		if (!began && is_ready(r)) {
 			config->started(config->context);
+			if (config->scope->kind == SCOPE_COMMAND)
+				TRY(launch_release(&config->scope->launch));
 			began = clock_now();
 			deadline = config->duration ? began + config->duration : deadline;
 		}
-		const char *reason =
-			config->check(config->context, began ? clock_now() - began : 0);
-		if (reason)
-			return reason;
-		if (target_has_ended(config->target))
-			return "the process ended";
-		if (clock_now() >= deadline)
-			return "the duration passed";
-		if (pipeline_failed(r->pipeline))
-			return "the output failed";
+		*reason = config->check(config->context, began ? clock_now() - began : 0) ?:
+				  roster_is_over(&r->roster) ? why_over(config->scope) :
+			  clock_now() >= deadline	     ? DURATION_PASSED :
+			  pipeline_failed(r->pipeline)	     ? "the output failed" :
+							       NULL;
+		if (*reason)
+			return NULL;
 	}
 }
 
 static struct error *wind_down(struct recorder *r, const char *reason)
 {
-	const struct target *target = r->config->target;
 	uint64_t end = clock_now();
-	struct error *err = NULL;
 
-	if (target_has_ended(target))
-		queue_push(&r->queue,
-			   message_from_fact(FACT_PROCESS_EXIT, end, target->pid, 0, NULL));
 	queue_push(&r->queue, message_from_fact(FACT_END, end, 0, 0, VALUES(TEXT(reason))));
 	intake_finish(&r->intake);
-	if (r->linked) {
-		link_stop(&r->link);
-		link_join(&r->link);
-		if (r->link.failure)
-			err = error_wrap(r->link.failure,
-					 "cannot start an EventPipe session in process %d",
-					 target->pid);
-	}
+	roster_finish(&r->roster, end);
+	struct error *err = r->roster.failure;
 	queue_push(&r->queue, message_new(reason && !err ? MESSAGE_FINISH : MESSAGE_ABORT, 0));
 	return error_first(err, pipeline_join(r->pipeline));
 }
 
 static struct error *run(struct recorder *r)
 {
-	const struct target *target = r->config->target;
+	const char *reason = NULL;
+
 	TRY(prepare(r));
 	TRY(start_pipeline(r));
-	r->link = (struct link){ &target->runtime, &r->transport, &r->guard,
-				 &r->queue,	   r->changed_fd, .state = LINK_STARTING };
-	struct error *err = target->has_runtime ? link_start(&r->link) : NULL;
-	r->linked = target->has_runtime && !err;
-	return error_first(err, wind_down(r, err ? NULL : record(r)));
+	r->roster = (struct roster){ r->config->scope,
+				     { &r->transport, &r->guard, &r->queue, r->changed_fd },
+				     r->intake.perf,
+				     &r->intake.wakeups,
+				     .listener = { on_attached, give_notice, r } };
+	struct error *err = roster_start(&r->roster, r->start) ?: record(r, &reason);
+	return error_first(err, wind_down(r, reason));
 }
 
 struct error *recorder_run(const struct recorder_config *config)
 {
 	struct recorder r = { .config = config,
 			      .changed_fd = -1,
-			      .intake = { .queue = &r.queue, .pid = config->target->pid } };
+			      .intake = {
+				      .queue = &r.queue, .roster = &r.roster, .self = getpid() } };
 
 	queue_init(&r.queue);
 	struct error *err = run(&r);
 	guard_stop(&r.guard);
 	pipeline_free(r.pipeline);
-	perf_free(r.intake.perf);
-	wakeups_deinit(&r.intake.wakeups);
+	intake_deinit(&r.intake);
 	transport_deinit(&r.transport);
 	sources_free(&r.sources);
 	queue_deinit(&r.queue);

@@ -6,13 +6,15 @@
 #pragma once
 
 #include "record/plan.h"
-#include "record/target.h"
+#include "record/scope.h"
 #include "symbols/debug_file.h"
 #include "trace/record.h"
 
+#define DURATION_PASSED "the duration passed"
+
 struct recorder_config {
 	const struct plan *plan;
-	const struct target *target;
+	struct scope *scope;
 	const directory_list *symbol_directories;
 	uint64_t duration; /* 0 for no limit */
 	struct tables *tables;
@@ -22,6 +24,7 @@ struct recorder_config {
 	/* Called on the calling thread. */
 	void (*describe)(const char *name, const char *value);
 	void (*notice)(const char *text);
+	void (*attached)(const struct target *target, const char *transport);
 	void (*started)(void *context);
 	/* Many times a second. Returns the reason to stop, or NULL. */
 	const char *(*check)(void *context, uint64_t elapsed);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "nettrace/encoder.h"
 #include "record/pipeline_internal.h"
+#include "trace/catalogue.h"
 
 /* The runtime's own stack walk stops after this many frames. */
 #define RUNTIME_STACK_LIMIT 100
@@ -11,19 +12,18 @@
 struct thread {
 	char name[16];
 	bool started, has_switched;
+	uint64_t ended; /* CPU-wide sources go on reporting a thread for a moment after that */
 	frame_list switch_stack;
 };
 
-static void forget_thread(struct process *process, struct thread *thread)
+void process_forget_threads(struct process *process, uint64_t time)
 {
-	vec_free(&thread->switch_stack);
-	map_remove(&process->threads, thread);
-}
-
-void process_forget_threads(struct process *process)
-{
-	map_each(struct thread, thread, &process->threads)
-		forget_thread(process, thread);
+	map_each(struct thread, thread, &process->threads) {
+		if (time != NEVER && (!thread->ended || thread->ended > time))
+			continue;
+		vec_free(&thread->switch_stack);
+		map_remove(&process->threads, thread);
+	}
 }
 
 void pipeline_emit(struct pipeline *p, struct record *record)
@@ -81,7 +81,9 @@ static struct stack complete_stack(struct pipeline *p, const struct held *held)
 			vec_push(&p->frames, p->config.tables->frames.cut);
 	}
 	struct stack stack = p->frames.len ? stack_of(&p->frames) : held->record.stack;
-	return held->from_runtime ? without_event_writing(stack) : stack;
+	return held->from_runtime && !is_runtime_sample(held->record.schema) ?
+		       without_event_writing(stack) :
+		       stack;
 }
 
 static void start_thread(struct pipeline *p, struct process *process, struct thread *thread,
@@ -90,6 +92,8 @@ static void start_thread(struct pipeline *p, struct process *process, struct thr
 	const struct thread *parent = map_find_id(
 		&process->threads, cursor_peek(record_payload(fork), 0, sizeof(uint32_t)));
 
+	if (thread->ended)
+		*thread = (struct thread){ .switch_stack = thread->switch_stack };
 	if (thread->started)
 		return;
 	thread->started = true;
@@ -109,8 +113,14 @@ static void release_thread_record(struct pipeline *p, struct process *process,
 	    !map_find_id(&process->threads, record->tid))
 		return;
 	struct thread *thread = map_intern_id(&process->threads, record->tid, sizeof(*thread));
+	enum fact fact = record->schema ? record->schema->fact : FACT_NONE;
 
-	switch (record->schema ? record->schema->fact : FACT_NONE) {
+	/* After an exec by another thread, that one has the main thread's id. */
+	if (thread->ended && fact == FACT_THREAD_NAME && record->pid == record->tid)
+		start_thread(p, process, thread, record);
+	if (thread->ended && fact != FACT_THREAD_START)
+		return;
+	switch (fact) {
 	case FACT_NONE:
 		frame_list_set(&thread->switch_stack, record->stack);
 		return;
@@ -137,7 +147,7 @@ static void release_thread_record(struct pipeline *p, struct process *process,
 		thread->switch_stack.len = 0; /* its switch-out was lost */
 		break;
 	case FACT_THREAD_EXIT:
-		forget_thread(process, thread);
+		thread->ended = record->time;
 		break;
 	default:
 		break;
@@ -149,6 +159,16 @@ static bool is_about_the_recording(const struct record *record)
 {
 	enum fact fact = record->schema ? record->schema->fact : FACT_NONE;
 	return fact == FACT_LOST || fact == FACT_NOTICE || fact == FACT_RUNTIME;
+}
+
+/* The one field in which the runtime names another thread. The payload is our own copy. */
+static void translate_lock_owner(struct process *process, const struct record *record)
+{
+	void *field = (void *)record_field(record, "LockOwnerThreadID", sizeof(uint64_t));
+	uint64_t outer = process_outer_tid(process, record_number(record, "LockOwnerThreadID"));
+
+	if (field)
+		memcpy(field, &outer, sizeof(outer));
 }
 
 void pipeline_release(struct pipeline *p, struct held *held)
@@ -167,6 +187,9 @@ void pipeline_release(struct pipeline *p, struct held *held)
 		pipeline_note_loss(p, record->time, "oversized or malformed events", 1);
 		return;
 	}
+	if (held->from_runtime && process->has_inner_ids &&
+	    clr_event_of(record->schema) == CLR_CONTENTION_START)
+		translate_lock_owner(process, record);
 	record->stack = complete_stack(p, held);
 	if (!record->schema ||
 	    (record->schema->fact && record->tid && record->schema->fact != FACT_SAMPLE))

@@ -3,40 +3,37 @@
 #include "base/clock.h"
 #include "record/pipeline_internal.h"
 #include "symbols/runtime_names.h"
+#include "trace/catalogue.h"
 
 /* It opens every stream with a description of the process, which we have from elsewhere. */
 #define EVENTPIPE_PROVIDER "Microsoft-DotNETCore-EventPipe"
 /* What a runtime may have had in its buffers when it was killed. */
 #define UNSENT_TIME (250 * MILLISECOND)
-#define MAX_THREAD_IDS 200000
+#define LONG_COMMAND_LINE 30000
+#define MAX_NAMED_THREADS 100000
 
-void process_learn_thread(struct process *process, pid_t tid)
+/* Without the kernel, a thread's first event is all that tells us of it. */
+static void name_thread(struct process *process, const struct record *record)
 {
-	long inner = process->has_inner_ids ? proc_status_number(process->pid, tid, "NSpid") : -1;
-
-	if (inner <= 0)
+	if (!record->tid || map_find_id(&process->named_threads, record->tid))
 		return;
-	if (map_count(&process->outer_ids) >= MAX_THREAD_IDS)
-		map_remove(&process->outer_ids, map_first(&process->outer_ids));
-	*(pid_t *)map_intern_id(&process->outer_ids, inner, sizeof(tid)) = tid;
+	if (map_count(&process->named_threads) >= MAX_NAMED_THREADS)
+		map_clear(&process->named_threads);
+	map_intern_id(&process->named_threads, record->tid, 0);
+	auto_free char *name = proc_thread_name(process->proc_pid, (pid_t)record->tid);
+	if (name)
+		pipeline_hold_fact(process->pipeline, FACT_THREAD_NAME, record->time, process,
+				   record->tid, VALUES(TEXT(name)));
 }
 
-static uint32_t outer_tid(struct process *process, uint32_t inner)
+static void learn_names(struct process *process, const struct record *record)
 {
-	struct pipeline *p = process->pipeline;
-
-	if (!process->has_inner_ids)
-		return inner;
-	if (!map_find_id(&process->outer_ids, inner) && process->ids_read_at != p->tick) {
-		auto_vec pid_list tids = { 0 };
-		process->ids_read_at = p->tick;
-		proc_threads(process->pid, &tids);
-		vec_each(tid, &tids)
-			process_learn_thread(process, *tid);
+	if (!process->pipeline->config.has_kernel && !process->mappings_are_fresh &&
+	    record->schema->id == CLR_MODULE_LOAD) {
+		space_read_mappings(process->space, 0);
+		process->mappings_are_fresh = true;
 	}
-	const pid_t *outer = map_find_id(&process->outer_ids, inner);
-	p->unmapped_events += !outer;
-	return outer ? *outer : 0;
+	space_learn_names(process->space, record);
 }
 
 static bool carries_names(const struct stream *stream)
@@ -57,13 +54,16 @@ static struct error *on_event(void *context, struct nettrace_event *event)
 	if (event->sorted)
 		stream->sorted_until = record->time;
 	if (carries_names(stream)) {
-		space_learn_names(process->space, record);
+		learn_names(process, record);
 		return NULL;
 	}
 	if (strcmp(record->schema->provider, EVENTPIPE_PROVIDER) == 0)
 		return NULL;
 	record->pid = process->pid;
-	record->tid = outer_tid(process, record->tid);
+	record->tid = process_outer_tid(process, record->tid);
+	p->unmapped_events += process->has_inner_ids && !record->tid;
+	if (!p->config.has_kernel)
+		name_thread(process, record);
 	record->cpu = CPU_UNKNOWN;
 	pipeline_hold(p, process, record, addresses)->from_runtime = true;
 	return NULL;
@@ -83,7 +83,8 @@ static void on_lost(void *context, uint64_t time, uint64_t count)
 
 	/* At each stop, the runtime tries to send the command line, and drops it if it is too long.
 	 */
-	if (carries_names(stream) && process->has_long_command_line && count < SESSION_ROLES)
+	if (carries_names(stream) && strlen(process->command_line) > LONG_COMMAND_LINE &&
+	    count < SESSION_ROLES)
 		return;
 	time -= process->clock_offset;
 	pipeline_note_loss(process->pipeline, MIN(time, process->pipeline->tick),
@@ -92,9 +93,11 @@ static void on_lost(void *context, uint64_t time, uint64_t count)
 		distrust_names(process, 0);
 }
 
-static void notify(struct process *process, const char *text)
+static void notify(struct process *process, const char *what)
 {
 	struct pipeline *p = process->pipeline;
+	auto_free char *text = xasprintf("The runtime of process %d %s", process->pid, what);
+
 	pipeline_hold_fact(p, FACT_NOTICE, p->tick, process, 0, VALUES(TEXT(text)));
 }
 
@@ -102,21 +105,22 @@ static void on_end(struct stream *stream)
 {
 	struct process *process = stream->process;
 	bool whole = stream->reader && nettrace_reader_ended(stream->reader);
+	bool broken = stream->broken;
 
 	nettrace_reader_free(stream->reader);
-	stream->reader = NULL;
+	*stream = (struct stream){ process, stream->role, .reader = NULL };
 	if (stream->role == SESSION_RUNDOWN) {
 		process->awaits_rundown = false;
 		space_await_rundown(process->space, false);
 		distrust_names(process, whole ? NEVER : 0);
 		if (!whole)
-			notify(process, "The runtime did not list its methods, so those compiled "
+			notify(process, "did not list its methods, so those compiled "
 					"before the recording have no names.");
 	} else if (stream->role == SESSION_NAMES) {
 		distrust_names(process, MIN(process->pipeline->tick, process->pipeline->end) -
 						(whole ? 0 : UNSENT_TIME));
-	} else if (!whole && !stream->broken) {
-		notify(process, "The runtime was killed or stopped before it had sent all its "
+	} else if (!whole && !broken) {
+		notify(process, "was killed or stopped before it had sent all its "
 				"events; about its last 100 ms are missing.");
 	}
 }
@@ -124,11 +128,12 @@ static void on_end(struct stream *stream)
 void pipeline_on_stream(struct process *process, const struct message *message)
 {
 	static const struct nettrace_callbacks callbacks = { .event = on_event, .lost = on_lost };
-	struct stream *stream = &process->streams[message->stream.role];
+	struct stream *stream = &process->streams[message->about.role];
 	struct pipeline *p = process->pipeline;
 
 	stream->process = process;
-	stream->role = message->stream.role;
+	stream->role = message->about.role;
+	process->mappings_are_fresh = false;
 	stream->active_at = p->tick;
 	if (!message->size) {
 		on_end(stream);
@@ -143,8 +148,7 @@ void pipeline_on_stream(struct process *process, const struct message *message)
 	if (!err)
 		return;
 	auto_free char *why = error_text(err);
-	auto_free char *text =
-		xasprintf("The rest of a stream from the runtime is missing: %s.", why);
+	auto_free char *text = xasprintf("sent a stream whose rest is unreadable: %s.", why);
 	error_free(err);
 	notify(process, text);
 	stream->broken = true;

@@ -1,6 +1,7 @@
 #include "record/target.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/syscall.h>
 
 #include "base/clock.h"
@@ -12,11 +13,9 @@
 
 bool target_has_ended(const struct target *target)
 {
-	struct proc_stat stat;
-
 	if (target->exit_fd >= 0)
 		return poll(&(struct pollfd){ target->exit_fd, POLLIN, 0 }, 1, 0) > 0;
-	return !proc_stat(target->pid, &stat) || stat.state == 'Z';
+	return !target->foreign && proc_has_ended(target->pid);
 }
 
 static bool diagnostics_are_off(pid_t pid)
@@ -33,36 +32,58 @@ static bool diagnostics_are_off(pid_t pid)
 	return false;
 }
 
-static bool is_younger_than(const struct target *target, uint64_t age)
-{
-	struct proc_stat stat;
-	return !target_has_ended(target) && proc_stat(target->pid, &stat) && proc_age(&stat) < age;
-}
-
-/*
- * As in `dotnet App.dll & dntrace collect-linux -p $!`. A starting runtime has no socket at first,
- * and then no entry assembly yet.
+/* As in `dotnet App.dll & dntrace collect-linux -p $!`. A starting runtime has no socket at first.
  */
-static bool may_be_starting(const struct target *target, const struct error *err)
+static bool may_be_starting(const struct target *target, const struct error *err, uint64_t since)
 {
-	if (!err)
-		return !*target->runtime.entry_assembly && is_younger_than(target, LOAD_TIME);
-	return err->errnum == ENOENT && !diagnostics_are_off(target->pid) &&
-	       is_younger_than(target, runtime_is_loaded(target->pid) ? START_TIME : LOAD_TIME);
+	uint64_t age = clock_now() - since;
+
+	return err && err->errnum == ENOENT && age < START_TIME && !target_has_ended(target) &&
+	       !diagnostics_are_off(target->pid) &&
+	       (age < LOAD_TIME || runtime_is_loaded(target->pid));
 }
 
-static struct error *find_runtime(struct target *target)
+static struct error *explain(const struct target *target, struct error *err)
 {
+	if (target_has_ended(target)) {
+		error_free(err);
+		return error_with(STATUS_ARGUMENT, "there is no process %d", target->pid);
+	}
+	if (err->errnum == EACCES || err->errnum == EPERM)
+		error_remedy(err, "run dntrace as root, or as the user who owns the process");
+	else
+		error_status(err, STATUS_TRACING);
+	if (err->errnum == ETIMEDOUT)
+		error_remedy(err, "it may be frozen or starved of CPU, or another tool may be "
+				  "holding its diagnostics socket");
+	return error_wrap(err, "cannot reach the runtime of process %d (%s)", target->pid,
+			  target->name);
+}
+
+struct error *target_find_runtime(struct target *target, bool is_starting,
+				  const _Atomic uint64_t *give_up_at)
+{
+	uint64_t since = clock_now();
+	struct proc_stat stat;
 	struct error *err;
 
-	while (err = runtime_open(target->pid, &target->runtime), may_be_starting(target, err)) {
+	if (!is_starting && proc_stat(target->pid, &stat))
+		since -= MIN(since, proc_age(&stat));
+	while (err = runtime_open(target->pid, give_up_at, &target->runtime),
+	       may_be_starting(target, err, since) && !(give_up_at && *give_up_at)) {
 		runtime_close(&target->runtime);
 		error_free(err);
 		poll(NULL, 0, 10);
 	}
 	target->has_runtime = !err;
-	if (!err || err->errnum != ENOENT)
-		return err;
+	if (!err && !*target->runtime.entry_assembly) {
+		free(target->runtime.entry_assembly);
+		target->runtime.entry_assembly = runtime_program_name(target->pid);
+	}
+	if (!err)
+		return NULL;
+	if (err->errnum != ENOENT || target_has_ended(target))
+		return explain(target, err);
 	error_free(err);
 	if (!runtime_is_loaded(target->pid))
 		target->why_no_runtime = "is not a .NET process";
@@ -79,32 +100,16 @@ struct error *target_open(pid_t pid, struct target *ret)
 	long leader = proc_status_number(pid, pid, "Tgid");
 
 	*ret = (struct target){ .pid = pid,
+				.name = proc_thread_name(pid, pid),
 				.exit_fd = (int)syscall(SYS_pidfd_open, pid, 0),
 				.runtime.server.socket = -1 };
 	if (leader > 0 && leader != pid)
 		return error_remedy(
 			error_with(STATUS_ARGUMENT, "%d is a thread, not a process", pid),
 			"record its process with -p %ld", leader);
-	struct error *err = NULL;
-	if (!target_has_ended(ret)) {
-		TRY(perf_check_access(pid, &ret->access));
-		err = find_runtime(ret);
-	}
-	ret->name = proc_thread_name(pid, pid);
-	if (!ret->name || target_has_ended(ret)) {
-		error_free(err);
+	if (!ret->name || target_has_ended(ret))
 		return error_with(STATUS_ARGUMENT, "there is no process %d", pid);
-	}
-	if (!err)
-		return NULL;
-	if (err->errnum == EACCES || err->errnum == EPERM)
-		error_remedy(err, "run dntrace as root, or as the user who owns the process");
-	else
-		error_status(err, STATUS_TRACING);
-	if (err->errnum == ETIMEDOUT)
-		error_remedy(err, "it may be frozen or starved of CPU, or another tool may be "
-				  "holding its diagnostics socket");
-	return error_wrap(err, "cannot record process %d (%s)", pid, ret->name);
+	return NULL;
 }
 
 void target_close(struct target *target)

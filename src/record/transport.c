@@ -56,14 +56,33 @@ static void forget_tracepoints(struct transport *t)
 	vec_free(&t->registered);
 }
 
+struct error *transport_suits_kernel(const struct runtime *runtime)
+{
+	return runtime->major >= 10 ?
+		       NULL :
+		       error_with(STATUS_TRACING,
+				  "user_events needs .NET 10, and the process runs .NET %s",
+				  runtime->version);
+}
+
+struct error *transport_check(const struct transport *t, const struct runtime *runtime)
+{
+	vec_each(route, &t->plan->routes) {
+		if (runtime->major < 10 && (route->allowed.len || route->denied.len))
+			return error_with(
+				STATUS_TRACING,
+				"filters by event id need .NET 10, and the process runs .NET %s",
+				runtime->version);
+	}
+	return NULL;
+}
+
 static struct error *use_user_events(struct transport *t, const struct runtime *runtime,
 				     source_list *sources)
 {
 	TRY(user_events_open(&t->user_events, !t->plan->exposed));
-	if (runtime->major < 10)
-		return error_with(STATUS_TRACING,
-				  "user_events needs .NET 10, and the process runs .NET %s",
-				  runtime->version);
+	if (runtime)
+		TRY(transport_suits_kernel(runtime));
 	TRY(routes_add_builtin(&t->builtin_routes));
 	vec_each(provider, &t->plan->providers)
 		TRY(add_tracepoints(t, provider, sources));
@@ -77,14 +96,9 @@ struct error *transport_init(struct transport *t, const struct plan *plan,
 {
 	size_t other_sources = sources->len;
 
-	*t = (struct transport){ .plan = plan, .major = runtime->major, .user_events.fd = -1 };
-	vec_each(route, &plan->routes) {
-		if (runtime->major < 10 && (route->allowed.len || route->denied.len))
-			return error_with(
-				STATUS_TRACING,
-				"filters by event id need .NET 10, and the process runs .NET %s",
-				runtime->version);
-	}
+	*t = (struct transport){ .plan = plan, .user_events.fd = -1 };
+	if (runtime)
+		TRY(transport_check(t, runtime));
 	if (plan->transport == TRANSPORT_STREAM ||
 	    (plan->transport == TRANSPORT_AUTO && !plan->providers.len))
 		return NULL;
@@ -206,7 +220,7 @@ static void set_filter(struct session_provider *provider, const struct selection
 	}
 }
 
-static void request_provider(const struct transport *t, const struct provider_spec *spec,
+static void request_provider(const struct transport *t, int major, const struct provider_spec *spec,
 			     enum session_role role, bool use_kernel,
 			     struct session_request *request)
 {
@@ -225,7 +239,7 @@ static void request_provider(const struct transport *t, const struct provider_sp
 	if (strcmp(spec->name, CLR_PROVIDER) == 0 && level_without_waits(t->plan) < spec->level) {
 		selection.level = level_without_waits(t->plan);
 		provider.level =
-			t->major < 9 ? selection.level : spec->level; /* which has no wait events */
+			major < 9 ? selection.level : spec->level; /* which has no wait events */
 	}
 	vec_each(tracepoint, &t->registered) {
 		if (use_kernel && tracepoint->provider == spec)
@@ -239,10 +253,9 @@ static void request_provider(const struct transport *t, const struct provider_sp
 		vec_push(&request->providers, provider);
 }
 
-void transport_request(const struct transport *t, enum session_role role, bool use_kernel,
-		       struct session_request *ret)
+void transport_request(const struct transport *t, const struct runtime *runtime,
+		       enum session_role role, bool use_kernel, struct session_request *ret)
 {
-
 	*ret = (struct session_request){
 		.user_events_fd = role == SESSION_KERNEL ? t->user_events.fd : -1,
 		.stacks = role == SESSION_STREAM,
@@ -255,8 +268,9 @@ void transport_request(const struct transport *t, enum session_role role, bool u
 		vec_push(&ret->providers,
 			 (struct session_provider){ .name = "Dntrace-Rundown", .level = 1 });
 	} else {
+		ret->buffer_mb = t->plan->buffer_mb;
 		vec_each(provider, &t->plan->providers)
-			request_provider(t, provider, role, use_kernel, ret);
+			request_provider(t, runtime->major, provider, role, use_kernel, ret);
 	}
 }
 

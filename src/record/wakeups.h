@@ -1,5 +1,5 @@
 /*
- * wakeups.h - pick the target's wake-ups out of those of the whole machine.
+ * wakeups.h - pick the targets' wake-ups out of those of the whole machine.
  *
  * The kernel's own filter can name only the threads that exist when it is set. The others' events
  * go no further than this.
@@ -13,20 +13,23 @@ struct pending_wakeup {
 	uint32_t host_tid, cpu, waker_pid, waker_tid;
 };
 
-/* It does nothing while it is zeroed. */
+/* It does nothing until wakeups_enable(). */
 struct wakeups {
-	pid_t pid;
-	bool nested;
+	bool enabled, nested;
 	const struct source *source;
-	struct map tids; /* from the id in tracepoint fields, which is the host's, to ours */
+	struct map threads;   /* from the id in tracepoint fields, which is the host's, to ours */
+	struct map host_tids; /* the other way */
 	VEC(struct pending_wakeup) pending;
 	VEC(uint32_t) ended;
 };
 
-/* Call this with perf already reporting on the process. */
-void wakeups_init(struct wakeups *wakeups, pid_t pid);
+void wakeups_enable(struct wakeups *wakeups);
 void wakeups_deinit(struct wakeups *wakeups);
-/* Show it every event. Returns true for those that are its own. */
-bool wakeups_take(struct wakeups *wakeups, const struct kernel_event *event);
-/* After a drain, when all new threads are known: hands over the target's, as KERNEL_WAKEUP. */
+/* Call this with perf already reporting on the process. */
+void wakeups_add_process(struct wakeups *wakeups, pid_t pid);
+/* For the births and deaths of the recorded processes' threads. */
+void wakeups_follow(struct wakeups *wakeups, const struct kernel_event *event);
+/* For a sample from RING_WAKEUPS. `ours` says whether it was taken in a recorded process. */
+void wakeups_take(struct wakeups *wakeups, const struct kernel_event *event, bool ours);
+/* After a drain, when all new threads are known: hands over ours, as KERNEL_WAKEUP. */
 void wakeups_select(struct wakeups *wakeups, kernel_event_handler *handler, void *context);

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 
 #define EVENTS_PER_GROUP 8
+#define LISTED_PROCESSES 12
 
 typedef VEC(struct event_count) count_list;
 
@@ -30,11 +31,21 @@ static void print_group(FILE *out, const struct inventory *inventory, const char
 			bool every_event)
 {
 	auto_vec count_list events = { 0 };
+	auto_map struct map places = { 0 };
 	uint64_t rest = 0;
 
 	vec_each(event, &inventory->events) {
-		if (event->count && is_in_group(inventory, event->schema, group) == (group != NULL))
-			vec_push(&events, *event);
+		if (!event->count ||
+		    is_in_group(inventory, event->schema, group) != (group != NULL))
+			continue;
+		/* One event can have several schemas, as when its version differs. */
+		auto_free char *label = schema_label(event->schema);
+		size_t *place = map_intern_text(&places, label, sizeof(*place));
+		if (!*place) {
+			vec_push(&events, (struct event_count){ event->schema, 0 });
+			*place = events.len;
+		}
+		vec_slot(&events, *place - 1)->count += event->count;
 	}
 	if (group || events.len)
 		print_line(out, "  %s%s", group ?: "in combination",
@@ -96,7 +107,6 @@ void overview_print(FILE *out, const struct inventory *inventory, bool every_eve
 		print_line(out, "Note: %s", (const char *)map_key(notice));
 }
 
-/* One event can have several schemas, as when its version differs between processes. */
 static void json_counts(struct json *json, const char *key, const struct inventory *inventory,
 			const char *group)
 {
@@ -160,7 +170,7 @@ char *overview_heading(const struct analysis *a)
 			 a->info.cpus);
 }
 
-char *overview_process(const struct process_info *process)
+static char *describe_process(const struct process_info *process)
 {
 	struct buf text = { 0 };
 
@@ -170,6 +180,30 @@ char *overview_process(const struct process_info *process)
 			   *process->entry_assembly ? " on " : "", process->runtime_version,
 			   process->transport);
 	buf_u8(&text, '.');
+	return buf_string(&text);
+}
+
+char *overview_processes(const struct inventory *inventory)
+{
+	size_t count = map_count(&inventory->processes), listed = 0, runtimes_left = 0;
+	struct buf text = { 0 };
+
+	map_each(const struct process_info, process, &inventory->processes) {
+		bool is_listed = count <= LISTED_PROCESSES ||
+				 (process->runtime_version && listed < LISTED_PROCESSES);
+		runtimes_left += !is_listed && process->runtime_version;
+		if (!is_listed)
+			continue;
+		auto_free char *line = describe_process(process);
+		auto_free char *safe = text_printable(line);
+		buf_printf(&text, "%s\n", safe);
+		listed++;
+	}
+	if (count > listed)
+		buf_printf(&text,
+			   "%s%s%s processes, %zu of them .NET. The JSON summary lists all.\n",
+			   listed ? "And " : "", format_count(count - listed).text,
+			   listed ? " more" : "", runtimes_left);
 	return buf_string(&text);
 }
 

@@ -10,6 +10,6 @@ void overview_json(struct json *json, const struct inventory *inventory);
 
 /* Each returns a sentence, which the caller frees. */
 char *overview_heading(const struct analysis *analysis);
-char *overview_process(const struct process_info *process);
+char *overview_processes(const struct inventory *inventory); /* in lines */
 /* NULL unless something is missing that could make a report mislead. */
 char *overview_warning(const struct inventory *inventory);

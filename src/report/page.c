@@ -257,7 +257,8 @@ static void put_text(struct report *report)
 {
 	const struct analysis *a = report->analysis;
 	const struct page *page = report->state;
-	const struct process_info *first = map_first(&a->inventory.processes);
+	const struct process_info *first =
+		map_count(&a->inventory.processes) == 1 ? map_first(&a->inventory.processes) : NULL;
 	auto_free char *heading = overview_heading(a);
 	auto_free char *overview = NULL;
 	struct json *json = &report->json;
@@ -269,10 +270,9 @@ static void put_text(struct report *report)
 		    first->name					    ?:
 								      "Trace");
 	json_begin_array(json, "heading");
-	map_each(const struct process_info, process, &a->inventory.processes) {
-		auto_free char *line = overview_process(process);
+	auto_free char *processes = overview_processes(&a->inventory);
+	for (char *rest = processes, *line; (line = text_next_item(&rest, "\n"));)
 		json_string(json, NULL, line);
-	}
 	json_string(json, NULL, heading);
 	json_end_array(json);
 	FILE *text = open_memstream(&overview, &size);

@@ -53,11 +53,8 @@ static void print(struct report *report)
 	FILE *out = report->out;
 
 	print_line(out, "%s", heading);
-	map_each(const struct process_info, process, &a->inventory.processes) {
-		auto_free char *line = overview_process(process);
-		print_line(out, "%s", line);
-	}
-	fputc('\n', out);
+	auto_free char *processes = overview_processes(&a->inventory);
+	fprintf(out, "%s\n", processes);
 	overview_print(out, &a->inventory, report->options->verbose);
 	if (a->threads.has_states)
 		print_states(out, findings->states);

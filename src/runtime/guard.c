@@ -9,9 +9,11 @@
 
 #include "base/clock.h"
 #include "base/proc.h"
+#include "runtime/scout.h"
 #include "runtime/socket.h"
 
 #define STOP_TIME (20 * SECOND)
+#define SURVIVORS_INTERVAL_MS 200
 
 struct notice {
 	uint64_t id, pid;
@@ -50,8 +52,11 @@ static void stop_all(const watched_list *list)
 		discard(entry->session.socket, clock_now() + 150 * MILLISECOND);
 	vec_each(entry, list) {
 		auto_close int connection = -1;
-		if (has_hung_up(entry->session.socket))
+		if (has_hung_up(entry->session.socket) ||
+		    runtime_stage(entry->server.pid) == RUNTIME_UNBORN) {
+			shutdown(entry->session.socket, SHUT_RDWR);
 			continue;
+		}
 		error_free(session_request_stop(&entry->server, entry->session.id, &connection));
 		discard(entry->session.socket, clock_now() + STOP_TIME);
 	}
@@ -79,32 +84,62 @@ static void watch(int parent, watched_list *list)
 		if (!vec_last(&fds)->revents)
 			continue;
 		if (socket_receive_fds(parent, &notice, sizeof(notice), passed, ARRAY_SIZE(passed)))
-			vec_push(list, (struct watched){ { (pid_t)notice.pid, passed[0] },
+			vec_push(list, (struct watched){ { (pid_t)notice.pid, .socket = passed[0] },
 							 { notice.id, passed[1] } });
 		else if (vec_last(&fds)->revents & POLLHUP)
 			return;
 	}
 }
 
-static _Noreturn void run(int parent)
+static void resume_survivors(const char *mark)
+{
+	struct scout scout = { .mark = mark };
+	auto_vec pid_list pids = { 0 };
+	auto_vec pid_list found = { 0 };
+
+	/* One round can miss a process that is just being born, or is in the middle of an exec. */
+	for (int empty_rounds = 0; empty_rounds < 3;
+	     empty_rounds = scout.marked ? 0 : empty_rounds + 1) {
+		found.len = 0;
+		proc_list(&pids);
+		scout_look(&scout, &pids, &found);
+		vec_each(pid, &found) {
+			struct runtime runtime;
+			struct error *err =
+				runtime_open(*pid, NULL, &runtime) ?: runtime_resume(&runtime);
+			if (err)
+				scout_forget(&scout, *pid);
+			error_free(err);
+			runtime_close(&runtime);
+		}
+		poll(NULL, 0, SURVIVORS_INTERVAL_MS);
+	}
+}
+
+static _Noreturn void run(int parent, const char *mark)
 {
 	watched_list list = { 0 };
 	pid_list fds = { 0 };
 
 	/* Stay out of signals to our parent's group, and hold none of its pipes open. */
 	setsid();
+	sigprocmask(SIG_SETMASK, &(sigset_t){ 0 }, NULL);
 	prctl(PR_SET_NAME, "dntrace-guard");
 	proc_descriptors(getpid(), &fds);
 	vec_each(fd, &fds) {
 		if (*fd != parent)
 			close(*fd);
 	}
+	if (chdir("/") < 0) /* so as to keep no file system busy */
+		_exit(1);
 	watch(parent, &list);
 	stop_all(&list);
+	if (mark)
+		resume_survivors(mark);
 	_exit(0);
 }
 
-struct error *guard_start(struct guard *guard)
+struct error *guard_start(struct guard *guard, const char *mark)
 {
 	int ends[2];
 
@@ -116,7 +151,8 @@ struct error *guard_start(struct guard *guard)
 	if (guard->pid < 0)
 		return error_errno(errno, "cannot start a process");
 	if (guard->pid == 0)
-		run(theirs);
+		run(theirs, mark);
+	guard->mark = mark;
 	guard->socket = take_fd(&ours);
 	return NULL;
 }
@@ -125,16 +161,20 @@ void guard_watch(const struct guard *guard, const struct ipc_server *server,
 		 const struct session *session)
 {
 	struct notice notice = { session->id, server->pid };
-	socket_send_fds(guard->socket, &notice, sizeof(notice),
-			(const int[]){ server->socket, session->socket }, 2);
+
+	if (!server->dials)
+		socket_send_fds(guard->socket, &notice, sizeof(notice),
+				(const int[]){ server->socket, session->socket }, 2);
 }
 
 void guard_stop(struct guard *guard)
 {
 	if (guard->pid <= 0)
 		return;
-	kill(guard->pid, SIGKILL);
-	waitpid(guard->pid, NULL, 0);
+	if (!guard->mark) {
+		kill(guard->pid, SIGKILL);
+		waitpid(guard->pid, NULL, 0);
+	}
 	close(guard->socket);
 	guard->pid = 0;
 }

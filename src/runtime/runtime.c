@@ -10,7 +10,6 @@
 #include "base/proc.h"
 #include "base/text.h"
 
-#define ANSWER_TIME (5 * SECOND)
 #define MAX_CANDIDATES 64
 
 typedef VEC(int) fd_list;
@@ -59,7 +58,7 @@ static struct error *find_sockets(pid_t pid, fd_list *out)
 		xasprintf("dotnet-diagnostic-%ld-", inner_pid > 0 ? inner_pid : pid);
 	auto_free char *expected = xasprintf("%s%lu-socket", prefix, stat.start_ticks);
 	add_if_socket(directory, expected, out);
-	if (out->len || !runtime_is_loaded(pid))
+	if (out->len || (proc_shares_namespace(pid, "time") && !runtime_is_loaded(pid)))
 		return NULL;
 	int listing = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	DIR *dir = listing < 0 ? NULL : fdopendir(listing);
@@ -81,10 +80,14 @@ bool runtime_has_socket(pid_t pid)
 	return sockets.len;
 }
 
+bool runtime_owns_file(const char *path)
+{
+	return strstr(path, "/libcoreclr.so") || text_starts(path, "/memfd:doublemapper");
+}
+
 static void note_runtime(void *found, const struct proc_mapping *mapping)
 {
-	if (strstr(mapping->path, "/libcoreclr.so") || strstr(mapping->path, "/libhostfxr.so") ||
-	    text_starts(mapping->path, "/memfd:doublemapper"))
+	if (runtime_owns_file(mapping->path) || strstr(mapping->path, "/libhostfxr.so"))
 		*(bool *)found = true;
 }
 
@@ -96,28 +99,66 @@ bool runtime_is_loaded(pid_t pid)
 	return found;
 }
 
+static void note_assembly(void *found, const struct proc_mapping *mapping)
+{
+	if (strstr(mapping->path, ".dll") && !strstr(mapping->path, "/System.Private.CoreLib."))
+		*(bool *)found = true;
+}
+
+/* Its entry assembly is no sign: .NET 10 knows that from its host, before it has started. */
+enum runtime_stage runtime_stage(pid_t pid)
+{
+	auto_vec pid_list tids = { 0 };
+	bool has_assembly = false;
+	struct proc_stat stat;
+
+	proc_mappings(pid, note_assembly, &has_assembly);
+	if (has_assembly)
+		return RUNTIME_STARTED;
+	/* A single-file app maps no other files. */
+	proc_threads(pid, &tids);
+	vec_each(tid, &tids) {
+		auto_free char *name = proc_thread_name(pid, *tid);
+		if (name && strcmp(name, ".NET Finalizer") == 0)
+			return proc_stat(*tid, &stat) && proc_age(&stat) > RUNTIME_START_UP ?
+				       RUNTIME_STARTED :
+				       RUNTIME_STARTING;
+	}
+	return RUNTIME_UNBORN;
+}
+
 /* The shared framework lies in a directory named after its version. */
 static void note_version(void *version, const struct proc_mapping *mapping)
 {
 	static const char framework[] = "/Microsoft.NETCore.App/";
 	const char *at = strstr(mapping->path, framework);
 
-	if (at && text_ends(at, "/libcoreclr.so"))
-		replace_string(version, at + strlen(framework));
+	if (!at || !text_ends(at, "/libcoreclr.so"))
+		return;
+	at += strlen(framework);
+	free(*(char **)version);
+	*(char **)version = xstrndup(at, strcspn(at, "/"));
 }
 
-static struct error *identify(struct runtime *runtime)
+char *runtime_version_on_disk(pid_t pid)
 {
-	uint64_t deadline = clock_now() + ANSWER_TIME;
-	auto_vec struct buf reply = { 0 };
-	auto_close int connection = -1;
+	char *version = NULL;
 
-	TRY(ipc_send(&runtime->server, IPC_PROCESS_INFO_2, &reply, -1, deadline, &connection));
-	struct error *err = ipc_receive(connection, deadline, &reply);
+	proc_mappings(pid, note_version, &version);
+	return version;
+}
+
+struct error *runtime_identify(struct runtime *runtime)
+{
+	auto_vec struct buf reply = { 0 };
+	struct error *err = ipc_call(&runtime->server, IPC_PROCESS_INFO_2, &reply,
+				     clock_now() + RUNTIME_ANSWER_TIME);
+
 	/* It refuses before .NET 6, and whenever its command line is too long for the reply. */
 	if (err && err->errnum != ENOSYS && err->errnum != ECANCELED)
 		return err;
 	struct cursor c = cursor_at(cursor_over(reply.at, reply.len), 24); /* past pid and cookie */
+	runtime->inner_pid = err ? 0 : (pid_t)(cursor_peek(c, 0, 4) & INT32_MAX);
 	for (int i = 0; i < 3; i++)
 		free(ipc_read_string(&c)); /* command line, system, architecture */
 	runtime->entry_assembly = ipc_read_string(&c);
@@ -125,8 +166,8 @@ static struct error *identify(struct runtime *runtime)
 	if (!err && c.failed)
 		return error_new("its description of itself is malformed");
 	if (err) {
-		replace_string(&runtime->version, "of unknown version");
-		proc_mappings(runtime->server.pid, note_version, &runtime->version);
+		auto_free char *on_disk = runtime_version_on_disk(runtime->server.pid);
+		replace_string(&runtime->version, on_disk ?: "of unknown version");
 		error_free(err);
 	}
 	runtime->version[strcspn(runtime->version, "+/")] = '\0';
@@ -134,19 +175,26 @@ static struct error *identify(struct runtime *runtime)
 	return NULL;
 }
 
-struct error *runtime_open(pid_t pid, struct runtime *ret)
+struct error *runtime_resume(const struct runtime *runtime)
+{
+	auto_vec struct buf message = { 0 };
+	return ipc_call(&runtime->server, IPC_RESUME_RUNTIME, &message,
+			clock_now() + RUNTIME_ANSWER_TIME);
+}
+
+struct error *runtime_open(pid_t pid, const _Atomic uint64_t *give_up_at, struct runtime *ret)
 {
 	__attribute__((cleanup(close_all))) fd_list sockets = { 0 };
 	struct proc_stat stat;
 
-	*ret = (struct runtime){ .server = { pid, -1 } };
+	*ret = (struct runtime){ .server = { pid, -1, .give_up_at = give_up_at } };
 	TRY(find_sockets(pid, &sockets));
 	if (sockets.len && proc_stat(pid, &stat) && (stat.state == 'T' || stat.state == 't'))
 		return error_remedy(error_new("it is stopped, so its runtime cannot answer"),
 				    "continue it with 'kill -CONT %d', or in its debugger", pid);
 	vec_each(socket, &sockets) {
 		ret->server.socket = take_fd(socket);
-		struct error *err = identify(ret);
+		struct error *err = runtime_identify(ret);
 		if (err)
 			runtime_close(ret);
 		if (!err || err->errnum != ECONNREFUSED)
@@ -164,24 +212,29 @@ void runtime_close(struct runtime *runtime)
 	runtime->version = runtime->entry_assembly = NULL;
 }
 
-/* `dotnet [exec] App.dll` goes by the name of its assembly as well. */
-static bool has_name(pid_t pid, const char *name)
+char *runtime_program_name(pid_t pid)
 {
-	auto_free char *process = proc_thread_name(pid, pid);
 	auto_free char *arguments = proc_command_line(pid, '\n');
-	auto_free char *assembly = xasprintf("%s.dll", name);
 	char *rest = arguments;
 	const char *program = text_basename(text_next_item(&rest, "\n") ?: "");
 
-	if (strcmp(process ?: "", name) == 0 || strcmp(program, name) == 0)
-		return true;
 	for (const char *argument;
 	     strcmp(program, "dotnet") == 0 && (argument = text_next_item(&rest, "\n"));) {
-		if (text_ends(argument, ".dll"))
-			return strcmp(text_basename(argument), assembly) == 0 ||
-			       strcmp(text_basename(argument), name) == 0;
+		const char *file = text_basename(argument);
+		if (text_ends(file, ".dll"))
+			return xstrndup(file, strlen(file) - strlen(".dll"));
 	}
-	return false;
+	return xstrdup(program);
+}
+
+static bool has_name(pid_t pid, const char *name)
+{
+	auto_free char *process = proc_thread_name(pid, pid);
+	auto_free char *program = runtime_program_name(pid);
+	auto_free char *assembly = xasprintf("%s.dll", program);
+
+	return strcmp(process ?: "", name) == 0 || strcmp(program, name) == 0 ||
+	       strcmp(assembly, name) == 0;
 }
 
 struct error *runtime_find_by_name(const char *name, pid_t *ret)

@@ -6,8 +6,6 @@
 
 /* Starting runs the EventSources' managed callbacks, which can be slow on a busy machine. */
 #define START_TIME (30 * SECOND)
-/* An upper limit inside the target, used only while we lag. A rundown must fit in it whole. */
-#define BUFFER_MB 256
 #define FORMAT_NETTRACE 1
 #define RUNDOWN_METHODS_AND_MODULES 0x18
 
@@ -43,7 +41,7 @@ static void encode(const struct session_request *request, enum ipc_command comma
 	if (command == IPC_COLLECT_TRACING_5)
 		buf_u32(body, !streamed);
 	if (streamed) {
-		buf_u32(body, BUFFER_MB);
+		buf_u32(body, request->buffer_mb ?: DEFAULT_BUFFER_MB);
 		buf_u32(body, FORMAT_NETTRACE);
 	}
 	if (command == IPC_COLLECT_TRACING_2) {
@@ -79,7 +77,7 @@ static struct error *start_with(const struct runtime *runtime,
 	encode(request, command, &message);
 	TRY(ipc_send(&runtime->server, command, &message, request->user_events_fd, deadline,
 		     &connection));
-	TRY(ipc_receive(connection, deadline, &message));
+	TRY(ipc_receive(&runtime->server, connection, deadline, &message));
 	ret->id = cursor_peek(cursor_over(message.at, message.len), 0, sizeof(ret->id));
 	if (!ret->id)
 		return error_new("the runtime's reply has no session id");
@@ -106,5 +104,6 @@ struct error *session_request_stop(const struct ipc_server *server, uint64_t id,
 	auto_vec struct buf body = { 0 };
 
 	buf_u64(&body, id);
-	return ipc_send(server, IPC_STOP_TRACING, &body, -1, clock_now() + SECOND, connection);
+	return ipc_send(server, IPC_STOP_TRACING, &body, -1,
+			clock_now() + (server->dials ? RUNTIME_ANSWER_TIME : SECOND), connection);
 }

@@ -4,6 +4,8 @@
 #include "runtime/runtime.h"
 
 #define EVENT_IDS 65536
+/* An upper limit inside the target, used only while we lag. A rundown must fit in it whole. */
+#define DEFAULT_BUFFER_MB 256
 
 typedef VEC(uint32_t) id_list;
 
@@ -26,6 +28,7 @@ struct session_provider {
 struct session_request {
 	VEC(struct session_provider) providers;
 	int user_events_fd; /* -1 for a stream */
+	uint32_t buffer_mb; /* 0 for the default */
 	bool stacks;	    /* runtimes before .NET 9 send them regardless */
 	bool rundown;	    /* list the loaded methods and modules on stopping */
 };
@@ -40,5 +43,6 @@ struct error *session_start(const struct runtime *runtime, const struct session_
 /*
  * Asks the runtime to stop, without waiting: it finishes only while the stream is being read. Never
  * ask twice, as the id may by then belong to another tool. Close `connection` once it is readable.
+ * Never ask a runtime that still waits at its start, but hang up: it would crash on being resumed.
  */
 struct error *session_request_stop(const struct ipc_server *server, uint64_t id, int *connection);

@@ -2,36 +2,65 @@
 
 #include <fcntl.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 
 #define DELETED " (deleted)"
 #define VDSO "[vdso]"
 #define MAX_OPEN_IMAGES 20000
+#define UNUSED_TIME (10 * SECOND)
 
 void images_init(struct images *images, struct frames *frames, const directory_list *directories)
 {
 	*images = (struct images){ .frames = frames, .directories = directories };
 }
 
+static void close_image(struct images *images, struct image *image)
+{
+	while (image->assemblies) {
+		struct assembly_image *assembly = image->assemblies;
+		image->assemblies = assembly->next;
+		ready_to_run_close(&assembly->tables);
+		pe_close(&assembly->pe);
+		free(assembly);
+	}
+	debug_file_close(&image->debug);
+	elf_file_free(image->elf);
+	close_if_open(&image->fd);
+	free(image->path);
+	map_remove(&images->by_identity, image);
+}
+
+void images_release(struct images *images, struct image *image)
+{
+	if (--image->users)
+		return;
+	image->released_at = clock_now();
+	images->released++;
+}
+
+void images_trim(struct images *images)
+{
+	uint64_t now = clock_now();
+
+	if (!images->released)
+		return;
+	images->released = 0;
+	map_each(struct image, image, &images->by_identity) {
+		if (!image->users && now - image->released_at > UNUSED_TIME)
+			close_image(images, image);
+		else
+			images->released += !image->users;
+	}
+}
+
 void images_deinit(struct images *images)
 {
-	map_each(struct image, image, &images->by_identity) {
-		while (image->assemblies) {
-			struct assembly_image *assembly = image->assemblies;
-			image->assemblies = assembly->next;
-			ready_to_run_close(&assembly->tables);
-			pe_close(&assembly->pe);
-			free(assembly);
-		}
-		debug_file_close(&image->debug);
-		elf_file_free(image->elf);
-		close_if_open(&image->fd);
-		free(image->path);
-	}
+	map_each(struct image, image, &images->by_identity)
+		close_image(images, image);
 	map_each(struct debug_file, file, &images->late)
 		debug_file_close(file);
-	map_clear(&images->by_identity);
 	map_clear(&images->late);
 	kallsyms_deinit(&images->kernel);
 }

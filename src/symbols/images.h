@@ -25,12 +25,15 @@ struct image {
 	struct debug_file debug;
 	struct assembly_image *assemblies;
 	const struct module *module; /* set when the file is first parsed */
+	unsigned users;
+	uint64_t released_at;
 };
 
 struct images {
 	struct frames *frames;
 	const directory_list *directories; /* of debug files */
 	struct map by_identity;
+	size_t released; /* since the last trim that left none unused */
 	struct kallsyms kernel;
 	struct map late; /* module index to `struct debug_file` */
 };
@@ -50,6 +53,10 @@ void images_deinit(struct images *images);
 /* `root` is the process's root directory. The file is never taken from outside it. */
 struct image *images_open(struct images *images, pid_t pid, int root,
 			  const struct proc_mapping *mapping);
+/* Takes back one count of `users`. */
+void images_release(struct images *images, struct image *image);
+/* Closes those that have had no user for a while. Programs that run again and again stay. */
+void images_trim(struct images *images);
 /* Fills in everything but the frame of precompiled code, which the runtime may have named already.
  */
 struct image_code image_locate(struct images *images, struct image *image, int root,

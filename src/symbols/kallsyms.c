@@ -60,3 +60,13 @@ void kallsyms_deinit(struct kallsyms *table)
 	vec_free(&table->names);
 	vec_free(&table->frames);
 }
+
+bool kallsyms_are_visible(void)
+{
+	struct kallsyms table = { 0 };
+
+	load(&table);
+	bool visible = table.symbols.len;
+	kallsyms_deinit(&table);
+	return visible;
+}

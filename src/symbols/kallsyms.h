@@ -20,3 +20,5 @@ struct kallsyms {
 /* The frame has no name if the kernel hides its addresses from us. */
 const struct frame *kallsyms_frame(struct kallsyms *table, struct frames *frames, uint64_t address);
 void kallsyms_deinit(struct kallsyms *table);
+/* Whether the kernel shows us its addresses. */
+bool kallsyms_are_visible(void);

@@ -65,20 +65,33 @@ void memory_close(struct memory *memory)
 	vec_free(&memory->views);
 }
 
-static bool read_memfd(const struct memory *memory, uint64_t address, void *out, size_t len)
+static const struct memfd_view *view_at(const struct memory *memory, uint64_t address)
 {
 	size_t count = vec_count_at_most(&memory->views, address);
 	const struct memfd_view *view = count ? &memory->views.at[count - 1] : NULL;
 
-	return view && address < view->end &&
-	       file_read_at(memory->memfd, out, len, view->offset + address - view->start);
+	return view && address < view->end ? view : NULL;
+}
+
+void memory_expect(struct memory *memory, uint64_t address)
+{
+	if (!view_at(memory, address) &&
+	    (!memory->views.len || clock_now() - memory->refreshed_at >= REFRESH_INTERVAL))
+		refresh(memory);
+}
+
+static bool read_memfd(const struct memory *memory, uint64_t address, void *out, size_t len)
+{
+	const struct memfd_view *view = view_at(memory, address);
+	return view && file_read_at(memory->memfd, out, len, view->offset + address - view->start);
 }
 
 bool memory_read(struct memory *memory, uint64_t address, void *out, size_t len)
 {
 	if (file_read_at(memory->mem, out, len, address) || read_memfd(memory, address, out, len))
 		return true;
-	if (memory->mem >= 0 || clock_now() - memory->refreshed_at < REFRESH_INTERVAL)
+	if (!memory->pid || memory->mem >= 0 ||
+	    clock_now() - memory->refreshed_at < REFRESH_INTERVAL)
 		return false;
 	refresh(memory);
 	return read_memfd(memory, address, out, len);

@@ -24,3 +24,5 @@ struct memory {
 void memory_open(struct memory *memory, pid_t pid);
 void memory_close(struct memory *memory);
 bool memory_read(struct memory *memory, uint64_t address, void *out, size_t len);
+/* There is new code at `address`. This makes sure that it can be read after the process ends. */
+void memory_expect(struct memory *memory, uint64_t address);

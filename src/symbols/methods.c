@@ -105,7 +105,9 @@ struct method *methods_find(const struct methods *table, uint64_t address, uint6
 		    (!method->loaded && method->unloaded < time))
 			continue;
 		if (!best || method->loaded > best->loaded ||
-		    (method->loaded == best->loaded && method->unloaded < best->unloaded))
+		    (method->loaded == best->loaded &&
+		     (COMPARE(best->unloaded, method->unloaded) ?:
+			      COMPARE(method->start, best->start)) > 0))
 			best = method;
 	}
 	return best && best->unloaded >= time ? best : NULL;

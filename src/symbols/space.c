@@ -1,9 +1,12 @@
 #include "symbols/space.h"
 
+#include <fcntl.h>
+
 #include "base/text.h"
 
 #define MAX_MAPPINGS 100000
 #define MAX_MODULES 100000
+#define UNSEEN_METHOD_SIZE (8 * KIB)
 
 struct mapping {
 	uint64_t start, end, offset;
@@ -22,10 +25,11 @@ struct space {
 	int root;
 	VEC(struct mapping) mappings; /* a later one hides what it overlaps */
 	uint64_t remaps;
+	struct map used_images; /* keys only */
 	struct memory memory;
 	struct methods methods;
 	struct map modules, collectible;
-	bool is_dotnet, awaiting_rundown;
+	bool is_dotnet, awaiting_rundown, may_miss_images;
 	uint64_t names_trusted_until;
 };
 
@@ -40,6 +44,24 @@ static bool same_contents(const struct mapping *a, const struct mapping *b)
 	return a->image == b->image && (!a->image || a->start - a->offset == b->start - b->offset);
 }
 
+static void use_image(struct space *space, struct image *image)
+{
+	bool added = false;
+
+	if (image)
+		map_intern(&space->used_images, &image, sizeof(image), 0, &added);
+	if (added)
+		image->users++;
+}
+
+/* Only a runtime's memory is ever read, so other processes take no descriptors for that. */
+static void note_runtime(struct space *space)
+{
+	if (!space->is_dotnet)
+		memory_open(&space->memory, space->pid);
+	space->is_dotnet = true;
+}
+
 void space_map(struct space *space, uint64_t time, const struct proc_mapping *reported)
 {
 	struct mapping mapping = { reported->start, reported->end, reported->offset, time, NULL };
@@ -49,8 +71,11 @@ void space_map(struct space *space, uint64_t time, const struct proc_mapping *re
 
 	if (!is_generated(reported->path))
 		mapping.image = images_open(space->images, space->pid, space->root, reported);
-	space->is_dotnet |=
-		text_starts(reported->path, JIT_MEMFD) || strstr(reported->path, "/libcoreclr.so");
+	use_image(space, mapping.image);
+	if (text_starts(reported->path, JIT_MEMFD) || strstr(reported->path, "/libcoreclr.so"))
+		note_runtime(space);
+	if (text_starts(reported->path, JIT_MEMFD))
+		memory_expect(&space->memory, reported->start);
 	vec_each(old, &space->mappings) {
 		if (old->start <= mapping.end && mapping.start <= old->end &&
 		    same_contents(old, &mapping))
@@ -104,20 +129,43 @@ void space_read_mappings(struct space *space, uint64_t time)
 	proc_mappings(space->pid, add_present_mapping, &(struct snapshot){ space, time });
 }
 
-struct space *space_new(struct images *images, pid_t pid)
+static struct space *empty_space(struct images *images, pid_t pid)
 {
 	struct space *space = xcalloc(1, sizeof(*space));
 
 	space->images = images;
 	space->pid = pid;
 	space->root = proc_open_root(pid);
+	space->memory.mem = space->memory.memfd = -1;
+	return space;
+}
+
+struct space *space_new(struct images *images, pid_t pid)
+{
+	struct space *space = empty_space(images, pid);
+
 	space_read_mappings(space, 0);
-	memory_open(&space->memory, pid);
+	return space;
+}
+
+struct space *space_fork(const struct space *parent, pid_t pid)
+{
+	struct space *space = empty_space(parent->images, pid);
+
+	if (space->root < 0)
+		space->root = fcntl(parent->root, F_DUPFD_CLOEXEC, 0);
+	vec_each(mapping, &parent->mappings) {
+		vec_push(&space->mappings, *mapping);
+		use_image(space, mapping->image);
+	}
 	return space;
 }
 
 void space_free(struct space *space)
 {
+	map_each(void, entry, &space->used_images)
+		images_release(space->images, *(struct image *const *)map_key(entry));
+	map_clear(&space->used_images);
 	close_if_open(&space->root);
 	vec_free(&space->mappings);
 	memory_close(&space->memory);
@@ -132,7 +180,18 @@ void space_exec(struct space *space, uint64_t time)
 	methods_unload_all(&space->methods, time);
 	space_trust_names_until(space, MIN(space->names_trusted_until, time));
 	memory_close(&space->memory);
-	memory_open(&space->memory, space->pid);
+	space->is_dotnet = false;
+	/* A container gets its root between the fork and the exec. */
+	int root = proc_open_root(space->pid);
+	if (root >= 0) {
+		close_if_open(&space->root);
+		space->root = root;
+	}
+}
+
+void space_may_miss_images(struct space *space)
+{
+	space->may_miss_images = true;
 }
 
 void space_advance(struct space *space, uint64_t time)
@@ -147,7 +206,7 @@ uint64_t space_epoch(const struct space *space)
 
 void space_await_rundown(struct space *space, bool waiting)
 {
-	space->is_dotnet = true;
+	note_runtime(space);
 	space->awaiting_rundown = waiting;
 }
 
@@ -196,7 +255,11 @@ static uint64_t precompiled_size(struct space *space, uint64_t entry)
 	const struct pe_function *function =
 		code.assembly ? pe_function_at(&code.assembly->pe, code.address) : NULL;
 
-	return function ? function->end - code.address : 0;
+	if (function)
+		return function->end - code.address;
+	/* A method is reported before it first runs, so the nearest one below an address is right.
+	 */
+	return !mapping && space->may_miss_images ? UNSEEN_METHOD_SIZE : 0;
 }
 
 void space_add_method(struct space *space, struct method *method)

@@ -30,15 +30,21 @@ struct code {
 	struct method *method;
 };
 
-/* Reads the present mappings; perf must already be reporting the new ones. With pid 0, it is for a
- * file. */
+/*
+ * Reads the present mappings; perf must already be reporting the new ones. With pid 0, it is for a
+ * file, or a process that we cannot look into.
+ */
 struct space *space_new(struct images *images, pid_t pid);
+/* For a process that has just been forked, and may be gone already. */
+struct space *space_fork(const struct space *parent, pid_t pid);
 void space_free(struct space *space);
 
 void space_map(struct space *space, uint64_t time, const struct proc_mapping *mapping);
 /* Takes the present mappings as made at `time`, for when reports of them were lost. */
 void space_read_mappings(struct space *space, uint64_t time);
 void space_exec(struct space *space, uint64_t time);
+/* Nothing reports its mappings, so the runtime's word on precompiled methods may have to do. */
+void space_may_miss_images(struct space *space);
 /* No look-up will be for an earlier time, so what had ended by then may be forgotten. */
 void space_advance(struct space *space, uint64_t time);
 

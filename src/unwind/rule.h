@@ -25,6 +25,7 @@ struct rule {
 	bool indirect;	  /* CFA = *(base + offset) + addend, else base + offset */
 	bool keeps_frame; /* rbp points to its saved rbp, so the kernel's chain shows its caller */
 	bool rbp_at_rbp;  /* rbp is saved where rbp points, wherever the CFA is */
+	bool inferred;	  /* from instructions, so its result has to be checked */
 	int16_t addend;
 	int32_t offset;
 	/* Where these are saved, from the CFA; 0 if still in their register. */
@@ -33,6 +34,8 @@ struct rule {
 
 /* `address` is the ELF file's own, and for a return address one less. */
 struct rule rule_from_cfi(struct elf_file *elf, uint64_t address);
+/* For code without that. `address` is that of the next instruction to run. */
+struct rule rule_from_path_to_return(struct elf_file *elf, uint64_t address);
 /* Whether the code says that it has no caller. This holds on any architecture. */
 bool cfi_is_outermost(struct elf_file *elf, uint64_t address);
 /* `next` holds the instructions at `address` if the thread was interrupted there, else nothing. */

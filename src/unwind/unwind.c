@@ -1,7 +1,9 @@
 #include "base/text.h"
 #include "unwind/walk.h"
 
-#define CACHE_BITS 15
+/* Most processes on a machine run little code, so the cache starts small. */
+#define FIRST_CACHE_BITS 7
+#define MOST_CACHE_BITS 16
 #define INTERRUPTED (1UL << 63)
 #define CODE_WINDOW 24
 
@@ -22,7 +24,9 @@ struct unwinder {
 	struct space *space;
 	struct root_tail roots[2]; /* by length: other threads have 1, the main thread 2 */
 	struct site uncached;
-	struct site cache[1 << CACHE_BITS];
+	struct site *cache;
+	unsigned cache_bits;
+	size_t evictions; /* since it last grew */
 };
 
 struct unwinder *unwinder_new(struct images *images, struct space *space)
@@ -31,12 +35,33 @@ struct unwinder *unwinder_new(struct images *images, struct space *space)
 
 	u->images = images;
 	u->space = space;
+	u->cache_bits = FIRST_CACHE_BITS;
+	u->cache = xcalloc(1UL << u->cache_bits, sizeof(*u->cache));
 	return u;
 }
 
 void unwinder_free(struct unwinder *u)
 {
+	free(u->cache);
 	free(u);
+}
+
+static struct site *cache_slot(const struct unwinder *u, uint64_t key)
+{
+	return &u->cache[key * 0x9e3779b97f4a7c15 >> (64 - u->cache_bits)];
+}
+
+static void grow_cache(struct unwinder *u)
+{
+	size_t count = 1UL << u->cache_bits++;
+	auto_free struct site *old = u->cache;
+
+	u->cache = xcalloc(2 * count, sizeof(*u->cache));
+	u->evictions = 0;
+	for (size_t i = 0; i < count; i++) {
+		if (old[i].epoch)
+			*cache_slot(u, old[i].key) = old[i];
+	}
 }
 
 static struct rule find_rule(struct space *space, const struct code *code, uint64_t address,
@@ -64,14 +89,16 @@ static struct rule find_rule(struct space *space, const struct code *code, uint6
 		    is_signal_return(cursor_over(bytes, 9)))
 			rule.kind = RULE_SIGNAL;
 	}
-	return rule;
+	return rule.kind == RULE_NONE ?
+		       rule_from_path_to_return(code->image.elf, address - code->bias) :
+		       rule;
 }
 
 struct site *walk_site(struct walk *walk, uint64_t address, bool interrupted)
 {
 	struct unwinder *u = walk->unwinder;
 	uint64_t key = address ^ (interrupted ? INTERRUPTED : 0), epoch = space_epoch(u->space) + 1;
-	struct site *site = &u->cache[key * 0x9e3779b97f4a7c15 >> (64 - CACHE_BITS)];
+	struct site *site = cache_slot(u, key);
 
 	if (site->key == key && site->epoch == epoch && site->since <= walk->time &&
 	    (walk->final || !site->provisional))
@@ -85,6 +112,8 @@ struct site *walk_site(struct walk *walk, uint64_t address, bool interrupted)
 	}
 	if (!code.lasting)
 		site = &u->uncached;
+	else
+		u->evictions += site->epoch && site->key != key;
 	*site = (struct site){ key,
 			       epoch,
 			       code.since,
@@ -174,6 +203,8 @@ static void add_kernel_frames(struct walk *walk)
 
 static struct walk begin(struct unwinder *u, uint64_t time, bool final, frame_list *out)
 {
+	if (u->cache_bits < MOST_CACHE_BITS && u->evictions > 1UL << u->cache_bits >> 2)
+		grow_cache(u);
 	return (struct walk){ .unwinder = u,
 			      .space = u->space,
 			      .frames = u->images->frames,

@@ -57,6 +57,16 @@ static bool step_over_signal(const struct walk *walk, struct registers *r)
 	return true;
 }
 
+static bool is_return_address(struct walk *walk, uint64_t address)
+{
+	if (walk_follows_call(walk, address))
+		return true;
+	const struct site *site = space_is_mapped(walk->space, address, walk->time) ?
+					  walk_site(walk, address, false) :
+					  NULL;
+	return site && site->rule.kind == RULE_SIGNAL;
+}
+
 static bool step_by_search(struct walk *walk, unsigned words, struct registers *r)
 {
 	uint64_t word;
@@ -160,7 +170,7 @@ bool walk_x86_64(struct walk *walk)
 		if (stack->only_ip_and_sp && !r.rbp && site.rule.keeps_frame)
 			recover_rbp(walk, &site, &r);
 		struct registers before = r;
-		bool stepped = false;
+		bool stepped = false, is_doubtful = site.provisional || site.rule.inferred;
 		if (site.rule.kind == RULE_ROOT) {
 			walk_learn_root(walk, earlier[0], 1);
 			walk_learn_root(walk, earlier[1], 2);
@@ -177,8 +187,8 @@ bool walk_x86_64(struct walk *walk)
 			/* Code that comes and goes may have been read after its successor replaced
 			 * it. */
 			stepped = step_by_rule(walk, &site.rule, &r) &&
-				  (!site.provisional || walk_follows_call(walk, r.ip));
-			if (!stepped && !site.provisional)
+				  (!is_doubtful || is_return_address(walk, r.ip));
+			if (!stepped && !is_doubtful)
 				return walk_add_root(walk, r.ip) ||
 				       (preserves_chain(&site) &&
 					splice_chain(walk, r.rbp, site.rule.keeps_frame));

@@ -1,8 +1,11 @@
 import os
+import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
 
-from harness import App, Missing, record
+from harness import APPS, DNTRACE, App, Missing, need_app, record
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -38,3 +41,15 @@ def everything(tmp_path_factory):
         trace, _ = record(started, tmp_path_factory.mktemp("everything") / "trace.nettrace", options, "split 700", "waits",
                           "hold 3 100", "deep 3", "throw 10", "sleeps 2", "gc 2", "hostile 300")
         return trace
+
+
+@pytest.fixture(scope="session")
+def public():
+    """Copies of dntrace and the app that any user can run, and a place that any user can write to."""
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
+        directory = Path(name)
+        directory.chmod(0o1777)
+        shutil.copy(DNTRACE, directory / "dntrace")
+        need_app("LabSingle")
+        shutil.copytree(APPS / "LabSingle", directory / "app")
+        yield directory

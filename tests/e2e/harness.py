@@ -16,12 +16,16 @@ APPS = BUILD / "apps"
 DNTRACE = os.environ.get("DNTRACE_UNDER_TEST", str(BUILD / "dntrace"))
 TOOLS = Path(os.environ.get("DNTRACE_TOOLS", Path.home() / ".cache/dntrace/tools"))
 CLR = "Microsoft-Windows-DotNETRuntime"
+LAB = ["dotnet", APPS / "Lab/Lab.dll"]
+NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
 PATIENCE = 300  # seconds; only ever reached by a hang
 
 # The command, and the variables, for each way to run tests/apps/Lab.
 VARIANTS = {
     "net10": (["dotnet", APPS / "Lab/Lab.dll"], {}),
     "net8": ([APPS / "Lab8/Lab"], {}),
+    "net9": ([APPS / "Lab9/Lab"], {}),
+    "musl": ([APPS / "LabMusl/Lab"], {"LD_LIBRARY_PATH": str(APPS / "LabMusl/lib")}),
     "net10-inlined": (["dotnet", APPS / "Lab/Lab.dll"], {"DOTNET_TieredCompilation": "0", "DOTNET_ReadyToRun": "0"}),
     "net8-inlined": ([APPS / "Lab8/Lab"], {"DOTNET_TieredCompilation": "0", "DOTNET_ReadyToRun": "0"}),
     "server-gc": (["dotnet", APPS / "Lab/Lab.dll"], {"DOTNET_gcServer": "1"}),
@@ -53,6 +57,11 @@ def dntrace(*arguments, **options):
                           timeout=PATIENCE, **options)
 
 
+def fails(result, status, text):
+    assert (result.returncode, result.stdout) == (status, ""), result.stderr
+    assert "[ERROR]" in result.stderr and text in result.stderr
+
+
 def wait_until(condition, what):
     deadline = time.monotonic() + 30
     while not condition():
@@ -77,10 +86,10 @@ class Process:
 
 
 class App(Process):
-    def __init__(self, variant="net10", env=None, wrapper=(), **options):
-        command, variables = VARIANTS[variant]
-        need_app(command[-1].parent.name)
-        super().__init__([*wrapper, *command], {**variables, **(env or {})},
+    def __init__(self, variant="net10", env=None, wrapper=(), command=None, **options):
+        usual, variables = VARIANTS[variant]
+        need_app(usual[-1].parent.name)
+        super().__init__([*wrapper, *(command or usual)], {**variables, **(env or {})},
                          stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options)
         self.tid = self.answer()["tid"]
 
@@ -129,8 +138,8 @@ class App(Process):
 class Recorder(Process):
     """A running `dntrace collect-linux`. The constructor returns once it says that it records."""
 
-    def __init__(self, pid, path, *arguments, program=DNTRACE, wrapper=(), **options):
-        super().__init__([*wrapper, program, "collect-linux", "-p", pid, "-o", path, *arguments],
+    def __init__(self, pid, path, *arguments, program=DNTRACE, verb="collect-linux", wrapper=(), **options):
+        super().__init__([*wrapper, program, verb, *(["-p", pid] if pid else []), "-o", path, *arguments],
                          stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, **options)
         self.path = Path(path)
         self.log = ""
@@ -195,6 +204,12 @@ class Trace:
     @property
     def waits(self):
         return self.named("Universal.Events", "cswitch")
+
+    def by_process(self):
+        groups = {}
+        for event in self.events:
+            groups.setdefault(event.pid, []).append(event)
+        return groups
 
     @property
     def lost(self):

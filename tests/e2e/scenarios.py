@@ -8,12 +8,15 @@ import functools
 import json
 import os
 import platform
+import resource
+import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
-from harness import TOP, App, Missing, Recorder, Trace, dntrace, record, wait_until
+from harness import LAB, NOBODY, TOP, App, Missing, Recorder, Trace, dntrace, record, wait_until
 
 
 def in_tracefs(script):
@@ -143,6 +146,114 @@ def refusals():
         results["panic, forced"] = attempt(app, "--transport", "user-events")
         results["panic"] = attempt(app)
     return results
+
+
+def descendant(pid):
+    """The last in a line of only children."""
+    children = Path(f"/proc/{pid}/task/{pid}/children")
+    if children.exists():
+        below = children.read_text().split()
+    else:
+        below = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, text=True).stdout.split()
+    return descendant(int(below[0])) if below else pid
+
+
+def contained(variant, transport, program):
+    """Two pid namespaces deep, with its own /tmp and TMPDIR, a clock that is a day ahead, and another user."""
+    inside = 'mount -t tmpfs -o mode=1777 none /tmp && mkdir -m 777 /tmp/own && exec "$@"'
+    wrapper = ["unshare", "--pid", "--fork", "--kill-child", "unshare", "--pid", "--fork", "--kill-child", "--mount-proc",
+               "--time", "--monotonic=86400", "--boottime=86400", "sh", "-c", inside, "sh",
+               "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+    with App(env={"TMPDIR": "/tmp/own"}, wrapper=wrapper, command=[program]) as app:
+        pid = descendant(app.pid)
+        app.run("split 200")
+        listed = [entry for entry in json.loads(dntrace("ps", "--json").stdout) if entry["pid"] == pid]
+        with Recorder(pid, "trace.nettrace", "--transport", transport, "--profile", "thread-time", "--providers", "Lab") as recorder:
+            for command in "waits", "hold 2 100", "sleeps 50", "split 500":
+                app.run(command)
+            return {"pid": pid, "inner": app.tid, "listed": listed, "log": recorder.stop().log}
+
+
+def launched(variant, transport):
+    result = dntrace("collect-linux", "-o", "trace.nettrace", "--transport", transport, "--providers", "Lab", "--profile", "cpu-sampling",
+                     "--", *LAB, "parent", 1, *LAB, "exit", 7)
+    return {"status": result.returncode, "log": result.stderr}
+
+
+def machine():
+    """Only for the guest: this records everything. Three at a time start, run for 0 to 1.5 s, and end."""
+    apps = []
+    with Recorder(None, "trace.nettrace", "--frequency", "200") as recorder:
+        for batch in range(10):
+            running = [(subprocess.Popen([*LAB, "spin", str(ms)]), ms, time.monotonic()) for ms in (0, 300, 1500)]
+            apps += [{"status": app.wait(), "pid": app.pid, "spin": ms, "lived": time.monotonic() - start} for app, ms, start in running]
+        native = subprocess.Popen(["sh", "-c", "exec sha256sum /dev/zero"])
+        time.sleep(1)
+        native.kill()
+        native.wait()
+        return {"apps": apps, "native": native.pid, "log": recorder.stop().log}
+
+
+def in_cgroup(with_controllers):
+    """Only for the guest: this makes cgroups. The service is restarted as systemd does it."""
+    service = Path("/sys/fs/cgroup/system.slice/lab.service")
+    if with_controllers:  # until this is first written, the kernel cannot select by cgroup
+        Path("/sys/fs/cgroup/cgroup.subtree_control").write_text("+cpu")
+
+    def start():
+        (service / "inner").mkdir(parents=True, exist_ok=True)
+        time.sleep(0.3)
+        return App(wrapper=["sh", "-c", f'echo $$ >{service}/inner/cgroup.procs && exec "$@"', "sh"])
+
+    with App() as outsider, start() as first, Recorder(None, "trace.nettrace", "--cgroup", "lab.service", "--providers", "Lab",
+                                                       "--profile", "thread-time", "--frequency", "200") as recorder:
+        def work(app):
+            wait_until(lambda: app.run("enabled")["enabled"], "it is attached to")
+            app.run("events 5")
+            app.run("split 1000")
+            app.run("sleeps 20")
+
+        outsider.run("split 300")
+        work(first)
+        first.__exit__()
+        (service / "inner").rmdir()
+        service.rmdir()
+        with start() as second:
+            work(second)
+            return {"members": [first.pid, second.pid], "outsider": outsider.pid, **outsider.run("enabled"), "log": recorder.stop().log}
+
+
+def crowd():
+    """Only for the guest: without the right to raise its limit, the recorder has to watch every CPU."""
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
+
+    results = {}
+    options = ["--profile", "thread-time", "--frequency", "100", "--stack-size", "4096"]
+    for name, wrapper in ("trace", []), ("confined", ["setpriv", "--bounding-set=-sys_resource"]):
+        with App() as app:
+            app.run("crowd 1000")
+            with Recorder(app.pid, f"{name}.nettrace", *options, wrapper=wrapper, preexec_fn=limit) as recorder:
+                results[name] = {**app.run("roll"), "log": recorder.stop().log}
+    return results
+
+
+def unprivileged(program, home, paranoid=None):
+    """With `paranoid`, only for the guest: that changes a sysctl."""
+    if paranoid is not None:
+        Path("/proc/sys/kernel/perf_event_paranoid").write_text(str(paranoid))
+    with tempfile.TemporaryDirectory() as work, App(command=[program], **NOBODY) as app:
+        os.chmod(work, 0o777)
+        options = {"program": f"{home}/dntrace", **NOBODY}
+        with Recorder(app.pid, f"{work}/t", "--profile", "thread-time", "--providers", "Lab", **options) as recorder:
+            app.run("events 10")
+            app.run("split 1000")
+            results = {"log": recorder.stop().log}
+        shutil.copy(f"{work}/t", "trace.nettrace")
+        app.run("crowd 1000")
+        refused = dntrace("collect-linux", "-p", app.pid, "-o", f"{work}/t", executable=f"{home}/dntrace", **NOBODY,
+                          preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024)))
+        return {**results, "refusal": [refused.returncode, refused.stderr], **app.run("enabled")}
 
 
 if __name__ == "__main__":

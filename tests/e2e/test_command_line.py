@@ -6,32 +6,16 @@ import shutil
 import signal
 import socket
 import subprocess
-import tempfile
 from pathlib import Path
 
 import pytest
 
 import scenarios
-from harness import CLR, DNTRACE, TOP, App, Process, Trace, dntrace, has, record, wait_until
-
-NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
-
-
-def fails(result, status, text):
-    assert (result.returncode, result.stdout) == (status, ""), result.stderr
-    assert "[ERROR]" in result.stderr and text in result.stderr
+from harness import CLR, DNTRACE, NOBODY, TOP, App, Process, Trace, dntrace, fails, has, record, wait_until
 
 
 def collect(pid, path, *options, **more):
     return dntrace("collect-linux", "-p", pid, "-o", path, "--duration", "200ms", *options, **more)
-
-
-@pytest.fixture
-def public_directory():
-    with tempfile.TemporaryDirectory() as name:
-        Path(name).chmod(0o777)
-        shutil.copy(DNTRACE, name)
-        yield Path(name)
 
 
 @pytest.mark.parametrize("options, status, text", [
@@ -97,8 +81,8 @@ def test_a_stopped_target(app, path):
     assert app.run("enabled")["enabled"] == 0 and not app.session_count()
 
 
-def test_no_permission(app, public_directory):
-    result = collect(app.pid, public_directory / "t.nettrace", executable=public_directory / "dntrace", **NOBODY)
+def test_no_permission(app, public):
+    result = collect(app.pid, public / "t.nettrace", executable=public / "dntrace", **NOBODY)
     fails(result, 1, "Permission denied")
     assert "as root" in result.stderr
 

@@ -12,7 +12,7 @@ import time
 import pytest
 
 import scenarios
-from harness import DNTRACE, Process, Recorder, Trace, dntrace, figure, has, is_whole, share, wait_until
+from harness import DNTRACE, VARIANTS, Process, Recorder, dntrace, figure, has, is_whole, need_app, share, wait_until
 
 
 @pytest.mark.parametrize("setting", ["net10", "net8", "user-events"])
@@ -113,3 +113,30 @@ def test_many_attaches_leave_the_target_as_it_was(app, path):
     descriptors = [attach() for _ in range(15)]
     assert descriptors[-1] <= descriptors[1]
     assert app.run("enabled")["enabled"] == 0
+
+
+@pytest.mark.parametrize("variant", ["net10", "net8", "single-file"])
+def test_attaching_at_any_moment_of_a_short_life_does_no_harm(variant, path):
+    """A runtime that ends while we attach writes to our first stream, with a lock held that our next command needs."""
+    command = VARIANTS[variant][0]
+    need_app(command[-1].parent.name)
+    for delay in range(0, 60, 2):
+        with Process([*command, "exit", 0]) as app:
+            time.sleep(delay / 1000)
+            assert "does not answer" not in dntrace("collect", "-p", app.pid, "--profile", "dotnet-common", "-o", path).stderr
+            assert app.process.wait(60) == 0, delay
+
+
+@pytest.mark.parametrize("variant", ["net10", "net8"])
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_a_runtime_that_waits_at_its_start_is_not_crashed(variant, ending, path):
+    """Stopping a session there makes it crash later, once it is resumed."""
+    need_app(VARIANTS[variant][0][-1].parent.name)
+    with Process([*VARIANTS[variant][0], "spin", 300], env={"DOTNET_DefaultDiagnosticPortSuspend": "1"}) as app:
+        with Recorder(app.pid, path, "--resume-runtime:false", "--providers", "Lab", "--profile", "dotnet-sampled-thread-time",
+                      verb="collect") as recorder:
+            recorder.process.send_signal(ending)
+            recorder.process.wait()
+        time.sleep(1)
+        assert dntrace("collect", "-p", app.pid, "-o", path).returncode == 0
+        assert app.process.wait(60) == 0

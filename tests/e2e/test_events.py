@@ -10,7 +10,7 @@ from harness import CLR, App, Recorder, figure, has, managed, need_app, record
 GUID = "00112233-4455-6677-8899-aabbccddeeff"
 
 
-@pytest.fixture(scope="module", params=["net10", "net8", "user-events"])
+@pytest.fixture(scope="module", params=["net10", "net9", "net8", "user-events"])
 def recorded(request, tmp_path_factory):
     trace, results = scenarios.run_on(
         request.param, scenarios.commands, tmp_path_factory.mktemp("events"),
@@ -18,7 +18,7 @@ def recorded(request, tmp_path_factory):
         during=["events 20000", "typed", "deep 30", "sleeps 200", "gc 25"])
     (runtime,) = trace.named("Dntrace", "Runtime")
     assert runtime.fields["Transport"] == ("user-events" if request.param == "user-events" else "stream")
-    assert runtime.fields["Version"].startswith("8." if request.param == "net8" else "10.")
+    assert runtime.fields["Version"].startswith({"net8": "8.", "net9": "9."}.get(request.param, "10."))
     return trace, results
 
 

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from harness import APPS, BUILD, DNTRACE, Process, Recorder, dntrace, has, need_app, record
+from harness import APPS, BUILD, DNTRACE, Process, Recorder, dntrace, has, need_app, record, share
 
 VIEWS = ["summary", "topN", "tree", "threads", "gc", "locks", "exceptions", "alloc", "jit"]
 STACK_VIEWS = ["cpu", "thread-time", "blocked", "alloc", "exceptions", "locks", "Lab/A"]
@@ -135,8 +135,10 @@ def test_diff_shows_which_methods_gained_and_lost(app, tmp_path):
     new, _ = record(app, tmp_path / "new", "--profile cpu-sampling", "split 500", "recurse 1 500")
     diff = json.loads(dntrace("report", "diff", old.path, new.path, "--inclusive", "--json").stdout)
     changes = {row["name"]: row["new_percent"] - row["old_percent"] for row in diff["gained"] + diff["lost"]}
-    assert changes["Lab!Lab.Cpu.Spin(int)"] == pytest.approx(50, abs=8)
-    assert changes["Lab!Lab.Cpu.Heavy(int)"] == pytest.approx(-35, abs=8)
+    for method, sign in ("Lab.Cpu.Spin(int)", 1), ("Lab.Cpu.Heavy(int)", -1):
+        before, after = (100 * share(trace.samples, lambda e: has(e.stack, method)) for trace in (old, new))
+        assert changes[f"Lab!{method}"] == pytest.approx(after - before, abs=0.5)
+        assert sign * (after - before) > 10
     gained, lost = dntrace("report", "diff", old.path, new.path).stdout.split("\nLost")
     assert "Cpu.Heavy" in lost and "Cpu.Heavy" not in gained
 

@@ -10,7 +10,7 @@ import pytest
 
 from harness import (APPS, App, Process, Recorder, dntrace, figure, has, is_rooted, is_whole, managed, record, share)
 
-RUNTIMES = ["net10", "net8", "no-wx"]
+RUNTIMES = ["net10", "net8", "no-wx", "musl"]
 CALLERS = ["Lab.Program.Run", "Lab.Program.Main"]
 
 
@@ -110,7 +110,7 @@ def test_hard_frames_have_the_right_callers(shapes, marker, expected):
 
 def test_signal_frames_stubs_and_readable_names(shapes):
     trace, stacks = shapes
-    in_handler = [e.stack for e in trace.waits if has(e.stack, "libc.so.6!usleep") and e.stack and has(e.stack, "libc.so.6!raise") | has(e.stack, "libc.so.6!gsignal")]
+    in_handler = [e.stack for e in trace.waits if has(e.stack, "!usleep") and (has(e.stack, "!raise") or has(e.stack, "!gsignal"))]
     assert len(in_handler) > 20 and share(in_handler, lambda s: has(s, "Shapes.InSignalHandler") and is_whole(s)) == 1
     assert not any("[managed]" in leaf(s) for s in stacks), "generated code is a method or a stub"
     frames = {frame for e in trace.samples for frame in e.stack}

@@ -30,7 +30,7 @@ def blocked_with(trace, tid, method, reason):
     return add_up(trace.report("tree", "--view", "blocked", "--thread", tid, "--callees", method, "--min-percent", "0"))
 
 
-@pytest.fixture(scope="module", params=["net10", "net8", "net10-inlined", "net8-inlined", "server-gc", "user-events"])
+@pytest.fixture(scope="module", params=["net10", "net9", "net8", "musl", "net10-inlined", "net8-inlined", "server-gc", "user-events"])
 def waits(request, tmp_path_factory):
     """A sleep that ends during a collection is followed by a true wait for the GC. In the guest,
     where collections are slow, there are fewer of them so that this stays a small part."""

@@ -1,4 +1,9 @@
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <gnu/libc-version.h>
+
 #include "unit.h"
+#include "unwind/decode.h"
 #include "unwind/walk.h"
 
 /* push rbp; push rbx; sub rsp, 0x28, which end at offsets 1, 2 and 6. */
@@ -90,3 +95,36 @@ TEST(on_arm64_the_link_register_adds_only_a_leafs_caller)
 		    "xmalloc xstrdup xasprintf root");
 	assert_text(walk_made_up_arm64_stack(0, 16), "xmalloc xstrdup xasprintf cut");
 }
+
+#ifdef __x86_64__
+/* libc has both instructions and tables, so each can be checked against the other. */
+TEST(following_code_to_its_return_agrees_with_the_compilers_tables)
+{
+	Dl_info libc;
+	unsigned compared = 0, agreed = 0, unknown = 0;
+
+	assert_true(dladdr((void *)gnu_get_libc_version, &libc));
+	auto_close int fd = open(libc.dli_fname, O_RDONLY);
+	struct elf_file *elf = elf_file_open(fd);
+	uint64_t address = elf_file_function_start(elf, (uintptr_t)gnu_get_libc_version -
+								(uintptr_t)libc.dli_fbase);
+	uint8_t bytes[LONGEST_INSTRUCTION];
+	struct instruction i;
+	for (; compared + unknown < 30000 && elf_file_read(elf, address, bytes, sizeof(bytes));
+	     address += instruction_decode(cursor_over(bytes, sizeof(bytes)), &i) ? i.length : 1) {
+		struct rule table = rule_from_cfi(elf, address);
+		bool is_padding = bytes[0] == 0x66 || bytes[0] == 0x90 ||
+				  (bytes[0] == 0x0f && bytes[1] == 0x1f);
+		if (table.kind != RULE_STEP || table.base != DWARF_RSP || is_padding)
+			continue;
+		struct rule path = rule_from_path_to_return(elf, address);
+		unknown += path.kind != RULE_STEP || path.base != DWARF_RSP;
+		compared += path.kind == RULE_STEP && path.base == DWARF_RSP;
+		agreed += path.kind == RULE_STEP && path.base == DWARF_RSP &&
+			  path.offset == table.offset;
+	}
+	elf_file_free(elf);
+	print_message("%u of %u agree; %u have no answer\n", agreed, compared, unknown);
+	assert_true(compared > 25000 && agreed >= compared * 0.98);
+}
+#endif

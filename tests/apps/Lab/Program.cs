@@ -10,8 +10,10 @@ namespace Lab;
 /// </summary>
 static class Program
 {
-    static void Main()
+    static int Main(string[] arguments)
     {
+        if (arguments.Length > 0)
+            return Brief.Run(arguments);
         Console.WriteLine($"tid={ThreadId()}");
         while (Console.ReadLine()?.Split(' ') is [var command, .. var rest])
         {
@@ -29,6 +31,7 @@ static class Program
             }
             Console.WriteLine($"cpu_ms={(CpuTime() - cpu).TotalMilliseconds:F0} {answer}");
         }
+        return 0;
     }
 
     [MethodImpl(MethodImplOptions.NoInlining)]
@@ -37,6 +40,8 @@ static class Program
         "split" => Cpu.Split(n[0]),
         "threads" => Cpu.StartThreads(n[0]),
         "churn" => Cpu.ChurnThreads(),
+        "crowd" => Crowd.Start(n[0]),
+        "roll" => Crowd.CallRoll(),
         "events" => Events.Numbered(n[0]),
         "syscalls" => Events.SystemCalls(n[0]),
         "requests" => Events.Requests(n[0]),

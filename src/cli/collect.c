@@ -1,0 +1,93 @@
+#include "cli/collection.h"
+
+#define VERB "collect"
+#define DEFAULT_PROFILES "dotnet-common,dotnet-sampled-thread-time"
+#define MAX_BUFFER_MB 65536
+
+static struct error *choose_conversion(const struct arguments *arguments, const char **ret)
+{
+	const char *name = arguments_get(arguments, "format") ?: "nettrace",
+		   *output = arguments_get(arguments, "output");
+
+	if (strcasecmp(name, "nettrace") == 0)
+		return NULL;
+	if (strcasecmp(name, "speedscope") != 0 && strcasecmp(name, "chromium") != 0)
+		return error_remedy(
+			error_new("the format is nettrace, speedscope or chromium, not '%s'", name),
+			"'dntrace convert' has more");
+	*ret = name;
+	return output && strcmp(output, "-") == 0 ?
+		       error_new("--format %s needs a file, as it converts the trace afterwards",
+				 name) :
+		       NULL;
+}
+
+static struct error *tune_plan(const struct arguments *arguments, struct plan *plan)
+{
+	const char *mode = arguments_get(arguments, "buffering-mode") ?: "drop";
+	uint64_t megabytes = DEFAULT_BUFFER_MB;
+
+	if (strcasecmp(mode, "drop") != 0 && strcmp(mode, "0") != 0)
+		return error_new(
+			"the only buffering mode is Drop, as dntrace never holds up its target");
+	TRY(arguments_number(arguments, "buffersize", MAX_BUFFER_MB, &megabytes));
+	if (!megabytes)
+		return error_with(STATUS_ARGUMENT, "--buffersize has to be at least 1");
+	vec_each(wish, &plan->wishes) {
+		if (wish->perf_event)
+			return error_remedy(error_with(STATUS_ARGUMENT,
+						       "profile %s has kernel events",
+						       wish->enabled_by),
+					    "record it with 'dntrace collect-linux'");
+	}
+	plan->buffer_mb = megabytes;
+	plan->transport = TRANSPORT_STREAM;
+	plan->no_rundown = arguments_deny(arguments, "rundown");
+	plan->resumes = !arguments_deny(arguments, "resume-runtime");
+	return NULL;
+}
+
+static struct error *run(const struct arguments *arguments)
+{
+	__attribute__((cleanup(plan_deinit))) struct plan plan;
+	struct collection_request request = { arguments, &plan, .without_kernel = true };
+
+	plan_init(&plan);
+	TRY(make_plan(arguments, VERB, DEFAULT_PROFILES, &plan));
+	TRY(tune_plan(arguments, &plan));
+	TRY(choose_conversion(arguments, &request.converted_to));
+	if (arguments_get(arguments, "show-child-io") && !arguments->command)
+		return error_with(STATUS_ARGUMENT, "--show-child-io goes with a command to run");
+	return collection_run(&request);
+}
+
+static const struct option_spec options[] = {
+	{ .help = "Whom to record" },
+	PROCESS_OPTIONS,
+	{ "diagnostic-port", 0, "PATH", "Listen here for a runtime; with PATH,connect, call one" },
+	{ "dport", 0, "PATH", "The same" },
+	{ .help = "What to record (default: --profile " DEFAULT_PROFILES ")" },
+	PROVIDER_OPTIONS,
+	{ .help = "How" },
+	{ "buffersize", 0, "MB", "How much the runtime may buffer (default: 256)" },
+	{ "buffering-mode", 0, "MODE", "Drop, which is the default" },
+	{ "no-stacks", 0, "PROVIDERS", "Record these without stacks, which is far cheaper" },
+	{ "rundown", 0, NULL, "With false, leave methods compiled earlier unnamed" },
+	{ "resume-runtime", 0, NULL,
+	  "With false, leave a runtime that waits at its start waiting" },
+	{ "show-child-io", 0, NULL, "Does nothing: a command always keeps its input and output" },
+	{ "format", 0, "FORMAT", "Also write speedscope or chromium, afterwards" },
+	OUTPUT_OPTIONS,
+	{ 0 },
+};
+
+const struct command collect_command = {
+	.name = VERB,
+	.operands = "(-p PID | -n NAME | --diagnostic-port PATH) [OPTION...] [-- COMMAND...]",
+	.summary = "Record with the runtime's own sampler, where perf events are forbidden",
+	.options = options,
+	.epilogue = "Examples:\n"
+		    "  dntrace collect -p 1 --duration 30s --format speedscope\n"
+		    "  dntrace collect --profile gc-verbose -- dotnet MyApp.dll\n",
+	.run = run,
+};

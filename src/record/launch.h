@@ -1,0 +1,36 @@
+/*
+ * launch.h - start a command that is recorded from its first instruction.
+ *
+ * Every runtime that it starts waits to be resumed (scout.h), so that no event comes before our
+ * sessions. Apart from that one variable, the command finds everything as we found it.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+struct launch {
+	pid_t pid; /* 0 once it has been waited for */
+	const char *program;
+	char mark[16];
+	int gate; /* a socket, on which the child waits */
+};
+
+/*
+ * Forks a child that waits. Call it before starting threads or changing signals and limits. With
+ * `takes_stdout`, the command's standard output goes to standard error.
+ */
+struct error *launch_prepare(struct launch *launch, char *const *argv, bool takes_stdout);
+/* Lets the child run the command, and fails if it cannot. */
+struct error *launch_release(struct launch *launch);
+/* Waits for the command, passing on the signals from `signal_fd`. Returns its code as a shell does.
+ */
+int launch_wait(struct launch *launch, int signal_fd);
+/* Ends the command: with SIGTERM, and after some seconds with SIGKILL. */
+void launch_end(struct launch *launch);
+/* Passes a signal on, unless a terminal has sent it to the command as well. */
+void launch_forward_signal(const struct launch *launch, int number, bool from_terminal);
+/* Disposes of a child that was never released. */
+void launch_cancel(struct launch *launch);

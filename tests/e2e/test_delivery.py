@@ -1,0 +1,67 @@
+"""Each way to get dntrace gives a program that records and reports far from the checkout."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, DNTRACE, TOP, figure
+
+
+def run(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, stdin=subprocess.DEVNULL, **options)
+    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
+    return done.stdout
+
+
+def package(kind):
+    return Path(run(TOP / "build-aux/package", kind).strip())
+
+
+def records_and_reports(app, *program, cwd="/"):
+    app.send("split 1500")
+    output = run(*program, "collect-linux", "-p", app.pid, "--profile", "thread-time", "--duration", "1s", "-o", "away.nettrace", cwd=cwd)
+    return "Lab!Lab.Cpu.Heavy(int)" in output + run(*program, "report", "away.nettrace", "topN", "--inclusive", "-n", "40", cwd=cwd)
+
+
+def test_the_debian_package_made_from_the_tarball(app, tmp_path):
+    deb = package("deb")
+    run("dpkg-deb", "--extract", deb, tmp_path)
+    assert "libtracefs1" in run("dpkg-deb", "--field", deb, "Depends")
+    for name in "man/man1/dntrace-collect-linux.1.gz", "bash-completion/completions/dntrace", "doc/dntrace/recording.md":
+        assert (tmp_path / "usr/share" / name).exists()
+    assert records_and_reports(app, tmp_path / "usr/bin/dntrace", cwd=tmp_path)
+
+
+def test_distcheck():
+    assert "ready for distribution" in run("make", "-C", BUILD, f"-j{os.cpu_count()}", "distcheck")
+
+
+def test_a_build_from_a_git_url_installs(app, tmp_path):
+    if subprocess.run(["git", "-C", TOP, "rev-parse", "HEAD"], capture_output=True).returncode:
+        pytest.skip("this is no git checkout")
+    run("git", "clone", "--quiet", TOP.as_uri(), tmp_path / "clone")
+    run("bash", "-ec", f'. build-aux/setup.sh; build_dntrace "$BUILD" --prefix={tmp_path}/usr; make -C build install', cwd=tmp_path / "clone")
+    shutil.rmtree(tmp_path / "clone")
+    assert records_and_reports(app, tmp_path / "usr/bin/dntrace", cwd=tmp_path)
+
+
+def test_the_static_binary_alone_in_an_empty_root(app, tmp_path):
+    shutil.copy(package("static"), tmp_path / "dntrace")
+    assert figure("MB", (tmp_path / "dntrace").stat().st_size / 1e6) < 4
+    (tmp_path / "proc").mkdir()
+    assert records_and_reports(app, "unshare", f"--root={tmp_path}", "--mount-proc", "/dntrace")
+
+
+@pytest.mark.parametrize("line, expected", [
+    ("col", {"collect", "collect-linux"}),
+    ("collect-linux --pro", {"--process-id", "--probe", "--profile", "--providers"}),
+    ("collect-linux --profile gc", {"gc-verbose", "gc-collect"}),
+    ("convert trace.nettrace --format p", {"perf", "pprof"}),
+    ("report trace.nettrace t", {"topN", "tree", "threads"}),
+])
+def test_bash_completion(line, expected):
+    script = f'. {TOP}/completion/dntrace; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _dntrace; echo "${{COMPREPLY[@]}}"'
+    assert set(run("bash", "-c", script, "bash", DNTRACE, *line.split()).split()) == expected
