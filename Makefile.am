@@ -6,20 +6,25 @@ ARFLAGS = cr
 
 bin_PROGRAMS = dntrace
 dntrace_SOURCES = \
-	src/cli/cli.h src/cli/collect.c src/cli/collect_linux.c src/cli/collection.c \
-	src/cli/collection.h src/cli/convert.c src/cli/destination.c src/cli/destination.h \
-	src/cli/expose.c src/cli/job.c src/cli/job.h src/cli/list_profiles.c src/cli/main.c \
-	src/cli/messages.c src/cli/options.c src/cli/options.h src/cli/probe.c src/cli/probe.h \
-	src/cli/ps.c src/cli/recording.c src/cli/recording.h src/cli/report.c src/cli/script.c
+	src/cli/agent.c src/cli/cli.h src/cli/collect.c src/cli/collect_linux.c \
+	src/cli/collection.c src/cli/collection.h src/cli/convert.c src/cli/destination.c \
+	src/cli/destination.h src/cli/expose.c src/cli/job.c src/cli/job.h \
+	src/cli/list_profiles.c src/cli/main.c src/cli/messages.c src/cli/options.c \
+	src/cli/options.h src/cli/probe.c src/cli/probe.h src/cli/ps.c src/cli/recording.c \
+	src/cli/recording.h src/cli/report.c src/cli/script.c
 
 noinst_LIBRARIES = libdntrace.a
 nodist_libdntrace_a_SOURCES = builtin_files.c
 libdntrace_a_SOURCES = \
+	src/agent/backend.c src/agent/backend.h src/agent/harvest.c src/agent/harvest.h \
+	src/agent/http.c src/agent/http.h src/agent/outbox.c src/agent/outbox.h \
+	src/agent/parcel.c src/agent/parcel.h \
 	src/analysis/analysis.c src/analysis/analysis.h src/analysis/call_tree.c \
 	src/analysis/call_tree.h src/analysis/findings.c src/analysis/findings.h \
 	src/analysis/gc.c src/analysis/gc.h src/analysis/inventory.c src/analysis/inventory.h \
-	src/analysis/reasons.c src/analysis/reasons.h src/analysis/threads.c \
-	src/analysis/threads.h src/analysis/top.c src/analysis/top.h \
+	src/analysis/matcher.c src/analysis/matcher.h src/analysis/reasons.c \
+	src/analysis/reasons.h src/analysis/threads.c src/analysis/threads.h src/analysis/top.c \
+	src/analysis/top.h src/analysis/triggers.c src/analysis/triggers.h \
 	src/base/alloc.c src/base/alloc.h src/base/buf.c src/base/buf.h src/base/clock.c \
 	src/base/clock.h src/base/config.c src/base/config.h src/base/cursor.h src/base/error.c \
 	src/base/error.h src/base/file.c src/base/file.h src/base/json.c src/base/json.h \
@@ -27,7 +32,7 @@ libdntrace_a_SOURCES = \
 	src/base/proc.h src/base/text.c src/base/text.h \
 	src/export/chromium.c src/export/export.h src/export/perf.c src/export/perf_symbols.c \
 	src/export/perf_symbols.h src/export/perf_tracepoints.c src/export/perf_tracepoints.h \
-	src/export/profiles.c src/export/script.c \
+	src/export/pprof.c src/export/pprof.h src/export/profiles.c src/export/script.c \
 	src/kernel/cgroup.c src/kernel/cgroup.h src/kernel/perf.c src/kernel/perf.h \
 	src/kernel/rings.c src/kernel/rings.h src/kernel/source.c src/kernel/source.h \
 	src/kernel/tracepoints.c src/kernel/tracepoints.h src/kernel/user_events.c \
@@ -47,8 +52,8 @@ libdntrace_a_SOURCES = \
 	src/record/queue.h src/record/recorder.c src/record/recorder.h src/record/release.c \
 	src/record/roster.c src/record/roster.h src/record/scope.c src/record/scope.h \
 	src/record/sources.c src/record/sources.h src/record/stream_input.c src/record/target.c \
-	src/record/target.h src/record/transport.c src/record/transport.h src/record/wakeups.c \
-	src/record/wakeups.h \
+	src/record/target.h src/record/transport.c src/record/transport.h src/record/waiters.c \
+	src/record/wakeups.c src/record/wakeups.h \
 	src/report/gc.c src/report/jit.c src/report/overview.c src/report/overview.h \
 	src/report/page.c src/report/report.c src/report/report.h src/report/stacks.c \
 	src/report/summary.c src/report/threads.c src/report/top.c src/report/tree.c \
@@ -58,12 +63,16 @@ libdntrace_a_SOURCES = \
 	src/runtime/scout.c src/runtime/scout.h src/runtime/session.c src/runtime/session.h \
 	src/runtime/socket.c src/runtime/socket.h src/runtime/user_event.c \
 	src/runtime/user_event.h \
+	src/series/backdrop.c src/series/backdrop.h src/series/flight.c src/series/flight.h \
+	src/series/numbered.c src/series/numbered.h src/series/rotation.c src/series/rotation.h \
+	src/series/series.c src/series/series.h src/series/splice.c src/series/splice.h \
 	src/symbols/debug_file.c src/symbols/debug_file.h src/symbols/ecma.c src/symbols/ecma.h \
 	src/symbols/elf.c src/symbols/elf.h src/symbols/images.c src/symbols/images.h \
 	src/symbols/kallsyms.c src/symbols/kallsyms.h src/symbols/memory.c src/symbols/memory.h \
 	src/symbols/methods.c src/symbols/methods.h src/symbols/pe.c src/symbols/pe.h \
 	src/symbols/ready_to_run.c src/symbols/ready_to_run.h src/symbols/runtime_names.c \
 	src/symbols/runtime_names.h src/symbols/space.c src/symbols/space.h \
+	src/symbols/unreported.c src/symbols/unreported.h \
 	src/trace/catalogue.c src/trace/catalogue.h src/trace/facts.c src/trace/facts.h \
 	src/trace/frame.c src/trace/frame.h src/trace/managed_name.c src/trace/managed_name.h \
 	src/trace/merge.c src/trace/merge.h src/trace/raw_stack.h src/trace/record.c \
@@ -77,7 +86,7 @@ libdntrace_a_SOURCES = \
 builtin_data = \
 	profiles/dotnet-common.ini profiles/dotnet-sampled-thread-time.ini \
 	profiles/gc-verbose.ini profiles/gc-collect.ini profiles/database.ini \
-	profiles/cpu-sampling.ini profiles/thread-time.ini \
+	profiles/cpu-sampling.ini profiles/thread-time.ini profiles/continuous.ini \
 	tracepoints/Microsoft-Windows-DotNETRuntime.events \
 	tracepoints/Microsoft-Windows-DotNETRuntime.ini \
 	src/report/page/common.js src/report/page/flames.js src/report/page/page.css \

@@ -122,6 +122,7 @@ build_dntrace() {
 	need_packages gcc libc6-dev make autoconf automake pkg-config libtracefs-dev \
 		libtraceevent-dev libelf-dev libdw-dev libiberty-dev libinih-dev uthash-dev \
 		zlib1g-dev libcmocka-dev
+	curl-config --version >/dev/null 2>&1 || need_packages libcurl4-gnutls-dev
 	need_libperf
 	say "Building ${directory#"$TOP"/}/dntrace"
 	[ -x "$TOP/configure" ] || quietly autoreconf --install "$TOP"

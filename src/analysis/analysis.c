@@ -259,6 +259,18 @@ static void add_runtime_sample(struct analysis *a, const struct record *record,
 		observe(a, VIEW_BLOCKED, o, a->state_labels[o.state]);
 }
 
+static void add_wait_sample(struct analysis *a, const struct record *record, struct observation o)
+{
+	struct reading reading = reasons_read(&a->threads.reasons, o.stack, o.thread->name);
+
+	o.weight = record_number(record, "PeriodNs");
+	o.state = o.thread->lock.since && reading.in_futex ? STATE_LOCK : reading.reason;
+	o.for_task = reading.for_task;
+	set_wait_stack(&o, o.stack, &reading);
+	if (o.state != STATE_IDLE)
+		observe(a, VIEW_BLOCKED, o, a->state_labels[o.state]);
+}
+
 static void add_selected(struct analysis *a, struct thread *thread, const struct record *record)
 {
 	struct observation o = { .thread = thread,
@@ -275,6 +287,8 @@ static void add_selected(struct analysis *a, struct thread *thread, const struct
 		observe(a, VIEW_CPU, o, NULL);
 		if (a->threads.has_states)
 			observe(a, VIEW_THREAD_TIME, o, NULL);
+	} else if (record->schema->fact == FACT_WAIT_SAMPLE && thread && !a->threads.has_states) {
+		add_wait_sample(a, record, o);
 	} else if (is_runtime_sample(record->schema)) {
 		add_runtime_sample(a, record, o);
 	} else if (record->schema->catalogued) {
@@ -327,7 +341,6 @@ static struct error *on_begin(struct sink *sink, const struct trace_info *info)
 
 void analysis_finish(struct analysis *a)
 {
-
 	vec_each(thread, &a->threads.all) {
 		if (!(*thread)->ended)
 			end_lock_wait(a, *thread, a->last_time);
@@ -338,7 +351,7 @@ void analysis_finish(struct analysis *a)
 
 void analysis_init(struct analysis *a, const struct analysis_config *config)
 {
-	*a = (struct analysis){ { on_begin, on_record, NULL },
+	*a = (struct analysis){ { .begin = on_begin, .record = on_record },
 				*config,
 				.threads = { .on_span = on_span, .context = a },
 				.gc = { .on_pause = on_pause, .context = a } };

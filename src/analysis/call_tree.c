@@ -52,6 +52,12 @@ uint32_t call_tree_add(struct call_tree *tree, struct stack stack, uint64_t weig
 	return node;
 }
 
+void call_tree_stack(const struct call_tree *tree, uint32_t node, frame_list *out)
+{
+	for (out->len = 0; node; node = tree->nodes.at[node].parent)
+		vec_push(out, tree->nodes.at[node].frame);
+}
+
 void call_tree_sum(struct call_tree *tree)
 {
 	vec_extend(&tree->nodes, 1);

@@ -21,6 +21,8 @@ struct call_tree {
 uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, const struct frame *frame);
 /* Follows `stack` from its root, and returns the node of its leaf. */
 uint32_t call_tree_add(struct call_tree *tree, struct stack stack, uint64_t weight);
+/* Replaces the contents of `out` by the way from `node` to the root. */
+void call_tree_stack(const struct call_tree *tree, uint32_t node, frame_list *out);
 /* Works out `total` from `self`. Call it once, after the last addition. */
 void call_tree_sum(struct call_tree *tree);
 void call_tree_deinit(struct call_tree *tree);

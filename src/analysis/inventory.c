@@ -5,7 +5,8 @@
 bool schema_is_event(const struct schema *schema)
 {
 	return !schema->fact || schema->fact == FACT_SAMPLE || schema->fact == FACT_SWITCH_OUT ||
-	       schema->fact == FACT_SWITCH_IN || schema->fact == FACT_WAKEUP;
+	       schema->fact == FACT_SWITCH_IN || schema->fact == FACT_WAKEUP ||
+	       schema->fact == FACT_WAIT_SAMPLE;
 }
 
 char *schema_label(const struct schema *schema)
@@ -51,6 +52,8 @@ static void add_process_fact(struct inventory *inventory, const struct record *r
 		set_text(&process->runtime_version, record, "Version");
 		set_text(&process->entry_assembly, record, "EntryAssembly");
 		set_text(&process->transport, record, "Transport");
+		set_text(&process->service, record, "Service");
+		set_text(&process->container, record, "Container");
 	}
 }
 
@@ -131,6 +134,8 @@ void inventory_deinit(struct inventory *inventory)
 		free(process->runtime_version);
 		free(process->entry_assembly);
 		free(process->transport);
+		free(process->service);
+		free(process->container);
 	}
 	vec_each(enabled, &inventory->enabled) {
 		free(enabled->by);

@@ -18,6 +18,7 @@ struct enabled {
 struct process_info {
 	char *name, *command_line;
 	char *runtime_version, *entry_assembly, *transport; /* NULL without a runtime */
+	char *service, *container;			    /* likewise, and "" if unknown */
 };
 
 /* Starts out zeroed. */

@@ -171,6 +171,12 @@ static void end_thread(struct threads *t, struct thread *thread, uint64_t time)
 	vec_free(&thread->wait.stack);
 }
 
+static void announce(struct announced_wait *wait, const struct record *record)
+{
+	wait->since = record_true_time(record);
+	frame_list_set(&wait->stack, record->stack);
+}
+
 static void add_fact(struct threads *t, struct thread *thread, const struct record *record)
 {
 	switch (record->schema->fact) {
@@ -191,6 +197,10 @@ static void add_fact(struct threads *t, struct thread *thread, const struct reco
 		assume(thread, STATE_OTHER);
 		frame_list_set(&thread->stack, record->stack);
 		break;
+	case FACT_OPEN_WAIT:
+		announce(record_number(record, "IsLock") ? &thread->lock : &thread->wait, record);
+		thread->lock_owner = record_number(record, "OwnerTid") ?: thread->lock_owner;
+		break;
 	case FACT_SWITCH_OUT:
 		switch_out(t, thread, record);
 		break;
@@ -207,12 +217,6 @@ static void add_fact(struct threads *t, struct thread *thread, const struct reco
 	default:
 		break;
 	}
-}
-
-static void announce(struct announced_wait *wait, const struct record *record)
-{
-	wait->since = record_true_time(record);
-	frame_list_set(&wait->stack, record->stack);
 }
 
 static void add_runtime_event(struct threads *t, struct thread *thread, const struct record *record)

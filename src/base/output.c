@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #define STALLED_READER_MS 30000
@@ -47,6 +48,17 @@ struct error *output_open(struct output *output, const char *path, bool binary)
 		return error_first(err, output_close(output));
 	}
 	output->regular = S_ISREG(st.st_mode);
+	return NULL;
+}
+
+struct error *output_open_memory(struct output *output)
+{
+	int fd = memfd_create("dntrace", MFD_CLOEXEC);
+
+	*output = (struct output){ .fd = -1 };
+	if (fd < 0)
+		return error_errno(errno, "cannot create a file in memory");
+	*output = (struct output){ xstrdup("to memory"), fd, .regular = true };
 	return NULL;
 }
 

@@ -26,6 +26,8 @@ struct output {
 /* Checks that `path` can be written. "-" is standard output, which `binary` refuses on a terminal.
  */
 struct error *output_open(struct output *output, const char *path, bool binary);
+/* A regular file that has no name and lies in memory. */
+struct error *output_open_memory(struct output *output);
 /* Where the output is not regular, `offset` is ignored. This does not change `size`. */
 struct error *output_write_at(struct output *output, const void *data, size_t len, uint64_t offset);
 /* A stream that appends. Its first error is kept in `failure`, and returned on closing. */

@@ -199,3 +199,39 @@ struct label format_time(uint64_t ns)
 {
 	return format_scaled(ns, (const char *const[]){ "ns", "us", "ms", "s" });
 }
+
+bool text_to_size(const char *text, uint64_t *ret)
+{
+	static const struct {
+		const char *name;
+		double bytes;
+	} units[] = { { "B", 1 },	 { "kB", 1e3 },	    { "MB", 1e6 },     { "GB", 1e9 },
+		      { "KiB", 0x1p10 }, { "MiB", 0x1p20 }, { "GiB", 0x1p30 }, { "k", 1e3 },
+		      { "K", 1e3 },	 { "M", 1e6 },	    { "G", 1e9 } };
+	const char *unit = text + strspn(text, "0123456789.");
+	char *end;
+	double number = strtod(text, &end);
+
+	for (size_t i = 0; end == unit && unit > text && i < ARRAY_SIZE(units); i++) {
+		if ((units[i].name[1] ? strcasecmp : strcmp)(unit, units[i].name) == 0) {
+			*ret = (uint64_t)MIN(number * units[i].bytes, 0x1p62);
+			return true;
+		}
+	}
+	return false;
+}
+
+void text_put_base64(struct buf *out, const uint8_t *bytes, size_t len)
+{
+	static const char digits[] =
+		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+	for (size_t at = 0; at < len; at += 3) {
+		size_t count = MIN(len - at, 3);
+		uint32_t group = 0;
+		for (size_t i = 0; i < count; i++)
+			group |= (uint32_t)bytes[at + i] << (16 - 8 * i);
+		for (size_t i = 0; i < 4; i++)
+			buf_u8(out, i <= count ? digits[group >> (18 - 6 * i) & 63] : '=');
+	}
+}

@@ -31,6 +31,10 @@ const char *text_basename(const char *path);
 /* Accepts digits of `base` only, with "0x" optional in base 16. */
 bool text_to_u64(const char *text, int base, uint64_t *ret);
 
+/* 500kB, 1.5GiB, 100M. A lone k, M or G has to be that letter, as "5m" is a time. */
+bool text_to_size(const char *text, uint64_t *ret);
+void text_put_base64(struct buf *out, const uint8_t *bytes, size_t len);
+
 /* Short text returned by value, to be used as `format_count(n).text` inside one expression. */
 struct label {
 	char text[32];

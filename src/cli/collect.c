@@ -78,6 +78,7 @@ static const struct option_spec options[] = {
 	{ "show-child-io", 0, NULL, "Does nothing: a command always keeps its input and output" },
 	{ "format", 0, "FORMAT", "Also write speedscope or chromium, afterwards" },
 	OUTPUT_OPTIONS,
+	STOPPING_OPTIONS,
 	{ 0 },
 };
 

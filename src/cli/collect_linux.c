@@ -48,6 +48,8 @@ static const struct option_spec options[] = {
 	TRACEPOINTS_OPTION,
 	{ "format", 0, "FORMAT", "nettrace (default), script or perf" },
 	OUTPUT_OPTIONS,
+	SERIES_OPTIONS,
+	STOPPING_OPTIONS,
 	{ 0 },
 };
 

@@ -6,8 +6,6 @@
 #include <stdatomic.h>
 #include <sys/signalfd.h>
 
-#include "base/proc.h"
-#include "cli/destination.h"
 #include "export/export.h"
 #include "record/recorder.h"
 #include "report/overview.h"
@@ -20,6 +18,8 @@ struct collection {
 	struct sink sink; /* in front of the destination's, to count what passes */
 	struct destination destination;
 	struct inventory inventory;
+	struct matcher stopper; /* unused without a provider */
+	atomic_bool has_stopping_event;
 	atomic_uint_least64_t events, lost, size;
 	int signal_fd, enter_fd;
 	bool shows_status;
@@ -37,14 +37,34 @@ static struct error *on_record(struct sink *sink, const struct record *record)
 	struct collection *c = container_of(sink, struct collection, sink);
 
 	inventory_add(&c->inventory, record);
+	if (c->stopper.provider && matcher_matches(&c->stopper, record))
+		c->has_stopping_event = true;
 	return c->destination.sink->record(c->destination.sink, record);
+}
+
+static struct error *on_advance(struct sink *sink, uint64_t time)
+{
+	struct collection *c = container_of(sink, struct collection, sink);
+	return c->destination.sink->advance(c->destination.sink, time);
+}
+
+static void warn_of_missing_field(struct matcher *matcher)
+{
+	if (matcher->missing_field && !matcher->reported)
+		warn("%s/%s has no field %s, so it never matches.", matcher->provider,
+		     matcher->event, matcher->missing_field);
+	matcher->reported |= matcher->missing_field != NULL;
 }
 
 static struct error *on_flush(struct sink *sink)
 {
 	struct collection *c = container_of(sink, struct collection, sink);
 
-	TRY(c->destination.sink->flush(c->destination.sink));
+	if (c->destination.sink->flush)
+		TRY(c->destination.sink->flush(c->destination.sink));
+	warn_of_missing_field(&c->stopper);
+	vec_each(trigger, &c->destination.triggers.list)
+		warn_of_missing_field(&trigger->matcher);
 	c->events = c->inventory.event_total;
 	c->lost = c->inventory.lost_total;
 	c->size = destination_size(&c->destination);
@@ -59,8 +79,7 @@ static void keep_quiet(const struct target *target, const char *transport)
 static void on_started(void *context)
 {
 	const struct collection *c = context;
-	const char *path =
-		strcmp(c->destination.path, "-") ? c->destination.path : "standard output";
+	const char *path = c->destination.name;
 
 	if (c->scope.kind == SCOPE_COMMAND)
 		say("Recording to %s, until the command ends.", path);
@@ -89,12 +108,12 @@ static const char *on_check(void *context, uint64_t elapsed)
 			    format_count(c->lost).text);
 	}
 	if (read(c->signal_fd, &signal, sizeof(signal)) > 0) {
-		if (c->scope.kind != SCOPE_COMMAND)
-			return signal.ssi_signo == SIGINT ? "interrupted" : "stopped by a signal";
-		/* What the command does about it is worth recording too. */
-		launch_forward_signal(&c->scope.launch, (int)signal.ssi_signo,
-				      signal.ssi_code == SI_KERNEL);
+		if (signal.ssi_signo != SIGUSR1 || !c->destination.window)
+			return obey_signal(&c->scope, &signal);
+		flight_request(c->destination.sink);
 	}
+	if (c->has_stopping_event)
+		return "the stopping event came";
 	if (c->enter_fd >= 0 && is_readable(c->enter_fd))
 		return read(c->enter_fd, line, sizeof(line)) > 0 ? "Enter was pressed" :
 								   "the terminal closed";
@@ -171,31 +190,14 @@ static void print_summary(const struct collection *c)
 	destination_print_result(&c->destination);
 }
 
-/* A recording that fails leaves the command running, as it would be without us. */
-static struct error *settle_command(struct collection *c, struct error *err)
-{
-	struct launch *launch = &c->scope.launch;
-
-	if (c->scope.kind != SCOPE_COMMAND || !launch->pid || launch->gate >= 0)
-		return err;
-	if (!err && !proc_has_ended(launch->pid)) {
-		say("Ending the command.");
-		launch_end(launch);
-		return NULL;
-	}
-	if (err && !proc_has_ended(launch->pid))
-		warn("The recording has failed. Waiting for the command to end.");
-	int code = launch_wait(launch, c->signal_fd);
-	return err ?: code ? error_with(code, "%s", "") : NULL;
-}
-
 static struct error *record(struct collection *c, struct recorder_config *config, const char *path)
 {
 	const struct collection_request *request = c->request;
 	bool is_command = c->scope.kind == SCOPE_COMMAND;
 
-	TRY(destination_open(&c->destination, path, request->format, request->without_kernel,
+	TRY(destination_open(&c->destination, path, c->scope.kind >= SCOPE_COMMAND,
 			     config->tables));
+	c->sink.advance = c->destination.sink->advance ? on_advance : NULL;
 	print_plan(config->plan, &c->scope);
 	/* Reading a terminal from the background would stop us. */
 	c->enter_fd = !is_command && tcgetpgrp(STDIN_FILENO) == getpgrp() ? STDIN_FILENO : -1;
@@ -207,8 +209,23 @@ static struct error *record(struct collection *c, struct recorder_config *config
 	struct error *err = destination_finish(&c->destination, recorder_run(config));
 	if (!err)
 		print_summary(c);
-	destination_close(&c->destination);
 	return err ?: request->converted_to ? convert_beside(path, request->converted_to) : NULL;
+}
+
+static struct error *parse_stopper(struct collection *c)
+{
+	const struct arguments *arguments = c->request->arguments;
+	const char *provider = arguments_get(arguments, "stopping-event-provider-name"),
+		   *event = arguments_get(arguments, "stopping-event-event-name"),
+		   *filter = arguments_get(arguments, "stopping-event-payload-filter");
+
+	if ((event && !provider) || (filter && !event))
+		return error_with(
+			STATUS_ARGUMENT,
+			"a stopping event's name needs its provider, and its filter needs both");
+	if (provider && !plan_may_give(c->request->plan, provider))
+		warn("%s is not recorded, so the stopping event will never come.", provider);
+	return provider ? matcher_from_parts(&c->stopper, provider, event, filter) : NULL;
 }
 
 static struct error *collect(struct collection *c, struct tables *tables)
@@ -225,6 +242,8 @@ static struct error *collect(struct collection *c, struct tables *tables)
 
 	if (duration)
 		TRY(duration_parse(duration, &config.duration));
+	TRY(destination_parse(&c->destination, arguments, c->request->plan));
+	TRY(parse_stopper(c));
 	TRY(symbol_directories(arguments, &directories));
 	TRY(choose_scope(arguments, &c->scope));
 	if (c->scope.without_kernel && c->scope.kind == SCOPE_MACHINE)
@@ -234,19 +253,24 @@ static struct error *collect(struct collection *c, struct tables *tables)
 	TRY(reach_target(&c->scope, c->signal_fd));
 	auto_free char *path =
 		output ? xstrdup(output) : default_output(&c->scope, c->request->format);
-	return settle_command(c, record(c, &config, path));
+	return settle_command(&c->scope, c->signal_fd, record(c, &config, path));
 }
 
 struct error *collection_run(const struct collection_request *request)
 {
 	struct collection c = { request, .scope.without_kernel = request->without_kernel,
-				.sink = { on_begin, on_record, on_flush }, .signal_fd = -1 };
+				.sink = { on_begin, on_record, .flush = on_flush },
+				.destination = { request->format,
+						 .has_runtime_samples = request->without_kernel },
+				.signal_fd = -1 };
 	struct tables tables;
 
 	tables_init(&tables);
 	struct error *err = collect(&c, &tables);
 	close_if_open(&c.signal_fd);
 	scope_deinit(&c.scope);
+	destination_deinit(&c.destination);
+	matcher_deinit(&c.stopper);
 	inventory_deinit(&c.inventory);
 	tables_deinit(&tables);
 	return err;

@@ -1,47 +1,189 @@
 #include "cli/destination.h"
 
+#include "cli/recording.h"
 #include "export/export.h"
 #include "nettrace/writer.h"
 
-struct error *destination_open(struct destination *d, const char *path,
-			       const struct report_kind *format, bool sample_profiler,
+#define SMALLEST_FILE 10000
+#define SHORTEST_TIME (100 * MILLISECOND)
+#define DEFAULT_REST (60 * SECOND)
+
+static bool rotates(const struct destination *d)
+{
+	return d->rotation_size || d->rotation_time;
+}
+
+static struct error *parse_time(const char *option, const char *text, uint64_t *ret)
+{
+	TRY(duration_parse(text, ret));
+	return *ret < SHORTEST_TIME ? error_with(STATUS_ARGUMENT, "--%s needs %s at least", option,
+						 format_time(SHORTEST_TIME).text) :
+				      NULL;
+}
+
+static struct error *parse_rotation(struct destination *d, const char *text)
+{
+	if (text_to_size(text, &d->rotation_size))
+		return d->rotation_size < SMALLEST_FILE ?
+			       error_with(STATUS_ARGUMENT, "--rotate needs %s at least",
+					  format_size(SMALLEST_FILE).text) :
+			       NULL;
+	struct error *err = parse_time("rotate", text, &d->rotation_time);
+	return err ? error_remedy(err, "give a size or a time, as in 100MB or 10m") : NULL;
+}
+
+static struct error *enable_for(const struct trigger *trigger, struct plan_scope *scope)
+{
+	static const char *const keywords[TRIGGER_KINDS] = { [TRIGGER_GC_PAUSE] = "gc",
+							     [TRIGGER_LOCK_WAIT] = "contention",
+							     [TRIGGER_EXCEPTION] = "exception",
+							     [TRIGGER_EXIT] = "exception" };
+	const char *provider = trigger->matcher.provider;
+
+	if (keywords[trigger->kind])
+		TRY(plan_set(scope, "clrevents", keywords[trigger->kind]));
+	if (trigger->kind == TRIGGER_CPU || trigger->kind == TRIGGER_EXIT)
+		TRY(plan_set(scope, "perf-events",
+			     trigger->kind == TRIGGER_CPU ? EVENT_CPU_SAMPLES :
+							    EVENT_FATAL_SIGNALS));
+	if (provider && !plan_may_give(scope->plan, provider))
+		return error_remedy(error_with(STATUS_ARGUMENT,
+					       "a trigger waits for %s, which is not recorded",
+					       provider),
+				    "add it with --providers or --perf-events");
+	return NULL;
+}
+
+static struct error *parse_triggers(struct destination *d, const struct arguments *arguments,
+				    struct plan *plan)
+{
+	const char *rest = arguments_get(arguments, "trigger-interval");
+	struct plan_scope scope = { plan, .profile = "--trigger" };
+
+	vec_each(option, &arguments->options) {
+		if (strcmp(option->name, "trigger") == 0)
+			TRY(triggers_add(&d->triggers, option->value));
+	}
+	if (!d->window)
+		return d->triggers.list.len || rest ?
+			       error_with(STATUS_ARGUMENT, "triggers go with --flight-recorder") :
+			       NULL;
+	d->rest = DEFAULT_REST;
+	if (rest)
+		TRY(duration_parse(rest, &d->rest));
+	if (!d->triggers.list.len)
+		TRY(triggers_add(&d->triggers, "exit"));
+	vec_each(trigger, &d->triggers.list)
+		TRY(enable_for(trigger, &scope));
+	return plan_end_scope(&scope);
+}
+
+struct error *destination_parse(struct destination *d, const struct arguments *arguments,
+				struct plan *plan)
+{
+	const char *rotate = arguments_get(arguments, "rotate"),
+		   *window = arguments_get(arguments, "flight-recorder");
+
+	if (rotate && window)
+		return error_with(STATUS_ARGUMENT,
+				  "--rotate and --flight-recorder cannot be combined");
+	if ((rotate || window) && d->format)
+		return error_with(STATUS_ARGUMENT, "numbered files are always NetTrace");
+	if (rotate)
+		TRY(parse_rotation(d, rotate));
+	if (window)
+		TRY(parse_time("flight-recorder", window, &d->window));
+	TRY(arguments_number(arguments, "keep", INT32_MAX, &d->keep));
+	if (arguments_get(arguments, "keep") && (!d->keep || (!rotate && !window)))
+		return error_with(
+			STATUS_ARGUMENT,
+			"--keep needs a number from 1 up, and --rotate or --flight-recorder");
+	return parse_triggers(d, arguments, plan);
+}
+
+struct error *destination_open(struct destination *d, const char *path, bool ends_with_target,
 			       struct tables *tables)
 {
-	*d = (struct destination){ .path = path, .request = { format, .options.live = true } };
-	TRY(output_open(&d->output, path, format != &script_export));
-	if (format)
+	if (rotates(d) || d->window) {
+		TRY(numbered_init(&d->files, path, d->keep));
+		d->name = xasprintf("%s%s.NNNN%s", d->window ? "memory, and on a trigger to " : "",
+				    d->files.stem, d->files.extension);
+	} else {
+		TRY(output_open(&d->output, path, d->format != &script_export));
+		d->name = xstrdup(d->output.path);
+	}
+	if (d->window) {
+		d->sink = flight_new(&(struct flight_config){
+			d->window, d->rest, &d->triggers, ends_with_target, &d->files,
+			&tables->frames, print_news, print_notice });
+	} else if (rotates(d)) {
+		rotation_init(&d->rotation, &d->files, d->rotation_size, d->rotation_time,
+			      &tables->frames);
+		d->sink = &d->rotation.series.sink;
+	} else if (d->format) {
+		d->request = (struct job_request){ d->format, .options.live = true };
 		job_init(&d->job, &d->request, tables, &d->output);
-	d->sink = format ? &d->job.analysis.sink : nettrace_writer_new(&d->output, sample_profiler);
+		d->sink = &d->job.analysis.sink;
+	} else {
+		d->sink = nettrace_writer_new(&d->output, d->has_runtime_samples);
+	}
 	return NULL;
 }
 
 uint64_t destination_size(const struct destination *d)
 {
-	return d->output.size;
+	return d->window  ? flight_size(d->sink) :
+	       rotates(d) ? d->rotation.finished_bytes + d->rotation.output.size :
+			    d->output.size;
 }
 
 struct error *destination_finish(struct destination *d, struct error *err)
 {
-	err = err ?: d->job.kind ? job_finish(&d->job) : nettrace_writer_finish(d->sink);
+	if (d->window) {
+		d->totals = flight_finish(d->sink);
+		return err ?:
+			       d->totals.failed ?
+			       error_with(STATUS_TRACING, "%lu traces could not be written",
+					  d->totals.failed) :
+			       NULL;
+	}
+	if (rotates(d))
+		return err;
+	err = err ?: d->format ? job_finish(&d->job) : nettrace_writer_finish(d->sink);
 	if (err && d->output.size && d->output.regular)
-		warn("%s holds the first %s of the recording.", d->path,
+		warn("%s holds the first %s of the recording.", d->name,
 		     format_size(d->output.size).text);
-	return error_first(err, output_close(&d->output));
+	bool is_file = d->output.regular;
+	err = error_first(err, output_close(&d->output));
+	d->output.regular = is_file;
+	return err;
 }
 
 void destination_print_result(const struct destination *d)
 {
 	if (d->job.report.remark)
 		say("%s", d->job.report.remark);
-	if (strcmp(d->path, "-") != 0)
-		say("Wrote %s (%s).%s%s", d->path, format_size(d->output.size).text,
-		    d->job.kind ? "" : " To read it: dntrace report ", d->job.kind ? "" : d->path);
+	if (d->window)
+		say("Traces written: %lu. Triggers that came too soon after another: %lu.",
+		    d->totals.written, d->totals.ignored);
+	else if (rotates(d))
+		say("Wrote %lu files (%s), of which the last is %s.", d->rotation.finished,
+		    format_size(d->rotation.finished_bytes).text, d->files.path);
+	else if (d->output.regular)
+		say("Wrote %s (%s).%s%s", d->name, format_size(d->output.size).text,
+		    d->format ? "" : " To read it: dntrace report ", d->format ? "" : d->name);
 }
 
-void destination_close(struct destination *d)
+void destination_deinit(struct destination *d)
 {
-	if (d->job.kind)
-		job_deinit(&d->job);
-	else
+	if (d->sink && d->window)
+		flight_free(d->sink);
+	else if (d->sink && rotates(d))
+		rotation_deinit(&d->rotation);
+	else if (d->sink && !d->format)
 		nettrace_writer_free(d->sink);
+	job_deinit(&d->job);
+	numbered_deinit(&d->files);
+	triggers_deinit(&d->triggers);
+	free(d->name);
 }

@@ -8,6 +8,21 @@
 
 #define PROGRESS_DELAY (300 * MILLISECOND)
 
+struct error *symbol_directories(const struct arguments *arguments, directory_list *out)
+{
+	vec_each(option, &arguments->options) {
+		struct stat st;
+		if (strcmp(option->name, "symbols") != 0)
+			continue;
+		if (stat(option->value, &st) < 0 || !S_ISDIR(st.st_mode))
+			return error_with(STATUS_ARGUMENT,
+					  "--symbols needs a directory, and '%s' is none",
+					  option->value);
+		vec_push(out, option->value);
+	}
+	return NULL;
+}
+
 struct error *job_parse(const struct arguments *arguments, struct job_request *r)
 {
 	const char *from = arguments_get(arguments, "from"), *to = arguments_get(arguments, "to");

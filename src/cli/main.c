@@ -1,13 +1,13 @@
 #include <errno.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "cli/cli.h"
 
-static const struct command *const commands[] = {
-	&collect_linux_command, &collect_command, &ps_command,	   &report_command,
-	&script_command,	&convert_command, &expose_command, &list_profiles_command
-};
+static const struct command *const commands[] = { &collect_linux_command, &collect_command,
+						  &agent_command,	  &ps_command,
+						  &report_command,	  &script_command,
+						  &convert_command,	  &expose_command,
+						  &list_profiles_command };
 
 static void print_usage(FILE *out)
 {
@@ -19,21 +19,6 @@ static void print_usage(FILE *out)
 	fputs("\n'dntrace VERB --help' describes each, and 'dntrace --version' names this "
 	      "release.\n",
 	      out);
-}
-
-struct error *symbol_directories(const struct arguments *arguments, directory_list *out)
-{
-	vec_each(option, &arguments->options) {
-		struct stat st;
-		if (strcmp(option->name, "symbols") != 0)
-			continue;
-		if (stat(option->value, &st) < 0 || !S_ISDIR(st.st_mode))
-			return error_with(STATUS_ARGUMENT,
-					  "--symbols needs a directory, and '%s' is none",
-					  option->value);
-		vec_push(out, option->value);
-	}
-	return NULL;
 }
 
 static struct error *run_command(const struct command *command, char **argv)

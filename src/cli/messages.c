@@ -1,9 +1,10 @@
+#include <stdatomic.h>
 #include <stdio.h>
 
 #include "base/text.h"
 #include "cli/cli.h"
 
-static bool status_shown;
+static atomic_bool status_shown;
 
 void clear_status(void)
 {

@@ -119,7 +119,10 @@ static void print_option(const struct option_spec *spec)
 	auto_free char *letter = spec->letter ? xasprintf("-%c,", spec->letter) : xstrdup("");
 	auto_free char *usage = xasprintf("--%s %s", spec->name, spec->value ?: "");
 
-	printf("  %-3s %-22s %s\n", letter, usage, spec->help);
+	if (strlen(usage) > 24)
+		printf("  %-3s %s\n%31s%s\n", letter, usage, "", spec->help);
+	else
+		printf("  %-3s %-24s %s\n", letter, usage, spec->help);
 }
 
 void command_print_help(const struct command *command)

@@ -19,6 +19,7 @@ int catch_signals(void)
 	sigaddset(&signals, SIGINT);
 	sigaddset(&signals, SIGTERM);
 	sigaddset(&signals, SIGQUIT);
+	sigaddset(&signals, SIGUSR1);
 	if (sigaction(SIGHUP, NULL, &hangup) == 0 &&
 	    hangup.sa_handler != SIG_IGN) /* as under nohup */
 		sigaddset(&signals, SIGHUP);
@@ -152,6 +153,11 @@ void print_setting(const char *name, const char *value)
 	say("%-12s %s", name, value);
 }
 
+void print_news(const char *text)
+{
+	say("%s", text);
+}
+
 void print_notice(const char *text)
 {
 	warn("%s", text);
@@ -164,4 +170,32 @@ void print_attached(const struct target *target, const char *transport)
 	say("%-12s %d (%s), %s%s.NET %s", "Process", target->pid, target->name,
 	    runtime->entry_assembly, *runtime->entry_assembly ? " on " : "", runtime->version);
 	print_setting("Transport", transport);
+}
+
+const char *obey_signal(const struct scope *scope, const struct signalfd_siginfo *signal)
+{
+	if (scope->kind != SCOPE_COMMAND)
+		return signal->ssi_signo == SIGINT ? "interrupted" : "stopped by a signal";
+	/* What the command does about it is worth recording too. */
+	launch_forward_signal(&scope->launch, (int)signal->ssi_signo,
+			      signal->ssi_code == SI_KERNEL);
+	return NULL;
+}
+
+/* A recording that fails leaves the command running, as it would be without us. */
+struct error *settle_command(struct scope *scope, int signal_fd, struct error *err)
+{
+	struct launch *launch = &scope->launch;
+
+	if (scope->kind != SCOPE_COMMAND || !launch->pid || launch->gate >= 0)
+		return err;
+	if (!err && !proc_has_ended(launch->pid)) {
+		say("Ending the command.");
+		launch_end(launch);
+		return NULL;
+	}
+	if (err && !proc_has_ended(launch->pid))
+		warn("The recording has failed. Waiting for the command to end.");
+	int code = launch_wait(launch, signal_fd);
+	return err ?: code ? error_with(code, "%s", "") : NULL;
 }

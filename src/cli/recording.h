@@ -1,6 +1,8 @@
 /* recording.h - what the verbs that attach to a process share. */
 #pragma once
 
+#include <sys/signalfd.h>
+
 #include "cli/cli.h"
 #include "record/plan.h"
 #include "record/scope.h"
@@ -44,8 +46,14 @@ struct error *choose_process(const struct arguments *arguments, pid_t *ret);
 struct error *choose_scope(const struct arguments *arguments, struct scope *scope);
 /* Reaches the runtime of a sole target. `signal_fd` ends the wait for one that is to dial. */
 struct error *reach_target(struct scope *scope, int signal_fd);
+/* Returns the reason to stop, or NULL if the signal was the command's affair. */
+const char *obey_signal(const struct scope *scope, const struct signalfd_siginfo *signal);
+/* After a recording that ended with `err`: sees a command to its end, and passes on its exit code.
+ */
+struct error *settle_command(struct scope *scope, int signal_fd, struct error *err);
 /* These suit `struct recorder_config`. */
 void print_setting(const char *name, const char *value);
+void print_news(const char *text);
 void print_notice(const char *text);
 void print_attached(const struct target *target, const char *transport);
 /* Returns a signalfd for the signals that ask us to stop. */

@@ -1,9 +1,8 @@
 /* The formats that hold one view's weighted stacks: pprof, speedscope and folded stacks. */
-#include <zlib.h>
-
 #include "analysis/call_tree.h"
 #include "base/clock.h"
 #include "export/export.h"
+#include "export/pprof.h"
 
 /* Observations of one stack on one thread: all of them, or for speedscope those in a row. */
 struct run {
@@ -74,14 +73,6 @@ static void deinit(struct report *report)
 	vec_free(&p->frames);
 }
 
-/* Leaf first. */
-static void stack_of_run(const struct profile *p, const struct run *run, frame_list *out)
-{
-	out->len = 0;
-	for (uint32_t node = run->node; node; node = p->tree.nodes.at[node].parent)
-		vec_push(out, p->tree.nodes.at[node].frame);
-}
-
 static const struct thread *thread_of_run(const struct report *report, const struct run *run)
 {
 	return run->thread ? report->analysis->threads.all.at[run->thread - 1] : NULL;
@@ -99,7 +90,7 @@ static void print_folded(struct report *report)
 	auto_vec frame_list stack = { 0 };
 
 	vec_each(run, &p->runs) {
-		stack_of_run(p, run, &stack);
+		call_tree_stack(&p->tree, run->node, &stack);
 		for (size_t i = stack.len; i--;) {
 			auto_free char *label = frame_label(stack.at[i]);
 			auto_free char *safe = text_printable(label);
@@ -139,7 +130,7 @@ static void put_speedscope_thread(struct report *report, const struct run *first
 	json_string(json, "unit", units[view_info(report->options->view)->unit]);
 	json_begin_array(json, "samples");
 	for (const struct run *run = first; run < end; run++) {
-		stack_of_run(p, run, &stack);
+		call_tree_stack(&p->tree, run->node, &stack);
 		json_begin_array(json, NULL);
 		for (size_t i = stack.len; i--;)
 			json_uint(json, NULL, p->frame_ids.at[stack.at[i]->index] - 1);
@@ -188,126 +179,6 @@ static void print_speedscope(struct report *report)
 	json_end_object(json);
 }
 
-/* The field numbers of profile.proto. */
-enum {
-	SAMPLE_TYPE = 1,
-	SAMPLE,
-	MAPPING,
-	LOCATION,
-	FUNCTION,
-	STRING,
-	TIME = 9,
-	DURATION,
-	PERIOD_TYPE
-};
-
-struct pprof {
-	struct buf out;
-	struct map strings;
-};
-
-static void put_number(struct buf *message, unsigned field, uint64_t value)
-{
-	buf_varint(message, field << 3);
-	buf_varint(message, value);
-}
-
-/* Empties `part`. */
-static void put_part(struct buf *message, unsigned field, struct buf *part)
-{
-	buf_varint(message, field << 3 | 2);
-	buf_varint(message, part->len);
-	buf_bytes(message, part->at, part->len);
-	part->len = 0;
-}
-
-static uint64_t string_id(struct pprof *pprof, const char *text)
-{
-	bool added;
-	uint64_t *id = map_intern(&pprof->strings, text, strlen(text), sizeof(*id), &added);
-
-	if (added) {
-		auto_vec struct buf valid = { 0 };
-		auto_free char *safe = text_printable(text);
-		*id = map_count(&pprof->strings) - 1;
-		buf_text(&valid, safe);
-		put_part(&pprof->out, STRING, &valid);
-	}
-	return *id;
-}
-
-static void put_type(struct pprof *pprof, unsigned field, const char *type, const char *unit)
-{
-	auto_vec struct buf part = { 0 };
-
-	put_number(&part, 1, string_id(pprof, type));
-	put_number(&part, 2, string_id(pprof, unit));
-	put_part(&pprof->out, field, &part);
-}
-
-static void put_samples(struct pprof *pprof, const struct report *report)
-{
-	const struct profile *p = report->state;
-	auto_vec struct buf sample = { 0 };
-	auto_vec struct buf part = { 0 };
-	auto_vec frame_list stack = { 0 };
-
-	vec_each(run, &p->runs) {
-		const struct thread *thread = thread_of_run(report, run);
-		stack_of_run(p, run, &stack);
-		vec_each(frame, &stack)
-			buf_varint(&part, p->frame_ids.at[(*frame)->index]);
-		put_part(&sample, 1, &part);
-		put_number(&sample, 2, run->count);
-		put_number(&sample, 2, run->weight);
-		if (thread && *thread->name) {
-			put_number(&part, 1, string_id(pprof, "thread"));
-			put_number(&part, 2, string_id(pprof, thread->name));
-			put_part(&sample, 3, &part);
-		}
-		put_part(&pprof->out, SAMPLE, &sample);
-	}
-}
-
-/* Each frame is one location and one function, under the same id. Without a system name, pprof
- * leaves the name as it is. */
-static void put_frames(struct pprof *pprof, const struct profile *p)
-{
-	auto_vec struct buf message = { 0 };
-	auto_vec struct buf line = { 0 };
-
-	put_number(&message, 1, 1);
-	put_number(&message, 7, true); /* has functions, so that nobody looks for a binary */
-	put_part(&pprof->out, MAPPING, &message);
-	for (size_t id = 1; id <= p->frames.len; id++) {
-		auto_free char *label = frame_label(p->frames.at[id - 1]);
-		put_number(&message, 1, id);
-		put_number(&message, 2, string_id(pprof, label));
-		put_part(&pprof->out, FUNCTION, &message);
-		put_number(&message, 1, id);
-		put_number(&message, 2, 1);
-		put_number(&line, 1, id);
-		put_part(&message, 4, &line);
-		put_part(&pprof->out, LOCATION, &message);
-	}
-}
-
-static void write_gzip(FILE *out, const struct buf *bytes)
-{
-	z_stream stream = { .next_in = bytes->at, .avail_in = bytes->len };
-	uint8_t chunk[64 * KIB];
-
-	deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, MAX_WBITS + 16, 8,
-		     Z_DEFAULT_STRATEGY);
-	for (int status = Z_OK; status == Z_OK;) {
-		stream.next_out = chunk;
-		stream.avail_out = sizeof(chunk);
-		status = deflate(&stream, Z_FINISH);
-		fwrite(chunk, 1, sizeof(chunk) - stream.avail_out, out);
-	}
-	deflateEnd(&stream);
-}
-
 static void observe_pprof(struct report *report, const struct observation *o)
 {
 	add(report, o, false, true);
@@ -322,19 +193,26 @@ static void print_pprof(struct report *report)
 					     "exceptions", "delay", "events" };
 	const struct analysis *a = report->analysis;
 	enum view view = report->options->view;
-	struct pprof pprof = { 0 };
+	const struct pprof_type type = { types[view], units[view_info(view)->unit] };
+	const struct profile *p = report->state;
+	auto_vec frame_list stack = { 0 };
+	auto_vec struct buf file = { 0 };
+	struct pprof pprof;
 
-	string_id(&pprof, "");
-	put_type(&pprof, SAMPLE_TYPE, "samples", "count");
-	put_type(&pprof, SAMPLE_TYPE, types[view], units[view_info(view)->unit]);
-	put_type(&pprof, PERIOD_TYPE, types[view], units[view_info(view)->unit]);
-	put_number(&pprof.out, TIME, a->info.start_utc + a->from - a->info.start);
-	put_number(&pprof.out, DURATION, analysis_duration(a));
-	put_samples(&pprof, report);
-	put_frames(&pprof, report->state);
-	write_gzip(report->out, &pprof.out);
-	vec_free(&pprof.out);
-	map_clear(&pprof.strings);
+	pprof_begin(&pprof, &(struct pprof_header){ { "samples", "count" },
+						    type,
+						    type,
+						    .start_utc = a->info.start_utc + a->from -
+								 a->info.start,
+						    .duration = analysis_duration(a) });
+	vec_each(run, &p->runs) {
+		const struct thread *thread = thread_of_run(report, run);
+		call_tree_stack(&p->tree, run->node, &stack);
+		pprof_add(&pprof, stack_of(&stack), run->count, run->weight,
+			  thread && *thread->name ? thread->name : NULL);
+	}
+	pprof_end(&pprof, &file);
+	fwrite(file.at, 1, file.len, report->out);
 }
 
 const struct report_kind folded_export = { "folded",	 sizeof(struct profile), 0,

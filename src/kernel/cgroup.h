@@ -33,3 +33,5 @@ struct throttling cpu_limit_poll(struct cpu_limit *limit);
 struct error *cgroup_find(const char *name, char **ret);
 /* Appends the processes in `directory` and in the cgroups below it. */
 void cgroup_members(const char *directory, pid_list *out);
+/* The short id of the process's container, or NULL. The caller frees it. */
+char *cgroup_container_id(pid_t pid);

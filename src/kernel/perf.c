@@ -204,6 +204,8 @@ static struct error *open_scope(struct perf *perf, struct scope scope)
 				 (struct descriptor){ fd, scope.owner, 0, source });
 			uint64_t *id = &vec_last(&perf->descriptors)->id;
 			if (ioctl(fd, PERF_EVENT_IOC_ID, id) < 0 ||
+			    (source->filter &&
+			     ioctl(fd, PERF_EVENT_IOC_SET_FILTER, source->filter) < 0) ||
 			    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
 				return error_errno(errno, "cannot connect %s to its ring buffer",
 						   source->name);

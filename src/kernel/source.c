@@ -107,6 +107,7 @@ void source_attributes(const struct source *source, struct perf_event_attr *attr
 		.exclude_callchain_kernel = source->user_only || source->kind == SOURCE_USER_EVENTS,
 		.mmap = tasks,
 		.mmap2 = tasks,
+		.mmap_data = source->reservations,
 		.comm = tasks,
 		.comm_exec = tasks,
 		.task = tasks,
@@ -259,7 +260,8 @@ static void read_text(struct cursor *c, struct kernel_event *event)
 	event->data = cursor_over(text, strlen(text) + 1);
 }
 
-static void read_mapping(struct cursor *c, struct kernel_event *event)
+/* Returns its protection. */
+static uint32_t read_mapping(struct cursor *c, struct kernel_event *event)
 {
 	cursor_u64(c);
 	event->mapping.start = cursor_u64(c);
@@ -267,8 +269,10 @@ static void read_mapping(struct cursor *c, struct kernel_event *event)
 	event->mapping.offset = cursor_u64(c);
 	cursor_u64(c); /* the device */
 	event->mapping.inode = cursor_u64(c);
-	cursor_take(c, 16); /* the inode's generation, the protection and the flags */
+	cursor_u64(c);				       /* the inode's generation */
+	uint32_t protection = (uint32_t)cursor_u64(c); /* and the flags */
 	read_text(c, event);
+	return protection;
 }
 
 bool kernel_event_parse(struct cursor c, const struct source *source, struct kernel_event *event)
@@ -286,8 +290,13 @@ bool kernel_event_parse(struct cursor c, const struct source *source, struct ker
 	read_common(&c, event);
 	switch (type) {
 	case PERF_RECORD_MMAP2:
-		event->type = KERNEL_MAPPING;
-		read_mapping(&body, event);
+		event->type =
+			misc & PERF_RECORD_MISC_MMAP_DATA ? KERNEL_RESERVATION : KERNEL_MAPPING;
+		/* Its other views for writing come and go. */
+		if ((read_mapping(&body, event) ||
+		     !text_starts((const char *)event->data.data, "/memfd:")) &&
+		    event->type == KERNEL_RESERVATION)
+			return false;
 		break;
 	case PERF_RECORD_COMM:
 		event->type = misc & PERF_RECORD_MISC_COMM_EXEC ? KERNEL_EXEC : KERNEL_NAME;

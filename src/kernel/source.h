@@ -38,10 +38,12 @@ struct source {
 	uint64_t config;
 	uint64_t period;    /* one sample for this many counts, */
 	uint32_t frequency; /* unless this many a second are asked for */
+	const char *filter; /* on a tracepoint's fields, or NULL */
 	bool stacks;
 	uint32_t copy_size;
-	bool user_only; /* all that an unprivileged user gets */
-	bool cpu_wide;	/* opened for each CPU, not for each thread; the consumer selects by pid */
+	bool reservations; /* for SOURCE_TASKS */
+	bool user_only;	   /* all that an unprivileged user gets */
+	bool cpu_wide; /* opened for each CPU, not for each thread; the consumer selects by pid */
 
 	/* For the consumer. */
 	const struct schema *schema;
@@ -51,6 +53,7 @@ struct source {
 enum kernel_event_type {
 	KERNEL_SAMPLE,
 	KERNEL_MAPPING,
+	KERNEL_RESERVATION, /* of part of a runtime's memfd, for code or data */
 	KERNEL_NAME,
 	KERNEL_EXEC,
 	KERNEL_FORK,

@@ -20,20 +20,30 @@ static bool read_registers(pid_t pid, pid_t tid, struct raw_stack *stack)
 	return stack->sp && stack->ip;
 }
 
+uint64_t waiting_thread_progress(pid_t pid, pid_t tid)
+{
+	/* Its time on a CPU, its time waiting for one, and how often it has got one. */
+	auto_free char *line = file_text("/proc/%d/task/%d/schedstat", pid, tid);
+	const char *turns = line ? strrchr(line, ' ') : NULL;
+
+	return (turns ? strtoul(turns, NULL, 10) : 0) ?:
+		       (uint64_t)proc_status_number(pid, tid, "voluntary_ctxt_switches");
+}
+
 static void read_stack(pid_t pid, pid_t tid, size_t copy_size, struct waiting_thread *thread)
 {
 	auto_free char *path = xasprintf("/proc/%d/mem", pid);
 	auto_close int memory = open(path, O_RDONLY | O_CLOEXEC);
-	long waits = proc_status_number(pid, tid, "voluntary_ctxt_switches");
+	uint64_t progress = waiting_thread_progress(pid, tid);
 	struct raw_stack *stack = &thread->stack, again;
 
 	if (!read_registers(pid, tid, stack))
 		return;
 	ssize_t len =
 		pread(memory, buf_extend(&thread->copy, copy_size), copy_size, (off_t)stack->sp);
-	/* If it is blocked now, and has not blocked anew, then it never ran. */
+	/* If it is blocked now, and has had no new turn, then it never ran. */
 	if (len <= 0 || !read_registers(pid, tid, &again) || again.sp != stack->sp ||
-	    waits != proc_status_number(pid, tid, "voluntary_ctxt_switches"))
+	    progress != waiting_thread_progress(pid, tid))
 		return;
 	stack->copy = cursor_over(thread->copy.at, len);
 	stack->user = (struct address_list){ &stack->ip, 1 };

@@ -14,6 +14,8 @@ struct waiting_thread {
 	struct buf copy;
 };
 
+/* A number that changes whenever the thread runs. */
+uint64_t waiting_thread_progress(pid_t pid, pid_t tid);
 /* False if the thread is running or runnable. Call waiting_thread_deinit() either way. */
 bool waiting_thread_read(pid_t pid, pid_t tid, size_t copy_size, struct waiting_thread *ret);
 void waiting_thread_deinit(struct waiting_thread *thread);

@@ -142,13 +142,17 @@ void encoder_flush(struct encoder *e)
 	e->previous = (struct row){ 0 };
 }
 
+size_t encoder_pending(const struct encoder *e)
+{
+	return e->rows.len + e->stacks.pending.len + e->metadata.len + e->labels.pending.len;
+}
+
 void encoder_prepare(struct encoder *e)
 {
 	bool forget_threads = map_count(&e->thread_ids) > MAX_THREADS;
 	bool full = forget_threads || e->table_bytes > MAX_TABLE_BYTES;
 
-	if (full || e->rows.len + e->stacks.pending.len + e->metadata.len + e->labels.pending.len >
-			    BLOCK_TARGET)
+	if (full || encoder_pending(e) > BLOCK_TARGET)
 		encoder_flush(e);
 	if (!full)
 		return;

@@ -31,3 +31,4 @@ void encoder_event(struct encoder *encoder, const struct record *record, uint32_
 void encoder_skip(struct encoder *encoder, uint64_t count);
 /* Appends all that is pending to `out`. */
 void encoder_flush(struct encoder *encoder);
+size_t encoder_pending(const struct encoder *encoder);

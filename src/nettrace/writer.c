@@ -421,8 +421,15 @@ static struct error *flush(struct sink *sink)
 {
 	struct writer *w = container_of(sink, struct writer, sink);
 
-	encoder_flush(w->encoder);
+	if (w->encoder)
+		encoder_flush(w->encoder);
 	return write_blocks(w);
+}
+
+uint64_t nettrace_writer_size(const struct sink *sink)
+{
+	const struct writer *w = container_of(sink, struct writer, sink);
+	return w->output->size + w->blocks.len + (w->encoder ? encoder_pending(w->encoder) : 0);
 }
 
 struct error *nettrace_writer_finish(struct sink *sink)

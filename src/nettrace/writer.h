@@ -11,6 +11,8 @@
 
 /* Borrows `output`. `sample_profiler` adds the events that dotnet-trace's own reports go by. */
 struct sink *nettrace_writer_new(struct output *output, bool sample_profiler);
+/* The bytes so far, those that it has yet to write included. */
+uint64_t nettrace_writer_size(const struct sink *sink);
 /* Ends a stream. A file needs no ending: it is valid after every flush. */
 struct error *nettrace_writer_finish(struct sink *sink);
 void nettrace_writer_free(struct sink *sink);

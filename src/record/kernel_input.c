@@ -1,5 +1,5 @@
 /* Kernel events, as they arrive at the pipeline. */
-#include "kernel/waiting.h"
+#include "base/text.h"
 #include "record/pipeline_internal.h"
 
 static struct record record_at(const struct kernel_event *event, const struct schema *schema,
@@ -56,6 +56,13 @@ static void on_task_event(struct pipeline *p, struct process *process,
 			  &(struct proc_mapping){ event->mapping.start, event->mapping.end,
 						  event->mapping.offset, event->mapping.inode, true,
 						  text });
+		break;
+	case KERNEL_RESERVATION:
+		if (text_starts(text, JIT_MEMFD))
+			space_add_view(process->space,
+				       (struct memfd_view){ event->mapping.start,
+							    event->mapping.end,
+							    event->mapping.offset });
 		break;
 	case KERNEL_EXEC:
 		space_exec(process->space, event->time);
@@ -121,35 +128,4 @@ void pipeline_on_kernel(struct pipeline *p, struct message *message)
 	else if (process)
 		on_task_event(p, process, event);
 	free(message);
-}
-
-void process_note_waiting_threads(struct process *process)
-{
-	struct pipeline *p = process->pipeline;
-	struct frames *table = &p->config.tables->frames;
-	auto_vec pid_list tids = { 0 };
-
-	proc_threads(process->pid, &tids);
-	vec_each(tid, &tids) {
-		__attribute__((cleanup(waiting_thread_deinit))) struct waiting_thread thread;
-		if (!waiting_thread_read(process->pid, *tid, p->config.wait_stack_size, &thread))
-			continue;
-		struct kernel_event event = { .pid = process->pid,
-					      .tid = *tid,
-					      .cpu = CPU_UNKNOWN,
-					      .time = thread.time,
-					      .stack = thread.stack };
-		struct record record =
-			record_at(&event, fact_schema(FACT_ALREADY_WAITING), NULL, 0);
-		p->frames.len = 0;
-		if (thread.stack.has_registers && thread.channel)
-			vec_push(&p->frames,
-				 frames_intern(table,
-					       frames_module(table, MODULE_KERNEL, "vmlinux", ""),
-					       0, thread.channel));
-		record.stack = stack_of(&p->frames);
-		struct held *held = pipeline_hold(p, process, &record, (struct address_list){ 0 });
-		if (thread.stack.has_registers)
-			pipeline_defer(p, held, message_from_kernel(&event));
-	}
 }

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
+#include "kernel/cgroup.h"
 #include "runtime/scout.h"
 
 #define READ_SIZE (256 * KIB)
@@ -106,10 +107,12 @@ static struct error *start_sessions(struct link *link)
 
 	const char *name = use_kernel ? "user-events" : "stream";
 	link->transport_text = why ? xasprintf("%s (%s)", name, why) : xstrdup(name);
+	auto_free char *service = runtime_service_name(runtime->server.pid);
+	auto_free char *container = cgroup_container_id(runtime->server.pid);
 	queue_push(link->setting->queue,
 		   message_from_fact(FACT_RUNTIME, clock_now(), link->pid, 0,
 				     VALUES(TEXT(runtime->version), TEXT(runtime->entry_assembly),
-					    TEXT(name))));
+					    TEXT(name), TEXT(service), TEXT(container))));
 	return NULL;
 }
 

@@ -168,7 +168,14 @@ static void on_tick(struct pipeline *p, uint64_t time)
 	if (time - p->tick > INTERRUPTION && p->paused_until + INTERRUPTION < p->tick)
 		p->paused_until = time + HOLD;
 	p->tick = time;
-	release_until(p, watermark(p));
+	uint64_t limit = watermark(p);
+	release_until(p, limit);
+	if (p->config.sink->advance && p->begun && !p->failure && p->end == NEVER) {
+		p->released = MAX(p->released, limit);
+		p->failure = p->config.sink->advance(p->config.sink, p->released);
+	}
+	if (p->config.wait_samples && time >= p->next_wait_samples && time < p->end)
+		pipeline_sample_waits(p);
 	if (p->tick - p->tidied_at >= TIDY_INTERVAL)
 		pipeline_tidy(p);
 	if (p->tick - p->flushed_at >= FLUSH_INTERVAL)

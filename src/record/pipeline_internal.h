@@ -42,6 +42,8 @@ struct process {
 	struct map named_threads;
 	bool mappings_are_fresh;
 
+	struct map waiters; /* by thread id */
+
 	bool awaits_rundown;
 	uint64_t attached_at;
 	uint64_t names_end; /* when the reports of new methods stopped being complete, or NEVER */
@@ -73,6 +75,7 @@ struct pipeline {
 	struct merge merge;
 	size_t held_bytes, deferred_bytes; /* the latter is part of the former */
 	uint64_t tick, paused_until, flushed_at, limits_read_at, tidied_at;
+	uint64_t waits_sampled_at, next_wait_samples;
 	uint64_t released; /* the time of the last record given to the sink */
 	uint64_t end;	   /* NEVER until the recording ends */
 	bool begun;
@@ -109,8 +112,11 @@ void pipeline_tidy(struct pipeline *p);
 void process_free(struct process *process);
 /* kernel_input.c; takes over the message. */
 void pipeline_on_kernel(struct pipeline *p, struct message *message);
+/* waiters.c */
 /* Threads that never wake up during the recording would otherwise leave no trace. */
 void process_note_waiting_threads(struct process *process);
+void pipeline_sample_waits(struct pipeline *p);
+void process_forget_waiters(struct process *process);
 /* stream_input.c */
 void pipeline_on_stream(struct process *process, const struct message *message);
 /* release.c */

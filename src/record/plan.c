@@ -207,6 +207,20 @@ bool plan_has_event(const struct plan *plan, const char *perf_event)
 	return false;
 }
 
+bool plan_may_give(const struct plan *plan, const char *provider)
+{
+	vec_each(wish, &plan->wishes) {
+		const char *event = wish->perf_event;
+		auto_free char *pattern = !event ? xstrdup(wish->provider.name) :
+					  strchr(event, ':') ?
+						   xstrndup(event, strcspn(event, ":")) :
+						   xstrdup("perf");
+		if (fnmatch(pattern, provider, FNM_CASEFOLD) == 0)
+			return true;
+	}
+	return false;
+}
+
 bool plan_wants_stacks(const struct plan *plan, const char *name)
 {
 	vec_each(pattern, &plan->no_stacks) {

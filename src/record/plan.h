@@ -9,9 +9,11 @@
 #define DEFAULT_FREQUENCY 1000
 #define DEFAULT_STACK_SIZE 32768
 
-/* Names in --perf-events that stand for more than one perf event. */
+/* Names in --perf-events that stand for something else than one perf event. */
 #define EVENT_CPU_SAMPLES "cpu-samples"
 #define EVENT_THREAD_STATES "thread-states"
+#define EVENT_WAIT_SAMPLES "wait-samples"
+#define EVENT_FATAL_SIGNALS "fatal-signals"
 
 enum transport_choice { TRANSPORT_AUTO, TRANSPORT_USER_EVENTS, TRANSPORT_STREAM };
 
@@ -54,5 +56,7 @@ bool plan_has_option(const char *option);
 struct error *plan_end_scope(struct plan_scope *scope);
 
 bool plan_has_event(const struct plan *plan, const char *perf_event);
+/* False if no event of this provider or subsystem can come. */
+bool plan_may_give(const struct plan *plan, const char *provider);
 /* `name` is a provider, a tracepoint's subsystem, or a perf event. */
 bool plan_wants_stacks(const struct plan *plan, const char *name);

@@ -149,6 +149,7 @@ void process_free(struct process *process)
 	for (enum session_role role = 0; role < SESSION_ROLES; role++)
 		nettrace_reader_free(process->streams[role].reader);
 	process_forget_threads(process, NEVER);
+	process_forget_waiters(process);
 	cpu_limits_close(&process->cpu_limits);
 	map_clear(&process->outer_ids);
 	map_clear(&process->named_threads);

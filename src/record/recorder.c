@@ -130,9 +130,9 @@ static struct error *plan_kernel_events(struct recorder *r)
 	TRY(sources_from_plan(config->plan, &r->access, &config->tables->schemas, &r->sources,
 			      &(struct sources_listener){ on_enabled, give_notice, r }));
 	if (!r->access.kernel && r->sources.len > 1)
-		give_notice(r,
-			    "Time in the kernel is not sampled, and waits have no stacks; to get "
-			    "those, run dntrace as root or with CAP_PERFMON.");
+		give_notice(
+			r, "Time in the kernel is not sampled, and switches have no stacks; to get "
+			   "those, run dntrace as root or with CAP_PERFMON.");
 	return NULL;
 }
 
@@ -180,6 +180,7 @@ static struct error *start_pipeline(struct recorder *r)
 		.has_kernel = r->intake.perf,
 		.patient = scope_sole_target(config->scope),
 		.thread_states = sources_find(&r->sources, SOURCE_SWITCHES),
+		.wait_samples = plan_has_event(config->plan, EVENT_WAIT_SAMPLES),
 		.wait_stack_size = plan_wants_stacks(config->plan, EVENT_THREAD_STATES) ?
 					   config->plan->stack_size :
 					   0 });

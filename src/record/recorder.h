@@ -31,5 +31,6 @@ struct recorder_config {
 	void *context;
 };
 
-/* Call it before starting any thread. If it fails before `started`, the sink was not used. */
+/* It forks, so any other thread has to be idle. If it fails before `started`, the sink was not
+ * used. */
 struct error *recorder_run(const struct recorder_config *config);

@@ -171,6 +171,26 @@ static void add_thread_states(struct builder *b)
 				   "context-switches");
 }
 
+/* A crash is worth its stack, but not a failure of the recording. */
+static void add_fatal_signals(struct builder *b)
+{
+	size_t before = b->sources->len;
+	struct error *err = add_tracepoint(b, "signal", "signal_deliver");
+
+	b->sources->at[0].reservations = true; /* for unreported.h */
+	/* The runtime stops its threads with signals too. These are ILL, ABRT, BUS, FPE and SEGV.
+	 */
+	if (b->sources->len > before)
+		vec_last(b->sources)->filter =
+			"sig == 4 || sig == 6 || sig == 7 || sig == 8 || sig == 11";
+	if (!err)
+		return;
+	auto_free char *why = error_text(err);
+	auto_free char *text = xasprintf("A crash in native code will have no stack (%s).", why);
+	b->listener->notice(b->listener->context, text);
+	error_free(err);
+}
+
 static struct error *add_wish(struct builder *b)
 {
 	const char *name = b->wish->perf_event, *colon = strchr(name, ':');
@@ -179,6 +199,14 @@ static struct error *add_wish(struct builder *b)
 		return add_cpu_samples(b);
 	if (strcasecmp(name, EVENT_THREAD_STATES) == 0) {
 		add_thread_states(b);
+		return NULL;
+	}
+	if (strcasecmp(name, EVENT_WAIT_SAMPLES) == 0) {
+		note_fact(b, FACT_WAIT_SAMPLE);
+		return NULL;
+	}
+	if (strcasecmp(name, EVENT_FATAL_SIGNALS) == 0) {
+		add_fatal_signals(b);
 		return NULL;
 	}
 	if (!colon)

@@ -227,6 +227,21 @@ char *runtime_program_name(pid_t pid)
 	return xstrdup(program);
 }
 
+char *runtime_service_name(pid_t pid)
+{
+	static const char key[] = "service.name=";
+	auto_free char *name = proc_variable(pid, "OTEL_SERVICE_NAME");
+
+	if (name && *name)
+		return xstrdup(name);
+	auto_free char *attributes = proc_variable(pid, "OTEL_RESOURCE_ATTRIBUTES");
+	for (char *rest = attributes, *item; (item = text_next_item(&rest, ","));) {
+		if (text_starts(item, key))
+			return xstrdup(item + strlen(key));
+	}
+	return NULL;
+}
+
 static bool has_name(pid_t pid, const char *name)
 {
 	auto_free char *process = proc_thread_name(pid, pid);

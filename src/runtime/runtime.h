@@ -45,5 +45,7 @@ bool runtime_owns_file(const char *path);
 char *runtime_version_on_disk(pid_t pid);
 /* "App" for `dotnet App.dll`, else the program's name. The caller frees it. */
 char *runtime_program_name(pid_t pid);
+/* The name that it has for OpenTelemetry, or NULL. The caller frees it. */
+char *runtime_service_name(pid_t pid);
 /* The one .NET process whose executable, process or entry assembly has this name. */
 struct error *runtime_find_by_name(const char *name, pid_t *ret);

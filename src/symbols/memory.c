@@ -7,6 +7,7 @@
 #include "base/text.h"
 
 #define REFRESH_INTERVAL (50 * MILLISECOND)
+#define MAX_VIEWS 100000
 
 static int open_memfd(pid_t pid)
 {
@@ -73,11 +74,26 @@ static const struct memfd_view *view_at(const struct memory *memory, uint64_t ad
 	return view && address < view->end ? view : NULL;
 }
 
-void memory_expect(struct memory *memory, uint64_t address)
+void memory_note_code(struct memory *memory, uint64_t address)
 {
-	if (!view_at(memory, address) &&
-	    (!memory->views.len || clock_now() - memory->refreshed_at >= REFRESH_INTERVAL))
+	if (!memory->views.len ||
+	    (!view_at(memory, address) && clock_now() - memory->refreshed_at >= REFRESH_INTERVAL))
 		refresh(memory);
+}
+
+void memory_add_view(struct memory *memory, struct memfd_view view)
+{
+	/* The kernel reports it joined to the unused end of the one before. */
+	for (const struct memfd_view *known; (known = view_at(memory, view.start));
+	     view.start = known->end)
+		view.offset += known->end - view.start;
+	if (!memory->views.len || memory->views.len >= MAX_VIEWS || view.start >= view.end)
+		return;
+	size_t place = vec_count_at_most(&memory->views, view.start);
+	vec_push(&memory->views, view);
+	memmove(&memory->views.at[place + 1], &memory->views.at[place],
+		(memory->views.len - 1 - place) * sizeof(view));
+	memory->views.at[place] = view;
 }
 
 static bool read_memfd(const struct memory *memory, uint64_t address, void *out, size_t len)

@@ -24,5 +24,6 @@ struct memory {
 void memory_open(struct memory *memory, pid_t pid);
 void memory_close(struct memory *memory);
 bool memory_read(struct memory *memory, uint64_t address, void *out, size_t len);
-/* There is new code at `address`. This makes sure that it can be read after the process ends. */
-void memory_expect(struct memory *memory, uint64_t address);
+/* These see to it that memory can be read after the process ends. Code at `address` is new. */
+void memory_note_code(struct memory *memory, uint64_t address);
+void memory_add_view(struct memory *memory, struct memfd_view view);

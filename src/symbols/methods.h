@@ -23,6 +23,7 @@ struct method {
 	uint64_t loaded;      /* 0 if before we looked */
 	uint64_t unloaded;    /* or NEVER */
 	uint64_t known_since; /* the time of the report */
+	uint32_t token;	      /* 0 if unknown */
 	bool jitted, dynamic;
 	char *name;
 

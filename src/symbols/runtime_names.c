@@ -29,7 +29,8 @@ static void add_method(struct space *space, const struct record *record, bool li
 		method.module_id = cursor_u64(&c);
 		method.start = cursor_u64(&c);
 		method.size = cursor_u32(&c);
-		uint32_t flags = cursor_u64(&c) >> 32; /* after the token */
+		method.token = cursor_u32(&c);
+		uint32_t flags = cursor_u32(&c);
 		method.dynamic = flags & METHOD_IS_DYNAMIC;
 		method.jitted = flags & (METHOD_IS_JITTED | METHOD_IS_DYNAMIC);
 		method.name = read_method_name(&c);

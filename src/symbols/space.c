@@ -2,10 +2,16 @@
 
 #include <fcntl.h>
 
+#include "base/clock.h"
+#include "base/file.h"
 #include "base/text.h"
+#include "symbols/unreported.h"
 
 #define MAX_MAPPINGS 100000
 #define MAX_MODULES 100000
+#define LAYOUT_CHECKS 200
+#define ENOUGH_CONFIRMATIONS 16
+#define MAX_SEARCHES 2000
 #define UNSEEN_METHOD_SIZE (8 * KIB)
 
 struct mapping {
@@ -17,6 +23,7 @@ struct mapping {
 struct managed_module {
 	const struct module *module;
 	uint64_t assembly_id;
+	char *path;
 };
 
 struct space {
@@ -31,6 +38,10 @@ struct space {
 	struct map modules, collectible;
 	bool is_dotnet, awaiting_rundown, may_miss_images;
 	uint64_t names_trusted_until;
+	time_t started; /* a file that has changed since is not the one that was loaded */
+	unsigned layout_confirmations;
+	bool layout_refuted;
+	struct map searched; /* addresses at which no unreported method was found */
 };
 
 static bool is_generated(const char *path)
@@ -57,9 +68,14 @@ static void use_image(struct space *space, struct image *image)
 /* Only a runtime's memory is ever read, so other processes take no descriptors for that. */
 static void note_runtime(struct space *space)
 {
-	if (!space->is_dotnet)
-		memory_open(&space->memory, space->pid);
+	struct proc_stat stat;
+
+	if (space->is_dotnet)
+		return;
 	space->is_dotnet = true;
+	memory_open(&space->memory, space->pid);
+	if (proc_stat(space->pid, &stat))
+		space->started = (clock_read(CLOCK_REALTIME) - proc_age(&stat)) / SECOND;
 }
 
 void space_map(struct space *space, uint64_t time, const struct proc_mapping *reported)
@@ -75,7 +91,7 @@ void space_map(struct space *space, uint64_t time, const struct proc_mapping *re
 	if (text_starts(reported->path, JIT_MEMFD) || strstr(reported->path, "/libcoreclr.so"))
 		note_runtime(space);
 	if (text_starts(reported->path, JIT_MEMFD))
-		memory_expect(&space->memory, reported->start);
+		memory_note_code(&space->memory, reported->start);
 	vec_each(old, &space->mappings) {
 		if (old->start <= mapping.end && mapping.start <= old->end &&
 		    same_contents(old, &mapping))
@@ -109,6 +125,11 @@ void space_map(struct space *space, uint64_t time, const struct proc_mapping *re
 	space->mappings.len = kept;
 	if (kept < MAX_MAPPINGS)
 		vec_push(&space->mappings, mapping);
+}
+
+void space_add_view(struct space *space, struct memfd_view view)
+{
+	memory_add_view(&space->memory, view);
 }
 
 struct snapshot {
@@ -161,6 +182,12 @@ struct space *space_fork(const struct space *parent, pid_t pid)
 	return space;
 }
 
+static void forget_module(struct space *space, struct managed_module *module)
+{
+	free(module->path);
+	map_remove(&space->modules, module);
+}
+
 void space_free(struct space *space)
 {
 	map_each(void, entry, &space->used_images)
@@ -170,7 +197,9 @@ void space_free(struct space *space)
 	vec_free(&space->mappings);
 	memory_close(&space->memory);
 	methods_deinit(&space->methods);
-	map_clear(&space->modules);
+	map_each(struct managed_module, module, &space->modules)
+		forget_module(space, module);
+	map_clear(&space->searched);
 	map_clear(&space->collectible);
 	free(space);
 }
@@ -262,6 +291,40 @@ static uint64_t precompiled_size(struct space *space, uint64_t entry)
 	return !mapping && space->may_miss_images ? UNSEEN_METHOD_SIZE : 0;
 }
 
+static void check_layout(struct space *space, const struct method *method)
+{
+	struct method read = { .id = method->id };
+
+	if (space->layout_confirmations >= LAYOUT_CHECKS || !(method->token & 0xffffff) ||
+	    method->dynamic || !unreported_identify(&space->memory, &read))
+		return;
+	space->layout_confirmations++;
+	space->layout_refuted |= read.token != method->token || read.module_id != method->module_id;
+}
+
+static struct method *recover_method(struct space *space, uint64_t address)
+{
+	struct method method = { .unloaded = NEVER, .jitted = true };
+	struct stat st;
+
+	if (space->layout_refuted || space->layout_confirmations < ENOUGH_CONFIRMATIONS ||
+	    map_count(&space->searched) >= MAX_SEARCHES || map_find_id(&space->searched, address) ||
+	    methods_ever_at(&space->methods, address))
+		return NULL;
+	map_intern_id(&space->searched, address, 0);
+	if (!unreported_locate(&space->memory, address, &method) ||
+	    !unreported_identify(&space->memory, &method))
+		return NULL;
+	const struct managed_module *module = map_find_id(&space->modules, method.module_id);
+	auto_close int fd =
+		module ? file_open_regular(file_locate_in_root(space->root, module->path), &st) :
+			 -1;
+	if (fd < 0 || st.st_ctime > space->started)
+		return NULL;
+	method.name = unreported_name(fd, method.token);
+	return method.name ? methods_add(&space->methods, &method) : NULL;
+}
+
 void space_add_method(struct space *space, struct method *method)
 {
 	const struct managed_module *module = map_find_id(&space->modules, method->module_id);
@@ -272,6 +335,7 @@ void space_add_method(struct space *space, struct method *method)
 		methods_unload(&space->methods, method);
 		return;
 	}
+	check_layout(space, method);
 	struct method *kept = methods_add(&space->methods, method);
 	/* Now, while it is there: the code may be replaced, or the process end, before it is
 	 * needed. */
@@ -288,10 +352,11 @@ void space_add_module(struct space *space, uint64_t module_id, uint64_t assembly
 		file, strlen(file) - (text_ends(file, ".dll") || text_ends(file, ".exe") ? 4 : 0));
 
 	if (map_count(&space->modules) >= MAX_MODULES)
-		map_remove(&space->modules, map_first(&space->modules));
+		forget_module(space, map_first(&space->modules));
 	struct managed_module *module = map_intern_id(&space->modules, module_id, sizeof(*module));
+	free(module->path);
 	*module = (struct managed_module){ frames_assembly(space->images->frames, name),
-					   assembly_id };
+					   assembly_id, xstrdup(path) };
 }
 
 void space_add_collectible(struct space *space, uint64_t assembly_id)
@@ -373,6 +438,8 @@ struct code space_look_up(struct space *space, uint64_t address, uint64_t time, 
 		return code;
 	}
 	struct method *method = methods_find(&space->methods, address, time);
+	if (!method && final && mapping && !mapping->image && time >= space->names_trusted_until)
+		method = recover_method(space, address);
 	/* A precompiled method is never reported as unloaded, but its image can be replaced. */
 	if (method && (method->jitted ? !code.image.assembly :
 					!mapping || method->known_since >= mapping->since)) {

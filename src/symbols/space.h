@@ -40,6 +40,7 @@ struct space *space_fork(const struct space *parent, pid_t pid);
 void space_free(struct space *space);
 
 void space_map(struct space *space, uint64_t time, const struct proc_mapping *mapping);
+void space_add_view(struct space *space, struct memfd_view view);
 /* Takes the present mappings as made at `time`, for when reports of them were lost. */
 void space_read_mappings(struct space *space, uint64_t time);
 void space_exec(struct space *space, uint64_t time);

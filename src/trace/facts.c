@@ -39,7 +39,8 @@ static const struct schema schemas[FACT_COUNT] = {
 	FACT(FACT_PROCESS, "Process", FIELDS(STRING("Name"), STRING("CommandLine"))),
 	FACT(FACT_PROCESS_EXIT, "ProcessExit", ),
 	FACT(FACT_RUNTIME, "Runtime",
-	     FIELDS(STRING("Version"), STRING("EntryAssembly"), STRING("Transport"))),
+	     FIELDS(STRING("Version"), STRING("EntryAssembly"), STRING("Transport"),
+		    STRING("Service"), STRING("Container"))),
 	FACT(FACT_THREAD_START, "ThreadStart", FIELDS(STRING("Name"))),
 	FACT(FACT_THREAD_NAME, "ThreadName", FIELDS(STRING("Name"))),
 	FACT(FACT_THREAD_EXIT, "ThreadExit", ),
@@ -57,6 +58,8 @@ static const struct schema schemas[FACT_COUNT] = {
 	FACT(FACT_ALREADY_WAITING, "AlreadyWaiting", ),
 	FACT(FACT_THROTTLED, "Throttled",
 	     FIELDS(U64("Periods"), U64("ThrottledNs"), U64("QuotaNs"), U64("PeriodNs"))),
+	FACT(FACT_OPEN_WAIT, "OpenWait", FIELDS(U8("IsLock"), U32("OwnerTid"), U64("WaitedNs"))),
+	FACT(FACT_WAIT_SAMPLE, "WaitSample", FIELDS(U64("PeriodNs"))),
 	FACT(FACT_END, "End", FIELDS(STRING("Reason"))),
 };
 

@@ -46,12 +46,14 @@ struct trace_info {
 	uint32_t sampler_interval; /* of the runtime's own sampler, in ns; 0 if unknown */
 };
 
-/* Embed it in the consumer's own struct. `begin` and `flush` may be NULL. */
+/* Embed it in the consumer's own struct. All but `record` may be NULL. */
 struct sink {
 	struct error *(*begin)(struct sink *sink, const struct trace_info *info);
 	struct error *(*record)(struct sink *sink, const struct record *record);
 	/* Called several times a second while recording, and at the end. */
 	struct error *(*flush)(struct sink *sink);
+	/* While recording, as time passes: no record to come is earlier than `time`. */
+	struct error *(*advance)(struct sink *sink, uint64_t time);
 };
 
 void tables_init(struct tables *tables);

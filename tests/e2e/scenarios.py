@@ -223,6 +223,16 @@ def in_cgroup(with_controllers):
             return {"members": [first.pid, second.pid], "outsider": outsider.pid, **outsider.run("enabled"), "log": recorder.stop().log}
 
 
+def agent_in_cgroup():
+    """Only for the guest: this makes a cgroup, named as Docker does it."""
+    container = Path("/sys/fs/cgroup/system.slice", f"docker-{'0123456789abcdef' * 4}.scope")
+    container.mkdir(parents=True)
+    with App(), App() as app:
+        (container / "cgroup.procs").write_text(str(app.pid))
+        app.send("split 600000")
+        return {"log": dntrace("agent", "--cgroup", container.parent, "--output-dir", "out", "--duration", "4s").stderr}
+
+
 def crowd():
     """Only for the guest: without the right to raise its limit, the recorder has to watch every CPU."""
     def limit():

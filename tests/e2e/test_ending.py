@@ -12,7 +12,7 @@ import time
 import pytest
 
 import scenarios
-from harness import DNTRACE, VARIANTS, Process, Recorder, dntrace, figure, has, is_whole, need_app, share, wait_until
+from harness import DNTRACE, VARIANTS, App, Process, Recorder, dntrace, figure, has, is_whole, managed, need_app, share, wait_until
 
 
 @pytest.mark.parametrize("setting", ["net10", "net8", "user-events"])
@@ -140,3 +140,14 @@ def test_a_runtime_that_waits_at_its_start_is_not_crashed(variant, ending, path)
         time.sleep(1)
         assert dntrace("collect", "-p", app.pid, "-o", path).returncode == 0
         assert app.process.wait(60) == 0
+
+
+@pytest.mark.parametrize("variant", ["net10", "net9", "net8"])
+@pytest.mark.parametrize("natively", [0, 1])
+def test_a_method_that_crashes_as_soon_as_it_is_compiled_is_named(variant, natively, path):
+    """The event that would have named it dies with the process."""
+    with App(variant) as app, Recorder(app.pid, path, "--perf-events", "fatal-signals") as recorder:
+        app.run("sleeps 100")
+        app.send(f"crash {natively}")
+        trace = recorder.wait()
+    assert managed(trace.named("signal", "signal_deliver")[0].stack)[-3:] == ["Lab.Mishaps.Crash", "Lab.Program.Run", "Lab.Program.Main"]

@@ -1,0 +1,105 @@
+#include "agent/http.h"
+
+#define CURL_DISABLE_TYPECHECK
+#include <curl/curl.h>
+#include <dlfcn.h>
+#include <sys/auxv.h>
+
+#include "base/clock.h"
+
+#define CONNECT_SECONDS 10L
+#define TOTAL_SECONDS 30L
+#define KEPT_RESPONSE (16 * KIB)
+
+struct http {
+	CURL *handle;
+	__typeof__(curl_easy_init) *init;
+	__typeof__(curl_easy_setopt) *setopt;
+	__typeof__(curl_easy_perform) *perform;
+	__typeof__(curl_easy_getinfo) *getinfo;
+	__typeof__(curl_easy_strerror) *strerror;
+	__typeof__(curl_easy_cleanup) *cleanup;
+};
+
+#define FIND(name) (http->name = dlsym(library, "curl_easy_" #name))
+
+struct error *http_open(struct http **ret)
+{
+	if (!getauxval(AT_BASE))
+		return error_remedy(
+			error_with(STATUS_PLATFORM, "the static build cannot load libcurl"),
+			"use --output-dir, or the packaged dntrace");
+	void *library = dlopen("libcurl-gnutls.so.4", RTLD_NOW) ?: dlopen("libcurl.so.4", RTLD_NOW);
+	struct http *http = xcalloc(1, sizeof(*http));
+	if (library && FIND(init) && FIND(setopt) && FIND(perform) && FIND(getinfo) &&
+	    FIND(strerror) && FIND(cleanup) && (http->handle = http->init())) {
+		*ret = http;
+		return NULL;
+	}
+	free(http);
+	return error_remedy(error_with(STATUS_PLATFORM, "cannot load libcurl"),
+			    "install it (Debian: libcurl3-gnutls)");
+}
+
+static size_t keep_start(const char *data, size_t size, size_t count, void *context)
+{
+	struct buf *body = context;
+
+	buf_bytes(body, data, MIN(size * count, KEPT_RESPONSE - body->len));
+	return size * count;
+}
+
+static int is_overdue(void *context, curl_off_t a, curl_off_t b, curl_off_t c, curl_off_t d)
+{
+	const struct http_request *request = context;
+	return *request->give_up_at && clock_now() > *request->give_up_at;
+}
+
+struct error *http_post(struct http *http, const struct http_request *request,
+			struct http_response *ret)
+{
+	/* Without "Expect:", libcurl would wait for leave to send a large body. */
+	struct curl_slist headers[ARRAY_SIZE(request->headers) + 1] = { { "Expect:", NULL } };
+	CURL *handle = http->handle;
+	curl_off_t seconds = 0;
+	size_t count = 1;
+
+	for (size_t i = 0; i < ARRAY_SIZE(request->headers); i++) {
+		if (!request->headers[i])
+			continue;
+		headers[count - 1].next = &headers[count];
+		headers[count++].data = (char *)request->headers[i];
+	}
+	http->setopt(handle, CURLOPT_URL, request->url);
+	http->setopt(handle, CURLOPT_HTTPHEADER, headers);
+	http->setopt(handle, CURLOPT_USERAGENT, "dntrace/" PACKAGE_VERSION);
+	http->setopt(handle, CURLOPT_POSTFIELDS, request->body->at);
+	http->setopt(handle, CURLOPT_POSTFIELDSIZE, (long)request->body->len);
+	http->setopt(handle, CURLOPT_NOSIGNAL, 1L);
+	http->setopt(handle, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
+	http->setopt(handle, CURLOPT_TIMEOUT, TOTAL_SECONDS);
+	http->setopt(handle, CURLOPT_WRITEFUNCTION, keep_start);
+	http->setopt(handle, CURLOPT_WRITEDATA, &ret->body);
+	http->setopt(handle, CURLOPT_NOPROGRESS, 0L);
+	http->setopt(handle, CURLOPT_XFERINFOFUNCTION, is_overdue);
+	http->setopt(handle, CURLOPT_XFERINFODATA, request);
+	if (request->ca_file)
+		http->setopt(handle, CURLOPT_CAINFO, request->ca_file);
+	CURLcode result = http->perform(handle);
+	/* The detailed message could quote a proxy's address, with its password. */
+	if (result != CURLE_OK)
+		return error_new("%s", result == CURLE_ABORTED_BY_CALLBACK ?
+					       "it has not answered" :
+					       http->strerror(result));
+	http->getinfo(handle, CURLINFO_RESPONSE_CODE, &ret->status);
+	http->getinfo(handle, CURLINFO_RETRY_AFTER, &seconds);
+	ret->retry_after = MIN(MAX(seconds, 0), 3600) * SECOND;
+	return NULL;
+}
+
+void http_close(struct http *http)
+{
+	if (http)
+		http->cleanup(http->handle);
+	free(http);
+}

@@ -1,0 +1,138 @@
+#include "export/pprof.h"
+
+#include <zlib.h>
+
+#include "base/text.h"
+
+/* The field numbers of the message Profile. */
+enum {
+	SAMPLE_TYPE = 1,
+	SAMPLE,
+	MAPPING,
+	LOCATION,
+	FUNCTION,
+	STRING,
+	TIME = 9,
+	DURATION,
+	PERIOD_TYPE,
+	PERIOD,
+	COMMENT,
+};
+
+static void put_number(struct buf *message, unsigned field, uint64_t value)
+{
+	buf_varint(message, field << 3);
+	buf_varint(message, value);
+}
+
+static void put_bytes(struct buf *message, unsigned field, const void *bytes, size_t len)
+{
+	buf_varint(message, field << 3 | 2);
+	buf_varint(message, len);
+	buf_bytes(message, bytes, len);
+}
+
+/* Empties `part`. */
+static void put_part(struct buf *message, unsigned field, struct buf *part)
+{
+	put_bytes(message, field, part->at, part->len);
+	part->len = 0;
+}
+
+static uint64_t string_id(struct pprof *p, const char *text)
+{
+	bool added;
+	uint64_t *id = map_intern(&p->strings, text, strlen(text), sizeof(*id), &added);
+
+	if (added) {
+		auto_free char *safe = text_printable(text);
+		*id = map_count(&p->strings) - 1;
+		put_bytes(&p->bytes, STRING, safe, strlen(safe));
+	}
+	return *id;
+}
+
+static void put_type(struct pprof *p, unsigned field, struct pprof_type type)
+{
+	put_number(&p->part, 1, string_id(p, type.name));
+	put_number(&p->part, 2, string_id(p, type.unit));
+	put_part(&p->bytes, field, &p->part);
+}
+
+void pprof_begin(struct pprof *p, const struct pprof_header *header)
+{
+	*p = (struct pprof){ .has_counts = header->count.name };
+	string_id(p, "");
+	if (p->has_counts)
+		put_type(p, SAMPLE_TYPE, header->count);
+	put_type(p, SAMPLE_TYPE, header->weight);
+	put_type(p, PERIOD_TYPE, header->period_type);
+	put_number(&p->bytes, PERIOD, header->period);
+	put_number(&p->bytes, TIME, header->start_utc);
+	put_number(&p->bytes, DURATION, header->duration);
+	if (header->comment)
+		put_number(&p->bytes, COMMENT, string_id(p, header->comment));
+	put_number(&p->message, 1, 1);
+	put_number(&p->message, 7, true); /* has functions, so that nobody looks for a binary */
+	put_part(&p->bytes, MAPPING, &p->message);
+}
+
+/*
+ * Each frame is one location and one function, under the same id. Parca wants ids to run from 1, in
+ * order. Without a system name, pprof leaves the name as it is.
+ */
+static uint64_t frame_id(struct pprof *p, const struct frame *frame)
+{
+	uint64_t *id = map_intern_id(&p->frames, frame->index, sizeof(*id));
+
+	if (*id)
+		return *id;
+	auto_free char *label = frame_label(frame);
+	auto_vec struct buf line = { 0 };
+	*id = map_count(&p->frames);
+	put_number(&p->message, 1, *id);
+	put_number(&p->message, 2, string_id(p, label));
+	put_part(&p->bytes, FUNCTION, &p->message);
+	put_number(&p->message, 1, *id);
+	put_number(&p->message, 2, 1);
+	put_number(&line, 1, *id);
+	put_part(&p->message, 4, &line);
+	put_part(&p->bytes, LOCATION, &p->message);
+	return *id;
+}
+
+void pprof_add(struct pprof *p, struct stack stack, uint64_t count, uint64_t weight,
+	       const char *thread)
+{
+	for (uint32_t i = 0; i < stack.depth; i++)
+		buf_varint(&p->part, frame_id(p, stack.frames[i]));
+	put_part(&p->message, 1, &p->part);
+	if (p->has_counts)
+		put_number(&p->message, 2, count);
+	put_number(&p->message, 2, weight);
+	if (thread) {
+		put_number(&p->part, 1, string_id(p, "thread"));
+		put_number(&p->part, 2, string_id(p, thread));
+		put_part(&p->message, 3, &p->part);
+	}
+	put_part(&p->bytes, SAMPLE, &p->message);
+	p->samples++;
+}
+
+void pprof_end(struct pprof *p, struct buf *out)
+{
+	z_stream stream = { .next_in = p->bytes.at, .avail_in = p->bytes.len };
+
+	deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, MAX_WBITS + 16, 8,
+		     Z_DEFAULT_STRATEGY);
+	stream.avail_out = deflateBound(&stream, p->bytes.len);
+	stream.next_out = buf_extend(out, stream.avail_out);
+	deflate(&stream, Z_FINISH);
+	out->len -= stream.avail_out;
+	deflateEnd(&stream);
+	vec_free(&p->bytes);
+	vec_free(&p->part);
+	vec_free(&p->message);
+	map_clear(&p->strings);
+	map_clear(&p->frames);
+}

@@ -1,0 +1,36 @@
+/* The small languages of the command line, and the runtime's names for methods. */
+#include "agent/parcel.h"
+#include "analysis/triggers.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "fuzz.h"
+#include "record/plan.h"
+#include "trace/managed_name.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static const char *const options[] = { "providers",   "clrevents", "clreventlevel",
+					       "perf-events", "frequency", "stack-size",
+					       "transport" };
+	auto_free char *text = xstrndup((const char *)data, size);
+	__attribute__((cleanup(plan_deinit))) struct plan plan;
+	struct plan_scope scope = { .plan = &plan };
+	struct triggers triggers = { 0 };
+	label_list labels = { 0 };
+	uint64_t number;
+
+	plan_init(&plan);
+	for (size_t i = 0; i < ARRAY_SIZE(options); i++)
+		error_free(plan_set(&scope, options[i], text));
+	error_free(plan_end_scope(&scope));
+	error_free(duration_parse(text, &number));
+	text_to_size(text, &number);
+	error_free(triggers_add(&triggers, text));
+	triggers_deinit(&triggers);
+	error_free(labels_parse(&labels, text));
+	labels_free(&labels);
+	char *rest = text;
+	const char *type = strsep(&rest, "\n"), *method = strsep(&rest, "\n");
+	free(managed_name(type, method ?: "", rest ?: ""));
+	return 0;
+}
