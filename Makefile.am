@@ -30,13 +30,15 @@ libdntrace_a_SOURCES = \
 	src/base/error.h src/base/file.c src/base/file.h src/base/json.c src/base/json.h \
 	src/base/map.c src/base/map.h src/base/output.c src/base/output.h src/base/proc.c \
 	src/base/proc.h src/base/text.c src/base/text.h \
-	src/export/chromium.c src/export/export.h src/export/perf.c src/export/perf_symbols.c \
-	src/export/perf_symbols.h src/export/perf_tracepoints.c src/export/perf_tracepoints.h \
-	src/export/pprof.c src/export/pprof.h src/export/profiles.c src/export/script.c \
+	src/export/chromium.c src/export/export.h src/export/folded.c src/export/perf.c \
+	src/export/perf_symbols.c src/export/perf_symbols.h src/export/perf_tracepoints.c \
+	src/export/perf_tracepoints.h src/export/pprof.c src/export/pprof.h \
+	src/export/pprof_file.c src/export/script.c src/export/speedscope.c \
 	src/kernel/cgroup.c src/kernel/cgroup.h src/kernel/perf.c src/kernel/perf.h \
-	src/kernel/rings.c src/kernel/rings.h src/kernel/source.c src/kernel/source.h \
-	src/kernel/tracepoints.c src/kernel/tracepoints.h src/kernel/user_events.c \
-	src/kernel/user_events.h src/kernel/waiting.c src/kernel/waiting.h \
+	src/kernel/printer.c src/kernel/printer.h src/kernel/rings.c src/kernel/rings.h \
+	src/kernel/source.c src/kernel/source.h src/kernel/tracepoints.c \
+	src/kernel/tracepoints.h src/kernel/user_events.c src/kernel/user_events.h \
+	src/kernel/waiting.c src/kernel/waiting.h \
 	src/load/foreign.c src/load/foreign.h src/load/input.c src/load/input.h src/load/load.c \
 	src/load/load.h \
 	src/nettrace/blocks.c src/nettrace/encoder.c src/nettrace/encoder.h \
@@ -79,8 +81,9 @@ libdntrace_a_SOURCES = \
 	src/trace/record.h src/trace/schema.c src/trace/schema.h src/trace/values.c \
 	src/trace/values.h \
 	src/unwind/arm64.c src/unwind/cfi.c src/unwind/decode.c src/unwind/decode.h \
-	src/unwind/instructions.c src/unwind/rule.h src/unwind/to_return.c src/unwind/unwind.c \
-	src/unwind/unwind.h src/unwind/unwind_codes.c src/unwind/walk.h src/unwind/x86_64.c
+	src/unwind/instructions.c src/unwind/rule.h src/unwind/to_return.c src/unwind/trail.c \
+	src/unwind/trail.h src/unwind/unwind.c src/unwind/unwind.h src/unwind/unwind_codes.c \
+	src/unwind/walk.h src/unwind/x86_64.c
 
 # Compiled into the program. Profiles are listed to users in this order.
 builtin_data = \

@@ -27,7 +27,6 @@ PKG_CHECK_MODULES([DEPS], [libtracefs >= 1.5 libtraceevent >= 1.6 libdw libelf i
 AC_SUBST([STATIC_LIBS], [`$PKG_CONFIG --static --libs libtracefs libdw inih zlib`])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
-AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash is missing (Debian: uthash-dev)])])
 AC_CHECK_HEADER([curl/curl.h], [],
 	[AC_MSG_ERROR([the headers of libcurl are missing (Debian: libcurl4-gnutls-dev)])])
 AC_CHECK_LIB([iberty], [cplus_demangle], [],

@@ -83,7 +83,7 @@ static void label_process(const struct harvest *h, const struct process_info *pr
 }
 
 static void send_part(struct harvest *h, const struct group *group, const struct kind *kind,
-		      struct pprof *pprof)
+		      struct pprof *pprof, unsigned number)
 {
 	struct parcel *parcel = xmalloc(sizeof(*parcel));
 
@@ -91,7 +91,11 @@ static void send_part(struct harvest *h, const struct group *group, const struct
 				   .start_utc = h->series.part.start_utc, .serial = ++h->serial };
 	vec_each(label, &group->labels)
 		labels_set(&parcel->labels, label->name, label->value);
-	pprof_end(pprof, &parcel->profile);
+	/* A server takes two profiles of one series and time for copies of each other. */
+	pprof_end(pprof, parcel->start_utc + number * MILLISECOND,
+		  MAX(analysis_duration(&h->analysis), 1));
+	pprof->samples = 0;
+	parcel->profile = pprof->file;
 	parcel->profile.at =
 		xrealloc(parcel->profile.at, parcel->profile.cap = parcel->profile.len);
 	outbox_add(h->outbox, parcel);
@@ -104,15 +108,11 @@ static void send_kind(struct harvest *h, const struct group *group, size_t index
 		kinds[index].view == VIEW_BLOCKED && h->outbox->backend->kind == BACKEND_PARCA ?
 			&off_cpu_for_parca :
 			&kinds[index];
-	struct pprof_header header = { kind->count,
-				       kind->weight,
-				       kind->period_type,
-				       kind->view == VIEW_CPU ? h->sample_period : 1,
-				       h->series.part.start_utc,
-				       MAX(analysis_duration(&h->analysis), 1),
-				       comment };
+	struct pprof_header header = { kind->count, kind->weight, kind->period_type,
+				       kind->view == VIEW_CPU ? h->sample_period : 1, comment };
 	auto_vec frame_list stack = { 0 };
 	struct pprof pprof = { 0 };
+	unsigned parts = 0;
 
 	vec_each(crop, &group->crops) {
 		const struct call_tree *tree = &(*crop)->trees[index];
@@ -127,17 +127,12 @@ static void send_kind(struct harvest *h, const struct group *group, size_t index
 			if (!pprof.samples)
 				pprof_begin(&pprof, &header);
 			pprof_add(&pprof, stack_of(&stack), count, tree->nodes.at[node].self, NULL);
-			if (pprof.samples < MAX_SAMPLES && pprof.bytes.len < MAX_BYTES)
-				continue;
-			send_part(h, group, kind, &pprof);
-			pprof.samples = 0;
-			/* A server takes two profiles of one series and time for copies of each
-			 * other. */
-			header.start_utc += MILLISECOND;
+			if (pprof.samples >= MAX_SAMPLES || pprof_size(&pprof) >= MAX_BYTES)
+				send_part(h, group, kind, &pprof, parts++);
 		}
 	}
 	if (pprof.samples)
-		send_part(h, group, kind, &pprof);
+		send_part(h, group, kind, &pprof, parts);
 }
 
 static void discard_interval(struct harvest *h)

@@ -33,7 +33,7 @@ uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, const struct f
 	uint32_t *slot = find_slot(tree, parent, frame);
 	if (*slot)
 		return *slot;
-	if (tree->nodes.len >= MAX_NODES && frame != tree->rare)
+	if (tree->nodes.len >= (tree->limit ?: MAX_NODES) && frame != tree->rare)
 		return call_tree_child(tree, parent, tree->rare);
 	vec_push(&tree->nodes, (struct call_node){ .frame = frame, .parent = parent });
 	return *slot = tree->nodes.len - 1;

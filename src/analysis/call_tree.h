@@ -12,6 +12,7 @@ struct call_node {
 /* Start it zeroed but for `rare`. */
 struct call_tree {
 	const struct frame *rare; /* once the tree is full, this stands for any new branch */
+	size_t limit;		  /* of nodes; 0 for the default */
 	VEC(struct call_node) nodes;
 	VEC(uint32_t) slots; /* an open hash table of nodes; a map would triple the memory of a
 				large tree */

@@ -1,110 +1,176 @@
-/* uthash does the work. Its macros stay in this file. */
+/*
+ * Open addressing, with each key's hash beside its slot so that a look-up touches one entry. With
+ * uthash's chains, over half the time of reading a trace went into look-ups.
+ */
 #include "base/map.h"
 
-/* Eight bytes a step: keys are mostly ids and arrays of pointers, where uthash's own is slow. */
-static unsigned hash_bytes(const uint8_t *key, size_t len)
-{
-	uint64_t hash = len;
+#include <sys/random.h>
 
-	while (len) {
-		uint64_t word = 0;
-		size_t n = MIN(len, sizeof(word));
-		if (n == sizeof(word))
-			memcpy(&word, key, sizeof(word));
-		else
-			memcpy(&word, key, n);
-		__uint128_t product = (__uint128_t)(hash ^ word) * 0x9e3779b97f4a7c15;
-		hash = (uint64_t)product ^ (uint64_t)(product >> 64);
-		key += n;
-		len -= n;
-	}
-	return (unsigned)(hash ^ hash >> 32);
-}
-
-#define uthash_malloc(size) xmalloc(size)
-#include <uthash.h>
+#define FIRST_SIZE 8
 
 struct map_entry {
-	UT_hash_handle hh;
+	struct map_entry *previous, *next;
+	uint32_t key_len, words;
 	uint64_t value[]; /* then the key */
 };
+
+struct map_slot {
+	uint64_t hash;
+	struct map_entry *entry; /* NULL if the slot is free */
+};
+
+/* Keys come from files and targets, which must not be able to make them all collide. */
+static uint64_t seeds[2];
+
+__attribute__((constructor)) static void choose_seeds(void)
+{
+	if (getrandom(seeds, sizeof(seeds), GRND_NONBLOCK) < 0) {
+		seeds[0] = 0x2d358dccaa6c78a5 + (uintptr_t)seeds;
+		seeds[1] = 0x8bb84b93962eacc9;
+	}
+}
+
+static uint64_t mix(uint64_t a, uint64_t b)
+{
+	__uint128_t product = (__uint128_t)a * b;
+	return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+uint64_t map_hash(const void *key, size_t len)
+{
+	const uint8_t *at = key;
+	uint64_t hash = seeds[0] + len, words[2];
+
+	for (; len >= sizeof(words); at += sizeof(words), len -= sizeof(words)) {
+		memcpy(words, at, sizeof(words));
+		hash = mix(words[0] ^ seeds[1], words[1] ^ hash);
+	}
+	words[0] = words[1] = 0;
+	if (len == sizeof(*words))
+		memcpy(words, at, sizeof(*words));
+	else if (len)
+		memcpy(words, at, len);
+	return mix(mix(words[0] ^ seeds[1], words[1] ^ hash), 0x9e3779b97f4a7c15);
+}
 
 static struct map_entry *entry_of(const void *value)
 {
 	return container_of(value, struct map_entry, value);
 }
 
-static void *find(const struct map *map, const void *key, size_t key_len, unsigned hash)
+static bool has_key(const struct map_entry *entry, const void *key, size_t len)
 {
-	struct map_entry *entry;
+	const uint64_t *own = entry->value + entry->words;
 
-	HASH_FIND_BYHASHVALUE(hh, map->entries, key, key_len, hash, entry);
-	return entry ? entry->value : NULL;
+	/* With a constant length, the compiler does it in place. */
+	return entry->key_len == len &&
+	       (len == sizeof(*own) ? memcmp(own, key, sizeof(*own)) : memcmp(own, key, len)) == 0;
+}
+
+/* The key's slot, or the free one that it would take. */
+static struct map_slot *find(const struct map *map, const void *key, size_t len, uint64_t hash)
+{
+	for (size_t at = hash;; at++) {
+		struct map_slot *slot = &map->slots[at & map->mask];
+		if (!slot->entry || (slot->hash == hash && has_key(slot->entry, key, len)))
+			return slot;
+	}
 }
 
 void *map_find(const struct map *map, const void *key, size_t key_len)
 {
-	return find(map, key, key_len, hash_bytes(key, key_len));
+	struct map_entry *entry =
+		map->slots ? find(map, key, key_len, map_hash(key, key_len))->entry : NULL;
+	return entry ? entry->value : NULL;
+}
+
+static void grow(struct map *map)
+{
+	auto_free struct map_slot *old = map->slots;
+	size_t size = old ? map->mask + 1UL : 0;
+
+	map->mask = MAX(2 * size, FIRST_SIZE) - 1;
+	map->slots = xcalloc(map->mask + 1UL, sizeof(*map->slots));
+	for (size_t i = 0; i < size; i++) {
+		size_t at = old[i].hash;
+		while (old[i].entry && map->slots[at & map->mask].entry)
+			at++;
+		if (old[i].entry)
+			map->slots[at & map->mask] = old[i];
+	}
 }
 
 void *map_intern(struct map *map, const void *key, size_t key_len, size_t size, bool *added)
 {
-	unsigned hash = hash_bytes(key, key_len);
-	void *value = find(map, key, key_len, hash);
-
-	if (added)
-		*added = !value;
-	if (value)
-		return value;
+	uint64_t hash = map_hash(key, key_len);
 	size_t words = (size + 7) / 8;
-	struct map_entry *entry = xcalloc(1, sizeof(*entry) + words * 8 + key_len + 1);
-	void *stored = memcpy(entry->value + words, key, key_len);
-	HASH_ADD_KEYPTR_BYHASHVALUE(hh, map->entries, stored, key_len, hash, entry);
+
+	if (!map->slots || map->count >= map->mask - map->mask / 3)
+		grow(map);
+	struct map_slot *slot = find(map, key, key_len, hash);
+	if (added)
+		*added = !slot->entry;
+	if (slot->entry)
+		return slot->entry->value;
+	struct map_entry *entry = xmalloc(sizeof(*entry) + words * 8 + key_len + 1);
+	*entry = (struct map_entry){ map->last, NULL, key_len, words };
+	memset(entry->value, 0, words * 8);
+	((char *)memcpy(entry->value + words, key, key_len))[key_len] = '\0';
+	*(map->last ? &map->last->next : &map->first) = entry;
+	map->last = entry;
+	map->count++;
+	*slot = (struct map_slot){ hash, entry };
 	return entry->value;
 }
 
 const void *map_key(const void *value)
 {
-	return entry_of(value)->hh.key;
+	return entry_of(value)->value + entry_of(value)->words;
 }
 
 size_t map_key_len(const void *value)
 {
-	return entry_of(value)->hh.keylen;
-}
-
-size_t map_count(const struct map *map)
-{
-	return HASH_COUNT(map->entries);
+	return entry_of(value)->key_len;
 }
 
 void map_remove(struct map *map, void *value)
 {
 	struct map_entry *entry = entry_of(value);
+	const void *key = map_key(value);
+	size_t hole = find(map, key, entry->key_len, map_hash(key, entry->key_len)) - map->slots;
 
-	HASH_DELETE(hh, map->entries, entry);
+	/* Move up each follower whose own slot does not lie after the hole. */
+	for (size_t at = hole; at = (at + 1) & map->mask, map->slots[at].entry;) {
+		if (((at - map->slots[at].hash) & map->mask) >= ((at - hole) & map->mask)) {
+			map->slots[hole] = map->slots[at];
+			hole = at;
+		}
+	}
+	map->slots[hole].entry = NULL;
+	*(entry->previous ? &entry->previous->next : &map->first) = entry->next;
+	*(entry->next ? &entry->next->previous : &map->last) = entry->previous;
 	free(entry);
+	if (!--map->count)
+		map_clear(map);
 }
 
 void map_clear(struct map *map)
 {
-	struct map_entry *entry = map->entries;
-
-	HASH_CLEAR(hh, map->entries);
-	while (entry) {
-		struct map_entry *next = entry->hh.next;
+	for (struct map_entry *entry = map->first, *next; entry; entry = next) {
+		next = entry->next;
 		free(entry);
-		entry = next;
 	}
+	free(map->slots);
+	*map = (struct map){ 0 };
 }
 
 void *map_first(const struct map *map)
 {
-	return map->entries ? map->entries->value : NULL;
+	return map->first ? map->first->value : NULL;
 }
 
 void *map_next(const void *value)
 {
-	struct map_entry *next = entry_of(value)->hh.next;
+	struct map_entry *next = entry_of(value)->next;
 	return next ? next->value : NULL;
 }

@@ -13,7 +13,9 @@
 #include "base/alloc.h"
 
 struct map {
-	struct map_entry *entries;
+	struct map_slot *slots;
+	struct map_entry *first, *last;
+	uint32_t mask, count;
 };
 
 void *map_find(const struct map *map, const void *key, size_t key_len);
@@ -23,11 +25,17 @@ never_null void *map_intern(struct map *map, const void *key, size_t key_len, si
 /* The map's own copy of a value's key: aligned for any type, with a NUL after it. */
 const void *map_key(const void *value);
 size_t map_key_len(const void *value);
-size_t map_count(const struct map *map);
+/* It differs from run to run. */
+uint64_t map_hash(const void *key, size_t key_len);
 void map_remove(struct map *map, void *value);
 void map_clear(struct map *map);
 void *map_first(const struct map *map);
 void *map_next(const void *value);
+
+static inline size_t map_count(const struct map *map)
+{
+	return map->count;
+}
 
 /* The body may remove `value`. */
 #define map_each(type, value, map)                                    \

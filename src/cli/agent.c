@@ -142,6 +142,7 @@ static struct error *serve(struct agent *a, const struct arguments *arguments)
 	struct recorder_config config = { &a->plan,
 					  &a->scope,
 					  &a->directories,
+					  .is_leisurely = true,
 					  .tables = &a->tables,
 					  .sink = &a->harvest.series.sink,
 					  .describe = print_setting,

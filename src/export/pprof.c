@@ -4,6 +4,10 @@
 
 #include "base/text.h"
 
+#define LEVEL 3
+#define GZIP 16
+#define CHUNK (64 * KIB)
+
 /* The field numbers of the message Profile. */
 enum {
 	SAMPLE_TYPE = 1,
@@ -61,15 +65,17 @@ static void put_type(struct pprof *p, unsigned field, struct pprof_type type)
 
 void pprof_begin(struct pprof *p, const struct pprof_header *header)
 {
-	*p = (struct pprof){ .has_counts = header->count.name };
+	*p = (struct pprof){ .stream = xcalloc(1, sizeof(*p->stream)),
+			     .has_counts = header->count.name };
+	if (deflateInit2(p->stream, LEVEL, Z_DEFLATED, MAX_WBITS + GZIP, 8, Z_DEFAULT_STRATEGY) !=
+	    Z_OK)
+		abort(); /* it is out of memory */
 	string_id(p, "");
 	if (p->has_counts)
 		put_type(p, SAMPLE_TYPE, header->count);
 	put_type(p, SAMPLE_TYPE, header->weight);
 	put_type(p, PERIOD_TYPE, header->period_type);
 	put_number(&p->bytes, PERIOD, header->period);
-	put_number(&p->bytes, TIME, header->start_utc);
-	put_number(&p->bytes, DURATION, header->duration);
 	if (header->comment)
 		put_number(&p->bytes, COMMENT, string_id(p, header->comment));
 	put_number(&p->message, 1, 1);
@@ -101,6 +107,24 @@ static uint64_t frame_id(struct pprof *p, const struct frame *frame)
 	return *id;
 }
 
+static void compress_bytes(struct pprof *p, int mode)
+{
+	p->stream->next_in = p->bytes.at;
+	p->stream->avail_in = p->bytes.len;
+	do {
+		p->stream->next_out = buf_extend(&p->file, CHUNK);
+		p->stream->avail_out = CHUNK;
+		deflate(p->stream, mode);
+		p->file.len -= p->stream->avail_out;
+	} while (!p->stream->avail_out);
+	p->bytes.len = 0;
+}
+
+size_t pprof_size(const struct pprof *p)
+{
+	return p->stream->total_in + p->bytes.len;
+}
+
 void pprof_add(struct pprof *p, struct stack stack, uint64_t count, uint64_t weight,
 	       const char *thread)
 {
@@ -117,19 +141,18 @@ void pprof_add(struct pprof *p, struct stack stack, uint64_t count, uint64_t wei
 	}
 	put_part(&p->bytes, SAMPLE, &p->message);
 	p->samples++;
+	if (p->bytes.len >= CHUNK)
+		compress_bytes(p, Z_NO_FLUSH);
 }
 
-void pprof_end(struct pprof *p, struct buf *out)
+void pprof_end(struct pprof *p, uint64_t start_utc, uint64_t duration)
 {
-	z_stream stream = { .next_in = p->bytes.at, .avail_in = p->bytes.len };
-
-	deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, MAX_WBITS + 16, 8,
-		     Z_DEFAULT_STRATEGY);
-	stream.avail_out = deflateBound(&stream, p->bytes.len);
-	stream.next_out = buf_extend(out, stream.avail_out);
-	deflate(&stream, Z_FINISH);
-	out->len -= stream.avail_out;
-	deflateEnd(&stream);
+	put_number(&p->bytes, TIME, start_utc);
+	put_number(&p->bytes, DURATION, duration);
+	compress_bytes(p, Z_FINISH);
+	deflateEnd(p->stream);
+	free(p->stream);
+	p->stream = NULL;
 	vec_free(&p->bytes);
 	vec_free(&p->part);
 	vec_free(&p->message);

@@ -10,21 +10,25 @@ struct pprof_type {
 struct pprof_header {
 	struct pprof_type count; /* left out if it has no name */
 	struct pprof_type weight, period_type;
-	uint64_t period, start_utc, duration;
+	uint64_t period;
 	const char *comment; /* or NULL */
 };
 
-/* `bytes.len` is its size so far, before compression. */
 struct pprof {
+	size_t samples;
+	struct buf file; /* the caller takes it, and may empty it at any time */
+
+	struct z_stream_s *stream;
 	struct buf bytes, part, message;
 	struct map strings, frames;
 	bool has_counts;
-	size_t samples;
 };
 
 void pprof_begin(struct pprof *pprof, const struct pprof_header *header);
 /* `thread` becomes a label, unless it is NULL. */
 void pprof_add(struct pprof *pprof, struct stack stack, uint64_t count, uint64_t weight,
 	       const char *thread);
-/* Appends the file to `out`, and frees the rest. */
-void pprof_end(struct pprof *pprof, struct buf *out);
+/* So far, before compression. */
+size_t pprof_size(const struct pprof *pprof);
+/* Completes `file`, and frees the rest. */
+void pprof_end(struct pprof *pprof, uint64_t start_utc, uint64_t duration);

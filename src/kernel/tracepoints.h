@@ -20,12 +20,3 @@ struct error *tracepoints_match(const char *system, const char *name,
 struct error *tracepoint_describe(const char *system, const char *name, struct schema_draft *draft);
 /* The same from the text of a format file, which `draft` takes over. */
 struct error *tracepoint_parse(const char *system, char *format, struct schema_draft *draft);
-
-struct tracepoint_printer;
-
-/*
- * The record as the kernel's print format has it, or NULL; the caller frees it. All its fields must
- * lie inside its payload. `*printer` starts out NULL.
- */
-char *tracepoint_print(struct tracepoint_printer **printer, const struct record *record);
-void tracepoint_printer_free(struct tracepoint_printer *printer);

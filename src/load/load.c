@@ -10,6 +10,7 @@
 #include "trace/facts.h"
 
 #define MAX_ADDRESSES (4 * 1000 * 1000)
+#define RECENT_BITS 14
 
 /* What an event in the file is to us. */
 enum meaning {
@@ -25,14 +26,20 @@ enum meaning {
 	DERIVED
 };
 
+struct recent_frame {
+	uint64_t address;
+	const struct frame *frame;
+};
+
 struct loader {
 	const struct load_config *config;
 	struct images *images;
 	/* If so, cswitch and ThreadSample events were derived from them, not recorded. */
 	bool has_switches, has_samples;
-	VEC(uint8_t) meanings; /* by schema index */
-	struct map modules;    /* by address */
-	struct map frames;     /* by address */
+	VEC(uint8_t) meanings;	     /* by schema index */
+	struct map modules;	     /* by address */
+	struct map frames;	     /* by address */
+	struct recent_frame *recent; /* in front of `frames` */
 	uint64_t sample_period, last_time;
 };
 
@@ -80,6 +87,11 @@ static void define_module(struct loader *l, struct cursor c)
 				kind < MODULE_KINDS ? kind : MODULE_NATIVE, path, build_id);
 }
 
+static struct recent_frame *recent_slot(const struct loader *l, uint64_t address)
+{
+	return &l->recent[address * 0x9e3779b97f4a7c15 >> (64 - RECENT_BITS)];
+}
+
 /* `name` is NULL for an address without a symbol. */
 static const struct frame *define_frame(struct loader *l, uint64_t address, const char *name)
 {
@@ -88,6 +100,7 @@ static const struct frame *define_frame(struct loader *l, uint64_t address, cons
 	uint64_t offset = address % MODULE_SPAN;
 	const struct frame **frame = map_intern_id(&l->frames, address, sizeof(*frame));
 
+	recent_slot(l, address)->frame = NULL;
 	if (!module)
 		return *frame = frames_marker(table, "[unknown]");
 	*frame = frames_intern(table, *module, offset < NAMED_HALF ? offset : 0, name);
@@ -110,8 +123,14 @@ static struct stack name_stack(struct loader *l, const struct nettrace_stack *st
 	uint32_t depth = MIN(stack->depth, MAX_STACK_DEPTH);
 
 	for (uint32_t i = 0; i < depth && !stack->frames[i]; i++) {
-		const struct frame **known = map_find_id(&l->frames, stack->addresses[i]);
-		stack->frames[i] = known ? *known : define_frame(l, stack->addresses[i], NULL);
+		uint64_t address = stack->addresses[i];
+		struct recent_frame *recent = recent_slot(l, address);
+		if (recent->address != address || !recent->frame) {
+			const struct frame **known = map_find_id(&l->frames, address);
+			const struct frame *frame = known ? *known : define_frame(l, address, NULL);
+			*recent = (struct recent_frame){ address, frame };
+		}
+		stack->frames[i] = recent->frame;
 	}
 	return (struct stack){ stack->frames, depth };
 }
@@ -169,7 +188,8 @@ static struct error *load_own(const struct load_config *config, struct input *in
 {
 	static const struct nettrace_callbacks callbacks = { .header = on_header,
 							     .event = on_event };
-	struct loader l = { .config = config, .images = images };
+	auto_free struct recent_frame *recent = xcalloc(1 << RECENT_BITS, sizeof(*recent));
+	struct loader l = { .config = config, .images = images, .recent = recent };
 	struct error *err = input_read(input, &callbacks, &l, NULL);
 
 	map_clear(&l.modules);

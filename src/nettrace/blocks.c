@@ -152,8 +152,10 @@ static void read_stacks(struct nettrace_reader *r, struct cursor *c)
 		struct nettrace_stack *stack =
 			define(r, &r->stacks, id++, sizeof(*stack) + 2 * depth * sizeof(uint64_t));
 		uint64_t *addresses = (uint64_t *)(stack + 1);
-		for (size_t i = 0; i < depth; i++)
-			addresses[i] = cursor_uint(&bytes, r->pointer_size);
+		if (r->pointer_size == sizeof(*addresses))
+			memcpy(addresses, bytes.data, depth * sizeof(*addresses));
+		for (size_t i = 0; r->pointer_size != sizeof(*addresses) && i < depth; i++)
+			addresses[i] = cursor_u32(&bytes);
 		*stack = (struct nettrace_stack){ addresses, depth,
 						  (const struct frame **)(addresses + depth) };
 	}

@@ -185,8 +185,6 @@ static uint64_t frame_address(struct writer *w, struct process *process, const s
 	uint64_t *address = vec_slot(&w->addresses, frame->index);
 	bool *declared = vec_slot(&process->has_symbol, frame->index);
 
-	if (*declared)
-		return *address;
 	*declared = true;
 	uint32_t mapping = mapping_id(w, process, frame->module, at);
 	if (!*address) {
@@ -222,8 +220,13 @@ static uint32_t stack_id(struct writer *w, struct stack stack, const struct reco
 	uint32_t *id = encoder_stack_slot(w->encoder, w->key.at, w->key.len);
 	if (!*id) {
 		uint64_t *addresses = (uint64_t *)w->key.at;
-		for (uint32_t i = 0; i < stack.depth; i++)
-			addresses[i] = frame_address(w, process, stack.frames[i], at);
+		for (uint32_t i = 0; i < stack.depth; i++) {
+			uint32_t index = stack.frames[i]->index;
+			addresses[i] =
+				index < process->has_symbol.len && process->has_symbol.at[index] ?
+					w->addresses.at[index] :
+					frame_address(w, process, stack.frames[i], at);
+		}
 		*id = encoder_define_stack(w->encoder, addresses, stack.depth);
 	}
 	return *id;

@@ -1,6 +1,7 @@
 #include "record/recorder.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 
@@ -10,10 +11,12 @@
 #include "record/pipeline.h"
 
 #define TICK (50 * MILLISECOND)
+#define LEISURELY_TICK (150 * MILLISECOND)
 /* The draining thread does little, but a ring overflows in milliseconds if it has to wait. */
 #define DRAIN_NICENESS (-10)
 /* With several processes, the recording counts as started after this long, whoever is missing. */
 #define ATTACH_WAIT SECOND
+#define KEPT_FREE_MEMORY (32 * MIB)
 
 struct recorder {
 	const struct recorder_config *config;
@@ -191,7 +194,9 @@ static void wait_for(struct recorder *r, struct pollfd *fds, size_t count, uint6
 {
 	eventfd_t changes;
 
-	poll(fds, count, clock_timeout(MIN(deadline, clock_now() + TICK)));
+	poll(fds, count,
+	     clock_timeout(MIN(deadline,
+			       clock_now() + (r->config->is_leisurely ? LEISURELY_TICK : TICK))));
 	eventfd_read(r->changed_fd, &changes);
 }
 
@@ -286,6 +291,8 @@ struct error *recorder_run(const struct recorder_config *config)
 			      .intake = {
 				      .queue = &r.queue, .roster = &r.roster, .self = getpid() } };
 
+	/* Else malloc() returns memory after each batch of stack copies, and faults it in again. */
+	mallopt(M_TRIM_THRESHOLD, KEPT_FREE_MEMORY);
 	queue_init(&r.queue);
 	struct error *err = run(&r);
 	guard_stop(&r.guard);

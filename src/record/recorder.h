@@ -17,6 +17,7 @@ struct recorder_config {
 	struct scope *scope;
 	const directory_list *symbol_directories;
 	uint64_t duration; /* 0 for no limit */
+	bool is_leisurely; /* wake up less often, as nobody is watching */
 	struct tables *tables;
 	struct sink *sink; /* called on another thread */
 	int stop_fds[2];   /* to wake up for, or -1 */

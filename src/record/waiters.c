@@ -10,7 +10,7 @@
 #define SHORTEST_PAUSE (100 * MILLISECOND)
 #define LONGEST_PAUSE (10 * SECOND)
 /* The pause after a look is this many times its CPU time. */
-#define THRIFT 300
+#define THRIFT 600
 
 struct waiter {
 	uint64_t progress; /* for as long as this stays, so does the stack */

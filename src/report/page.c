@@ -10,6 +10,7 @@
 #define FEWEST_SLOTS 32
 #define MOST_ENTRIES 400000
 #define MOST_NODES 200000
+#define FEWEST_NODES 1000
 #define MOST_PAUSES 50000
 
 /*
@@ -75,33 +76,14 @@ static void condense(struct page *page, uint64_t elapsed)
 		page->slot *= 4;
 }
 
-static void observe(struct report *report, const struct observation *o)
-{
-	struct page *page = report->state;
-	uint64_t origin = report->analysis->from;
-
-	if (FINDING_VIEWS & 1U << o->view)
-		findings_observe(&page->findings, o);
-	page->has_view[o->view] = true;
-	page->tree.rare = report->analysis->config.tables->frames.rare;
-	/* The script adds the CPU view to the thread-time view. */
-	if (o->view == VIEW_GC_TRIGGERS ||
-	    (o->view == VIEW_THREAD_TIME && o->state == STATE_RUNNING))
-		return;
-	uint32_t node = o->view == VIEW_STATES ? o->state : call_tree_add(&page->tree, o->stack, 0);
-	vec_push(&page->entries,
-		 (struct entry){ o->start - origin, o->end - o->start, o->weight, node,
-				 o->thread ? o->thread->index + 1 : 0, o->view });
-	if (page->entries.len > 2 * MAX(page->merged, MOST_ENTRIES))
-		condense(page, o->end - origin);
-}
-
 /* Makes each node's total the sum of its shares of the views, in billionths. */
 static void weigh_nodes(struct page *page)
 {
 	uint64_t totals[VIEWS] = { 0 };
 
 	vec_extend(&page->tree.nodes, 1);
+	vec_each(node, &page->tree.nodes)
+		node->self = node->total = 0;
 	vec_each(entry, &page->entries)
 		totals[entry->view] += entry->weight;
 	vec_each(entry, &page->entries) {
@@ -112,22 +94,29 @@ static void weigh_nodes(struct page *page)
 	call_tree_sum(&page->tree);
 }
 
-/* Numbers the nodes that are written, and moves the weight of the others to [rare stacks]. */
-static void prune(struct page *page)
+/* Moves the weight of all but the heaviest nodes to [rare stacks], and marks those that are left.
+ */
+static void prune(struct page *page, size_t most)
 {
 	struct call_tree *tree = &page->tree;
 	auto_vec VEC(uint64_t) totals = { 0 };
 	auto_vec VEC(uint32_t) stand_ins = { 0 };
 
 	weigh_nodes(page);
-	vec_each(node, &tree->nodes)
-		vec_push(&totals, node->total);
+	vec_each(node, &tree->nodes) {
+		if (node->total)
+			vec_push(&totals, node->total);
+	}
 	vec_sort(&totals, compare_leading_u64);
-	page->pruned = totals.len > MOST_NODES;
-	uint64_t least = page->pruned ? totals.at[totals.len - MOST_NODES] + 1 : 0;
+	page->pruned |= totals.len > most;
+	uint64_t least = totals.len > most ? totals.at[totals.len - most] + 1 : 1;
+	vec_free(&totals);
+	vec_free(&page->node_ids);
 
-	for (uint32_t i = 0, count = totals.len; i < count; i++) {
+	for (uint32_t i = 0, count = tree->nodes.len; i < count; i++) {
 		uint32_t parent = tree->nodes.at[i].parent;
+		if (i && !tree->nodes.at[i].total)
+			continue;
 		bool kept = !i || tree->nodes.at[i].total >= least;
 		uint32_t above = *vec_slot(&stand_ins, parent);
 		uint32_t stand_in = kept	    ? i :
@@ -136,14 +125,55 @@ static void prune(struct page *page)
 		*vec_slot(&stand_ins, i) = stand_in;
 		*vec_slot(&page->node_ids, stand_in) = 1;
 	}
+	vec_each(entry, &page->entries) {
+		if (entry->view != VIEW_STATES)
+			entry->node = *vec_slot(&stand_ins, entry->node);
+	}
+}
+
+static void number_nodes(struct page *page)
+{
 	uint32_t written = 0;
+
 	vec_each(id, &page->node_ids)
 		*id = *id ? ++written : 0;
 	vec_each(entry, &page->entries) {
-		uint32_t stand_in = *vec_slot(&stand_ins, entry->node);
 		if (entry->view != VIEW_STATES)
-			entry->node = *vec_slot(&page->node_ids, stand_in) - 1;
+			entry->node = *vec_slot(&page->node_ids, entry->node) - 1;
 	}
+}
+
+/* Where coarser times are not enough, stacks give way too. */
+static void make_room(struct page *page, uint64_t elapsed)
+{
+	condense(page, elapsed);
+	for (size_t nodes = MOST_NODES; page->merged > MOST_ENTRIES && nodes >= FEWEST_NODES;
+	     nodes /= 4) {
+		prune(page, nodes);
+		merge_entries(page);
+	}
+}
+
+static void observe(struct report *report, const struct observation *o)
+{
+	struct page *page = report->state;
+	uint64_t origin = report->analysis->from;
+
+	if (FINDING_VIEWS & 1U << o->view)
+		findings_observe(&page->findings, o);
+	page->has_view[o->view] = true;
+	page->tree.rare = report->analysis->config.tables->frames.rare;
+	page->tree.limit = 5 * MOST_NODES;
+	/* The script adds the CPU view to the thread-time view. */
+	if (o->view == VIEW_GC_TRIGGERS ||
+	    (o->view == VIEW_THREAD_TIME && o->state == STATE_RUNNING))
+		return;
+	uint32_t node = o->view == VIEW_STATES ? o->state : call_tree_add(&page->tree, o->stack, 0);
+	vec_push(&page->entries,
+		 (struct entry){ o->start - origin, o->end - o->start, o->weight, node,
+				 o->thread ? o->thread->index + 1 : 0, o->view });
+	if (page->entries.len > 2 * MAX(page->merged, MOST_ENTRIES))
+		make_room(page, o->end - origin);
 }
 
 static struct error *finish(struct report *report)
@@ -151,7 +181,8 @@ static struct error *finish(struct report *report)
 	struct page *page = report->state;
 
 	findings_conclude(&page->findings, report->analysis);
-	prune(page);
+	prune(page, MOST_NODES);
+	number_nodes(page);
 	condense(page, analysis_duration(report->analysis));
 	return NULL;
 }

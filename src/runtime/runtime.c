@@ -58,7 +58,11 @@ static struct error *find_sockets(pid_t pid, fd_list *out)
 		xasprintf("dotnet-diagnostic-%ld-", inner_pid > 0 ? inner_pid : pid);
 	auto_free char *expected = xasprintf("%s%lu-socket", prefix, stat.start_ticks);
 	add_if_socket(directory, expected, out);
-	if (out->len || (proc_shares_namespace(pid, "time") && !runtime_is_loaded(pid)))
+	auto_free char *without_proc = xasprintf("%s0-socket", prefix);
+	bool is_expected = out->len;
+	add_if_socket(directory, without_proc, out);
+	if (is_expected || (proc_shares_namespace(pid, "time") &&
+			    (proc_shares_namespace(pid, "pid") || !runtime_is_loaded(pid))))
 		return NULL;
 	int listing = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	DIR *dir = listing < 0 ? NULL : fdopendir(listing);

@@ -488,6 +488,9 @@ static bool precompiled_part(const struct code *code, uint64_t address, struct m
 	ret->is_funclet = code->method ? code->method->start != ret->start :
 					 ready_to_run_body(&assembly->tables, &assembly->pe,
 							   function) != function;
+	if (pe_read(&assembly->pe, function->unwind_info, ret->unwind, sizeof(ret->unwind)))
+		return true;
+	/* They may lie at the very end of their section. */
 	return pe_read(&assembly->pe, function->unwind_info, ret->unwind, 4) &&
 	       pe_read(&assembly->pe, function->unwind_info, ret->unwind,
 		       MIN(4 + 2UL * ret->unwind[2], sizeof(ret->unwind)));

@@ -81,6 +81,7 @@ const struct frame *frames_intern(struct frames *table, const struct module *mod
 	struct frame *frame = map_intern(&table->frames, key->at, key->len, sizeof(*frame), &added);
 	if (added) {
 		frame->index = map_count(&table->frames) - 1;
+		frame->kind = module->kind;
 		frame->module = module;
 		frame->offset = offset;
 		frame->name = name ? ((const struct frame_key *)map_key(frame))->name : NULL;

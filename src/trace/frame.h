@@ -31,7 +31,8 @@ struct module {
 };
 
 struct frame {
-	uint32_t index; /* dense, from 0 */
+	uint32_t index;	       /* dense, from 0 */
+	enum module_kind kind; /* its module's, for loops over whole stacks */
 	const struct module *module;
 	uint32_t offset;  /* of the function's start in an image; 0 where that has no meaning */
 	const char *name; /* NULL if unknown */

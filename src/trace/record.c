@@ -33,22 +33,24 @@ void record_move(struct record *record, void *storage)
 
 void stack_quality_add(struct stack_quality *q, const struct frames *table, struct stack stack)
 {
+	struct stack_quality sum = *q;
 	bool has_gap = false;
 
 	if (!stack.depth)
 		return;
 	for (uint32_t i = 0; i < stack.depth; i++) {
 		const struct frame *frame = stack.frames[i];
-		bool managed = frame->module->kind == MODULE_MANAGED;
+		bool managed = frame->kind == MODULE_MANAGED, unnamed = !frame->name;
 		has_gap |= frame == table->gap;
-		q->frames += frame->module->kind != MODULE_MARKER;
-		q->unnamed += !frame->name;
-		q->managed_frames += managed;
-		q->managed_unnamed += managed && !frame->name;
+		sum.frames += frame->kind != MODULE_MARKER;
+		sum.unnamed += unnamed;
+		sum.managed_frames += managed;
+		sum.managed_unnamed += managed & unnamed;
 	}
-	q->stacks++;
-	q->cut += stack.frames[stack.depth - 1] == table->cut;
-	q->with_gaps += has_gap;
+	sum.stacks++;
+	sum.cut += stack.frames[stack.depth - 1] == table->cut;
+	sum.with_gaps += has_gap;
+	*q = sum;
 }
 
 static void skip_value(const struct field *field, struct cursor *c)

@@ -4,6 +4,9 @@
 /* Most processes on a machine run little code, so the cache starts small. */
 #define FIRST_CACHE_BITS 7
 #define MOST_CACHE_BITS 16
+#define TRAIL_BITS 6
+/* Threads have stacks of their own, so an address in such units mostly tells one from another. */
+#define STACK_SHIFT 20
 #define INTERRUPTED (1UL << 63)
 #define CODE_WINDOW 24
 
@@ -23,6 +26,8 @@ struct unwinder {
 	struct images *images;
 	struct space *space;
 	struct root_tail roots[2]; /* by length: other threads have 1, the main thread 2 */
+	struct trail trails[1 << TRAIL_BITS];
+	footprint_list walked;
 	struct site uncached;
 	struct site *cache;
 	unsigned cache_bits;
@@ -42,6 +47,9 @@ struct unwinder *unwinder_new(struct images *images, struct space *space)
 
 void unwinder_free(struct unwinder *u)
 {
+	for (size_t i = 0; i < ARRAY_SIZE(u->trails); i++)
+		vec_free(&u->trails[i].steps);
+	vec_free(&u->walked);
 	free(u->cache);
 	free(u);
 }
@@ -120,6 +128,7 @@ struct site *walk_site(struct walk *walk, uint64_t address, bool interrupted)
 			       code.frame,
 			       .kind = code.kind,
 			       .provisional = code.provisional,
+			       .lasting = code.lasting,
 			       .follows_call = -1 };
 	if (IS_X86_64)
 		site->rule = find_rule(u->space, &code, address, interrupted);
@@ -213,6 +222,20 @@ static struct walk begin(struct unwinder *u, uint64_t time, bool final, frame_li
 			      .out = out };
 }
 
+static struct trail *choose_trail(struct unwinder *u, uint64_t sp, uint64_t time)
+{
+	struct trail *trail =
+		&u->trails[(sp >> STACK_SHIFT) * 0x9e3779b97f4a7c15 >> (64 - TRAIL_BITS)];
+	uint64_t epoch = space_epoch(u->space);
+
+	if (trail->epoch != epoch || trail->since > time)
+		trail->steps.len = trail->since = 0;
+	trail->epoch = epoch;
+	trail->usable = trail->steps.len;
+	u->walked.len = 0;
+	return trail;
+}
+
 bool unwind_stack(struct unwinder *u, const struct raw_stack *stack, uint64_t time, bool final,
 		  frame_list *out)
 {
@@ -221,6 +244,8 @@ bool unwind_stack(struct unwinder *u, const struct raw_stack *stack, uint64_t ti
 		!stack->user.len; /* a thread that is exiting has only its kernel stack left */
 
 	walk.stack = stack;
+	walk.walked = &u->walked;
+	walk.trail = choose_trail(u, stack->sp, time);
 	add_kernel_frames(&walk);
 	if (stack->has_registers)
 		rooted = IS_X86_64 ? walk_x86_64(&walk) : walk_arm64(&walk);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "unwind/rule.h"
+#include "unwind/trail.h"
 #include "unwind/unwind.h"
 
 /* All that we know of one instruction address. */
@@ -11,7 +12,7 @@ struct site {
 	const struct frame *frame;
 	struct rule rule;
 	uint8_t kind; /* enum code_kind */
-	bool provisional;
+	bool provisional, lasting;
 	int8_t follows_call; /* -1 until someone asks */
 };
 
@@ -24,6 +25,8 @@ struct walk {
 	bool final;
 	bool unsettled; /* once set, the walk's result is thrown away */
 	frame_list *out;
+	struct trail *trail;	/* of the thread, or NULL */
+	footprint_list *walked; /* since the last frame that a trail cannot hold */
 };
 
 /*

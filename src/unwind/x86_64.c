@@ -154,6 +154,45 @@ static bool splice_chain(struct walk *walk, uint64_t rbp, bool keeps_frame)
 	return false;
 }
 
+static bool join_trail(struct walk *walk, const struct registers *r)
+{
+	struct trail *trail = walk->trail;
+	frame_list *out = walk->out;
+
+	if (r->interrupted ||
+	    !trail_joins(trail, walk->stack, &(struct footprint){ r->ip, r->sp, .rbp = r->rbp }) ||
+	    out->len + trail->usable >= MAX_STACK_DEPTH)
+		return false;
+	vec_reserve(out, out->len + trail->usable);
+	for (size_t i = trail->usable; i--;)
+		out->at[out->len++] = trail->steps.at[i].frame;
+	trail_extend(trail, trail->usable, walk->walked);
+	return true;
+}
+
+/* Call it for each frame, with `caller` NULL if no rule led on from it. */
+static void leave_footprint(struct walk *walk, const struct site *site, const struct registers *r,
+			    const struct registers *caller)
+{
+	const struct rule *rule = &site->rule;
+	struct footprint step = { r->ip, r->sp, r->rbp, 0, site->frame };
+	bool is_plain = rule->kind == RULE_ROOT;
+
+	if (caller) {
+		step.rbp_slot = rule->rbp ? caller->sp + rule->rbp : 0;
+		is_plain = (rule->base == DWARF_RSP || rule->base == DWARF_RBP) &&
+			   !rule->indirect && !rule->rbp_at_rbp && rule->return_address == -8 &&
+			   caller->sp - 8 >= r->sp &&
+			   (!rule->rbp || (rule->rbp <= -8 && step.rbp_slot >= r->sp));
+	}
+	if (is_plain && site->lasting && !site->provisional && !r->interrupted) {
+		vec_push(walk->walked, step);
+		walk->trail->since = MAX(walk->trail->since, site->since);
+	} else {
+		walk->walked->len = 0;
+	}
+}
+
 bool walk_x86_64(struct walk *walk)
 {
 	const struct raw_stack *stack = walk->stack;
@@ -162,6 +201,8 @@ bool walk_x86_64(struct walk *walk)
 	uint64_t earlier[2] = { 0 }; /* the addresses of the last two frames */
 
 	for (bool first = true;; first = false) {
+		if (join_trail(walk, &r))
+			return true;
 		const struct site *found = walk_site(walk, r.ip, r.interrupted);
 		if (!found || (found->kind == CODE_UNMAPPED && !first) ||
 		    !walk_add(walk, found->frame))
@@ -174,12 +215,15 @@ bool walk_x86_64(struct walk *walk)
 		if (site.rule.kind == RULE_ROOT) {
 			walk_learn_root(walk, earlier[0], 1);
 			walk_learn_root(walk, earlier[1], 2);
+			leave_footprint(walk, &site, &r, NULL);
+			trail_extend(walk->trail, 0, walk->walked);
 			return true;
 		}
 		earlier[1] = earlier[0];
 		earlier[0] = r.ip;
 		switch (site.rule.kind) {
 		case RULE_SIGNAL:
+			leave_footprint(walk, &site, &r, NULL);
 			if (!step_over_signal(walk, &r))
 				return false;
 			continue;
@@ -199,6 +243,8 @@ bool walk_x86_64(struct walk *walk)
 					  walk, site.rule.kind == RULE_STUB ? STUB_SEARCH_WORDS : 1,
 					  &r);
 		}
+		leave_footprint(walk, &site, &before,
+				stepped && site.rule.kind == RULE_STEP ? &r : NULL);
 		if (stepped)
 			continue;
 		r = before;

@@ -5,6 +5,7 @@
 #include "base/config.h"
 #include "base/file.h"
 #include "base/json.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "unit.h"
 
@@ -144,4 +145,44 @@ TEST(a_targets_links_and_fifos_lead_nowhere)
 	unlinkat(root, "fifo", 0);
 	unlinkat(root, "file", 0);
 	rmdir(directory);
+}
+
+TEST(a_map_agrees_with_an_array_through_random_changes)
+{
+	enum { KEYS = 600 };
+	auto_map struct map map = { 0 };
+	uint32_t model[KEYS] = { 0 };
+	uint64_t seed = 7;
+
+	for (uint32_t step = 1; step < 200000; step++) {
+		uint32_t key = next_random(&seed) % KEYS;
+		uint32_t *value = map_find_id(&map, key);
+		assert_int_equal(value ? *value : 0, model[key]);
+		/* It fills and empties by turns. */
+		bool removes = next_random(&seed) % 10 < (step / 20000 % 2 ? 9U : 2U);
+		if (removes && value)
+			map_remove(&map, value);
+		else if (!removes && !value)
+			*(uint32_t *)map_intern_id(&map, key, sizeof(step)) = step;
+		model[key] = removes ? 0 : model[key] ?: step;
+	}
+	uint32_t last = 0, count = 0;
+	map_each(const uint32_t, value, &map) {
+		assert_true(*value > last && model[map_key_id(value)] == *value);
+		last = *value;
+		count++;
+	}
+	assert_int_equal(count, map_count(&map));
+}
+
+TEST(sizes_are_told_from_times)
+{
+	uint64_t size;
+
+	assert_true(text_to_size("1.5GiB", &size) && size == 3UL << 29);
+	assert_true(text_to_size("100mb", &size) && size == 100000000);
+	assert_true(text_to_size("5M", &size) && size == 5000000);
+	assert_false(text_to_size("5m", &size));
+	assert_false(text_to_size("5", &size));
+	assert_false(text_to_size("1.2.3MB", &size));
 }

@@ -128,3 +128,28 @@ TEST(following_code_to_its_return_agrees_with_the_compilers_tables)
 	assert_true(compared > 25000 && agreed >= compared * 0.98);
 }
 #endif
+
+TEST(a_trail_is_joined_only_while_its_words_are_unchanged)
+{
+	uint64_t words[] = { 0x9990, 0x200, 0, 0x300 };
+	const struct raw_stack stack = { .sp = 0x1000, .copy = cursor_over(words, sizeof(words)) };
+	const struct footprint inner = { 0x100, 0x1000, 0x7770, .rbp_slot = 0x1000 };
+	auto_vec footprint_list walked = { 0 };
+	struct trail trail = { 0 };
+
+	vec_push(&walked, inner);
+	vec_push(&walked, (struct footprint){ 0x200, 0x1010, .rbp = 0x9990 });
+	vec_push(&walked, (struct footprint){ 0x300, 0x1020, .rbp = 0x9990 });
+	trail_extend(&trail, 0, &walked);
+	for (size_t changed = 0; changed < ARRAY_SIZE(words); changed++) {
+		words[changed]++;
+		trail.usable = trail.steps.len;
+		assert_int_equal(trail_joins(&trail, &stack, &inner), changed == 2); /* a local */
+		words[changed]--;
+	}
+	trail.usable = trail.steps.len;
+	assert_false(trail_joins(
+		&trail, &(struct raw_stack){ .sp = 0x1000, .copy = cursor_over(words, 24) },
+		&inner));
+	vec_free(&trail.steps);
+}

@@ -9,9 +9,9 @@ using Microsoft.Diagnostics.Tracing.Parsers.Clr;
 using Microsoft.Diagnostics.Tracing.Session;
 using Microsoft.Diagnostics.Tracing.Stacks;
 
-if (args is not [var mode and ("events" or "thread-time" or "counts"), var path])
+if (args is not [var mode and ("events" or "thread-time" or "counts" or "top"), var path])
 {
-    Console.Error.WriteLine("usage: Checker events|thread-time|counts FILE");
+    Console.Error.WriteLine("usage: Checker events|thread-time|counts|top FILE");
     return 2;
 }
 
@@ -41,7 +41,7 @@ try
 {
     using var log = new TraceLog(TraceLog.CreateFromEventPipeDataFile(path, converted));
     using var output = Console.OpenStandardOutput();
-    JsonSerializer.Serialize(output, mode == "events" ? Events(log) : ThreadTime(log));
+    JsonSerializer.Serialize(output, mode == "events" ? Events(log) : mode == "top" ? Top(log) : ThreadTime(log));
 }
 finally
 {
@@ -74,6 +74,21 @@ static object Events(TraceLog log)
     }
     var processes = log.Processes.Select(process => new { pid = process.ProcessID, name = process.Name });
     return new { lost = log.EventsLost, processes, stacks, events };
+}
+
+// The least that it takes to get the hottest methods.
+static object Top(TraceLog log)
+{
+    var counts = new Dictionary<MethodIndex, int>();
+    foreach (TraceEvent data in log.Events)
+    {
+        if (data.CallStackIndex() is var stack and not CallStackIndex.Invalid)
+        {
+            var method = log.CodeAddresses.MethodIndex(log.CallStacks.CodeAddressIndex(stack));
+            counts[method] = counts.GetValueOrDefault(method) + 1;
+        }
+    }
+    return counts.OrderByDescending(pair => pair.Value).Take(10).Select(pair => log.CodeAddresses.Methods.FullMethodName(pair.Key)).ToList();
 }
 
 static object? Plain(object? value) => value switch

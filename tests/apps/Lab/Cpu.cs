@@ -17,6 +17,15 @@ static class Cpu
         return "";
     }
 
+    /// <summary>Returns how long a fixed amount of work takes, in milliseconds.</summary>
+    public static double Fixed(int rounds)
+    {
+        var time = Stopwatch.StartNew();
+        for (int i = 0; i < rounds; i++)
+            Heavy(100_000);
+        return time.Elapsed.TotalMilliseconds;
+    }
+
     [MethodImpl(MethodImplOptions.NoInlining)]
     static void Heavy(int rounds) => Sink = Work(rounds);
 

@@ -38,6 +38,7 @@ static class Program
     static string Run(string command, int[] n) => command switch
     {
         "split" => Cpu.Split(n[0]),
+        "work" => $"ms={Cpu.Fixed(n[0])}",
         "threads" => Cpu.StartThreads(n[0]),
         "churn" => Cpu.ChurnThreads(),
         "crowd" => Crowd.Start(n[0]),

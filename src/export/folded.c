@@ -1,0 +1,66 @@
+/* Folded stacks, for flame graph scripts: a line for each stack of one view. */
+#include "analysis/call_tree.h"
+#include "export/export.h"
+
+static void observe(struct report *report, const struct observation *o)
+{
+	struct call_tree *tree = report->state;
+
+	tree->rare = report->analysis->config.tables->frames.rare;
+	/* Their readers take the numbers for samples. */
+	call_tree_add(tree, o->stack, o->view == VIEW_CPU ? 1 : o->weight);
+}
+
+static struct error *finish(struct report *report)
+{
+	const struct call_tree *tree = report->state;
+
+	if (!tree->nodes.len)
+		report->missing = explain_empty_view(report->analysis, report->options->view);
+	return NULL;
+}
+
+static const char *label_of(struct map *labels, const struct frame *frame)
+{
+	char **slot = map_intern_id(labels, frame->index, sizeof(*slot));
+
+	if (!*slot) {
+		auto_free char *label = frame_label(frame);
+		*slot = text_printable(label);
+		for (char *separator; (separator = strchr(*slot, ';'));)
+			*separator = ':';
+	}
+	return *slot;
+}
+
+static void print(struct report *report)
+{
+	const struct call_tree *tree = report->state;
+	enum view view = report->options->view;
+	bool in_microseconds = view != VIEW_CPU && view_info(view)->unit == UNIT_TIME;
+	auto_map struct map labels = { 0 };
+	auto_vec frame_list stack = { 0 };
+
+	for (uint32_t node = 1; node < tree->nodes.len; node++) {
+		uint64_t weight = tree->nodes.at[node].self;
+		if (!weight)
+			continue;
+		call_tree_stack(tree, node, &stack);
+		for (size_t i = stack.len; i--;) {
+			fputs(label_of(&labels, stack.at[i]), report->out);
+			fputc(i ? ';' : ' ', report->out);
+		}
+		fprintf(report->out, "%lu\n", in_microseconds ? (weight + 500) / 1000 : weight);
+	}
+	map_each(char *, label, &labels)
+		free(*label);
+}
+
+static void deinit(struct report *report)
+{
+	call_tree_deinit(report->state);
+}
+
+const struct report_kind folded_export = {
+	"folded", sizeof(struct call_tree), 0, false, observe, finish, print, .deinit = deinit
+};

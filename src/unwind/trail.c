@@ -1,0 +1,44 @@
+#include "unwind/trail.h"
+
+static uint64_t word_at(const struct raw_stack *stack, uint64_t address)
+{
+	uint64_t word;
+
+	memcpy(&word, stack->copy.data + (address - stack->sp), sizeof(word));
+	return word;
+}
+
+bool trail_joins(struct trail *trail, const struct raw_stack *stack, const struct footprint *here)
+{
+	const struct footprint *steps = trail->steps.at;
+
+	while (trail->usable && steps[trail->usable - 1].sp < here->sp)
+		trail->usable--;
+	if (!trail->usable)
+		return false;
+	size_t at = trail->usable - 1;
+	if (steps[at].sp != here->sp || steps[at].ip != here->ip || steps[at].rbp != here->rbp)
+		return false;
+	/* Every word that is read below lies between here and the root. */
+	if (here->sp < stack->sp || steps[0].sp - stack->sp > stack->copy.len) {
+		trail->usable = 0;
+		return false;
+	}
+	for (; at; at--) {
+		const struct footprint *step = &steps[at], *caller = step - 1;
+		if (word_at(stack, caller->sp - 8) != caller->ip ||
+		    (step->rbp_slot && word_at(stack, step->rbp_slot) != caller->rbp)) {
+			trail->usable = at;
+			return false;
+		}
+	}
+	return true;
+}
+
+void trail_extend(struct trail *trail, size_t kept, const footprint_list *walked)
+{
+	vec_reserve(&trail->steps, kept + walked->len);
+	trail->steps.len = kept;
+	for (size_t i = walked->len; i--;)
+		trail->steps.at[trail->steps.len++] = walked->at[i];
+}
