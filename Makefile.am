@@ -6,9 +6,9 @@ ARFLAGS = cr
 
 bin_PROGRAMS = dntrace
 dntrace_SOURCES = \
-	src/cli/agent.c src/cli/cli.h src/cli/collect.c src/cli/collect_linux.c \
-	src/cli/collection.c src/cli/collection.h src/cli/convert.c src/cli/destination.c \
-	src/cli/destination.h src/cli/expose.c src/cli/job.c src/cli/job.h \
+	src/cli/agent.c src/cli/attach_profiler.c src/cli/cli.h src/cli/collect.c \
+	src/cli/collect_linux.c src/cli/collection.c src/cli/collection.h src/cli/convert.c \
+	src/cli/destination.c src/cli/destination.h src/cli/expose.c src/cli/job.c src/cli/job.h \
 	src/cli/list_profiles.c src/cli/main.c src/cli/messages.c src/cli/options.c \
 	src/cli/options.h src/cli/probe.c src/cli/probe.h src/cli/ps.c src/cli/recording.c \
 	src/cli/recording.h src/cli/report.c src/cli/script.c
@@ -61,10 +61,10 @@ libdntrace_a_SOURCES = \
 	src/report/summary.c src/report/threads.c src/report/top.c src/report/tree.c \
 	src/runtime/census.c src/runtime/census.h src/runtime/guard.c src/runtime/guard.h \
 	src/runtime/ipc.c src/runtime/ipc.h src/runtime/port.c src/runtime/port.h \
-	src/runtime/routes.c src/runtime/routes.h src/runtime/runtime.c src/runtime/runtime.h \
-	src/runtime/scout.c src/runtime/scout.h src/runtime/session.c src/runtime/session.h \
-	src/runtime/socket.c src/runtime/socket.h src/runtime/user_event.c \
-	src/runtime/user_event.h \
+	src/runtime/profiler.c src/runtime/profiler.h src/runtime/routes.c src/runtime/routes.h \
+	src/runtime/runtime.c src/runtime/runtime.h src/runtime/scout.c src/runtime/scout.h \
+	src/runtime/session.c src/runtime/session.h src/runtime/socket.c src/runtime/socket.h \
+	src/runtime/user_event.c src/runtime/user_event.h \
 	src/series/backdrop.c src/series/backdrop.h src/series/flight.c src/series/flight.h \
 	src/series/numbered.c src/series/numbered.h src/series/rotation.c src/series/rotation.h \
 	src/series/series.c src/series/series.h src/series/splice.c src/series/splice.h \
@@ -103,6 +103,16 @@ EXTRA_PROGRAMS = dntrace-static
 dntrace_static_SOURCES = $(dntrace_SOURCES)
 dntrace_static_LDFLAGS = -static -s -Wl,--gc-sections
 dntrace_static_LDADD = libdntrace.a $(LIBPERF_LIBS) $(STATIC_LIBS)
+
+# A shared library, which automake would want libtool for if we called it one.
+noinst_PROGRAMS = libexample-profiler.so
+libexample_profiler_so_SOURCES = \
+	examples/profiler/counting.c examples/profiler/entry.c examples/profiler/names.c \
+	examples/profiler/profiler.c examples/profiler/profiler.h examples/profiler/rejit.c \
+	examples/profiler/runtime.h
+libexample_profiler_so_CFLAGS = $(AM_CFLAGS) -fPIC -fvisibility=hidden
+libexample_profiler_so_LDFLAGS = -shared -Wl,--as-needed
+libexample_profiler_so_LDADD =
 
 completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = completion/dntrace

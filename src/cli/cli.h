@@ -5,8 +5,9 @@
 #include "cli/options.h"
 #include "symbols/debug_file.h"
 
-extern const struct command collect_linux_command, collect_command, agent_command, ps_command,
-	list_profiles_command, report_command, script_command, convert_command, expose_command;
+extern const struct command collect_linux_command, collect_command, agent_command,
+	attach_profiler_command, ps_command, list_profiles_command, report_command, script_command,
+	convert_command, expose_command;
 
 /* Each prints a line on stderr, with any control characters in it made harmless. */
 void say(const char *format, ...) printf_like(1);

@@ -1,13 +1,14 @@
 #include <errno.h>
+#include <malloc.h>
 #include <stdio.h>
 
 #include "cli/cli.h"
 
-static const struct command *const commands[] = { &collect_linux_command, &collect_command,
-						  &agent_command,	  &ps_command,
-						  &report_command,	  &script_command,
-						  &convert_command,	  &expose_command,
-						  &list_profiles_command };
+static const struct command *const commands[] = {
+	&collect_linux_command,	  &collect_command,	 &agent_command,   &ps_command,
+	&report_command,	  &script_command,	 &convert_command, &expose_command,
+	&attach_profiler_command, &list_profiles_command
+};
 
 static void print_usage(FILE *out)
 {
@@ -15,7 +16,7 @@ static void print_usage(FILE *out)
 	      "waits.\n\nVerbs:\n",
 	      out);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		fprintf(out, "  %-15s %s\n", commands[i]->name, commands[i]->summary);
+		fprintf(out, "  %-16s %s\n", commands[i]->name, commands[i]->summary);
 	fputs("\n'dntrace VERB --help' describes each, and 'dntrace --version' names this "
 	      "release.\n",
 	      out);
@@ -57,6 +58,9 @@ static struct error *dispatch(char **argv)
 
 int main(int argc, char **argv)
 {
+	/* Left to itself, malloc() raises this, and large arrays that we have freed stay with us.
+	 */
+	mallopt(M_MMAP_THRESHOLD, MIB);
 	struct error *err = dispatch(argv + (argc > 0));
 
 	if (!err && (fflush(stdout) != 0 || ferror(stdout)))

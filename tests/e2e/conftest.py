@@ -8,6 +8,23 @@ import pytest
 from harness import APPS, DNTRACE, App, Missing, need_app, record
 
 
+# Under the sanitizers, these would only take longer, or measure the sanitizers.
+PLAIN = ("test_compiler", "test_delivery", "test_page", "quickstart", "the_sdks_own", "caught_every_time", "calm_minute", "whole_machine",
+         "thousand_threads", "a_restart", "container_is_labelled", "memory", "throttl", "through_expose", "over_the_limits", "hundred_attaches",
+         "does_not_crowd_out", "any_moment")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "plain: not run under the sanitizers")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if any(part in item.nodeid for part in PLAIN):
+            item.add_marker("plain")
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item, call):
     report = (yield).get_result()

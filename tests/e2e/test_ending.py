@@ -104,14 +104,14 @@ def test_the_trace_can_go_through_a_pipe(app):
     assert "Lab.Cpu.Heavy" in report.stdout and report.stderr == ""
 
 
-def test_many_attaches_leave_the_target_as_it_was(app, path):
+def test_a_hundred_attaches_leave_the_target_as_it_was(app, path):
     def attach():
         assert dntrace("collect-linux", "-p", app.pid, "--providers", "Lab", "--duration", "1ms", "-o", path).returncode == 0
         wait_until(lambda: not app.session_count(), "the sessions have ended")
         return len(os.listdir(f"/proc/{app.pid}/fd"))
 
-    descriptors = [attach() for _ in range(15)]
-    assert descriptors[-1] <= descriptors[1]
+    descriptors = [attach() for _ in range(100)]
+    assert descriptors[-1] <= descriptors[1] and app.run("split 50")["cpu_ms"] > 0
     assert app.run("enabled")["enabled"] == 0
 
 

@@ -39,6 +39,8 @@ static class Program
     {
         "split" => Cpu.Split(n[0]),
         "work" => $"ms={Cpu.Fixed(n[0])}",
+        "blend" => Counted.Run(n[0]),
+        "load" => $"types={System.Reflection.Assembly.Load(n[0] == 0 ? "System.Web.HttpUtility" : "System.Formats.Tar").GetName().Name!.Length}",
         "threads" => Cpu.StartThreads(n[0]),
         "churn" => Cpu.ChurnThreads(),
         "crowd" => Crowd.Start(n[0]),
