@@ -56,9 +56,10 @@ libdntrace_a_SOURCES = \
 	src/record/sources.c src/record/sources.h src/record/stream_input.c src/record/target.c \
 	src/record/target.h src/record/transport.c src/record/transport.h src/record/waiters.c \
 	src/record/wakeups.c src/record/wakeups.h \
-	src/report/gc.c src/report/jit.c src/report/overview.c src/report/overview.h \
-	src/report/page.c src/report/report.c src/report/report.h src/report/stacks.c \
-	src/report/summary.c src/report/threads.c src/report/top.c src/report/tree.c \
+	src/report/digest.c src/report/digest.h src/report/gc.c src/report/jit.c \
+	src/report/overview.c src/report/overview.h src/report/page.c src/report/report.c \
+	src/report/report.h src/report/stacks.c src/report/summary.c src/report/threads.c \
+	src/report/top.c src/report/tree.c \
 	src/runtime/census.c src/runtime/census.h src/runtime/guard.c src/runtime/guard.h \
 	src/runtime/ipc.c src/runtime/ipc.h src/runtime/port.c src/runtime/port.h \
 	src/runtime/profiler.c src/runtime/profiler.h src/runtime/routes.c src/runtime/routes.h \
@@ -132,9 +133,10 @@ synthesize_SOURCES = tests/tools/synthesize.c
 dntrace_audit_SOURCES = $(dntrace_SOURCES) tests/tools/audit.c
 dntrace_audit_LDFLAGS = -Wl,--wrap=unwind_stack,--wrap=space_add_method,--wrap=space_new
 dist_man_MANS = \
-	man/dntrace-collect-linux.1 man/dntrace-collect.1 man/dntrace-convert.1 \
-	man/dntrace-expose.1 man/dntrace-list-profiles.1 man/dntrace-ps.1 man/dntrace-report.1 \
-	man/dntrace-script.1 man/dntrace.1
+	man/dntrace-agent.1 man/dntrace-attach-profiler.1 man/dntrace-collect-linux.1 \
+	man/dntrace-collect.1 man/dntrace-convert.1 man/dntrace-expose.1 \
+	man/dntrace-list-profiles.1 man/dntrace-ps.1 man/dntrace-report.1 man/dntrace-script.1 \
+	man/dntrace.1
 
 if HAVE_CMOCKA
 check_PROGRAMS += unit-tests

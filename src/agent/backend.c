@@ -194,7 +194,7 @@ static struct outcome judge(struct parcel *parcel, struct http_response *respons
 			status / 100 == 3;
 
 	if (status / 100 == 2)
-		return (struct outcome){ NULL };
+		return (struct outcome){ 0 };
 	/* A refusal of credentials may quote them in some form that we would not know. */
 	const char *body =
 		is_setup && has_credentials ? "" : text_trim(buf_string(&response->body));
@@ -217,7 +217,7 @@ struct outcome backend_deliver(struct backend *b, struct parcel *parcel,
 	auto_free char *token = NULL;
 	auto_free char *text = NULL;
 	struct http_response response = { 0 };
-	struct outcome outcome = { NULL };
+	struct outcome outcome = { 0 };
 	size_t len = 0;
 
 	if (b->kind == BACKEND_DIRECTORY)

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 
+#define MICROSECOND 1000UL
 #define MILLISECOND 1000000UL
 #define SECOND 1000000000UL
 

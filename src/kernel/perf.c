@@ -45,10 +45,16 @@ struct reading {
 	uint64_t count, running_ns, lost;
 };
 
+/* The kernel announces a loss only with the next record that fits, so we also ask it. */
+struct losses {
+	uint64_t announced, by_closed, passed_on;
+	bool suspected;
+};
+
 struct perf {
 	const source_list *sources;
 	struct rings rings[RING_CLASSES];
-	uint64_t reported_lost[RING_CLASSES], lost_by_closed[RING_CLASSES];
+	struct losses losses[RING_CLASSES];
 	VEC(struct descriptor) descriptors;
 	struct map sources_by_id;
 	int missing_features; /* how many of the newest this kernel has refused */
@@ -58,7 +64,7 @@ struct perf {
 	struct map
 		chosen_ids; /* tid to a map from source and CPU to the one id that we listen to */
 
-	uint64_t sample_ns, speed_measured_at;
+	uint64_t sample_ns, counters_read_at;
 	struct reading speed_baseline;
 };
 
@@ -304,7 +310,7 @@ void perf_detach(struct perf *perf, pid_t pid)
 		void *entry = map_find_id(&perf->sources_by_id, descriptor->id);
 		if (entry)
 			map_remove(&perf->sources_by_id, entry);
-		perf->lost_by_closed[source_ring(descriptor->source)] +=
+		perf->losses[source_ring(descriptor->source)].by_closed +=
 			read_event(descriptor->fd).lost;
 		close(descriptor->fd);
 	}
@@ -372,6 +378,37 @@ struct drain {
 	void *context;
 };
 
+static void pass_on_losses(const struct drain *drain, const struct source *source, uint64_t time,
+			   uint64_t total)
+{
+	struct losses *losses = &drain->perf->losses[source_ring(source)];
+
+	if (total <= losses->passed_on)
+		return;
+	drain->handler(drain->context,
+		       &(struct kernel_event){ KERNEL_LOST, .time = time, .source = source,
+					       .count = total - losses->passed_on });
+	losses->passed_on = total;
+}
+
+static void ask_for_losses(const struct drain *drain, uint64_t time)
+{
+	struct perf *perf = drain->perf;
+
+	vec_each(source, perf->sources) {
+		struct losses *losses = &perf->losses[source_ring(source)];
+		uint64_t total = losses->by_closed;
+		if (!losses->suspected)
+			continue;
+		losses->suspected = false;
+		vec_each(descriptor, &perf->descriptors) {
+			if (source_ring(descriptor->source) == source_ring(source))
+				total += read_event(descriptor->fd).lost;
+		}
+		pass_on_losses(drain, source, time, total);
+	}
+}
+
 static void on_record(void *context, struct cursor record)
 {
 	const struct drain *drain = context;
@@ -382,9 +419,13 @@ static void on_record(void *context, struct cursor record)
 
 	if (!source || !kernel_event_parse(record, *source, &event))
 		return;
-	if (event.type == KERNEL_LOST)
-		perf->reported_lost[source_ring(*source)] += event.count;
-	else if (perf->may_repeat && is_repeat(perf, &event, id))
+	if (event.type == KERNEL_LOST) {
+		uint64_t *announced = &perf->losses[source_ring(*source)].announced;
+		*announced += event.count;
+		pass_on_losses(drain, *source, event.time, *announced);
+		return;
+	}
+	if (perf->may_repeat && is_repeat(perf, &event, id))
 		return;
 	if (event.type == KERNEL_SAMPLE && (*source)->kind == SOURCE_CPU)
 		event.count = perf->sample_ns;
@@ -396,36 +437,26 @@ void perf_drain(struct perf *perf, kernel_event_handler *handler, void *context)
 	struct drain drain = { perf, handler, context };
 	uint64_t now = clock_now();
 
-	if (now - perf->speed_measured_at > SECOND / 2) {
-		perf->speed_measured_at = now;
-		measure_speed(perf);
-	}
 	for (int class = RING_CLASSES - 1; class >= RING_TASKS; class --)
-		rings_drain(&perf->rings[class], on_record, &drain);
+		perf->losses[class].suspected |=
+			rings_drain(&perf->rings[class], on_record, &drain);
+	if (now - perf->counters_read_at > SECOND / 2) {
+		perf->counters_read_at = now;
+		measure_speed(perf);
+		ask_for_losses(&drain, now);
+	}
 }
 
 void perf_stop(struct perf *perf, kernel_event_handler *handler, void *context)
 {
-	struct kernel_event losses[RING_CLASSES] = { 0 };
 	uint64_t now = clock_now();
 
 	vec_each(descriptor, &perf->descriptors)
 		ioctl(descriptor->fd, PERF_EVENT_IOC_DISABLE, 0);
 	perf_drain(perf, handler, context);
-	/* The kernel announces a loss only with the next record that fits. */
-	vec_each(source, perf->sources)
-		losses[source_ring(source)].source = source;
-	vec_each(descriptor, &perf->descriptors)
-		losses[source_ring(descriptor->source)].count += read_event(descriptor->fd).lost;
-	for (enum ring_class class = 0; class < RING_CLASSES; class ++) {
-		losses[class].count += perf->lost_by_closed[class];
-		if (losses[class].count <= perf->reported_lost[class])
-			continue;
-		losses[class].type = KERNEL_LOST;
-		losses[class].time = now;
-		losses[class].count -= perf->reported_lost[class];
-		handler(context, &losses[class]);
-	}
+	for (enum ring_class class = 0; class < RING_CLASSES; class ++)
+		perf->losses[class].suspected = true;
+	ask_for_losses(&(struct drain){ perf, handler, context }, now);
 }
 
 void perf_free(struct perf *perf)

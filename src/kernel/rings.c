@@ -17,6 +17,7 @@
 
 /* Room for one record of the greatest size. */
 #define SMALLEST_RING (64 * KIB)
+#define DRAIN_BUDGET (32 * MIB)
 #define WITHOUT_PERF \
 	"Where perf_event_open is forbidden, as in many containers, use 'dntrace collect'"
 
@@ -115,6 +116,7 @@ static struct error *open_exactly(struct rings *rings, size_t bytes, bool *too_l
 		return error_remedy(error_errno(errno, "cannot map a perf ring buffer"),
 				    "raise the limit on locked memory (ulimit -l)");
 	}
+	rings->size = bytes;
 	find_descriptors(rings, evsel);
 	return NULL;
 }
@@ -144,19 +146,20 @@ void rings_close(struct rings *rings)
 	vec_free(&rings->per_cpu);
 }
 
-void rings_drain(struct rings *rings, void (*visit)(void *context, struct cursor record),
+bool rings_drain(struct rings *rings, void (*visit)(void *context, struct cursor record),
 		 void *context)
 {
 	struct perf_mmap *map;
+	bool crowded = false;
 
 	if (!rings->evlist)
-		return;
+		return false;
 	perf_evlist__for_each_mmap(rings->evlist, map, false) {
 		if (perf_mmap__read_init(map) < 0)
 			continue;
 		/* libperf follows a moving head, so a bound keeps one flood from starving the rest.
 		 */
-		size_t budget = 32 * MIB;
+		size_t budget = DRAIN_BUDGET;
 		for (const struct perf_event_header *header;
 		     budget && (header = (const void *)perf_mmap__read_event(map));) {
 			budget -= MIN(budget, header->size);
@@ -165,5 +168,8 @@ void rings_drain(struct rings *rings, void (*visit)(void *context, struct cursor
 		}
 		if (budget)
 			perf_mmap__read_done(map);
+		crowded |= DRAIN_BUDGET - budget >
+			   rings->size - MIN(SMALLEST_RING, rings->size / 4 * 3);
 	}
+	return crowded;
 }

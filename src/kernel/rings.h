@@ -17,13 +17,15 @@ struct ring {
 struct rings {
 	VEC(struct ring) per_cpu;
 	struct perf_evlist *evlist;
+	size_t size; /* of each */
 };
 
 /* Settles for less than `bytes` on each CPU where the limit on locked memory demands it. */
 struct error *rings_open(struct rings *rings, size_t bytes);
 void rings_close(struct rings *rings);
 /* Hands each waiting record to `visit`, and frees its place. */
-void rings_drain(struct rings *rings, void (*visit)(void *context, struct cursor record),
+/* Returns whether one was so full that records may have been lost. */
+bool rings_drain(struct rings *rings, void (*visit)(void *context, struct cursor record),
 		 void *context);
 
 /* An error for a failed perf_event_open(), with the remedy that fits `errnum`. */

@@ -8,7 +8,7 @@ from selenium.webdriver import ActionChains
 from selenium.webdriver.common.by import By
 
 from browser import chromium
-from harness import BUILD, dntrace
+from harness import BUILD, Trace, dntrace, figure
 
 UNITS = {"ns": 1e-6, "µs": 1e-3, "ms": 1, "s": 1e3}
 
@@ -125,5 +125,13 @@ def test_a_million_samples_keep_their_total(browser, tmp_path):
     subprocess.run([BUILD / "synthesize", tmp_path / "trace", "1000000"], check=True)
     page = Page(browser, tmp_path / "trace", tmp_path / "page.html")
     assert page.total_ms() == 1_000_000
+    # Too many stacks to keep for each thread and time; the view of the whole must not suffer for it.
+    page.element("#search").send_keys("[rare stacks]")
+    merged = lambda: figure("merged, %", float(page.text("#matches").split("%")[0]))
+    of_all = merged()
+    page.point("#timeline", 20, 9).click().perform()
+    assert of_all < merged() - 5
+    tid = page.text("#filters").split()[-1]
+    assert page.total_ms() == pytest.approx(Trace(tmp_path / "trace").report("topN", "--thread", tid)["total"], rel=0.01)
     page.choose("Locks")
     assert "--profile thread-time" in page.text("#missing")

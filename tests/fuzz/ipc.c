@@ -31,10 +31,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (bind(listener, &(struct sockaddr){ .sa_family = AF_UNIX }, sizeof(sa_family_t)) < 0 ||
 	    listen(listener, 4) < 0)
 		abort();
-	auto_close int first = call_with(listener, data, size);
+	int callers[3] = { call_with(listener, data, size) };
 	struct error *err = ipc_meet(&runtime.server, clock_now() + SECOND);
-	auto_close int second = call_with(listener, data, size);
-	auto_close int third = call_with(listener, data, size);
+	callers[1] = call_with(listener, data, size);
+	callers[2] = call_with(listener, data, size);
 	if (!err) {
 		error_free(runtime_identify(&runtime));
 		runtime.major = 8;
@@ -45,5 +45,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	close_if_open(&session.socket);
 	runtime.server.socket = -1;
 	runtime_close(&runtime);
+	for (size_t i = 0; i < ARRAY_SIZE(callers); i++)
+		close_if_open(&callers[i]);
 	return 0;
 }

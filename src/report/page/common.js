@@ -3,7 +3,8 @@
 
 /**
  * Times are microseconds from the start. Entries are flat lists, five numbers for each.
- * @typedef {{view: string, title: string, unit: string, missing: ?string, entries: number[]}} View
+ * Sums are pairs of node and weight for all threads and times, and tell more stacks apart.
+ * @typedef {{view: string, title: string, unit: string, missing: ?string, sums: number[], entries: number[]}} View
  * @typedef {{start: number, length: number, generation: number, reason: string}} Pause
  * @typedef {{text: string, view: number, method: ?string}} Finding
  * @type {{duration: number, title: string, heading: string[], overview: string, warning: ?string,

@@ -41,8 +41,10 @@ const flames = (() => {
   function addUp() {
     const view = data.views[choice.view];
     selves.fill(0);
-    for (const entries of view.view === "thread-time" && !view.missing ? [view.entries, data.views[0].entries] : [view.entries]) {
-      for (let i = 0; i < entries.length; i += STRIDE) {
+    const narrowed = choice.thread >= 0 || choice.from > 0 || choice.to < data.duration;
+    for (const { sums, entries } of view.view === "thread-time" && !view.missing ? [view, data.views[0]] : [view]) {
+      for (let i = 0; !narrowed && i < sums.length; i += 2) selves[shownAs[sums[i]]] += sums[i + 1];
+      for (let i = 0; narrowed && i < entries.length; i += STRIDE) {
         const [start, length] = [entries[i + START], entries[i + LENGTH]];
         const overlap = Math.min(start + length, choice.to) - Math.max(start, choice.from);
         if (overlap > 0 && (choice.thread < 0 || choice.thread === entries[i + THREAD]))

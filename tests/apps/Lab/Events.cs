@@ -40,7 +40,7 @@ static class Events
     }
 
     [System.Runtime.InteropServices.DllImport("libc")]
-    static extern int getppid();
+    public static extern int getppid();
 
     public static string SystemCalls(int count)
     {

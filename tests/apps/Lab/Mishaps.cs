@@ -60,6 +60,7 @@ static class Mishaps
             {
                 read(from, &ball, 1);
                 write(to, &ball, 1);
+                Events.getppid(); // nothing else calls it, so it can be counted
             }
         }
         int[] there = new int[2], back = new int[2];
