@@ -15,6 +15,9 @@
 /* For a runtime that has yet to answer when the recording ends. */
 #define LAST_CHANCE SECOND
 #define STAGE_INTERVAL_MS 20
+/* A runtime sends a little in many pieces. After a pause, one read takes them all. */
+#define TRICKLE (16 * KIB)
+#define TRICKLE_PAUSE_MS 100
 
 static void set_state(struct link *link, enum link_state state)
 {
@@ -143,6 +146,7 @@ static void read_stream(struct link *link, enum session_role role)
 	ssize_t n = read(link->sessions[role].socket, link->buffer, READ_SIZE);
 
 	link->is_running |= n > 0;
+	link->received += MAX(n, 0);
 	if (n > 0 && role != SESSION_KERNEL)
 		pass_on(link, role, link->buffer, n);
 	else if (n == 0 || (n < 0 && errno != EAGAIN && errno != EINTR))
@@ -268,8 +272,13 @@ static void *run(void *context)
 	link->target.runtime.server.context = link;
 	if (!link->failure && link->target.has_runtime)
 		attach(link);
-	while (pump(link, &deadline))
-		;
+	while (pump(link, &deadline)) {
+		/* The runtime holds a lock for as long as a rundown takes. */
+		if (link->setting->is_leisurely && link->received < TRICKLE && !deadline &&
+		    !link->rundown_due_since && link->sessions[SESSION_RUNDOWN].socket < 0)
+			poll(&(struct pollfd){ link->stop_fd, POLLIN, 0 }, 1, TRICKLE_PAUSE_MS);
+		link->received = 0;
+	}
 	if (link->rundown_due_since)
 		pass_on(link, SESSION_RUNDOWN, "", 0);
 	for (enum session_role role = 0; role < SESSION_ROLES; role++) {

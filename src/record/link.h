@@ -17,6 +17,7 @@ struct link_setting {
 	const struct transport *transport;
 	const struct guard *guard;
 	struct queue *queue;
+	bool is_leisurely;
 	int changed_fd; /* an eventfd, written at each change of state */
 };
 
@@ -40,6 +41,7 @@ struct link {
 	pthread_t thread;
 	int stop_fd;
 	uint8_t *buffer;
+	size_t received; /* since the last wait */
 	struct session sessions[SESSION_ROLES];
 	int stop_connections[SESSION_ROLES];
 	bool stop_sent[SESSION_ROLES];

@@ -1,5 +1,8 @@
 #include "record/queue.h"
 
+/* Less of a stream than this waits for the next tick, which saves a wake-up. */
+#define WORTH_WAKING (256 * KIB)
+
 struct message *message_new(enum message_type type, size_t size)
 {
 	struct message *message = xmalloc(sizeof(*message) + size);
@@ -82,8 +85,11 @@ void queue_push_batch(struct queue *queue, struct batch *batch)
 	queue->bytes += batch->bytes;
 	pthread_mutex_lock(&queue->lock);
 	batch_append(&queue->waiting, batch);
+	bool can_wait = queue->waiting.last && queue->waiting.last->type == MESSAGE_STREAM &&
+			queue->waiting.bytes < WORTH_WAKING;
 	pthread_mutex_unlock(&queue->lock);
-	pthread_cond_signal(&queue->filled);
+	if (!can_wait)
+		pthread_cond_signal(&queue->filled);
 }
 
 void queue_push(struct queue *queue, struct message *message)

@@ -276,7 +276,8 @@ static struct error *run(struct recorder *r)
 	TRY(prepare(r));
 	TRY(start_pipeline(r));
 	r->roster = (struct roster){ r->config->scope,
-				     { &r->transport, &r->guard, &r->queue, r->changed_fd },
+				     { &r->transport, &r->guard, &r->queue, r->config->is_leisurely,
+				       r->changed_fd },
 				     r->intake.perf,
 				     &r->intake.wakeups,
 				     .listener = { on_attached, give_notice, r } };
