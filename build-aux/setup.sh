@@ -60,12 +60,9 @@ unpack_linux() {
 	tar -C "$directory" -xf "/usr/src/$LINUX.tar.xz" --strip-components=1 "${@/#/$LINUX/}"
 }
 
-# Sets LIBPERF_OPTION to what configure needs to find libperf: nothing, if the system has one.
-need_libperf() {
-	local prefix=$CACHE/libperf-6.12 work
-	LIBPERF_OPTION=()
-	pkg-config --exists libperf && return
-	LIBPERF_OPTION=("--with-libperf=$prefix")
+# build_libperf PREFIX [MAKE-VARIABLE...]
+build_libperf() {
+	local prefix=$1 work
 	[ ! -f "$prefix/lib/libapi.a" ] || return 0
 	say "Building libperf from $LINUX"
 	mkdir -p "$CACHE"
@@ -73,11 +70,19 @@ need_libperf() {
 	unpack_linux "$work" tools/{lib/{perf,api,zalloc.c,str_error_r.c},include,build,scripts} \
 		tools/arch/{x86,arm64}
 	quietly make -C "$work/tools/lib/perf" prefix="$prefix" libdir="$prefix/lib" \
-		install_lib install_headers
+		"${@:2}" install_lib install_headers
 	# libperf.a calls into libapi.a, which its makefile does not install. Copied last, this
 	# file also marks the build as complete.
 	cp "$work/tools/lib/api/libapi.a" "$prefix/lib/"
 	rm -rf "$work"
+}
+
+# Sets LIBPERF_OPTION to what configure needs to find libperf: nothing, if the system has one.
+need_libperf() {
+	LIBPERF_OPTION=()
+	pkg-config --exists libperf && return
+	LIBPERF_OPTION=("--with-libperf=$CACHE/libperf-6.12")
+	build_libperf "$CACHE/libperf-6.12"
 }
 
 has_dotnet_sdk() {
@@ -115,7 +120,7 @@ dotnet_publish() {
 	touch "$output/.built"
 }
 
-# build_dntrace DIRECTORY [CONFIGURE-OPTION...]
+# [MAKE_TARGET=all] build_dntrace DIRECTORY [CONFIGURE-OPTION...]
 build_dntrace() {
 	local directory=$1
 	shift
@@ -129,7 +134,7 @@ build_dntrace() {
 	mkdir -p "$directory"
 	[ -f "$directory/Makefile" ] ||
 		(cd "$directory" && quietly "$TOP/configure" "${LIBPERF_OPTION[@]}" "$@")
-	quietly make -C "$directory" -j"$(nproc)"
+	quietly make -C "$directory" -j"$(nproc)" "${MAKE_TARGET:-all}"
 }
 
 # Sets GUEST_KERNEL to a kernel image built from tests/guest/kernel.config.

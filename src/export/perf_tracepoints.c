@@ -35,8 +35,7 @@ static char *make_format(const struct schema *schema, uint32_t id)
 		 "\tfield:unsigned char common_flags;\toffset:2;\tsize:1;\tsigned:0;\n"
 		 "\tfield:unsigned char common_preempt_count;\toffset:3;\tsize:1;\tsigned:0;\n"
 		 "\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n");
-	schema_each_field(field, schema)
-	{
+	schema_each_field(field, schema) {
 		auto_free char *name = text_identifier(field->name);
 		bool integer = is_integer(field);
 		buf_printf(&text, "\tfield:%s %s;\toffset:%zu;\tsize:%d;\tsigned:%d;\n",
@@ -99,12 +98,11 @@ void perf_tracepoint_encode(const struct record *record, uint32_t id, struct buf
 		buf_patch(raw, 0, id, 2);
 		return;
 	}
-	schema_each_field(field, record->schema) fixed +=
-		fixed > MAX_FIELDS * SLOT_SIZE ? 0 : SLOT_SIZE;
+	schema_each_field(field, record->schema)
+		fixed += fixed > MAX_FIELDS * SLOT_SIZE ? 0 : SLOT_SIZE;
 	buf_extend(raw, fixed);
 	buf_patch(raw, 0, (uint64_t)record->tid << 32 | id, COMMON_SIZE);
-	schema_each_field(field, record->schema)
-	{
+	schema_each_field(field, record->schema) {
 		uint64_t slot = 0;
 		if (is_integer(field))
 			value_visit(field, &c, keep_number, &slot);

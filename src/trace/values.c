@@ -177,8 +177,7 @@ bool record_put_fields(const struct record *record, struct buf *out)
 	struct cursor c = record_payload(record);
 	size_t start = out->len;
 
-	schema_each_field(field, record->schema)
-	{
+	schema_each_field(field, record->schema) {
 		size_t before = out->len;
 		if (skip_if_hidden(record->schema, field, &c))
 			continue;
@@ -218,8 +217,7 @@ void record_json_fields(const struct record *record, struct json *json)
 {
 	struct cursor c = record_payload(record);
 
-	schema_each_field(field, record->schema)
-	{
+	schema_each_field(field, record->schema) {
 		if (!skip_if_hidden(record->schema, field, &c))
 			value_visit(field, &c, put_json, json);
 	}

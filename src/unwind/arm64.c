@@ -6,6 +6,10 @@
 
 /* Return addresses may be signed in their upper bits. */
 #define ADDRESS_MASK ((1UL << 48) - 1)
+#define BL 0x94000000
+#define BL_MASK 0xfc000000
+#define BLR 0xd63f0000
+#define BLR_MASK 0xfffffc1f
 
 /* Once a function has made a call, the link register points back into the function itself. */
 static bool add_leaf_caller(struct walk *walk, const struct frame *leaf)
@@ -20,14 +24,61 @@ static bool add_leaf_caller(struct walk *walk, const struct frame *leaf)
 	return site && (site->frame == leaf || walk_add(walk, site->frame));
 }
 
+static bool follows_call(struct walk *walk, uint64_t address)
+{
+	uint32_t before;
+
+	if (!space_is_mapped(walk->space, address - 1, walk->time))
+		return false;
+	struct code code = space_look_up(walk->space, address - 1, walk->time, true);
+	return space_read_code(walk->space, &code, address - sizeof(before), &before,
+			       sizeof(before)) &&
+	       ((before & BL_MASK) == BL || (before & BLR_MASK) == BLR);
+}
+
+/*
+ * /proc gives neither register for a waiting thread. Returns where its innermost frame record is,
+ * or 0. A leaf has none, and its caller is then unknown; but gcc puts that one's record right at
+ * its sp.
+ */
+static uint64_t find_first_record(struct walk *walk)
+{
+	const struct raw_stack *stack = walk->stack;
+	struct code code = space_look_up(walk->space, stack->ip, walk->time, true);
+	struct arm64_frame frame;
+	uint64_t next, address;
+
+	if (!code.image.elf || !cfi_arm64_frame(code.image.elf, code.image.address, &frame))
+		return 0;
+	uint64_t record = stack->sp + frame.offset;
+	if (!walk_read(walk, record, &next) || !walk_read(walk, record + 8, &address) ||
+	    next <= record || !follows_call(walk, address & ADDRESS_MASK))
+		return 0;
+	return frame.has_record || walk_add(walk, walk->frames->gap) ? record : 0;
+}
+
+/* `address` is where the last frame so far stands. */
+static bool is_root(struct walk *walk, uint64_t address)
+{
+	const char *callee = (*(vec_last(walk->out) - 1))->name;
+	struct code code = space_look_up(walk->space, address - 1, walk->time, true);
+
+	/* An older _start has no call frame information. */
+	return (callee && strcmp(callee, "__libc_start_main") == 0) ||
+	       (code.image.elf && cfi_is_outermost(code.image.elf, code.image.address));
+}
+
 bool walk_arm64(struct walk *walk)
 {
 	const struct raw_stack *stack = walk->stack;
 	const struct site *site = walk_site(walk, stack->ip, true);
 	uint64_t fp = stack->fp, address, last = 0;
 
-	if (!site || !walk_add(walk, site->frame) || stack->only_ip_and_sp ||
-	    !add_leaf_caller(walk, site->frame))
+	if (!site || !walk_add(walk, site->frame))
+		return false;
+	if (stack->only_ip_and_sp)
+		fp = find_first_record(walk);
+	else if (!add_leaf_caller(walk, site->frame))
 		return false;
 	/* The kernel's chain is short, and the copy is too. Follow whichever still goes on. */
 	for (uint32_t next = 1; fp || next < stack->user.len; next++) {
@@ -50,8 +101,5 @@ bool walk_arm64(struct walk *walk)
 		if (copied && !fp)
 			return true; /* the thread's first function clears the frame pointer */
 	}
-	if (!last || walk->unsettled)
-		return false;
-	struct code code = space_look_up(walk->space, last - 1, walk->time, true);
-	return code.image.elf && cfi_is_outermost(code.image.elf, code.image.address);
+	return last && !walk->unsettled && is_root(walk, last);
 }

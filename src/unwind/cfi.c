@@ -5,6 +5,8 @@
 
 #define PLT_ENTRY_SIZE 16
 
+enum { ARM64_FP = 29, ARM64_LINK, ARM64_SP };
+
 static bool is_register_plus_offset(const Dwarf_Op *op, uint8_t *base, int32_t *offset)
 {
 	if (op->atom == DW_OP_bregx) {
@@ -87,4 +89,20 @@ bool cfi_is_outermost(struct elf_file *elf, uint64_t address)
 
 	return frame && find_register(frame, dwarf_frame_info(frame, NULL, NULL, NULL), &offset) ==
 				UNDEFINED;
+}
+
+bool cfi_arm64_frame(struct elf_file *elf, uint64_t address, struct arm64_frame *ret)
+{
+	auto_free Dwarf_Frame *frame = elf_file_frame(elf, address);
+	int32_t fp = 0, link = 0;
+	Dwarf_Op *ops;
+	size_t count;
+
+	if (!frame || dwarf_frame_cfa(frame, &ops, &count) != 0 || count != 1 ||
+	    ops->atom != DW_OP_bregx || ops->number != ARM64_SP)
+		return false;
+	ret->has_record = find_register(frame, ARM64_FP, &fp) == AT_CFA;
+	ret->offset = ops->number2 + fp;
+	find_register(frame, ARM64_LINK, &link);
+	return link == (ret->has_record ? fp + 8 : 0);
 }

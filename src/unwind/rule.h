@@ -38,6 +38,14 @@ struct rule rule_from_cfi(struct elf_file *elf, uint64_t address);
 struct rule rule_from_path_to_return(struct elf_file *elf, uint64_t address);
 /* Whether the code says that it has no caller. This holds on any architecture. */
 bool cfi_is_outermost(struct elf_file *elf, uint64_t address);
+
+struct arm64_frame {
+	bool has_record; /* of its caller's frame pointer and its return address */
+	uint64_t offset; /* from sp to that, or else to its caller's sp */
+};
+
+/* False unless the frame can be found from sp alone. */
+bool cfi_arm64_frame(struct elf_file *elf, uint64_t address, struct arm64_frame *ret);
 /* `next` holds the instructions at `address` if the thread was interrupted there, else nothing. */
 struct rule rule_from_unwind_codes(const struct method_part *part, uint64_t address,
 				   struct cursor next);
