@@ -84,8 +84,15 @@ static bool is_cgroup(const char *directory)
 
 struct error *cgroup_find(const char *name, char **ret)
 {
-	static const char *const bases[] = { "", MOUNT "/", MOUNT "/perf_event/", MOUNT "/unified/",
-					     MOUNT "/system.slice/" };
+	static const char *const bases[] = {
+		"",
+		MOUNT "/",
+		MOUNT "/perf_event/",
+		MOUNT "/unified/",
+		MOUNT "/system.slice/",
+		MOUNT "/perf_event/system.slice/",
+		MOUNT "/unified/system.slice/",
+	};
 
 	for (size_t i = 0; *name && i < ARRAY_SIZE(bases); i++) {
 		auto_free char *path = xasprintf("%s%s", bases[i], name);

@@ -117,14 +117,23 @@ def upstream(program):
     return {}
 
 
-def throttled():
+def mount_cgroup_v1(*controllers):
+    """Only for the guest. Returns the directory of the first."""
+    subprocess.run(["mount", "-t", "tmpfs", "none", "/sys/fs/cgroup"], check=True)
+    for name in controllers:
+        subprocess.run(["mount", "--mkdir", "-t", "cgroup", "-o", name, "none", f"/sys/fs/cgroup/{name}"], check=True)
+    return Path("/sys/fs/cgroup", controllers[0])
+
+
+def throttled(version):
     """Only for the guest: this makes a cgroup."""
-    root = Path("/sys/fs/cgroup")
-    (root / "cgroup.subtree_control").write_text("+cpu")
+    root = mount_cgroup_v1("cpu") if version == 1 else Path("/sys/fs/cgroup")
+    if version == 2:
+        (root / "cgroup.subtree_control").write_text("+cpu")
     (root / "pod/app").mkdir(parents=True)
     with App() as app:
         app.run("split 100")
-        (root / "pod/cpu.max").write_text("30000 100000")
+        (root / "pod" / {1: "cpu.cfs_quota_us", 2: "cpu.max"}[version]).write_text("30000")
         (root / "pod/app/cgroup.procs").write_text(str(app.pid))
         record(app, "trace.nettrace", "--profile thread-time --frequency 100", "split 3000")
         statistics = dict(line.split() for line in (root / "pod/cpu.stat").read_text().splitlines())
@@ -194,10 +203,10 @@ def machine():
         return {"apps": apps, "native": native.pid, "log": recorder.stop().log}
 
 
-def in_cgroup(with_controllers):
+def in_cgroup(kind):
     """Only for the guest: this makes cgroups. The service is restarted as systemd does it."""
-    service = Path("/sys/fs/cgroup/system.slice/lab.service")
-    if with_controllers:  # until this is first written, the kernel cannot select by cgroup
+    service = (mount_cgroup_v1("perf_event", "cpu") if kind == "v1" else Path("/sys/fs/cgroup")) / "system.slice/lab.service"
+    if kind == "v2 with controllers":  # until this is first written, the kernel cannot select by cgroup
         Path("/sys/fs/cgroup/cgroup.subtree_control").write_text("+cpu")
 
     def start():

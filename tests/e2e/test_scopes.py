@@ -73,9 +73,9 @@ def test_the_whole_machine_while_apps_come_and_go(tmp_path):
     assert 0 not in {e.pid for e in trace.samples} and trace.lost == 0
 
 
-@pytest.mark.parametrize("with_controllers", [True, False])
-def test_a_cgroup_is_followed_through_a_restart(with_controllers, tmp_path):
-    trace, results = scenarios.run(scenarios.in_cgroup, tmp_path, guest=True, with_controllers=with_controllers)
+@pytest.mark.parametrize("kind", ["v1", "v2", "v2 with controllers"])
+def test_a_cgroup_is_followed_through_a_restart(kind, tmp_path):
+    trace, results = scenarios.run(scenarios.in_cgroup, tmp_path, guest=True, kind=kind)
     assert results["enabled"] == 0 and results["outsider"] not in trace.by_process()
     for pid in results["members"]:
         events = trace.by_process()[pid]

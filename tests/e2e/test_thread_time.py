@@ -155,8 +155,9 @@ def test_without_privilege_it_says_what_is_missing(path):
     assert blocked_with(trace, tids["locker"], "Waits.TakeLock()", "lock") > 400
 
 
-def test_cgroup_throttling_is_shown(tmp_path):
-    trace, results = scenarios.run(scenarios.throttled, tmp_path, guest=True)
+@pytest.mark.parametrize("version", [1, 2])
+def test_cgroup_throttling_is_shown(version, tmp_path):
+    trace, results = scenarios.run(scenarios.throttled, tmp_path, guest=True, version=version)
     (finding,) = [f for f in trace.report()["findings"] if f["kind"] == "cpu-throttling"]
     assert "quota of 0.30 CPUs" in finding["text"]
     assert 20 <= sum(e.fields["Periods"] for e in trace.named("Dntrace", "Throttled")) <= results["periods"]
