@@ -75,7 +75,7 @@ struct pipeline {
 	struct merge merge;
 	size_t held_bytes, deferred_bytes; /* the latter is part of the former */
 	uint64_t tick, paused_until, flushed_at, limits_read_at, tidied_at;
-	uint64_t waits_sampled_at, next_wait_samples;
+	uint64_t waits_sampled_at, last_look_cost, next_wait_samples;
 	uint64_t released; /* the time of the last record given to the sink */
 	uint64_t end;	   /* NEVER until the recording ends */
 	bool begun;

@@ -107,7 +107,10 @@ void pipeline_sample_waits(struct pipeline *p)
 		if (!(*runtime)->forgotten && since < now)
 			sample_process(*runtime, now, now - since);
 	}
-	uint64_t pause = (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu) * THRIFT;
+	/* One costly look alone means little: it may have had to open a new process's libraries. */
+	uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu,
+		 pause = MIN(cost, p->last_look_cost) * THRIFT;
+	p->last_look_cost = cost;
 	pause = MIN(MAX(pause, SHORTEST_PAUSE), LONGEST_PAUSE);
 	p->waits_sampled_at = now;
 	/* By chance, so as not to fall in step with the target's timers. */

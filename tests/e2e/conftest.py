@@ -11,7 +11,7 @@ from harness import APPS, DNTRACE, App, Missing, need_app, record
 # Under the sanitizers, these would only take longer, or measure the sanitizers.
 PLAIN = ("test_compiler", "test_delivery", "test_page", "test_arm64", "quickstart", "the_sdks_own", "caught_every_time", "calm_minute", "whole_machine",
          "thousand_threads", "a_restart", "container_is_labelled", "memory", "throttl", "through_expose", "over_the_limits", "hundred_attaches",
-         "does_not_crowd_out", "any_moment")
+         "does_not_crowd_out", "every_kind_of_profile", "any_moment")
 
 
 def pytest_configure(config):

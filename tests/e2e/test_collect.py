@@ -67,7 +67,7 @@ def test_a_runtime_that_dials_is_caught_from_its_start(apart, path, tmp_path):
         assert recorder.process.wait(60) == 0 and "the process ended" in log
     trace = Trace(path)
     assert [e.pid for e in trace.named("Lab", "A")] == [app.pid] and not port.exists()
-    assert share([e for e in samples(trace) if has(e.stack, "Cpu.Spin")], lambda e: not has(e.stack, "[managed]")) > 0.95
+    assert share([e for e in samples(trace) if has(e.stack, "Cpu.Spin")], lambda e: not has(e.stack, "!?")) > 0.95
 
 
 def test_a_port_on_which_the_runtime_listens(path, tmp_path):

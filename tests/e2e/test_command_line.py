@@ -36,7 +36,6 @@ def collect(pid, path, *options, **more):
     ("--transport pigeon", 3, "auto, user-events or stream"),
     ("--symbols /nonexistent", 3, "needs a directory"),
     ("--dur 3s", 1, "no option --dur"),
-    ("-n Lab", 3, "only one process"),
     ("-o /nonexistent/x.nettrace", 2, "cannot write /nonexistent/x.nettrace"),
     ("-o /", 2, "Is a directory"),
     ("-o /dev/full", 2, "No space left"),

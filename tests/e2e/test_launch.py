@@ -97,6 +97,7 @@ def test_a_signal_to_us_goes_to_the_command(path):
 def test_the_terminal_is_the_commands(path):
     pid, terminal = pty.fork()
     if pid == 0:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # in a background job, we inherit it as ignored
         os.execv(DNTRACE, [DNTRACE, "collect-linux", "-o", str(path), "--", "sh", "-c",
                            "trap 'echo caught' INT; read line; echo \"got $line\"; sleep 5; sleep 0.5; exit 5"])
     screen = ""

@@ -12,7 +12,7 @@ static class Program
 {
     static int Main(string[] arguments)
     {
-        if (arguments.Length > 0)
+        if (arguments.Length > 1)
             return Brief.Run(arguments);
         Console.WriteLine($"tid={ThreadId()}");
         while (Console.ReadLine()?.Split(' ') is [var command, .. var rest])
