@@ -58,7 +58,7 @@ static void begin_pause(struct process *process, const struct threads *threads,
 			const struct record *record)
 {
 	const struct thread *asker = threads_find(threads, record->pid, record->tid);
-	bool team = asker && text_starts(asker->name, ".NET ") && strstr(asker->name, "GC");
+	bool team = asker && thread_is_collector(asker);
 
 	process->pause = process->background;
 	process->pause.pid = record->pid;

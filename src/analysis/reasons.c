@@ -77,7 +77,8 @@ static const struct pattern managed_patterns[] = {
 
 /* Anywhere in the name. Native AOT methods are native symbols, spelt like these. */
 static const struct pattern native_patterns[] = {
-	{ STATE_LOCK, "lll_lock_wait" },
+	/* Not all of lll_lock_wait: a wait for a condition variable ends in that too. */
+	{ STATE_LOCK, "lll_lock_wait_private" },
 	{ STATE_LOCK, "pthread_mutex_lock" },
 	{ STATE_LOCK, "pthread_rwlock_" },
 	{ STATE_LOCK, "System_Threading_Lock__" },
@@ -201,6 +202,17 @@ static enum state read_native(struct reasons *reasons, struct stack stack, uint3
 	return STATE_OTHER;
 }
 
+/* `top` is the first frame in user space, and `end` the first managed one. */
+static const struct frame *find_site(struct stack stack, uint32_t top, uint32_t end)
+{
+	for (uint32_t i = top + 1; i < end; i++) {
+		const struct module *module = stack.frames[i]->module;
+		if (module != stack.frames[top]->module && module->kind != MODULE_MARKER)
+			return stack.frames[i];
+	}
+	return NULL;
+}
+
 struct reading reasons_read(struct reasons *reasons, struct stack stack, const char *thread_name)
 {
 	uint8_t kernel = kernel_role(reasons, stack);
@@ -214,6 +226,7 @@ struct reading reasons_read(struct reasons *reasons, struct stack stack, const c
 		in_runtime |= stack.frames[i]->module->kind == MODULE_RUNTIME;
 		r.caller += stack.frames[i]->module->kind == MODULE_KERNEL && i + 1 < stack.depth;
 	}
+	r.site = find_site(stack, r.caller, i);
 	if (managed) {
 		r.innermost_managed = i;
 		r.entry = i && !stack.frames[i - 1]->name ? stack.frames[i - 1] : NULL;
@@ -223,8 +236,14 @@ struct reading reasons_read(struct reasons *reasons, struct stack stack, const c
 	    ROLE_NONE) /* a page fault, say: whatever the code was about to do, it is not that */
 		return (struct reading){ STATE_OTHER, .innermost_managed = r.innermost_managed,
 					 .caller = r.caller };
-	if (r.reason == STATE_OTHER)
+	/* The runtime sleeps like this only on the GC's spin locks, and to suspend threads. */
+	if (kernel == STATE_SLEEP && managed && r.site &&
+	    text_starts(r.site->module->name, "libcoreclr"))
+		r.reason = STATE_GC;
+	if (r.reason == STATE_OTHER) {
 		r.reason = read_native(reasons, stack, i);
+		r.native_lock = r.reason == STATE_LOCK;
+	}
 	r.explicit = r.reason != STATE_OTHER;
 	if (r.explicit)
 		return r;

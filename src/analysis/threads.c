@@ -3,16 +3,21 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "trace/catalogue.h"
 
 #define MAX_THREADS 1000000
 #define EARLY_WAKEUP (MILLISECOND / 10)
+/* After a collection, its waiters may take this long to wake one another. */
+#define AFTERMATH (100 * MILLISECOND)
 
 /* Times during which a runtime had its threads stopped for a collection. */
 struct suspension {
 	uint64_t since; /* 0 while they run */
 	uint64_t total; /* of those that have ended */
+	uint64_t last_end;
 	uint32_t restarter;
+	const struct frame *gc_site; /* the function in which threads wait for the GC */
 };
 
 static uint64_t key_of(uint32_t pid, uint32_t tid)
@@ -62,24 +67,63 @@ static enum state reason_below_entry(struct threads *t, const struct span *span,
 	uint8_t *learnt = vec_slot(&t->entry_reasons, span->reading.entry->index);
 	const struct thread *thread = span->thread;
 
-	if (known == STATE_LOCK || known == STATE_SLEEP || known == STATE_WAIT)
+	if ((known == STATE_LOCK && (thread->lock.since || !span->reading.native_lock)) ||
+	    known == STATE_SLEEP || known == STATE_WAIT)
 		*learnt = known;
 	if (known != STATE_OTHER)
 		return known;
-	if (span->was_woken && !span->waker_tid)
-		return *learnt = *learnt ?: STATE_SLEEP;
 	if (thread->blocked_in_suspension && in_collection)
 		return STATE_OTHER;
+	if (span->was_woken && !span->waker_tid)
+		return *learnt = *learnt ?: STATE_SLEEP;
 	/* A lock wait that began before the recording has no event to tell it apart. */
 	if (span->was_woken && !in_collection && span->start != t->start && *learnt != STATE_LOCK)
 		*learnt = STATE_WAIT;
 	return *learnt ?: STATE_OTHER;
 }
 
+bool thread_is_collector(const struct thread *thread)
+{
+	return text_starts(thread->name, ".NET ") && strstr(thread->name, "GC");
+}
+
+static bool is_ended_by_gc(const struct threads *t, const struct span *span,
+			   const struct suspension *suspension)
+{
+	const struct thread *waker = threads_find(t, span->waker_pid, span->waker_tid);
+
+	return (span->thread->blocked_in_suspension && suspension->restarter &&
+		span->waker_tid == suspension->restarter) ||
+	       (span->reading.innermost_managed && waker && thread_is_collector(waker));
+}
+
+/*
+ * A thread that allocates starts to wait before a collection begins, and may be woken after its
+ * end, by another waiter. But the GC has one function for all its waits, which nothing else uses.
+ * In a stripped library, that is the one where most of the waits were that the GC itself has ended.
+ */
+static bool waits_for_gc(struct threads *t, const struct span *span, struct suspension *suspension)
+{
+	const struct reading *r = &span->reading;
+
+	if (!r->in_futex)
+		return false;
+	if (!is_ended_by_gc(t, span, suspension))
+		return r->site && r->site == suspension->gc_site &&
+		       !thread_is_collector(span->thread) &&
+		       (suspension->since || span->start < suspension->last_end + AFTERMATH);
+	if (!r->site || r->native_lock)
+		return true;
+	uint32_t count = ++*vec_slot(&t->gc_waits, r->site->index);
+	if (!suspension->gc_site || count > t->gc_waits.at[suspension->gc_site->index])
+		suspension->gc_site = r->site;
+	return true;
+}
+
 static enum state find_reason(struct threads *t, struct span *span)
 {
 	const struct thread *thread = span->thread;
-	const struct suspension *suspension = suspension_of(t, thread->pid);
+	struct suspension *suspension = suspension_of(t, thread->pid);
 	const struct announced_wait *announced = thread->lock.since ? &thread->lock : &thread->wait;
 	uint64_t stopped = suspended_until(suspension, span->end) - thread->suspended_before;
 
@@ -90,10 +134,8 @@ static enum state find_reason(struct threads *t, struct span *span)
 	span->announced = thread->lock.since;
 	const struct reading *r = &span->reading;
 
-	/* On its way back from a wait that has ended, a thread stops for a GC with the same stack.
-	 */
-	if (r->in_futex && thread->blocked_in_suspension && suspension->restarter &&
-	    span->waker_tid == suspension->restarter)
+	/* On its way back from a wait, a thread stops for a GC with the same managed stack. */
+	if (waits_for_gc(t, span, suspension))
 		return STATE_GC;
 	enum state reason = STATE_OTHER;
 	if (thread->lock.since && r->in_futex)
@@ -105,7 +147,11 @@ static enum state find_reason(struct threads *t, struct span *span)
 	bool in_collection = stopped && 2 * stopped >= span->end - span->start;
 	if (r->entry && r->in_futex)
 		reason = reason_below_entry(t, span, reason, in_collection);
-	return reason != STATE_OTHER ? reason : in_collection ? STATE_GC : r->reason;
+	if (reason != STATE_OTHER)
+		return reason;
+	/* A thread that waits outside managed code goes on doing so during a collection. */
+	bool is_concerned = r->reason == STATE_OTHER || thread_is_collector(thread);
+	return in_collection && r->in_futex && is_concerned ? STATE_GC : r->reason;
 }
 
 /* Ends the present state and begins `next`. `wakeup` is the record that does so, if it is one. */
@@ -246,9 +292,11 @@ static void add_runtime_event(struct threads *t, struct thread *thread, const st
 		suspension->restarter = suspension->since ? record->tid : 0;
 		break;
 	case CLR_GC_RESTART_END:
-		if (suspension->restarter)
-			*suspension = (struct suspension){ .total = suspended_until(suspension,
-										    record->time) };
+		if (!suspension->restarter)
+			break;
+		suspension->total = suspended_until(suspension, record->time);
+		suspension->last_end = record->time;
+		suspension->since = suspension->restarter = 0;
 		break;
 	default:
 		break;
@@ -294,6 +342,7 @@ void threads_deinit(struct threads *t)
 	map_clear(&t->live);
 	map_clear(&t->suspensions);
 	reasons_deinit(&t->reasons);
+	vec_free(&t->gc_waits);
 	vec_free(&t->entry_reasons);
 }
 

@@ -59,6 +59,7 @@ struct threads {
 	struct map live;	/* pid << 32 | tid, to `struct thread *` */
 	struct map suspensions; /* by pid */
 	struct reasons reasons;
+	VEC(uint32_t) gc_waits; /* by frame index: how many waits at this site the GC has ended */
 	VEC(uint8_t) entry_reasons; /* by frame index: why threads last waited below it, or 0 */
 };
 
@@ -68,6 +69,8 @@ void threads_finish(struct threads *threads, uint64_t time);
 void threads_deinit(struct threads *threads);
 /* The latest thread with these ids, or NULL. */
 const struct thread *threads_find(const struct threads *threads, uint32_t pid, uint32_t tid);
+/* Whether it is a server or background GC thread. */
+bool thread_is_collector(const struct thread *thread);
 /* Its running, runnable and blocked time up to `now`. */
 void thread_time_so_far(const struct thread *thread, uint64_t now,
 			uint64_t ret[FIRST_BLOCKED_STATE + 1]);

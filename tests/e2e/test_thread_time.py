@@ -23,11 +23,11 @@ def off_cpu(thread):
 
 
 def blocked_with(trace, tid, method, reason):
-    """The milliseconds blocked with both that method and that reason."""
+    """The milliseconds blocked with both that method and that reason; without `tid`, of all threads."""
     def add_up(node):
         return node["total"] if node.get("name") == f"[blocked: {reason}]" else sum(map(add_up, node["children"]))
 
-    return add_up(trace.report("tree", "--view", "blocked", "--thread", tid, "--callees", method, "--min-percent", "0"))
+    return add_up(trace.report("tree", "--view", "blocked", *(["--thread", tid] if tid else []), "--callees", method, "--min-percent", "0"))
 
 
 @pytest.fixture(scope="module", params=["net10", "net9", "net8", "musl", "net10-inlined", "net8-inlined", "server-gc", "user-events"])
@@ -86,6 +86,18 @@ def test_traceevent_computes_the_same_thread_time(waits):
     cpu, off = (sum(times.get(kind, 0) for tid, times in theirs.items() if tid and int(tid) in ours) for kind in ("CPU_TIME", "BLOCKED_TIME"))
     assert abs(figure("CPU ratio", cpu / sum(thread["running_ms"] for thread in ours.values())) - 1) < 0.05
     assert abs(figure("off-CPU ratio", off / sum(map(off_cpu, ours.values()))) - 1) < 0.05
+
+
+@pytest.mark.parametrize("variant", ["net10", "net8", "musl"])
+@pytest.mark.parametrize("server", ["0", "1"])
+def test_waits_inside_the_allocator_are_for_the_gc(variant, server, path):
+    with App(variant, env={"DOTNET_gcServer": server, "DOTNET_GCgen0size": "400000"}) as app:
+        app.run("litter 300")
+        trace, _ = record(app, path, "--profile thread-time", "litter 1500")
+    shares = {reason: blocked_with(trace, None, "Waits.Litter()", reason) for reason in ("gc", "lock", "sleep", "wait", "other")}
+    assert figure("gc", shares["gc"] / sum(shares.values())) >= 0.9, shares
+    assert max(t["blocked_ms"]["gc"] for t in trace.report("threads") if t["name"] == ".NET EventPipe") < 0.1 * trace.report()["duration_ms"]
+    assert "lock-contention" not in [finding["kind"] for finding in trace.report()["findings"]]
 
 
 def check_against_schedstat(trace, answers):

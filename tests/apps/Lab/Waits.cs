@@ -134,6 +134,24 @@ static class Waits
         return string.Join(' ', reports);
     }
 
+    static object? litter;
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static void Litter() => litter = new byte[20_000];
+
+    /// <summary>More threads than CPUs do nothing but allocate, so the GC is all that they can wait for.</summary>
+    public static string CrowdTheHeap(int milliseconds)
+    {
+        var threads = Enumerable.Range(0, 4 * Environment.ProcessorCount).Select(_ => new Thread(() =>
+        {
+            for (var time = Stopwatch.StartNew(); time.ElapsedMilliseconds < milliseconds;)
+                Litter();
+        })).ToList();
+        threads.ForEach(thread => thread.Start());
+        threads.ForEach(thread => thread.Join());
+        return $"length={((byte[])litter!).Length}";
+    }
+
     /// <summary>A thread, a method and an exception with markup and terminal escapes in their names.</summary>
     public static string Hostile(int milliseconds)
     {
