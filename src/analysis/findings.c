@@ -237,7 +237,7 @@ static void find_blocked_pool(struct writer *w, const struct tally *tally, bool 
 
 struct gc_totals {
 	uint64_t paused, longest, runnable, running;
-	uint64_t by_allocation, paused_by_allocation, budget, induced, paused_by_induced;
+	uint64_t by_allocation, by_large, paused_by_allocation, budget, induced, paused_by_induced;
 };
 
 static struct gc_totals add_up_pauses(const struct analysis *a)
@@ -253,6 +253,7 @@ static struct gc_totals add_up_pauses(const struct analysis *a)
 		t.runnable += pause->gc_thread_ns[STATE_RUNNABLE];
 		if (gc_reason_is_allocation(pause->reason)) {
 			t.by_allocation += starts;
+			t.by_large += starts && gc_reason_is_large_object(pause->reason);
 			t.paused_by_allocation += length;
 			t.budget += pause->reason ? 0 : pause->budget;
 		} else if (gc_reason_is_induced(pause->reason)) {
@@ -270,7 +271,9 @@ static void find_allocation(struct writer *w, const struct gc_totals *gc)
 	const struct tally *tally = f->allocators.count ? &f->allocators : &f->triggers;
 	const struct entry *entry = heaviest(tally, NULL),
 			   *type = heaviest(&f->allocated_types, NULL);
-	uint64_t bytes = f->allocators.weight ?: gc->by_allocation > 1 ? gc->budget : 0;
+	/* The budget is for small objects, and tells nothing of a collection for a large one. */
+	bool large = gc->by_large > gc->by_allocation / 10;
+	uint64_t bytes = f->allocators.weight ?: gc->by_allocation > 1 && !large ? gc->budget : 0;
 
 	if (per_second(w, bytes) < 50e6 && !takes(w, gc->paused_by_allocation, 3) &&
 	    (gc->by_allocation < 5 || per_second(w, gc->by_allocation) < 5))
@@ -281,11 +284,15 @@ static void find_allocation(struct writer *w, const struct gc_totals *gc)
 			   format_size((uint64_t)per_second(w, bytes)).text);
 	if (gc->by_allocation)
 		buf_printf(&w->text,
-			   " Allocation causes %s collections, which pause the process for %s "
+			   " %s causes %s collections, which pause the process for %s "
 			   "(%.1f%% of the time).",
+			   bytes ? "Allocation" : "allocation",
 			   format_count(gc->by_allocation).text,
 			   format_time(gc->paused_by_allocation).text,
 			   percent(gc->paused_by_allocation, w->duration));
+	if (large)
+		buf_printf(&w->text, " Large objects cause %.0f%% of the collections.",
+			   percent(gc->by_large, gc->by_allocation));
 	if (entry && entry->frame->module->kind == MODULE_MANAGED) {
 		buf_u8(&w->text, ' ');
 		put_name(w, entry->frame);

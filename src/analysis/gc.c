@@ -35,6 +35,12 @@ bool gc_reason_is_allocation(uint32_t reason)
 	       text_starts(gc_reason_name(reason), "OutOfSpace");
 }
 
+bool gc_reason_is_large_object(uint32_t reason)
+{
+	return text_ends(gc_reason_name(reason), "Large") ||
+	       strcmp(gc_reason_name(reason), "OutOfSpaceLOH") == 0;
+}
+
 bool gc_reason_is_induced(uint32_t reason)
 {
 	return text_starts(gc_reason_name(reason), "Induced");

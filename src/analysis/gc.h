@@ -29,4 +29,5 @@ void gc_add(struct gc *gc, const struct threads *threads, const struct record *r
 void gc_deinit(struct gc *gc);
 const char *gc_reason_name(uint32_t reason);
 bool gc_reason_is_allocation(uint32_t reason);
+bool gc_reason_is_large_object(uint32_t reason);
 bool gc_reason_is_induced(uint32_t reason);

@@ -92,12 +92,18 @@ def test_traceevent_computes_the_same_thread_time(waits):
 @pytest.mark.parametrize("server", ["0", "1"])
 def test_waits_inside_the_allocator_are_for_the_gc(variant, server, path):
     with App(variant, env={"DOTNET_gcServer": server, "DOTNET_GCgen0size": "400000"}) as app:
-        app.run("litter 300")
-        trace, _ = record(app, path, "--profile thread-time", "litter 1500")
-    shares = {reason: blocked_with(trace, None, "Waits.Litter()", reason) for reason in ("gc", "lock", "sleep", "wait", "other")}
+        app.run("litter 300 20000")
+        trace, _ = record(app, path, "--profile thread-time", "litter 1500 20000")
+    shares = {reason: blocked_with(trace, None, "Waits.Litter(int)", reason) for reason in ("gc", "lock", "sleep", "wait", "other")}
     assert figure("gc", shares["gc"] / sum(shares.values())) >= 0.9, shares
     assert max(t["blocked_ms"]["gc"] for t in trace.report("threads") if t["name"] == ".NET EventPipe") < 0.1 * trace.report()["duration_ms"]
     assert "lock-contention" not in [finding["kind"] for finding in trace.report()["findings"]]
+
+
+def test_no_rate_is_guessed_for_large_objects(app, path):
+    trace, _ = record(app, path, "--profile thread-time", "litter 1000 2000000")
+    (text,) = [finding["text"] for finding in trace.report()["findings"] if finding["kind"] == "allocation-pressure"]
+    assert "Large objects cause" in text and "a second is allocated" not in text and "Waits.Litter(int)" in text
 
 
 def check_against_schedstat(trace, answers):

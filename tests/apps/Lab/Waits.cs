@@ -137,15 +137,15 @@ static class Waits
     static object? litter;
 
     [MethodImpl(MethodImplOptions.NoInlining)]
-    static void Litter() => litter = new byte[20_000];
+    static void Litter(int size) => litter = new byte[size];
 
     /// <summary>More threads than CPUs do nothing but allocate, so the GC is all that they can wait for.</summary>
-    public static string CrowdTheHeap(int milliseconds)
+    public static string CrowdTheHeap(int milliseconds, int size)
     {
         var threads = Enumerable.Range(0, 4 * Environment.ProcessorCount).Select(_ => new Thread(() =>
         {
             for (var time = Stopwatch.StartNew(); time.ElapsedMilliseconds < milliseconds;)
-                Litter();
+                Litter(size);
         })).ToList();
         threads.ForEach(thread => thread.Start());
         threads.ForEach(thread => thread.Join());
