@@ -56,8 +56,9 @@ def test_lost_switches_add_up_to_the_kernels_count(app, path):
         recorder.process.send_signal(signal.SIGSTOP)
         before = switches(app.pid)
         app.run("waits")
-        for _ in range(40_000):
-            app.run("enabled")
+        while switches(app.pid) - before < 40_000 * (os.cpu_count() + 1):  # each CPU's ring holds 32,768
+            for _ in range(1000):
+                app.run("enabled")
         emitted = switches(app.pid) - before
         recorder.process.send_signal(signal.SIGCONT)
         summary = recorder.stop().report()

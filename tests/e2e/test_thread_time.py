@@ -146,7 +146,7 @@ def test_threads_that_never_wake_appear_with_their_stacks(variant, path):
 
 
 def test_who_woke_a_thread_is_recorded_for_the_target_only(app, path):
-    trace, tids = record(app, path, "--profile thread-time", "waits", "hold 10 20")
+    trace, tids = record(app, path, "--profile thread-time", "waits", "hold 10 200")
     wakeups = trace.named("Dntrace", "Wakeup")
     assert {e.pid for e in wakeups} == {app.pid}
     assert sum(e.tid == tids["reader"] and e.fields["WakerTid"] == app.tid for e in wakeups) >= 9
