@@ -3,6 +3,8 @@
 #include "base/clock.h"
 
 #define FULL_COPIES_LIMIT (QUEUE_LIMIT / 8 * 3)
+/* CPU samples may take this much whatever else is queued, and half of it with whole copies. */
+#define SAMPLES_RESERVE (8 * MIB)
 
 static size_t limit_for(enum ring_class class)
 {
@@ -30,6 +32,8 @@ static void on_event(void *context, struct kernel_event *event)
 	struct intake *in = context;
 	enum ring_class class = source_ring(event->source);
 	size_t queued = in->queue->bytes + in->task_bytes + in->others.bytes;
+	size_t samples = in->queue->sample_bytes + in->others.sample_bytes;
+	bool reserved = class == RING_SAMPLES && samples < SAMPLES_RESERVE;
 	struct kernel_event *dropped = &in->dropped[class];
 
 	if (event->type == KERNEL_SAMPLE && class == RING_WAKEUPS) {
@@ -38,7 +42,7 @@ static void on_event(void *context, struct kernel_event *event)
 	}
 	if (event->type != KERNEL_LOST && !is_wanted(in, event))
 		return;
-	if (event->type == KERNEL_LOST || queued > limit_for(class)) {
+	if (event->type == KERNEL_LOST || (queued > limit_for(class) && !reserved)) {
 		if (!dropped->count)
 			*dropped = (struct kernel_event){ KERNEL_LOST, .time = event->time,
 							  .source = event->source };
@@ -46,7 +50,8 @@ static void on_event(void *context, struct kernel_event *event)
 		return;
 	}
 	if (queued > FULL_COPIES_LIMIT &&
-	    (class != RING_SAMPLES || queued > limit_for(RING_EVENTS) + MIB))
+	    (class != RING_SAMPLES ||
+	     (queued > limit_for(RING_EVENTS) + MIB && samples > SAMPLES_RESERVE / 2)))
 		event->stack.copy.len = MIN(event->stack.copy.len, SHORT_COPY);
 	struct message *message = message_from_kernel(event);
 	if (class == RING_TASKS) {
@@ -85,16 +90,15 @@ static void deliver(struct intake *in, uint64_t drained_at)
 		next = message->next;
 		admit(in, message, &batch);
 	}
-	in->others = (struct batch){ 0 };
+	in->others = batch; /* so that it counts against the wake-ups */
 	wakeups_select(&in->wakeups, on_event, in);
 	for (enum ring_class class = 0; class < RING_CLASSES; class ++) {
 		if (in->dropped[class].count)
-			batch_add(&batch, message_from_kernel(&in->dropped[class]));
+			batch_add(&in->others, message_from_kernel(&in->dropped[class]));
 		in->dropped[class].count = 0;
 	}
-	batch_append(&batch, &in->others);
-	batch_add(&batch, message_at(MESSAGE_TICK, drained_at));
-	queue_push_batch(in->queue, &batch);
+	batch_add(&in->others, message_at(MESSAGE_TICK, drained_at));
+	queue_push_batch(in->queue, &in->others);
 }
 
 void intake_drain(struct intake *in)

@@ -50,19 +50,29 @@ struct message *message_at(enum message_type type, uint64_t time)
 	return message;
 }
 
-void batch_append(struct batch *batch, struct batch *tail)
+/* Moves all of `tail` to the end of `batch`. */
+static void batch_append(struct batch *batch, struct batch *tail)
 {
 	if (!tail->first)
 		return;
 	*(batch->last ? &batch->last->next : &batch->first) = tail->first;
 	batch->last = tail->last;
 	batch->bytes += tail->bytes;
+	batch->sample_bytes += tail->sample_bytes;
 	*tail = (struct batch){ 0 };
+}
+
+static size_t sample_bytes(const struct message *message)
+{
+	bool is_sample = message->type == MESSAGE_KERNEL && message->kernel.type == KERNEL_SAMPLE &&
+			 message->kernel.source->kind == SOURCE_CPU;
+	return is_sample ? message_bytes(message) : 0;
 }
 
 void batch_add(struct batch *batch, struct message *message)
 {
-	batch_append(batch, &(struct batch){ message, message, message_bytes(message) });
+	batch_append(batch, &(struct batch){ message, message, message_bytes(message),
+					     sample_bytes(message) });
 }
 
 void queue_init(struct queue *queue)
@@ -83,6 +93,7 @@ void queue_deinit(struct queue *queue)
 void queue_push_batch(struct queue *queue, struct batch *batch)
 {
 	queue->bytes += batch->bytes;
+	queue->sample_bytes += batch->sample_bytes;
 	pthread_mutex_lock(&queue->lock);
 	batch_append(&queue->waiting, batch);
 	bool can_wait = queue->waiting.last && queue->waiting.last->type == MESSAGE_STREAM &&
@@ -114,4 +125,5 @@ struct message *queue_take(struct queue *queue)
 void queue_consumed(struct queue *queue, const struct message *message)
 {
 	queue->bytes -= message_bytes(message);
+	queue->sample_bytes -= sample_bytes(message);
 }

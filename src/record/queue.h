@@ -51,14 +51,14 @@ struct message {
 /* Messages gathered without a lock. Starts out zeroed. */
 struct batch {
 	struct message *first, *last;
-	size_t bytes;
+	size_t bytes, sample_bytes; /* the latter, for CPU samples, is part of the former */
 };
 
 struct queue {
 	pthread_mutex_t lock;
 	pthread_cond_t filled;
 	struct batch waiting;
-	atomic_size_t bytes; /* until queue_consumed() */
+	atomic_size_t bytes, sample_bytes; /* until queue_consumed() */
 };
 
 /* Fill in the result; free() it when done. */
@@ -75,8 +75,6 @@ static inline size_t message_bytes(const struct message *message)
 }
 
 void batch_add(struct batch *batch, struct message *message);
-/* Moves all of `tail` to the end of `batch`. */
-void batch_append(struct batch *batch, struct batch *tail);
 
 void queue_init(struct queue *queue);
 void queue_deinit(struct queue *queue);

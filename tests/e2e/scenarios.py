@@ -112,8 +112,9 @@ def upstream(program):
     """Only for the guest: dotnet-trace collect-linux watches every CPU."""
     with App() as app:
         app.send("split 600000")
-        subprocess.run([program, "collect-linux", "-p", str(app.pid), "--duration", "00:00:00:04", "-o", "trace.nettrace"],
-                       stdout=sys.stderr, check=True)
+        command = [program, "collect-linux", "-p", str(app.pid), "--duration", "00:00:00:04", "-o", "trace.nettrace"]
+        # It fails with "No such process" if one of the app's threads ends while it attaches.
+        assert any(subprocess.run(command, stdout=sys.stderr).returncode == 0 for _ in range(4))
     return {}
 
 

@@ -34,7 +34,8 @@ def test_a_flood_of_runtime_events_does_not_crowd_out_samples(app, path):
 
 @pytest.mark.parametrize("paused", [False, True], ids=["running", "stopped for two seconds"])
 def test_a_switch_storm_adds_up_and_does_not_crowd_out_samples(app, path, paused):
-    with Recorder(app.pid, path, "--perf-events", "cpu-samples,syscalls:sys_enter_getppid,thread-states", "--frequency", 100, "--stack-size", 2048,
+    """The ring for samples holds three seconds of these."""
+    with Recorder(app.pid, path, "--perf-events", "cpu-samples,syscalls:sys_enter_getppid,thread-states", "--frequency", 50, "--stack-size", 2048,
                   "--no-stacks", "syscalls") as recorder:
         recorder.process.send_signal(signal.SIGSTOP if paused else 0)
         app.send("storm 150000")
@@ -45,7 +46,7 @@ def test_a_switch_storm_adds_up_and_does_not_crowd_out_samples(app, path, paused
     summary = trace.report()
     events, lost = summary["events"], summary["lost"]
     assert events["syscalls/sys_enter_getppid"] + lost.get("perf events without stacks", 0) == 300_000
-    assert "CPU samples" not in lost and figure("samples for each 10 ms", 10 * events["Universal.Events/cpu"] / cpu_ms) > 0.5
+    assert "CPU samples" not in lost and figure("samples for each 20 ms", 20 * events["Universal.Events/cpu"] / cpu_ms) > 0.5
     if paused:
         assert lost["context switches"] > 0 and f"Lost: {sum(lost.values()):,}" in trace.log
 
