@@ -146,6 +146,16 @@ void rings_close(struct rings *rings)
 	vec_free(&rings->per_cpu);
 }
 
+/* The next record is likely to be as long as this one, and lies in memory that has gone cold. */
+static void prefetch_next(const struct perf_event_header *header)
+{
+	const char *next = (const char *)header + header->size;
+
+	for (size_t at = 0; at < header->size; at += 4 * KIB)
+		__builtin_prefetch(next + at);
+	__builtin_prefetch(next + header->size - sizeof(uint64_t));
+}
+
 bool rings_drain(struct rings *rings, void (*visit)(void *context, struct cursor record),
 		 void *context)
 {
@@ -163,6 +173,7 @@ bool rings_drain(struct rings *rings, void (*visit)(void *context, struct cursor
 		for (const struct perf_event_header *header;
 		     budget && (header = (const void *)perf_mmap__read_event(map));) {
 			budget -= MIN(budget, header->size);
+			prefetch_next(header);
 			visit(context, cursor_over(header, header->size));
 			perf_mmap__consume(map);
 		}
