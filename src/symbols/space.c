@@ -10,7 +10,6 @@
 #define MAX_MAPPINGS 100000
 #define MAX_MODULES 100000
 #define LAYOUT_CHECKS 200
-#define ENOUGH_CONFIRMATIONS 16
 #define MAX_SEARCHES 2000
 #define UNSEEN_METHOD_SIZE (8 * KIB)
 
@@ -307,7 +306,7 @@ static struct method *recover_method(struct space *space, uint64_t address)
 	struct method method = { .unloaded = NEVER, .jitted = true };
 	struct stat st;
 
-	if (space->layout_refuted || space->layout_confirmations < ENOUGH_CONFIRMATIONS ||
+	if (space->layout_refuted || !space->layout_confirmations ||
 	    map_count(&space->searched) >= MAX_SEARCHES || map_find_id(&space->searched, address) ||
 	    methods_ever_at(&space->methods, address))
 		return NULL;

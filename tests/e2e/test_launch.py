@@ -165,3 +165,11 @@ def test_the_sdks_own_commands(verb, template, code, status, path, tmp_path):
     assert sum(bool(process["runtime_version"]) for process in summary["processes"]) >= 3
     assert figure("unnamed managed frames, %", summary["stacks"]["unnamed_managed_frames_percent"]) < 1
     assert "Sample!Sample.Busy()" in dntrace("report", path, "tree", "Sample.Busy").stdout
+
+
+def test_a_small_program_that_crashes_has_names_for_its_last_methods(path):
+    """The runtime has reported hardly any method, and dies before it reports these."""
+    subprocess.run(["sh", "-c", '(sleep 3; echo crash 0) | "$@"', "sh", DNTRACE, "collect-linux", "--flight-recorder", "10s",
+                    "-o", path, "--", *LAB], capture_output=True)
+    (file,) = path.parent.glob("*.0001.*")
+    assert has(Trace(file).named("signal", "signal_deliver")[0].stack, "Mishaps.Crash")
