@@ -25,7 +25,8 @@ libdntrace_a_SOURCES = \
 	src/analysis/matcher.c src/analysis/matcher.h src/analysis/reasons.c \
 	src/analysis/reasons.h src/analysis/threads.c src/analysis/threads.h src/analysis/top.c \
 	src/analysis/top.h src/analysis/triggers.c src/analysis/triggers.h \
-	src/base/alloc.c src/base/alloc.h src/base/buf.c src/base/buf.h src/base/clock.c \
+	src/base/alloc.c src/base/alloc.h src/base/arena.c src/base/arena.h \
+	src/base/buf.c src/base/buf.h src/base/clock.c \
 	src/base/clock.h src/base/config.c src/base/config.h src/base/cursor.h src/base/error.c \
 	src/base/error.h src/base/file.c src/base/file.h src/base/json.c src/base/json.h \
 	src/base/map.c src/base/map.h src/base/output.c src/base/output.h src/base/proc.c \
@@ -43,11 +44,13 @@ libdntrace_a_SOURCES = \
 	src/load/load.h \
 	src/nettrace/blocks.c src/nettrace/encoder.c src/nettrace/encoder.h \
 	src/nettrace/format.h src/nettrace/metadata.c src/nettrace/metadata.h \
+	src/nettrace/numbering.c src/nettrace/numbering.h \
 	src/nettrace/reader.c src/nettrace/reader.h src/nettrace/reader_internal.h \
 	src/nettrace/writer.c src/nettrace/writer.h \
 	src/record/exposure.c src/record/exposure.h src/record/intake.c src/record/intake.h \
 	src/record/kernel_input.c src/record/launch.c src/record/launch.h src/record/link.c \
-	src/record/link.h src/record/lookout.c src/record/lookout.h src/record/pipeline.c \
+	src/record/link.h src/record/loans.c src/record/loans.h \
+	src/record/lookout.c src/record/lookout.h src/record/pipeline.c \
 	src/record/pipeline.h src/record/pipeline_internal.h src/record/plan.c src/record/plan.h \
 	src/record/processes.c src/record/profiles.c src/record/profiles.h \
 	src/record/provider_spec.c src/record/provider_spec.h src/record/queue.c \
@@ -73,6 +76,7 @@ libdntrace_a_SOURCES = \
 	src/symbols/elf.c src/symbols/elf.h src/symbols/images.c src/symbols/images.h \
 	src/symbols/kallsyms.c src/symbols/kallsyms.h src/symbols/memory.c src/symbols/memory.h \
 	src/symbols/methods.c src/symbols/methods.h src/symbols/pe.c src/symbols/pe.h \
+	src/symbols/read_cache.c src/symbols/read_cache.h \
 	src/symbols/ready_to_run.c src/symbols/ready_to_run.h src/symbols/runtime_names.c \
 	src/symbols/runtime_names.h src/symbols/space.c src/symbols/space.h \
 	src/symbols/unreported.c src/symbols/unreported.h \
@@ -82,7 +86,8 @@ libdntrace_a_SOURCES = \
 	src/trace/record.h src/trace/schema.c src/trace/schema.h src/trace/values.c \
 	src/trace/values.h \
 	src/unwind/arm64.c src/unwind/cfi.c src/unwind/decode.c src/unwind/decode.h \
-	src/unwind/instructions.c src/unwind/rule.h src/unwind/to_return.c src/unwind/trail.c \
+	src/unwind/instructions.c src/unwind/rule.h src/unwind/sites.c src/unwind/sites.h \
+	src/unwind/to_return.c src/unwind/trail.c \
 	src/unwind/trail.h src/unwind/unwind.c src/unwind/unwind.h src/unwind/unwind_codes.c \
 	src/unwind/walk.h src/unwind/x86_64.c
 
@@ -143,6 +148,7 @@ check_PROGRAMS += unit-tests
 TESTS = unit-tests
 unit_tests_LDADD = $(LDADD) $(CMOCKA_LIBS)
 unit_tests_SOURCES = \
-	tests/unit/base.c tests/unit/events.c tests/unit/main.c tests/unit/plan.c \
-	tests/unit/symbols.c tests/unit/trace.c tests/unit/unit.h tests/unit/unwind.c
+	tests/unit/base.c tests/unit/events.c tests/unit/loans.c tests/unit/main.c \
+	tests/unit/plan.c tests/unit/symbols.c tests/unit/trace.c tests/unit/unit.h \
+	tests/unit/unwind.c
 endif

@@ -23,9 +23,16 @@ static const char *pattern;
 static struct counter *counters;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
+static bool is_wanted(const struct name *name)
+{
+	return fnmatch(pattern, name->text, 0) == 0;
+}
+
 bool counting_wants(function_id function)
 {
-	return fnmatch(pattern, function_name(function).text, 0) == 0;
+	struct name name = function_name(function);
+
+	return is_wanted(&name);
 }
 
 static struct counter *counter_for(struct name name)
@@ -45,8 +52,8 @@ static struct counter *counter_for(struct name name)
 /* Called each time that a method is compiled. The hooks get the result in place of its id. */
 static uintptr_t map_function(function_id function, void *context, int *wants_hooks)
 {
-	struct counter *counter =
-		counting_wants(function) ? counter_for(function_name(function)) : NULL;
+	struct name name = function_name(function);
+	struct counter *counter = is_wanted(&name) ? counter_for(name) : NULL;
 
 	*wants_hooks = counter != NULL;
 	return counter ? (uintptr_t)counter : function;

@@ -26,10 +26,8 @@ struct reading {
 	bool explicit; /* the code asked for this wait, so a GC at the same time is a coincidence */
 	bool in_futex; /* or the kernel's frames are not known */
 	bool for_task; /* it waits for a Task */
-	bool native_lock; /* it is on its way through a mutex, whatever the managed code asked for
-			   */
-	const struct frame
-		*site; /* the native function that called the C library to wait, or NULL */
+	bool native_lock; /* it is passing through a mutex, whatever managed code asked for */
+	const struct frame *site;  /* the native function that had libc wait, or NULL */
 	const struct frame *entry; /* the stripped function that managed code has called, or NULL */
 	uint32_t innermost_managed; /* an index into the stack; 0 if there is none */
 	uint32_t caller;	    /* the first frame that is not part of the means of waiting */

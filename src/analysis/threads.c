@@ -90,11 +90,13 @@ bool thread_is_collector(const struct thread *thread)
 static bool is_ended_by_gc(const struct threads *t, const struct span *span,
 			   const struct suspension *suspension)
 {
-	const struct thread *waker = threads_find(t, span->waker_pid, span->waker_tid);
-
-	return (span->thread->blocked_in_suspension && suspension->restarter &&
-		span->waker_tid == suspension->restarter) ||
-	       (span->reading.innermost_managed && waker && thread_is_collector(waker));
+	if (span->thread->blocked_in_suspension && suspension->restarter &&
+	    span->waker_tid == suspension->restarter)
+		return true;
+	const struct thread *waker = span->reading.innermost_managed ?
+					     threads_find(t, span->waker_pid, span->waker_tid) :
+					     NULL;
+	return waker && thread_is_collector(waker);
 }
 
 /*

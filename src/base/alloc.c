@@ -1,9 +1,14 @@
 #include "base/alloc.h"
 
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
+
+#define FIRST_TEXT_SIZE 120
+#define HUGE_PAGE (2 * MIB)
 
 static void *checked(void *memory)
 {
@@ -22,6 +27,16 @@ void *xmalloc(size_t size)
 void *xcalloc(size_t count, size_t size)
 {
 	return checked(calloc(count ? count : 1, size ? size : 1));
+}
+
+void *xcalloc_table(size_t count, size_t size)
+{
+	size_t bytes = count * size, alignment = bytes >= HUGE_PAGE ? HUGE_PAGE : CACHE_LINE;
+	void *table = checked(memalign(alignment, bytes));
+
+	if (alignment == HUGE_PAGE)
+		madvise(table, bytes, MADV_HUGEPAGE);
+	return memset(table, 0, bytes);
 }
 
 void *xrealloc(void *old, size_t size)
@@ -59,7 +74,7 @@ void replace_string(char **slot, const char *text)
 
 void *vec_enlarge(void *at, size_t *cap, size_t needed, size_t item_size)
 {
-	size_t count = MAX(MAX(needed, *cap * 2), 4);
+	size_t count = MAX(MAX(needed, *cap * 2), item_size == 1 ? FIRST_TEXT_SIZE : 4);
 
 	at = checked(reallocarray(at, count, item_size));
 	memset((char *)at + *cap * item_size, 0, (count - *cap) * item_size);

@@ -24,6 +24,8 @@
 
 never_null void *xmalloc(size_t size);
 never_null void *xcalloc(size_t count, size_t size);
+/* Zeroed, for a table that is read at random. It starts on a cache line. free() it. */
+never_null void *xcalloc_table(size_t count, size_t size);
 never_null void *xrealloc(void *old, size_t size);
 never_null char *xstrdup(const char *text);
 never_null char *xstrndup(const char *text, size_t len);
@@ -94,6 +96,14 @@ size_t count_at_most(const void *at, size_t len, size_t item_size, unsigned long
 #define vec_count_at_most(vec, key) count_at_most((vec)->at, (vec)->len, sizeof(*(vec)->at), (key))
 /* A qsort() comparison for such elements. */
 int compare_leading_u64(const void *a, const void *b);
+
+#define CACHE_LINE 64
+/* Only a hint, so the memory need not exist. */
+static inline void prefetch_bytes(const void *at, size_t len)
+{
+	for (size_t done = 0; done < len; done += CACHE_LINE)
+		__builtin_prefetch((const char *)at + done);
+}
 
 /* Copies `len` bytes to `*storage`, which it advances, and returns where they now are. */
 void *move_bytes(unsigned char **storage, const void *bytes, size_t len);

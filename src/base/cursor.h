@@ -60,9 +60,12 @@ static inline struct cursor cursor_at(struct cursor c, size_t pos)
 static inline uint64_t cursor_uint(struct cursor *c, size_t size)
 {
 	uint64_t value = 0;
-	const void *bytes = cursor_take(c, size);
-	if (bytes)
+	const uint8_t *bytes = cursor_take(c, size);
+	if (bytes && __builtin_constant_p(size))
 		memcpy(&value, bytes, size);
+	else /* a call would take longer */
+		for (size_t i = 0; bytes && i < size; i++)
+			value |= (uint64_t)bytes[i] << 8 * i;
 	return value;
 }
 
@@ -125,9 +128,11 @@ static inline const char *cursor_string(struct cursor *c)
 /* The UTF-16 units before the next zero unit, which is consumed too. */
 static inline struct cursor cursor_wide(struct cursor *c)
 {
-	size_t start = c->pos;
+	size_t start = c->pos, end = start;
 
-	while (cursor_u16(c))
-		;
+	while (!c->failed && c->len - end >= 2 && (c->data[end] | c->data[end + 1]))
+		end += 2;
+	c->pos = end;
+	cursor_u16(c);
 	return cursor_over(c->data + start, c->failed ? 0 : c->pos - start - 2);
 }

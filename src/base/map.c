@@ -20,13 +20,15 @@ struct map_slot {
 };
 
 /* Keys come from files and targets, which must not be able to make them all collide. */
-static uint64_t seeds[2];
+static uint64_t seeds[4];
 
 __attribute__((constructor)) static void choose_seeds(void)
 {
 	if (getrandom(seeds, sizeof(seeds), GRND_NONBLOCK) < 0) {
 		seeds[0] = 0x2d358dccaa6c78a5 + (uintptr_t)seeds;
 		seeds[1] = 0x8bb84b93962eacc9;
+		seeds[2] = 0x4b33a62ed433d4a3 + (uintptr_t)&choose_seeds;
+		seeds[3] = 0x4d5a2da51de1aa47;
 	}
 }
 
@@ -36,21 +38,42 @@ static uint64_t mix(uint64_t a, uint64_t b)
 	return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-uint64_t map_hash(const void *key, size_t len)
+/* Takes in 16 bytes. `lane` is 0 or 1. */
+static uint64_t absorb(uint64_t hash, const uint64_t words[2], size_t lane)
+{
+	return mix(words[0] ^ seeds[2 * lane + 1], words[1] ^ hash);
+}
+
+/* Where only `low` is used, the compiler leaves out the rest. */
+static inline __attribute__((always_inline)) struct wide_hash hash_key(uint64_t scope,
+								       const void *key, size_t len)
 {
 	const uint8_t *at = key;
-	uint64_t hash = seeds[0] + len, words[2];
+	uint64_t words[2] = { scope, len };
+	struct wide_hash hash = { absorb(seeds[0], words, 0), absorb(seeds[2], words, 1) };
 
 	for (; len >= sizeof(words); at += sizeof(words), len -= sizeof(words)) {
 		memcpy(words, at, sizeof(words));
-		hash = mix(words[0] ^ seeds[1], words[1] ^ hash);
+		hash = (struct wide_hash){ absorb(hash.low, words, 0),
+					   absorb(hash.high, words, 1) };
 	}
 	words[0] = words[1] = 0;
 	if (len == sizeof(*words))
 		memcpy(words, at, sizeof(*words));
 	else if (len)
 		memcpy(words, at, len);
-	return mix(mix(words[0] ^ seeds[1], words[1] ^ hash), 0x9e3779b97f4a7c15);
+	return (struct wide_hash){ mix(absorb(hash.low, words, 0), 0x9e3779b97f4a7c15),
+				   mix(absorb(hash.high, words, 1), 0x9e3779b97f4a7c15) };
+}
+
+static uint64_t map_hash(const void *key, size_t len)
+{
+	return hash_key(0, key, len).low;
+}
+
+struct wide_hash map_wide_hash(uint64_t scope, const void *key, size_t key_len)
+{
+	return hash_key(scope, key, key_len);
 }
 
 static struct map_entry *entry_of(const void *value)

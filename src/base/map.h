@@ -18,6 +18,10 @@ struct map {
 	uint32_t mask, count;
 };
 
+struct wide_hash {
+	uint64_t low, high;
+};
+
 void *map_find(const struct map *map, const void *key, size_t key_len);
 /* Finds the key's value, or adds one of `size` bytes. `added` may be NULL. */
 never_null void *map_intern(struct map *map, const void *key, size_t key_len, size_t size,
@@ -25,8 +29,8 @@ never_null void *map_intern(struct map *map, const void *key, size_t key_len, si
 /* The map's own copy of a value's key: aligned for any type, with a NUL after it. */
 const void *map_key(const void *value);
 size_t map_key_len(const void *value);
-/* It differs from run to run. */
-uint64_t map_hash(const void *key, size_t key_len);
+/* Two independent hashes of `scope` and the key. They differ from run to run. */
+struct wide_hash map_wide_hash(uint64_t scope, const void *key, size_t key_len);
 void map_remove(struct map *map, void *value);
 void map_clear(struct map *map);
 void *map_first(const struct map *map);

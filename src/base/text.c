@@ -43,6 +43,16 @@ void text_put(struct buf *out, uint32_t character)
 
 void text_from_wide(struct buf *out, struct cursor units)
 {
+	size_t count = cursor_left(&units) / 2, plain = 0;
+	const uint8_t *from = units.data + units.pos;
+
+	/* Most text is all ASCII. One more byte leaves room for a NUL. */
+	uint8_t *to = vec_reserve(out, out->len + count + 1);
+	for (to += out->len; plain < count && from[2 * plain] < 0x80 && !from[2 * plain + 1];
+	     plain++)
+		to[plain] = from[2 * plain];
+	out->len += plain;
+	cursor_take(&units, 2 * plain);
 	while (cursor_left(&units) >= 2) {
 		uint32_t character = cursor_u16(&units);
 		if ((character & 0xfc00) == 0xd800 &&
@@ -132,11 +142,6 @@ char *text_next_item(char **list, const char *separators)
 			return item;
 	}
 	return NULL;
-}
-
-bool text_starts(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
 bool text_ends(const char *text, const char *suffix)

@@ -25,7 +25,6 @@ char *text_hex(const uint8_t *bytes, size_t len);
 char *text_trim(char *text);
 /* Like strsep(), but trims the items and skips empty ones. */
 char *text_next_item(char **list, const char *separators);
-bool text_starts(const char *text, const char *prefix);
 bool text_ends(const char *text, const char *suffix);
 const char *text_basename(const char *path);
 /* Accepts digits of `base` only, with "0x" optional in base 16. */
@@ -47,4 +46,10 @@ struct label format_time(uint64_t ns);	   /* 3.25 ms */
 static inline double percent(uint64_t part, uint64_t whole)
 {
 	return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
+/* Parsers try many prefixes in turn, and most differ at once. */
+static inline bool text_starts(const char *text, const char *prefix)
+{
+	return !*prefix || (*text == *prefix && strncmp(text, prefix, strlen(prefix)) == 0);
 }

@@ -248,7 +248,8 @@ struct error *perf_open(const source_list *sources, uint32_t frequency, struct p
 	for (enum ring_class class = 0; class < RING_CLASSES; class ++) {
 		vec_each(source, sources) {
 			if (!err && source_ring(source) == class && !perf->rings[class].evlist)
-				err = rings_open(&perf->rings[class], ring_size(source, frequency));
+				err = rings_open(&perf->rings[class], ring_size(source, frequency),
+						 class == RING_SAMPLES);
 		}
 	}
 	err = err ?: open_scope(perf, (struct scope){ OWNER_CPUS, -1, false });
@@ -409,7 +410,7 @@ static void ask_for_losses(const struct drain *drain, uint64_t time)
 	}
 }
 
-static void on_record(void *context, struct cursor record)
+static void on_record(void *context, struct cursor record, bool is_lent)
 {
 	const struct drain *drain = context;
 	struct perf *perf = drain->perf;
@@ -427,8 +428,10 @@ static void on_record(void *context, struct cursor record)
 	}
 	if (perf->may_repeat && is_repeat(perf, &event, id))
 		return;
-	if (event.type == KERNEL_SAMPLE && (*source)->kind == SOURCE_CPU)
+	if (event.type == KERNEL_SAMPLE && (*source)->kind == SOURCE_CPU) {
 		event.count = perf->sample_ns;
+		event.is_lent = is_lent;
+	}
 	drain->handler(drain->context, &event);
 }
 
@@ -445,6 +448,16 @@ void perf_drain(struct perf *perf, kernel_event_handler *handler, void *context)
 		measure_speed(perf);
 		ask_for_losses(&drain, now);
 	}
+}
+
+void perf_reclaim(struct perf *perf)
+{
+	rings_reclaim(&perf->rings[RING_SAMPLES]);
+}
+
+bool perf_needs_room(const struct perf *perf)
+{
+	return rings_need_room(&perf->rings[RING_SAMPLES]);
 }
 
 void perf_stop(struct perf *perf, kernel_event_handler *handler, void *context)

@@ -43,6 +43,10 @@ void perf_add_pollfds(const struct perf *perf, pollfd_list *out);
  * time this returns. The `count` of a CPU sample is the time it stands for, in ns.
  */
 void perf_drain(struct perf *perf, kernel_event_handler *handler, void *context);
+/* Lets the kernel overwrite all the events that drains have lent. */
+void perf_reclaim(struct perf *perf);
+/* Whether those take so much of a ring that this cannot wait for the next drain. */
+bool perf_needs_room(const struct perf *perf);
 /* Stops all sources, drains, and reports the loss that the kernel has not announced yet. */
 void perf_stop(struct perf *perf, kernel_event_handler *handler, void *context);
 void perf_free(struct perf *perf);

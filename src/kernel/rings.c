@@ -18,6 +18,8 @@
 /* Room for one record of the greatest size. */
 #define SMALLEST_RING (64 * KIB)
 #define DRAIN_BUDGET (32 * MIB)
+/* Enough for the registers, after a call chain of the usual length. */
+#define SAMPLE_START 768
 #define WITHOUT_PERF \
 	"Where perf_event_open is forbidden, as in many containers, use 'dntrace collect'"
 
@@ -69,7 +71,7 @@ static void find_descriptors(struct rings *rings, struct perf_evsel *evsel)
 	proc_descriptors(getpid(), &fds);
 	for (int i = 0; i < perf_cpu_map__nr(cpus); i++) {
 		struct perf_counts_values values = { 0 };
-		struct ring ring = { perf_cpu_map__cpu(cpus, i).cpu, -1 };
+		struct ring ring = { perf_cpu_map__cpu(cpus, i).cpu, .fd = -1 };
 		perf_evsel__read(evsel, i, 0, &values);
 		vec_each(fd, &fds) {
 			uint64_t id;
@@ -95,7 +97,8 @@ static struct error *open_exactly(struct rings *rings, size_t bytes, bool *too_l
 		.use_clockid = 1,
 		.clockid = CLOCK_MONOTONIC,
 		.watermark = 1,
-		.wakeup_watermark = bytes / 4,
+		/* What one drain lends is still there at the next. */
+		.wakeup_watermark = bytes / (rings->lends ? 6 : 4),
 	};
 	struct perf_cpu_map *cpus = perf_cpu_map__new_online_cpus();
 	struct perf_thread_map *self = perf_thread_map__new_array(1, (pid_t[]){ getpid() });
@@ -121,14 +124,14 @@ static struct error *open_exactly(struct rings *rings, size_t bytes, bool *too_l
 	return NULL;
 }
 
-struct error *rings_open(struct rings *rings, size_t bytes)
+struct error *rings_open(struct rings *rings, size_t bytes, bool lends)
 {
 	size_t size = SMALLEST_RING;
 
 	libperf_init(ignore_message);
 	while (size * 2 <= bytes)
 		size *= 2;
-	for (;; size /= 2) {
+	for (rings->lends = lends;; size /= 2, rings->lends = false) {
 		bool too_large = false;
 		struct error *err = open_exactly(rings, size, &too_large);
 		if (err)
@@ -156,31 +159,88 @@ static void prefetch_next(const struct perf_event_header *header)
 	__builtin_prefetch(next + header->size - sizeof(uint64_t));
 }
 
-bool rings_drain(struct rings *rings, void (*visit)(void *context, struct cursor record),
+/* libperf follows a moving head, so a bound keeps one flood from starving the rest. */
+static const struct perf_event_header *next_record(struct perf_mmap *map, size_t *taken)
+{
+	const struct perf_event_header *header =
+		*taken < DRAIN_BUDGET ? (const void *)perf_mmap__read_event(map) : NULL;
+
+	*taken += header ? header->size : 0;
+	return header;
+}
+
+static void consume(struct perf_mmap *map, size_t *taken, record_visitor *visit, void *context)
+{
+	for (const struct perf_event_header *header; (header = next_record(map, taken));) {
+		prefetch_next(header);
+		visit(context, cursor_over(header, header->size), false);
+		perf_mmap__consume(map);
+	}
+}
+
+/*
+ * Each record is visited one turn late, by when its start has been fetched. One that does not
+ * follow on from the last is not lent: it may wrap around, and then it is in a buffer that libperf
+ * reuses.
+ */
+static void lend(struct perf_mmap *map, struct ring *ring, size_t *taken, record_visitor *visit,
 		 void *context)
 {
+	for (const struct perf_event_header *header = next_record(map, taken), *next; header;
+	     header = next) {
+		next = next_record(map, taken);
+		if (next) {
+			const char *end = (const char *)next + next->size;
+			prefetch_bytes(end - sizeof(uint64_t), 2 * CACHE_LINE);
+			__builtin_prefetch(end + next->size);
+			prefetch_bytes(next, SAMPLE_START);
+		}
+		visit(context, cursor_over(header, header->size), header == ring->expected);
+		ring->expected = (const char *)header + header->size;
+	}
+}
+
+bool rings_drain(struct rings *rings, record_visitor *visit, void *context)
+{
+	struct ring *next = rings->per_cpu.at;
 	struct perf_mmap *map;
 	bool crowded = false;
 
 	if (!rings->evlist)
 		return false;
 	perf_evlist__for_each_mmap(rings->evlist, map, false) {
+		struct ring *ring = next++;
+		size_t taken = ring->lent;
 		if (perf_mmap__read_init(map) < 0)
 			continue;
-		/* libperf follows a moving head, so a bound keeps one flood from starving the rest.
-		 */
-		size_t budget = DRAIN_BUDGET;
-		for (const struct perf_event_header *header;
-		     budget && (header = (const void *)perf_mmap__read_event(map));) {
-			budget -= MIN(budget, header->size);
-			prefetch_next(header);
-			visit(context, cursor_over(header, header->size));
-			perf_mmap__consume(map);
-		}
-		if (budget)
-			perf_mmap__read_done(map);
-		crowded |= DRAIN_BUDGET - budget >
-			   rings->size - MIN(SMALLEST_RING, rings->size / 4 * 3);
+		if (rings->lends)
+			lend(map, ring, &taken, visit, context);
+		else
+			consume(map, &taken, visit, context);
+		ring->lent = rings->lends ? taken : 0;
+		crowded |= taken > rings->size - MIN(SMALLEST_RING, rings->size / 4 * 3);
 	}
 	return crowded;
+}
+
+void rings_reclaim(struct rings *rings)
+{
+	struct perf_mmap *map;
+
+	if (!rings->evlist)
+		return;
+	perf_evlist__for_each_mmap(rings->evlist, map, false)
+		perf_mmap__consume(map);
+	vec_each(ring, &rings->per_cpu)
+		ring->lent = 0;
+}
+
+/* That is between the second wake-up and the third, so one may pass while the borrower is busy. */
+bool rings_need_room(const struct rings *rings)
+{
+	vec_each(ring, &rings->per_cpu) {
+		if (ring->lent > rings->size / 12 * 5)
+			return true;
+	}
+	return false;
 }

@@ -11,22 +11,32 @@
 
 struct ring {
 	int cpu;
-	int fd; /* readable once the ring is a quarter full */
+	int fd;		      /* readable by the time that a quarter of the ring has been filled */
+	size_t lent;	      /* bytes that have been read, and not freed */
+	const void *expected; /* where the last record that was read ends */
 };
+
+/* Unless it `is_lent`, the record is valid only during the call. */
+typedef void record_visitor(void *context, struct cursor record, bool is_lent);
 
 struct rings {
 	VEC(struct ring) per_cpu;
 	struct perf_evlist *evlist;
 	size_t size; /* of each */
+	bool lends;  /* records stay where they are until rings_reclaim() */
 };
 
-/* Settles for less than `bytes` on each CPU where the limit on locked memory demands it. */
-struct error *rings_open(struct rings *rings, size_t bytes);
+/*
+ * Settles for less than `bytes` on each CPU where the limit on locked memory demands it, and then
+ * has no room to lend.
+ */
+struct error *rings_open(struct rings *rings, size_t bytes, bool lends);
 void rings_close(struct rings *rings);
-/* Hands each waiting record to `visit`, and frees its place. */
-/* Returns whether one was so full that records may have been lost. */
-bool rings_drain(struct rings *rings, void (*visit)(void *context, struct cursor record),
-		 void *context);
+/* Hands each waiting record to `visit`. Returns whether a ring was so full that some may be lost.
+ */
+bool rings_drain(struct rings *rings, record_visitor *visit, void *context);
+void rings_reclaim(struct rings *rings);
+bool rings_need_room(const struct rings *rings);
 
 /* An error for a failed perf_event_open(), with the remedy that fits `errnum`. */
 struct error *explain_perf_failure(int errnum, const char *what);

@@ -229,6 +229,11 @@ static void read_chain(struct cursor *c, struct raw_stack *stack)
 								     NULL;
 		if (part)
 			*part = (struct address_list){ &entries[i + 1], 0 };
+		/* That comes last, and is seldom needed, so leave its memory untouched. */
+		if (part == &stack->user) {
+			part->len = count - i - 1;
+			return;
+		}
 	}
 }
 
@@ -334,18 +339,12 @@ bool kernel_event_parse(struct cursor c, const struct source *source, struct ker
 
 size_t kernel_event_extent(const struct kernel_event *event)
 {
-	const struct raw_stack *stack = &event->stack;
-	return (stack->kernel.len + stack->user.len) * sizeof(uint64_t) + stack->copy.len +
-	       event->data.len;
+	return raw_stack_extent(&event->stack) + event->data.len;
 }
 
 void kernel_event_move(struct kernel_event *event, void *storage)
 {
-	struct raw_stack *stack = &event->stack;
-	uint8_t *at = storage;
+	uint8_t *at = raw_stack_move(&event->stack, storage);
 
-	stack->kernel.at = move_bytes(&at, stack->kernel.at, stack->kernel.len * sizeof(uint64_t));
-	stack->user.at = move_bytes(&at, stack->user.at, stack->user.len * sizeof(uint64_t));
-	stack->copy.data = move_bytes(&at, stack->copy.data, stack->copy.len);
 	event->data.data = move_bytes(&at, event->data.data, event->data.len);
 }

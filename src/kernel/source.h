@@ -70,6 +70,7 @@ struct kernel_event {
 	uint32_t pid, tid, cpu;
 	uint64_t time;
 	const struct source *source;
+	bool is_lent; /* what it borrows outlasts the drain, until perf_reclaim() */
 	union {
 		uint64_t count; /* a sample's period, or the number lost */
 		struct {

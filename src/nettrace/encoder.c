@@ -3,16 +3,18 @@
 #include "base/clock.h"
 #include "nettrace/format.h"
 #include "nettrace/metadata.h"
+#include "nettrace/numbering.h"
 
 #define BLOCK_TARGET (256 * KIB)
+/* What a reader has to keep between sequence points. */
 #define MAX_TABLE_BYTES (12 * MIB)
-#define MAP_ENTRY_OVERHEAD 96
+#define ENTRY_OVERHEAD 96
 #define MAX_THREADS 50000
 #define CAPTURE_THREAD 0
 
 /* Stacks or label lists: a block of them has consecutive ids. */
 struct numbered {
-	struct map ids;
+	struct numbering ids;
 	struct buf pending;
 	uint32_t count, pending_count;
 };
@@ -113,8 +115,8 @@ void encoder_free(struct encoder *e)
 				  &e->label,	&e->stacks.pending, &e->labels.pending };
 	for (size_t i = 0; i < ARRAY_SIZE(buffers); i++)
 		vec_free(buffers[i]);
-	map_clear(&e->stacks.ids);
-	map_clear(&e->labels.ids);
+	numbering_deinit(&e->stacks.ids);
+	numbering_deinit(&e->labels.ids);
 	map_clear(&e->thread_ids);
 	free(e);
 }
@@ -163,8 +165,8 @@ void encoder_prepare(struct encoder *e)
 	buf_varint(&body, CAPTURE_THREAD);
 	buf_varint(&body, e->sequence);
 	put_block(e, BLOCK_SEQUENCE_POINT, NULL, 0, &body);
-	map_clear(&e->stacks.ids);
-	map_clear(&e->labels.ids);
+	numbering_reset(&e->stacks.ids);
+	numbering_reset(&e->labels.ids);
 	e->stacks.count = e->labels.count = 0;
 	e->table_bytes = 0;
 	if (forget_threads) {
@@ -180,14 +182,13 @@ uint32_t encoder_define_schema(struct encoder *e, const struct schema *schema, u
 	return e->metadata_count;
 }
 
-static uint32_t *numbered_slot(struct encoder *e, struct numbered *table, const void *key,
-			       size_t len)
+static uint32_t *numbered_slot(struct encoder *e, struct numbered *table, uint64_t scope,
+			       const void *key, size_t len)
 {
-	bool added;
-	uint32_t *id = map_intern(&table->ids, key, len, sizeof(*id), &added);
+	uint32_t *id = numbering_slot(&table->ids, scope, key, len);
 
-	if (added)
-		e->table_bytes += len + MAP_ENTRY_OVERHEAD;
+	if (!*id)
+		e->table_bytes += len + ENTRY_OVERHEAD;
 	return id;
 }
 
@@ -198,9 +199,10 @@ static uint32_t numbered_add(struct numbered *table, const void *bytes, size_t l
 	return ++table->count;
 }
 
-uint32_t *encoder_stack_slot(struct encoder *e, const void *key, size_t key_len)
+uint32_t *encoder_stack_slot(struct encoder *e, uint64_t scope, struct stack stack)
 {
-	return numbered_slot(e, &e->stacks, key, key_len);
+	return numbered_slot(e, &e->stacks, scope, stack.frames,
+			     stack.depth * sizeof(*stack.frames));
 }
 
 uint32_t encoder_define_stack(struct encoder *e, const uint64_t *addresses, uint32_t depth)
@@ -234,7 +236,7 @@ static uint32_t labels_id(struct encoder *e, const struct record *record)
 	if (!list->len)
 		return 0;
 	list->at[last_tag] |= LABEL_LAST;
-	uint32_t *id = numbered_slot(e, &e->labels, list->at, list->len);
+	uint32_t *id = numbered_slot(e, &e->labels, 0, list->at, list->len);
 	if (!*id)
 		*id = numbered_add(&e->labels, list->at, list->len);
 	return *id;

@@ -94,7 +94,8 @@ struct writer {
 	struct output *output;
 	bool sample_profiler;
 	struct encoder *encoder;
-	struct buf blocks, payload, key;
+	struct buf blocks, payload;
+	VEC(uint64_t) stack;
 	uint32_t derived_ids[DERIVED_COUNT];
 	VEC(uint32_t) metadata_ids;	  /* by schema index */
 	VEC(uint64_t) addresses;	  /* by frame index */
@@ -214,12 +215,9 @@ static uint32_t stack_id(struct writer *w, struct stack stack, const struct reco
 	struct process *process = map_intern_id(&w->processes, at->pid, sizeof(*process));
 	if (!process->serial)
 		process->serial = ++w->next_id;
-	w->key.len = 0;
-	buf_u64(&w->key, process->serial);
-	buf_bytes(&w->key, stack.frames, stack.depth * sizeof(*stack.frames));
-	uint32_t *id = encoder_stack_slot(w->encoder, w->key.at, w->key.len);
+	uint32_t *id = encoder_stack_slot(w->encoder, process->serial, stack);
 	if (!*id) {
-		uint64_t *addresses = (uint64_t *)w->key.at;
+		uint64_t *addresses = vec_reserve(&w->stack, stack.depth);
 		for (uint32_t i = 0; i < stack.depth; i++) {
 			uint32_t index = stack.frames[i]->index;
 			addresses[i] =
@@ -466,7 +464,7 @@ void nettrace_writer_free(struct sink *sink)
 	encoder_free(w->encoder);
 	vec_free(&w->blocks);
 	vec_free(&w->payload);
-	vec_free(&w->key);
+	vec_free(&w->stack);
 	vec_free(&w->metadata_ids);
 	vec_free(&w->addresses);
 	vec_free(&w->modules);

@@ -53,7 +53,8 @@ static void on_event(void *context, struct kernel_event *event)
 	    (class != RING_SAMPLES ||
 	     (queued > limit_for(RING_EVENTS) + MIB && samples > SAMPLES_RESERVE / 2)))
 		event->stack.copy.len = MIN(event->stack.copy.len, SHORT_COPY);
-	struct message *message = message_from_kernel(event);
+	struct message *message =
+		event->is_lent ? loans_lend(&in->loans, event) : message_from_kernel(event);
 	if (class == RING_TASKS) {
 		vec_push(&in->tasks, message);
 		in->task_bytes += message_bytes(message);
@@ -74,7 +75,7 @@ static void admit(struct intake *in, struct message *message, struct batch *batc
 	if (roster_note(in->roster, &message->kernel, batch))
 		batch_add(batch, message);
 	else
-		free(message);
+		free(message->type == MESSAGE_LOAN ? loan_return(message) : message);
 }
 
 /* Processes and their mappings go ahead of the samples that need them. */
@@ -105,9 +106,15 @@ void intake_drain(struct intake *in)
 {
 	uint64_t now = clock_now();
 
+	if (in->perf && loans_collect(&in->loans))
+		perf_reclaim(in->perf);
 	if (in->perf)
 		perf_drain(in->perf, on_event, in);
 	deliver(in, now);
+	if (in->perf && perf_needs_room(in->perf)) {
+		loans_recall(&in->loans);
+		perf_reclaim(in->perf);
+	}
 }
 
 void intake_finish(struct intake *in)
@@ -122,6 +129,7 @@ void intake_finish(struct intake *in)
 void intake_deinit(struct intake *in)
 {
 	perf_free(in->perf);
+	loans_deinit(&in->loans);
 	wakeups_deinit(&in->wakeups);
 	vec_free(&in->tasks);
 }

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "record/loans.h"
 #include "record/roster.h"
 
 /* Start it zeroed but for the first four members. */
@@ -17,6 +18,7 @@ struct intake {
 	struct wakeups wakeups;
 	VEC(struct message *) tasks;
 	struct batch others;
+	struct loans loans;
 	size_t task_bytes;
 	struct kernel_event dropped[RING_CLASSES];
 };

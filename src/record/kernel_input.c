@@ -1,5 +1,6 @@
 /* Kernel events, as they arrive at the pipeline. */
 #include "base/text.h"
+#include "record/loans.h"
 #include "record/pipeline_internal.h"
 
 static struct record record_at(const struct kernel_event *event, const struct schema *schema,
@@ -21,28 +22,32 @@ static void hold(struct process *process, const struct kernel_event *event, enum
 	pipeline_hold(process->pipeline, process, &record, (struct address_list){ 0 });
 }
 
-/* Takes over the message. */
-static void on_sample(struct pipeline *p, struct process *process, struct message *message)
+/* Leaves the frames in `p->frames`, or else returns what is needed to try again later. */
+static struct shelved_stack *unwind_sample(struct pipeline *p, struct process *process,
+					   const struct kernel_event *event)
 {
-	const struct kernel_event *event = &message->kernel;
+	p->frames.len = 0;
+	if (!event->source->stacks ||
+	    unwind_stack(process->unwinder, &event->stack, event->time, false, &p->frames))
+		return NULL;
+	return pipeline_shelve(p, process, &event->stack, event->time);
+}
+
+static void hold_sample(struct pipeline *p, struct process *process,
+			const struct kernel_event *event, struct shelved_stack *shelved)
+{
 	const struct source *source = event->source;
 	struct record record = record_at(event, source->schema, event->data.data, event->data.len);
 
 	if (source->kind == SOURCE_CPU || source->kind == SOURCE_COUNTER)
 		record = record_at(event, source->schema ?: fact_schema(FACT_SAMPLE), &event->count,
 				   sizeof(event->count));
-	p->frames.len = 0;
-	bool named = !source->stacks ||
-		     unwind_stack(process->unwinder, &event->stack, event->time, false, &p->frames);
-	if (named)
+	if (!shelved)
 		record.stack = stack_of(&p->frames);
 	struct held *held = pipeline_hold(p, process, &record, (struct address_list){ 0 });
 	held->user_events_provider = source->provider;
 	held->from_runtime = source->provider;
-	if (named)
-		free(message);
-	else
-		pipeline_defer(p, held, message);
+	held->shelved = shelved;
 }
 
 static void on_task_event(struct pipeline *p, struct process *process,
@@ -112,20 +117,47 @@ static void on_loss(struct pipeline *p, const struct kernel_event *event)
 	}
 }
 
+static struct process *process_of(struct pipeline *p, const struct kernel_event *event)
+{
+	/* CPU-wide sources run from a little before the start. */
+	return event->time >= p->config.info.start ? pipeline_process(p, event->pid) : NULL;
+}
+
 void pipeline_on_kernel(struct pipeline *p, struct message *message)
 {
 	const struct kernel_event *event = &message->kernel;
-	/* CPU-wide sources run from a little before the start. */
-	struct process *process =
-		event->time >= p->config.info.start ? pipeline_process(p, event->pid) : NULL;
+	struct process *process = process_of(p, event);
 
-	if (process && event->type == KERNEL_SAMPLE) {
-		on_sample(p, process, message);
-		return;
-	}
-	if (event->type == KERNEL_LOST)
+	if (process && event->type == KERNEL_SAMPLE)
+		hold_sample(p, process, event, unwind_sample(p, process, event));
+	else if (event->type == KERNEL_LOST)
 		on_loss(p, event);
 	else if (process)
 		on_task_event(p, process, event);
 	free(message);
+}
+
+void pipeline_on_loan(struct pipeline *p, struct message *loan)
+{
+	struct kernel_event event = loan->kernel;
+	struct process *process = loan_is_recalled(loan) ? NULL : process_of(p, &event);
+	struct shelved_stack *shelved = process ? unwind_sample(p, process, &event) : NULL;
+	struct message *copy = loan_return(loan);
+
+	if (copy) {
+		pipeline_free_shelved(p, shelved);
+		pipeline_on_kernel(p, copy);
+	} else if (process) {
+		hold_sample(p, process, &event, shelved);
+	}
+}
+
+void pipeline_expect(struct pipeline *p, const struct message *message)
+{
+	if (message->type != MESSAGE_LOAN && message->type != MESSAGE_KERNEL)
+		return;
+	const struct kernel_event *event = &message->kernel;
+	struct process *process = event->stack.has_registers ? process_of(p, event) : NULL;
+	if (process)
+		unwind_prefetch(process->unwinder, &event->stack);
 }

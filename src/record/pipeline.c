@@ -16,25 +16,25 @@
  */
 #define INTERRUPTION (300 * MILLISECOND)
 
-/* Past the first, deferred stacks lose their copies. Past the second, records leave early. */
+/* Past the first, shelved stacks lose their copies. Past the second, records leave early. */
 #define COPIES_LIMIT (64 * MIB)
 #define MERGE_LIMIT (192 * MIB)
+/* Records leave before each flush, or after this much. Many at once find the tables in the cache.
+ */
+#define RELEASE_BATCH (8 * MIB)
+#define PREFETCHED_RECORD KIB
 
 struct held *pipeline_hold(struct pipeline *p, struct process *process, const struct record *record,
 			   struct address_list addresses)
 {
-	size_t raw = addresses.len * sizeof(*addresses.at),
-	       bytes = sizeof(struct held) + raw + record_extent(record);
-	struct held *held = xmalloc(bytes);
+	size_t raw = addresses.len * sizeof(*addresses.at);
+	struct held *held = arena_alloc(&p->arena, sizeof(*held) + raw + record_extent(record));
 	uint8_t *at = (uint8_t *)held->data;
 
-	*held = (struct held){
-		.node.time = record->time, .record = *record, .process = process, .bytes = bytes
-	};
+	*held = (struct held){ .node.time = record->time, .record = *record, .process = process };
 	held->addresses =
 		(struct address_list){ move_bytes(&at, addresses.at, raw), addresses.len };
 	record_move(&held->record, at);
-	p->held_bytes += bytes;
 	if (process)
 		process->held++;
 	merge_push(&p->merge, &held->node);
@@ -55,17 +55,30 @@ void pipeline_note_loss(struct pipeline *p, uint64_t time, const char *source, u
 			   VALUES(TEXT(source), NUMBER(count)));
 }
 
-void pipeline_defer(struct pipeline *p, struct held *held, struct message *sample)
+struct shelved_stack *pipeline_shelve(struct pipeline *p, struct process *process,
+				      const struct raw_stack *stack, uint64_t time)
 {
-	held->sample = sample;
-	if (p->deferred_bytes > COPIES_LIMIT && sample->kernel.stack.copy.len > SHORT_COPY) {
-		sample->kernel.stack.copy.len = SHORT_COPY;
-		held->sample = message_from_kernel(&sample->kernel);
-		free(sample);
-	}
-	held->bytes += message_bytes(held->sample);
-	p->held_bytes += message_bytes(held->sample);
-	p->deferred_bytes += message_bytes(held->sample);
+	struct shelved_stack shelved = unwind_shelve(process->unwinder, stack, time);
+	size_t outer = shelved.outer.depth * sizeof(*shelved.outer.frames);
+
+	if (p->shelved_bytes > COPIES_LIMIT)
+		shelved.raw.copy.len = MIN(shelved.raw.copy.len, SHORT_COPY);
+	struct shelved_stack *kept =
+		arena_alloc(&p->arena, sizeof(*kept) + outer + raw_stack_extent(&shelved.raw));
+	uint8_t *at = (uint8_t *)(kept + 1);
+	*kept = shelved;
+	kept->outer.frames = move_bytes(&at, shelved.outer.frames, outer);
+	raw_stack_move(&kept->raw, at);
+	p->shelved_bytes += raw_stack_extent(&kept->raw);
+	return kept;
+}
+
+void pipeline_free_shelved(struct pipeline *p, struct shelved_stack *shelved)
+{
+	if (!shelved)
+		return;
+	p->shelved_bytes -= raw_stack_extent(&shelved->raw);
+	arena_free(&p->arena, shelved);
 }
 
 struct pipeline *pipeline_new(const struct pipeline_config *config)
@@ -111,29 +124,39 @@ static uint64_t watermark(const struct pipeline *p)
 static struct held *take_held(struct pipeline *p, uint64_t limit)
 {
 	struct merge_node *node = merge_pop(&p->merge, limit);
-	struct held *held = node ? container_of(node, struct held, node) : NULL;
 
-	if (held)
-		p->held_bytes -= held->bytes;
-	if (held && held->sample)
-		p->deferred_bytes -= message_bytes(held->sample);
-	return held;
+	if (node && node->next)
+		prefetch_bytes(node->next, PREFETCHED_RECORD);
+	return node ? container_of(node, struct held, node) : NULL;
 }
 
-static void free_held(struct held *held)
+static void free_held(struct pipeline *p, struct held *held)
 {
 	if (held->process)
 		held->process->held--;
-	free(held->sample);
-	free(held);
+	pipeline_free_shelved(p, held->shelved);
+	arena_free(&p->arena, held);
 }
 
 static void release_until(struct pipeline *p, uint64_t limit)
 {
 	for (struct held *held;
-	     (held = take_held(p, p->held_bytes > MERGE_LIMIT ? NEVER : limit));) {
+	     (held = take_held(p, p->arena.bytes > MERGE_LIMIT ? NEVER : limit));) {
 		pipeline_release(p, held);
-		free_held(held);
+		free_held(p, held);
+	}
+}
+
+static void advance(struct pipeline *p)
+{
+	struct sink *sink = p->config.sink;
+	uint64_t limit = watermark(p);
+
+	release_until(p, limit);
+	p->bytes_after_release = p->arena.bytes;
+	if (sink->advance && p->begun && !p->failure && p->end == NEVER) {
+		p->released = MAX(p->released, limit);
+		p->failure = sink->advance(sink, p->released);
 	}
 }
 
@@ -168,17 +191,14 @@ static void on_tick(struct pipeline *p, uint64_t time)
 	if (time - p->tick > INTERRUPTION && p->paused_until + INTERRUPTION < p->tick)
 		p->paused_until = time + HOLD;
 	p->tick = time;
-	uint64_t limit = watermark(p);
-	release_until(p, limit);
-	if (p->config.sink->advance && p->begun && !p->failure && p->end == NEVER) {
-		p->released = MAX(p->released, limit);
-		p->failure = p->config.sink->advance(p->config.sink, p->released);
-	}
+	bool flush_is_due = p->tick - p->flushed_at >= FLUSH_INTERVAL;
+	if (flush_is_due || p->arena.bytes > p->bytes_after_release + RELEASE_BATCH)
+		advance(p);
 	if (p->config.wait_samples && time >= p->next_wait_samples && time < p->end)
 		pipeline_sample_waits(p);
 	if (p->tick - p->tidied_at >= TIDY_INTERVAL)
 		pipeline_tidy(p);
-	if (p->tick - p->flushed_at >= FLUSH_INTERVAL)
+	if (flush_is_due)
 		flush(p);
 }
 
@@ -211,6 +231,10 @@ static bool handle(struct pipeline *p, struct message *message)
 {
 	if (message->type == MESSAGE_KERNEL) {
 		pipeline_on_kernel(p, message);
+		return true;
+	}
+	if (message->type == MESSAGE_LOAN) {
+		pipeline_on_loan(p, message);
 		return true;
 	}
 	auto_free struct message *owned = message;
@@ -260,6 +284,10 @@ static void *run(void *context)
 		for (struct message *message = queue_take(p->config.queue), *next; message;
 		     message = next) {
 			next = message->next;
+			if (next) {
+				prefetch_bytes(next->next, next->next ? sizeof(*next) : 0);
+				pipeline_expect(p, next);
+			}
 			queue_consumed(p->config.queue, message);
 			more &= handle(p, message);
 		}
@@ -290,7 +318,8 @@ void pipeline_free(struct pipeline *p)
 	if (!p)
 		return;
 	for (struct held *held; (held = take_held(p, NEVER));)
-		free_held(held);
+		free_held(p, held);
+	arena_deinit(&p->arena);
 	map_each(struct process, process, &p->processes)
 		process_free(process);
 	vec_free(&p->runtimes);

@@ -1,6 +1,7 @@
 /* pipeline_internal.h - shared by pipeline.c, its processes, its two inputs and its last stage. */
 #pragma once
 
+#include "base/arena.h"
 #include "kernel/cgroup.h"
 #include "nettrace/reader.h"
 #include "record/pipeline.h"
@@ -54,13 +55,11 @@ struct held {
 	struct merge_node node;
 	struct record record;
 	struct process *process;
-	const char *
-		user_events_provider; /* if set, the payload is still the tracepoint's raw record */
+	const char *user_events_provider; /* if set, the payload is still a tracepoint's */
 	bool from_runtime;
 	/* At most one of these, if the stack is still to be named. */
-	struct message *sample;
+	struct shelved_stack *shelved;
 	struct address_list addresses;
-	size_t bytes;
 	uint64_t data[];
 };
 
@@ -73,7 +72,9 @@ struct pipeline {
 	struct process *last_used;
 	VEC(struct process *) runtimes; /* those that have been attached to */
 	struct merge merge;
-	size_t held_bytes, deferred_bytes; /* the latter is part of the former */
+	struct arena arena;   /* of the records in the merge */
+	size_t shelved_bytes; /* the part of it that holds raw stacks */
+	size_t bytes_after_release;
 	uint64_t tick, paused_until, flushed_at, limits_read_at, tidied_at;
 	uint64_t waits_sampled_at, last_look_cost, next_wait_samples;
 	uint64_t released; /* the time of the last record given to the sink */
@@ -94,8 +95,10 @@ struct held *pipeline_hold(struct pipeline *p, struct process *process, const st
 void pipeline_hold_fact(struct pipeline *p, enum fact fact, uint64_t time, struct process *process,
 			uint32_t tid, const union fact_value *values);
 void pipeline_note_loss(struct pipeline *p, uint64_t time, const char *source, uint64_t count);
-/* Makes `held` own `sample`, whose stack is unwound when it leaves the merge. */
-void pipeline_defer(struct pipeline *p, struct held *held, struct message *sample);
+/* A copy, to be unwound when its record leaves the merge. */
+struct shelved_stack *pipeline_shelve(struct pipeline *p, struct process *process,
+				      const struct raw_stack *stack, uint64_t time);
+void pipeline_free_shelved(struct pipeline *p, struct shelved_stack *shelved);
 
 /* processes.c */
 void pipeline_add_process(struct pipeline *p, const struct about *about);
@@ -110,8 +113,11 @@ uint32_t process_outer_tid(struct process *process, uint32_t inner);
 /* Frees what no record needs any more. */
 void pipeline_tidy(struct pipeline *p);
 void process_free(struct process *process);
-/* kernel_input.c; takes over the message. */
+/* kernel_input.c; the first two take over the message. */
 void pipeline_on_kernel(struct pipeline *p, struct message *message);
+void pipeline_on_loan(struct pipeline *p, struct message *loan);
+/* Starts fetching the memory that handling any message will need. */
+void pipeline_expect(struct pipeline *p, const struct message *message);
 /* waiters.c */
 /* Threads that never wake up during the recording would otherwise leave no trace. */
 void process_note_waiting_threads(struct process *process);

@@ -64,9 +64,11 @@ static void batch_append(struct batch *batch, struct batch *tail)
 
 static size_t sample_bytes(const struct message *message)
 {
-	bool is_sample = message->type == MESSAGE_KERNEL && message->kernel.type == KERNEL_SAMPLE &&
-			 message->kernel.source->kind == SOURCE_CPU;
-	return is_sample ? message_bytes(message) : 0;
+	bool is_kernel = message->type == MESSAGE_KERNEL || message->type == MESSAGE_LOAN;
+
+	return is_kernel && source_ring(message->kernel.source) == RING_SAMPLES ?
+		       message_bytes(message) :
+		       0;
 }
 
 void batch_add(struct batch *batch, struct message *message)

@@ -13,6 +13,7 @@
 
 enum message_type {
 	MESSAGE_KERNEL,
+	MESSAGE_LOAN, /* the same, but for a sample that is still in its ring; see loans.h */
 	MESSAGE_RECORD,
 	MESSAGE_PROCESS, /* comes before anything else about it */
 	MESSAGE_ATTACH,	 /* its runtime has answered, and streams will follow */
@@ -38,7 +39,8 @@ struct about {
 struct message {
 	struct message *next;
 	enum message_type type;
-	uint32_t size; /* of `data` */
+	uint32_t size;			   /* of `data`, or of what a loan borrows */
+	_Atomic(struct message *) outcome; /* of a loan */
 	union {
 		struct kernel_event kernel;
 		struct record record;

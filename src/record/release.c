@@ -70,10 +70,10 @@ static struct stack without_event_writing(struct stack stack)
 static struct stack complete_stack(struct pipeline *p, const struct held *held)
 {
 	frame_list_set(&p->frames, (struct stack){ held->record.stack.frames,
-						   held->sample ? held->record.stack.depth : 0 });
-	if (held->sample) {
-		unwind_stack(held->process->unwinder, &held->sample->kernel.stack,
-			     held->record.time, true, &p->frames);
+						   held->shelved ? held->record.stack.depth : 0 });
+	if (held->shelved) {
+		unwind_resume(held->process->unwinder, held->shelved, held->record.time,
+			      &p->frames);
 	} else if (held->addresses.len) {
 		unwind_name_addresses(held->process->unwinder, held->addresses, held->record.time,
 				      &p->frames);

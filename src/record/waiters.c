@@ -42,9 +42,7 @@ static bool hold_waiting(struct process *process, pid_t tid, enum fact fact, uin
 	record.stack = stack_of(&p->frames);
 	struct held *held = pipeline_hold(p, process, &record, (struct address_list){ 0 });
 	if (!named && thread.stack.has_registers)
-		pipeline_defer(
-			p, held,
-			message_from_kernel(&(struct kernel_event){ .stack = thread.stack }));
+		held->shelved = pipeline_shelve(p, process, &thread.stack, thread.time);
 	return named;
 }
 

@@ -28,8 +28,7 @@ struct digest {
 	size_t merged; /* entries after the last merge */
 	uint64_t slot; /* a power of two of microseconds, in ns */
 	bool sums_pruned, entries_pruned;
-	VEC(uint32_t)
-	node_ids; /* once finished: each node's number plus 1, or 0 if it is not used */
+	VEC(uint32_t) node_ids; /* once finished: each node's number plus 1; 0 if unused */
 };
 
 void digest_add(struct digest *digest, const struct analysis *a, const struct observation *o);

@@ -1,6 +1,7 @@
 #include "symbols/ecma.h"
 
 #define MAX_TEXT (16 * KIB)
+#define MAX_NAMESPACE KIB
 
 enum {
 	TYPE_REF = 0x01,
@@ -196,12 +197,14 @@ static void put_type_name(const struct ecma *ecma, unsigned table, uint32_t row,
 		put_type_name(ecma, table, outer, true, depth + 1, out);
 		buf_u8(out, '+');
 	}
-	if (*namespace)
-		buf_printf(out, "%.1024s.", namespace);
-	for (const char *at = string_cell(ecma, table, row, 1); *at && out->len < MAX_TEXT; at++) {
-		if (full && strchr(",[]&*+\\", *at))
-			buf_u8(out, '\\');
-		buf_u8(out, *at);
+	buf_bytes(out, namespace, strnlen(namespace, MAX_NAMESPACE));
+	buf_text(out, *namespace ? "." : "");
+	for (const char *at = string_cell(ecma, table, row, 1); *at && out->len < MAX_TEXT;) {
+		size_t plain = strcspn(at, full ? ",[]&*+\\" : "");
+		size_t len = plain ? MIN(plain, MAX_TEXT) : 1;
+		buf_text(out, plain ? "" : "\\");
+		buf_bytes(out, at, len);
+		at += len;
 	}
 }
 
@@ -210,7 +213,8 @@ static void put_type_token(const struct ecma *ecma, struct cursor *c, bool full,
 	uint32_t token = ecma_read_number(c);
 
 	c->failed |= (token & 3) > 1;
-	put_type_name(ecma, token & 1 ? TYPE_REF : TYPE_DEF, token >> 2, full, 0, out);
+	if (out)
+		put_type_name(ecma, token & 1 ? TYPE_REF : TYPE_DEF, token >> 2, full, 0, out);
 }
 
 void ecma_put_declaring_type(const struct ecma *ecma, uint32_t method, struct buf *out)
@@ -245,6 +249,7 @@ struct printer {
 	struct cursor *c;
 	struct buf *out;
 	bool instance; /* spell it as a full type name, not as in a signature */
+	bool nameless; /* the text is not wanted, only its end */
 	int depth;
 };
 
@@ -309,7 +314,7 @@ static void put_type(struct printer *p)
 	case ELEMENT_VALUE_TYPE:
 	case ELEMENT_CLASS:
 		buf_text(p->out, p->instance ? "" : "class ");
-		put_type_token(p->ecma, p->c, p->instance, p->out);
+		put_type_token(p->ecma, p->c, p->instance, p->nameless ? NULL : p->out);
 		break;
 	case ELEMENT_TYPE_PARAMETER:
 	case ELEMENT_METHOD_PARAMETER:
@@ -330,11 +335,9 @@ static void put_type(struct printer *p)
 		put_type(p);
 		break;
 	default:
-		if (element < ARRAY_SIZE(primitives) && primitives[element])
-			buf_printf(p->out, "%sSystem.%s", p->instance ? "" : "class ",
-				   primitives[element]);
-		else
-			p->c->failed = true;
+		p->c->failed |= element >= ARRAY_SIZE(primitives) || !primitives[element];
+		buf_text(p->out, p->instance ? "System." : "class System.");
+		buf_text(p->out, p->c->failed ? "" : primitives[element]);
 	}
 	p->depth--;
 }
@@ -349,5 +352,7 @@ void ecma_put_signature(const struct ecma *ecma, uint32_t method, struct buf *ou
 
 void ecma_put_instance(const struct ecma *ecma, struct cursor *c, struct buf *out)
 {
-	put_type(&(struct printer){ .ecma = ecma, .c = c, .out = out, .instance = true });
+	auto_vec struct buf ignored = { 0 };
+
+	put_type(&(struct printer){ ecma, c, out ?: &ignored, .instance = true, .nameless = !out });
 }

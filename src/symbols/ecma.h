@@ -55,5 +55,8 @@ const char *ecma_method_name(const struct ecma *ecma, uint32_t method);
 void ecma_put_declaring_type(const struct ecma *ecma, uint32_t method, struct buf *out);
 /* Appends "void  (int32,class System.String)". */
 void ecma_put_signature(const struct ecma *ecma, uint32_t method, struct buf *out);
-/* Reads a type and appends "List`1[System.Int32]". Fails `c` on a type from another module. */
+/*
+ * Reads a type and appends "List`1[System.Int32]", unless `out` is NULL. Fails `c` on a type from
+ * another module.
+ */
 void ecma_put_instance(const struct ecma *ecma, struct cursor *c, struct buf *out);

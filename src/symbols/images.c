@@ -23,6 +23,7 @@ static void close_image(struct images *images, struct image *image)
 		image->assemblies = assembly->next;
 		ready_to_run_close(&assembly->tables);
 		pe_close(&assembly->pe);
+		read_cache_clear(&images->cache);
 		free(assembly);
 	}
 	debug_file_close(&image->debug);
@@ -153,7 +154,8 @@ static const struct frame *name_native(struct images *images, struct image *imag
 	return frames_intern(images->frames, image->module, start, name);
 }
 
-static struct assembly_image *find_assembly(struct image *image, uint64_t offset)
+static struct assembly_image *find_assembly(struct images *images, struct image *image,
+					    uint64_t offset)
 {
 	struct pe_file pe;
 
@@ -167,6 +169,7 @@ static struct assembly_image *find_assembly(struct image *image, uint64_t offset
 		return NULL;
 	struct assembly_image *assembly = xcalloc(1, sizeof(*assembly));
 	assembly->pe = pe;
+	assembly->pe.cache = &images->cache;
 	assembly->file_module = image->module;
 	assembly->next = image->assemblies;
 	image->assemblies = assembly;
@@ -186,7 +189,7 @@ struct image_code image_locate(struct images *images, struct image *image, int r
 		code.frame = name_native(images, image, code.address);
 		return code;
 	}
-	struct assembly_image *assembly = find_assembly(image, offset);
+	struct assembly_image *assembly = find_assembly(images, image, offset);
 	if (assembly && pe_rva(&assembly->pe, offset, &rva))
 		return (struct image_code){ .address = rva, .assembly = assembly };
 	code.frame = frames_intern(images->frames, image->module, 0, NULL);

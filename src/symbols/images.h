@@ -18,8 +18,7 @@ struct assembly_image {
 };
 
 struct image {
-	int fd; /* held open, so that it outlives its process and its name; -1 if it cannot be had
-		 */
+	int fd; /* held open, to outlive its process and its name; -1 if it cannot be had */
 	char *path;
 	struct elf_file *elf;
 	struct debug_file debug;
@@ -35,6 +34,7 @@ struct images {
 	struct map by_identity;
 	size_t released; /* since the last trim that left none unused */
 	struct kallsyms kernel;
+	struct read_cache cache;
 	struct map late; /* module index to `struct debug_file` */
 };
 

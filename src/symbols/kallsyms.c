@@ -1,5 +1,6 @@
 #include "symbols/kallsyms.h"
 
+#include <ctype.h>
 #include <stdio.h>
 
 #include "base/text.h"
@@ -7,28 +8,50 @@
 /* Symbols have no sizes, so this stands in for code that none of them covers. */
 #define LARGEST_FUNCTION (256 * KIB)
 
+/* "ADDRESS TYPE NAME", and for a module a tab and "[MODULE]". There are over 100,000 lines. */
+static void add_line(struct kallsyms *table, const char *line)
+{
+	uint64_t start = 0;
+
+	for (; isxdigit((unsigned char)*line); line++)
+		start = start << 4 | ((*line & 0xf) + (*line > '9' ? 9 : 0));
+	if (!start || *line != ' ' || ((line[1] | 0x20) != 't' && (line[1] | 0x20) != 'w') ||
+	    line[2] != ' ' || text_starts(line + 3, "__pfx_"))
+		return;
+	const char *name = line + 3, *end = name + strcspn(name, "\t\n");
+	const char *module = text_starts(end, "\t[") ? end + 2 : "";
+	vec_push(&table->symbols, (struct kernel_symbol){ start, table->names.len, 0 });
+	buf_bytes(&table->names, name, end - name);
+	buf_u8(&table->names, 0);
+	buf_bytes(&table->names, module, *module ? strcspn(module, "]\n") : 0);
+	buf_u8(&table->names, 0);
+}
+
+static bool is_sorted(const struct kallsyms *table)
+{
+	for (size_t i = 1; i < table->symbols.len; i++) {
+		if (table->symbols.at[i].start < table->symbols.at[i - 1].start)
+			return false;
+	}
+	return true;
+}
+
 static void load(struct kallsyms *table)
 {
 	FILE *file = fopen("/proc/kallsyms", "re");
 	auto_free char *line = NULL;
+	char buffer[16 * KIB]; /* stdio would read a KiB at a time */
 	size_t size = 0;
 
 	table->loaded = true;
 	if (!file)
 		return;
-	while (getline(&line, &size, file) > 0) {
-		char *rest;
-		uint64_t start = strtoul(line, &rest, 16);
-		const char *type = text_next_item(&rest, " "), *name = text_next_item(&rest, "\t");
-		if (!start || !name || !strchr("tTwW", *type) || text_starts(name, "__pfx_"))
-			continue;
-		const char *module = text_next_item(&rest, "[]") ?: "";
-		vec_push(&table->symbols, (struct kernel_symbol){ start, table->names.len, 0 });
-		buf_bytes(&table->names, name, strlen(name) + 1);
-		buf_bytes(&table->names, module, strlen(module) + 1);
-	}
+	setvbuf(file, buffer, _IOFBF, sizeof(buffer));
+	while (getline(&line, &size, file) > 0)
+		add_line(table, line);
 	fclose(file);
-	vec_sort(&table->symbols, compare_leading_u64);
+	if (!is_sorted(table))
+		vec_sort(&table->symbols, compare_leading_u64);
 }
 
 static const struct frame *intern(struct frames *frames, const char *module, const char *name)

@@ -8,8 +8,14 @@
 #define MAX_PARTS 1024
 #define HEADER_WORDS 6
 
+/* With its range, so that a search touches only the methods that it needs. */
+struct member {
+	uint64_t start, size;
+	struct method *method;
+};
+
 struct bucket {
-	VEC(struct method *) methods;
+	VEC(struct member) methods;
 	bool marked_absent;
 };
 
@@ -33,7 +39,7 @@ static void end_life(struct methods *table, struct method *method, uint64_t time
 static void add_to_bucket(struct methods *table, struct bucket *bucket, struct method *method)
 {
 	for (size_t i = bucket->methods.len; i--;) {
-		struct method *other = bucket->methods.at[i];
+		struct method *other = bucket->methods.at[i].method;
 		bool overlaps = other->start < method->start + method->size &&
 				method->start < other->start + other->size;
 		if (overlaps && other->loaded < method->loaded)
@@ -48,7 +54,7 @@ static void add_to_bucket(struct methods *table, struct bucket *bucket, struct m
 	table->changes += bucket->marked_absent;
 	bucket->marked_absent = false;
 	method->references++;
-	vec_push(&bucket->methods, method);
+	vec_push(&bucket->methods, (struct member){ method->start, method->size, method });
 }
 
 struct method *methods_add(struct methods *table, const struct method *method)
@@ -85,9 +91,9 @@ void methods_unload(struct methods *table, const struct method *method)
 void methods_unload_all(struct methods *table, uint64_t time)
 {
 	map_each(struct bucket, bucket, &table->buckets) {
-		vec_each(method, &bucket->methods) {
-			if ((*method)->loaded < time)
-				end_life(table, *method, time);
+		vec_each(member, &bucket->methods) {
+			if (member->method->loaded < time)
+				end_life(table, member->method, time);
 		}
 	}
 }
@@ -100,8 +106,9 @@ struct method *methods_find(const struct methods *table, uint64_t address, uint6
 	struct method *best = NULL;
 
 	for (size_t i = 0; bucket && i < bucket->methods.len; i++) {
-		struct method *method = bucket->methods.at[i];
-		if (address - method->start >= method->size || method->loaded > time ||
+		const struct member *member = &bucket->methods.at[i];
+		struct method *method = member->method;
+		if (address - member->start >= member->size || method->loaded > time ||
 		    (!method->loaded && method->unloaded < time))
 			continue;
 		if (!best || method->loaded > best->loaded ||
@@ -118,7 +125,7 @@ bool methods_ever_at(const struct methods *table, uint64_t address)
 	const struct bucket *bucket = map_find_id(&table->buckets, address >> BUCKET_SHIFT);
 
 	for (size_t i = 0; bucket && i < bucket->methods.len; i++) {
-		if (address - bucket->methods.at[i]->start < bucket->methods.at[i]->size)
+		if (address - bucket->methods.at[i].start < bucket->methods.at[i].size)
 			return true;
 	}
 	return false;
@@ -134,8 +141,8 @@ void methods_mark_absent(struct methods *table, uint64_t address)
 void methods_deinit(struct methods *table)
 {
 	map_each(struct bucket, bucket, &table->buckets) {
-		vec_each(method, &bucket->methods)
-			release(table, *method);
+		vec_each(member, &bucket->methods)
+			release(table, member->method);
 		vec_free(&bucket->methods);
 	}
 	map_clear(&table->buckets);

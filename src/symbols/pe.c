@@ -82,6 +82,7 @@ void pe_close(struct pe_file *pe)
 {
 	vec_free(&pe->sections);
 	vec_free(&pe->functions);
+	vec_free(&pe->first_of_page);
 }
 
 bool pe_rva(const struct pe_file *pe, uint64_t offset, uint32_t *ret)
@@ -101,7 +102,8 @@ bool pe_read(const struct pe_file *pe, uint32_t rva, void *out, size_t len)
 	vec_each(section, &pe->sections) {
 		uint32_t within = rva - section->rva;
 		if (within < section->size && len <= section->size - within)
-			return file_read_at(pe->fd, out, len, pe->start + section->offset + within);
+			return read_cache_read(pe->cache, pe->fd, out, len,
+					       pe->start + section->offset + within);
 	}
 	return false;
 }
@@ -140,17 +142,20 @@ static void load_functions(struct pe_file *pe)
 		struct pe_function function = { .begin = cursor_u32(&c) };
 		function.end = pe->is_arm64 ? 0 : cursor_u32(&c);
 		function.unwind_info = cursor_u32(&c);
+		while (pe->first_of_page.len <= MIN(function.begin, MAX_PART) / KIB)
+			vec_push(&pe->first_of_page, pe->functions.len);
 		vec_push(&pe->functions, function);
 	}
 }
 
 const struct pe_function *pe_function_at(struct pe_file *pe, uint32_t rva)
 {
-	size_t low = 0;
-
 	if (pe->exceptions.size)
 		load_functions(pe);
-	for (size_t high = pe->functions.len; low < high;) {
+	size_t pages = pe->first_of_page.len, page = MIN(rva / KIB, pages - 1);
+	size_t low = pages ? pe->first_of_page.at[page] : 0;
+	for (size_t high = page + 1 < pages ? pe->first_of_page.at[page + 1] : pe->functions.len;
+	     low < high;) {
 		size_t middle = (low + high) / 2;
 		if (pe->functions.at[middle].begin <= rva)
 			low = middle + 1;

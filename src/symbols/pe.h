@@ -3,6 +3,7 @@
 
 #include "base/buf.h"
 #include "base/cursor.h"
+#include "symbols/read_cache.h"
 
 /* An address relative to the image's base, and a size. */
 struct pe_range {
@@ -22,10 +23,12 @@ struct pe_file {
 	int fd;		/* borrowed */
 	uint64_t start; /* in the file, which is not 0 inside a single-file app */
 	uint64_t end;
+	struct read_cache *cache; /* borrowed, or NULL */
 	bool is_arm64;
 	VEC(struct pe_section) sections;
 	struct pe_range exceptions, metadata, ready_to_run;
 	VEC(struct pe_function) functions; /* loaded on first use */
+	VEC(uint32_t) first_of_page;	   /* how many of them begin before each KiB of the image */
 };
 
 /* False if there is no PE header at `start`. */

@@ -65,18 +65,17 @@ static bool seek_element(struct cursor *c, uint32_t index)
 /* The signature of a generic instantiation. Returns its MethodDef row, or 0. */
 static uint32_t read_instance(const struct ready_to_run *image, struct cursor *c, struct buf *owner)
 {
-	auto_vec struct buf ignored = { 0 };
 	uint32_t flags = ecma_read_number(c);
 
 	if (flags &
 	    (METHOD_BY_SLOT | METHOD_BY_REFERENCE | METHOD_CONSTRAINED | METHOD_IN_OTHER_MODULE))
 		return 0;
 	if (flags & METHOD_HAS_OWNER)
-		ecma_put_instance(&image->ecma, c, owner ?: &ignored);
+		ecma_put_instance(&image->ecma, c, owner);
 	uint32_t method = ecma_read_number(c);
 	for (uint32_t n = flags & METHOD_HAS_ARGUMENTS ? ecma_read_number(c) : 0; n && !c->failed;
 	     n--)
-		ecma_put_instance(&image->ecma, c, &ignored);
+		ecma_put_instance(&image->ecma, c, NULL);
 	return c->failed ? 0 : method;
 }
 

@@ -43,7 +43,7 @@ static const struct {
 	{ "TypedReference", "TypedReference", "refany" },
 };
 
-static bool accept(const char **text, const char *word)
+static inline bool accept(const char **text, const char *word)
 {
 	bool found = text_starts(*text, word);
 
@@ -101,8 +101,11 @@ static size_t cut_arity(char *name)
 
 static void put_short_name(struct buf *out, const char *name)
 {
-	for (size_t i = 0; text_starts(name, "System.") && i < ARRAY_SIZE(keywords); i++) {
-		if (strcmp(name + strlen("System."), keywords[i].full) == 0) {
+	const char *rest = name;
+	bool is_system = accept(&rest, "System.") && !strchr(rest, '.');
+
+	for (size_t i = 0; is_system && i < ARRAY_SIZE(keywords); i++) {
+		if (*rest == *keywords[i].full && strcmp(rest, keywords[i].full) == 0) {
 			buf_text(out, keywords[i].csharp);
 			return;
 		}
@@ -117,9 +120,13 @@ static void read_nesting(const char **text, name_list *names)
 {
 	do {
 		struct buf name = { 0 };
-		for (; **text && !strchr("+[],&*", **text); (*text)++) {
-			if (**text == '\\' && (*text)[1])
-				(*text)++;
+		for (;; (*text)++) {
+			size_t len = strcspn(*text, "+[],&*\\");
+			buf_bytes(&name, *text, len);
+			*text += len;
+			if (**text != '\\')
+				break;
+			*text += (*text)[1] != '\0';
 			buf_u8(&name, **text);
 		}
 		vec_push(names, buf_string(&name));
@@ -130,15 +137,17 @@ static void put_arguments(struct buf *out, const name_list *arguments, size_t fr
 {
 	size_t end = from + MIN(count, arguments->len - MIN(from, arguments->len));
 
-	for (size_t i = from; i < end && out->len < MAX_OUTPUT; i++)
-		buf_printf(out, "%s%s%s", i == from ? "<" : ", ", arguments->at[i],
-			   i + 1 == end ? ">" : "");
+	for (size_t i = from; i < end && out->len < MAX_OUTPUT; i++) {
+		buf_text(out, i == from ? "<" : ", ");
+		buf_text(out, arguments->at[i]);
+		buf_text(out, i + 1 == end ? ">" : "");
+	}
 }
 
 /* Code for reference types is shared, so the runtime does not know which one. Call it T, T1, T2. */
 static char *shared_parameter(char letter, size_t index, bool alone)
 {
-	return alone ? xasprintf("%c", letter) : xasprintf("%c%zu", letter, index + 1);
+	return alone ? xstrndup(&letter, 1) : xasprintf("%c%zu", letter, index + 1);
 }
 
 static void read_full_type(const char **text, struct buf *out, name_list *arguments, int depth);
@@ -232,7 +241,9 @@ static void read_generic_parameter(struct signature *s, struct buf *out)
 	size_t index = strtoul(s->text, &end, 10);
 	bool known = !of_method && index < s->type_arguments->len;
 	auto_free char *letter =
-		shared_parameter(of_method && s->type_arguments->len ? 'U' : 'T', index, !index);
+		known ? NULL :
+			shared_parameter(of_method && s->type_arguments->len ? 'U' : 'T', index,
+					 !index);
 
 	s->text = end;
 	buf_text(out, known ? s->type_arguments->at[index] : letter);

@@ -1,6 +1,7 @@
 /* raw_stack.h - what the kernel knows of a thread's stack at one moment, before any unwinding. */
 #pragma once
 
+#include "base/alloc.h"
 #include "base/cursor.h"
 
 /* What overload leaves of a copy: enough to get out of a leaf, and on to the kernel's chain. */
@@ -21,3 +22,20 @@ struct raw_stack {
 	uint64_t general[16]; /* x86-64 only, by DWARF number */
 	struct cursor copy;   /* of the user stack, from `sp` up */
 };
+
+/* The bytes that `stack` borrows. */
+static inline size_t raw_stack_extent(const struct raw_stack *stack)
+{
+	return (stack->kernel.len + stack->user.len) * sizeof(uint64_t) + stack->copy.len;
+}
+
+/* Moves them to `storage`, which is 8-aligned, and returns their end there. */
+static inline void *raw_stack_move(struct raw_stack *stack, void *storage)
+{
+	uint8_t *at = storage;
+
+	stack->kernel.at = move_bytes(&at, stack->kernel.at, stack->kernel.len * sizeof(uint64_t));
+	stack->user.at = move_bytes(&at, stack->user.at, stack->user.len * sizeof(uint64_t));
+	stack->copy.data = move_bytes(&at, stack->copy.data, stack->copy.len);
+	return at;
+}

@@ -24,16 +24,12 @@ static bool add_leaf_caller(struct walk *walk, const struct frame *leaf)
 	return site && (site->frame == leaf || walk_add(walk, site->frame));
 }
 
-static bool follows_call(struct walk *walk, uint64_t address)
+bool ends_with_arm64_call(const uint8_t before[CALL_WINDOW])
 {
-	uint32_t before;
+	uint32_t last;
 
-	if (!space_is_mapped(walk->space, address - 1, walk->time))
-		return false;
-	struct code code = space_look_up(walk->space, address - 1, walk->time, true);
-	return space_read_code(walk->space, &code, address - sizeof(before), &before,
-			       sizeof(before)) &&
-	       ((before & BL_MASK) == BL || (before & BLR_MASK) == BLR);
+	memcpy(&last, before + CALL_WINDOW - sizeof(last), sizeof(last));
+	return (last & BL_MASK) == BL || (last & BLR_MASK) == BLR;
 }
 
 /*
@@ -52,7 +48,7 @@ static uint64_t find_first_record(struct walk *walk)
 		return 0;
 	uint64_t record = stack->sp + frame.offset;
 	if (!walk_read(walk, record, &next) || !walk_read(walk, record + 8, &address) ||
-	    next <= record || !follows_call(walk, address & ADDRESS_MASK))
+	    next <= record || !walk_follows_call(walk, address & ADDRESS_MASK))
 		return 0;
 	return frame.has_record || walk_add(walk, walk->frames->gap) ? record : 0;
 }

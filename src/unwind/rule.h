@@ -55,4 +55,5 @@ int64_t prologue_depth(struct cursor start);
 
 #define CALL_WINDOW 7
 bool ends_with_call(const uint8_t before[CALL_WINDOW]);
+bool ends_with_arm64_call(const uint8_t before[CALL_WINDOW]);
 bool is_signal_return(struct cursor next);

@@ -42,3 +42,35 @@ void trail_extend(struct trail *trail, size_t kept, const footprint_list *walked
 	for (size_t i = walked->len; i--;)
 		trail->steps.at[trail->steps.len++] = walked->at[i];
 }
+
+bool trail_meets_chain(struct trail *trail, const struct raw_stack *stack)
+{
+	for (struct footprint here = { .sp = stack->sp, .rbp = stack->fp };
+	     trail->usable && here.rbp >= here.sp;) {
+		struct cursor record = cursor_at(stack->copy, here.rbp - stack->sp);
+		here.sp = here.rbp + 16;
+		here.rbp = cursor_u64(&record);
+		here.ip = cursor_u64(&record);
+		if (record.failed)
+			return false;
+		if (trail_joins(trail, stack, &here))
+			return true;
+	}
+	return false;
+}
+
+void trail_put_frames(const struct trail *trail, frame_list *out)
+{
+	vec_reserve(out, out->len + trail->usable);
+	for (size_t i = trail->usable; i--;)
+		out->at[out->len++] = trail->steps.at[i].frame;
+}
+
+void trail_prefetch(const struct trail *trail, const struct raw_stack *stack)
+{
+	vec_each(step, &trail->steps) {
+		uint64_t offset = step->sp - 8 - stack->sp;
+		if (offset < stack->copy.len)
+			__builtin_prefetch(stack->copy.data + offset);
+	}
+}

@@ -27,5 +27,10 @@ struct trail {
 
 /* Whether the rest of the stack, from `here` on, is that of the first `trail->usable` steps. */
 bool trail_joins(struct trail *trail, const struct raw_stack *stack, const struct footprint *here);
+/* The same for the first frame on the stack's frame-pointer chain at which it does. */
+bool trail_meets_chain(struct trail *trail, const struct raw_stack *stack);
+/* Appends the frames of the usable steps, leaf first. */
+void trail_put_frames(const struct trail *trail, frame_list *out);
 /* Keeps the first `kept` steps, and adds `walked`, which run the other way. */
 void trail_extend(struct trail *trail, size_t kept, const footprint_list *walked);
+void trail_prefetch(const struct trail *trail, const struct raw_stack *stack);

@@ -1,20 +1,12 @@
 #include "base/text.h"
 #include "unwind/walk.h"
 
-/* Most processes on a machine run little code, so the cache starts small. */
-#define FIRST_CACHE_BITS 7
-#define MOST_CACHE_BITS 16
 #define TRAIL_BITS 6
 /* Threads have stacks of their own, so an address in such units mostly tells one from another. */
 #define STACK_SHIFT 20
-#define INTERRUPTED (1UL << 63)
-#define CODE_WINDOW 24
-
-#ifdef __x86_64__
-#define IS_X86_64 true
-#else
-#define IS_X86_64 false
-#endif
+/* About what changes from one sample of a thread to the next. */
+#define PREFETCHED_STACK 1536
+#define PREFETCHED_SITES 10
 
 /* The last frames of a thread, which follow a return address in libc's start-up code. */
 struct root_tail {
@@ -28,10 +20,8 @@ struct unwinder {
 	struct root_tail roots[2]; /* by length: other threads have 1, the main thread 2 */
 	struct trail trails[1 << TRAIL_BITS];
 	footprint_list walked;
-	struct site uncached;
-	struct site *cache;
-	unsigned cache_bits;
-	size_t evictions; /* since it last grew */
+	frame_list outer;
+	struct sites sites;
 };
 
 struct unwinder *unwinder_new(struct images *images, struct space *space)
@@ -40,8 +30,7 @@ struct unwinder *unwinder_new(struct images *images, struct space *space)
 
 	u->images = images;
 	u->space = space;
-	u->cache_bits = FIRST_CACHE_BITS;
-	u->cache = xcalloc(1UL << u->cache_bits, sizeof(*u->cache));
+	sites_init(&u->sites, space);
 	return u;
 }
 
@@ -50,88 +39,17 @@ void unwinder_free(struct unwinder *u)
 	for (size_t i = 0; i < ARRAY_SIZE(u->trails); i++)
 		vec_free(&u->trails[i].steps);
 	vec_free(&u->walked);
-	free(u->cache);
+	vec_free(&u->outer);
+	sites_deinit(&u->sites);
 	free(u);
-}
-
-static struct site *cache_slot(const struct unwinder *u, uint64_t key)
-{
-	return &u->cache[key * 0x9e3779b97f4a7c15 >> (64 - u->cache_bits)];
-}
-
-static void grow_cache(struct unwinder *u)
-{
-	size_t count = 1UL << u->cache_bits++;
-	auto_free struct site *old = u->cache;
-
-	u->cache = xcalloc(2 * count, sizeof(*u->cache));
-	u->evictions = 0;
-	for (size_t i = 0; i < count; i++) {
-		if (old[i].epoch)
-			*cache_slot(u, old[i].key) = old[i];
-	}
-}
-
-static struct rule find_rule(struct space *space, const struct code *code, uint64_t address,
-			     bool interrupted)
-{
-	uint8_t bytes[CODE_WINDOW];
-	struct cursor next = cursor_over(NULL, 0);
-	struct method_part part;
-	uint64_t within = address - !interrupted;
-
-	if (code->kind == CODE_STUB)
-		return (struct rule){ .kind = RULE_STUB };
-	if (code->kind == CODE_MANAGED && space_method_part(space, code, within, &part)) {
-		size_t len = interrupted ? MIN(sizeof(bytes), part.end - address) : 0;
-		if (len && space_read_code(space, code, address, bytes, len))
-			next = cursor_over(bytes, len);
-		return rule_from_unwind_codes(&part, address, next);
-	}
-	if (code->kind != CODE_NATIVE)
-		return (struct rule){ .kind = RULE_NONE };
-	struct rule rule = rule_from_cfi(code->image.elf, within - code->bias);
-	/* Inside sigreturn itself, the thread stands just after those instructions. */
-	for (int back = 0; rule.kind == RULE_NONE && back <= (interrupted ? 9 : 0); back++) {
-		if (space_read_code(space, code, address - back, bytes, 9) &&
-		    is_signal_return(cursor_over(bytes, 9)))
-			rule.kind = RULE_SIGNAL;
-	}
-	return rule.kind == RULE_NONE ?
-		       rule_from_path_to_return(code->image.elf, address - code->bias) :
-		       rule;
 }
 
 struct site *walk_site(struct walk *walk, uint64_t address, bool interrupted)
 {
-	struct unwinder *u = walk->unwinder;
-	uint64_t key = address ^ (interrupted ? INTERRUPTED : 0), epoch = space_epoch(u->space) + 1;
-	struct site *site = cache_slot(u, key);
+	struct site *site =
+		sites_find(&walk->unwinder->sites, address, interrupted, walk->time, walk->final);
 
-	if (site->key == key && site->epoch == epoch && site->since <= walk->time &&
-	    (walk->final || !site->provisional))
-		return site;
-	/* A call may be a function's last instruction, so its return address lies in the next one.
-	 */
-	struct code code = space_look_up(u->space, address - !interrupted, walk->time, walk->final);
-	if (!code.settled) {
-		walk->unsettled = true;
-		return NULL;
-	}
-	if (!code.lasting)
-		site = &u->uncached;
-	else
-		u->evictions += site->epoch && site->key != key;
-	*site = (struct site){ key,
-			       epoch,
-			       code.since,
-			       code.frame,
-			       .kind = code.kind,
-			       .provisional = code.provisional,
-			       .lasting = code.lasting,
-			       .follows_call = -1 };
-	if (IS_X86_64)
-		site->rule = find_rule(u->space, &code, address, interrupted);
+	walk->unsettled |= !site;
 	return site;
 }
 
@@ -148,7 +66,8 @@ bool walk_follows_call(struct walk *walk, uint64_t address)
 		site->follows_call =
 			(int8_t)(space_read_code(walk->space, &code, address - sizeof(before),
 						 before, sizeof(before)) &&
-				 ends_with_call(before));
+				 (IS_X86_64 ? ends_with_call(before) :
+					      ends_with_arm64_call(before)));
 	}
 	return site && site->follows_call;
 }
@@ -212,8 +131,7 @@ static void add_kernel_frames(struct walk *walk)
 
 static struct walk begin(struct unwinder *u, uint64_t time, bool final, frame_list *out)
 {
-	if (u->cache_bits < MOST_CACHE_BITS && u->evictions > 1UL << u->cache_bits >> 2)
-		grow_cache(u);
+	sites_prepare(&u->sites);
 	return (struct walk){ .unwinder = u,
 			      .space = u->space,
 			      .frames = u->images->frames,
@@ -222,10 +140,14 @@ static struct walk begin(struct unwinder *u, uint64_t time, bool final, frame_li
 			      .out = out };
 }
 
+static struct trail *trail_at(struct unwinder *u, uint64_t sp)
+{
+	return &u->trails[(sp >> STACK_SHIFT) * 0x9e3779b97f4a7c15 >> (64 - TRAIL_BITS)];
+}
+
 static struct trail *choose_trail(struct unwinder *u, uint64_t sp, uint64_t time)
 {
-	struct trail *trail =
-		&u->trails[(sp >> STACK_SHIFT) * 0x9e3779b97f4a7c15 >> (64 - TRAIL_BITS)];
+	struct trail *trail = trail_at(u, sp);
 	uint64_t epoch = space_epoch(u->space);
 
 	if (trail->epoch != epoch || trail->since > time)
@@ -236,24 +158,66 @@ static struct trail *choose_trail(struct unwinder *u, uint64_t sp, uint64_t time
 	return trail;
 }
 
+static bool follow(struct walk *walk, const struct raw_stack *stack)
+{
+	frame_list *out = walk->out;
+	bool rooted = !stack->user.len; /* a thread that is exiting has only its kernel stack */
+
+	walk->stack = stack;
+	walk->walked = &walk->unwinder->walked;
+	walk->trail = choose_trail(walk->unwinder, stack->sp, walk->time);
+	if (!walk->shelved)
+		trail_prefetch(walk->trail, stack);
+	add_kernel_frames(walk);
+	if (stack->has_registers)
+		rooted = IS_X86_64 ? walk_x86_64(walk) : walk_arm64(walk);
+	if (!rooted || !out->len) {
+		out->len -= out->len && *vec_last(out) == walk->frames->gap;
+		vec_push(out, walk->frames->cut);
+	}
+	return !walk->unsettled;
+}
+
 bool unwind_stack(struct unwinder *u, const struct raw_stack *stack, uint64_t time, bool final,
 		  frame_list *out)
 {
 	struct walk walk = begin(u, time, final, out);
-	bool rooted =
-		!stack->user.len; /* a thread that is exiting has only its kernel stack left */
 
-	walk.stack = stack;
-	walk.walked = &u->walked;
-	walk.trail = choose_trail(u, stack->sp, time);
-	add_kernel_frames(&walk);
-	if (stack->has_registers)
-		rooted = IS_X86_64 ? walk_x86_64(&walk) : walk_arm64(&walk);
-	if (!rooted || !out->len) {
-		out->len -= out->len && *vec_last(out) == walk.frames->gap;
-		vec_push(out, walk.frames->cut);
-	}
-	return !walk.unsettled;
+	return follow(&walk, stack);
+}
+
+/* New code is mostly near the leaf, and the chain leads past it to frames that we have seen. */
+struct shelved_stack unwind_shelve(struct unwinder *u, const struct raw_stack *stack, uint64_t time)
+{
+	struct trail *trail = choose_trail(u, stack->sp, time);
+	struct shelved_stack shelved = { .raw = *stack };
+
+	if (!trail_meets_chain(trail, stack))
+		return shelved;
+	u->outer.len = 0;
+	trail_put_frames(trail, &u->outer);
+	shelved.outer = stack_of(&u->outer);
+	shelved.outer_ip = trail->steps.at[trail->usable - 1].ip;
+	shelved.outer_sp = trail->steps.at[trail->usable - 1].sp;
+	shelved.raw.copy.len = shelved.outer_sp - stack->sp;
+	return shelved;
+}
+
+void unwind_resume(struct unwinder *u, const struct shelved_stack *shelved, uint64_t time,
+		   frame_list *out)
+{
+	struct walk walk = begin(u, time, true, out);
+
+	walk.shelved = shelved;
+	follow(&walk, &shelved->raw);
+}
+
+void unwind_prefetch(struct unwinder *u, const struct raw_stack *stack)
+{
+	sites_prefetch(&u->sites, stack->ip, true);
+	prefetch_bytes(stack->copy.data, MIN(stack->copy.len, PREFETCHED_STACK));
+	for (uint32_t i = 1; i < MIN(stack->user.len, PREFETCHED_SITES); i++)
+		sites_prefetch(&u->sites, stack->user.at[i], false);
 }
 
 void unwind_name_addresses(struct unwinder *u, struct address_list addresses, uint64_t time,

@@ -12,12 +12,27 @@
 struct unwinder *unwinder_new(struct images *images, struct space *space);
 void unwinder_free(struct unwinder *unwinder);
 
+/* A stack that waits for the names of its code. */
+struct shelved_stack {
+	struct raw_stack raw;
+	/* If its outer frames are known already, the copy ends where they begin. */
+	struct stack outer;
+	uint64_t outer_ip, outer_sp;
+};
+
 /*
  * Appends to `out`, leaf first. Unless `final` is set, it returns false on meeting code whose name
- * may be yet to come; the caller then keeps the input, and tries again later.
+ * may be yet to come; the caller then shelves the stack, and resumes later.
  */
 bool unwind_stack(struct unwinder *unwinder, const struct raw_stack *stack, uint64_t time,
 		  bool final, frame_list *out);
+/* The result borrows from `stack`, and until the next call from the unwinder. */
+struct shelved_stack unwind_shelve(struct unwinder *unwinder, const struct raw_stack *stack,
+				   uint64_t time);
+void unwind_resume(struct unwinder *unwinder, const struct shelved_stack *shelved, uint64_t time,
+		   frame_list *out);
+/* Starts fetching the memory that unwinding `stack` is likely to read. */
+void unwind_prefetch(struct unwinder *unwinder, const struct raw_stack *stack);
 /* For the return addresses that the runtime's own stack walk found. */
 void unwind_name_addresses(struct unwinder *unwinder, struct address_list addresses, uint64_t time,
 			   frame_list *out);

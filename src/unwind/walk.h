@@ -1,20 +1,9 @@
 /* walk.h - the state of one stack walk, shared by unwind.c and the walker of each architecture. */
 #pragma once
 
-#include "unwind/rule.h"
+#include "unwind/sites.h"
 #include "unwind/trail.h"
 #include "unwind/unwind.h"
-
-/* All that we know of one instruction address. */
-struct site {
-	uint64_t key;
-	uint64_t epoch, since;
-	const struct frame *frame;
-	struct rule rule;
-	uint8_t kind; /* enum code_kind */
-	bool provisional, lasting;
-	int8_t follows_call; /* -1 until someone asks */
-};
 
 struct walk {
 	struct unwinder *unwinder;
@@ -25,14 +14,12 @@ struct walk {
 	bool final;
 	bool unsettled; /* once set, the walk's result is thrown away */
 	frame_list *out;
-	struct trail *trail;	/* of the thread, or NULL */
-	footprint_list *walked; /* since the last frame that a trail cannot hold */
+	const struct shelved_stack *shelved; /* what `stack` is part of, or NULL */
+	struct trail *trail;		     /* of the thread, or NULL */
+	footprint_list *walked;		     /* since the last frame that a trail cannot hold */
 };
 
-/*
- * `address` is a return address, unless the thread was `interrupted` there. Valid until the next
- * call. NULL, with `unsettled` set, if the answer has to wait.
- */
+/* As sites_find(). With NULL, it sets `unsettled`. */
 struct site *walk_site(struct walk *walk, uint64_t address, bool interrupted);
 /* Whether `address` lies just after a call instruction, as every true return address does. */
 bool walk_follows_call(struct walk *walk, uint64_t address);

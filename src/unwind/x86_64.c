@@ -163,10 +163,20 @@ static bool join_trail(struct walk *walk, const struct registers *r)
 	    !trail_joins(trail, walk->stack, &(struct footprint){ r->ip, r->sp, .rbp = r->rbp }) ||
 	    out->len + trail->usable >= MAX_STACK_DEPTH)
 		return false;
-	vec_reserve(out, out->len + trail->usable);
-	for (size_t i = trail->usable; i--;)
-		out->at[out->len++] = trail->steps.at[i].frame;
+	trail_put_frames(trail, out);
 	trail_extend(trail, trail->usable, walk->walked);
+	return true;
+}
+
+static bool join_shelved(struct walk *walk, const struct registers *r)
+{
+	const struct shelved_stack *shelved = walk->shelved;
+
+	if (!shelved || !shelved->outer.depth || r->interrupted || r->sp != shelved->outer_sp ||
+	    r->ip != shelved->outer_ip || walk->out->len + shelved->outer.depth >= MAX_STACK_DEPTH)
+		return false;
+	for (uint32_t i = 0; i < shelved->outer.depth; i++)
+		vec_push(walk->out, shelved->outer.frames[i]);
 	return true;
 }
 
@@ -201,7 +211,7 @@ bool walk_x86_64(struct walk *walk)
 	uint64_t earlier[2] = { 0 }; /* the addresses of the last two frames */
 
 	for (bool first = true;; first = false) {
-		if (join_trail(walk, &r))
+		if (join_shelved(walk, &r) || join_trail(walk, &r))
 			return true;
 		const struct site *found = walk_site(walk, r.ip, r.interrupted);
 		if (!found || (found->kind == CODE_UNMAPPED && !first) ||

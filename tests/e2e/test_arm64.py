@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from harness import TOP, Missing, Trace, figure, has, is_rooted, is_whole, managed, share
+from test_thread_time import THREADS
 
 CALLERS = ["Lab.Program.Run", "Lab.Program.Main"]
-WAITS = {"sleeper": ("Waits.Sleep()", "sleep"), "locker": ("Waits.TakeLock()", "lock"),
-         "waiter": ("Waits.WaitForTask()", "wait"), "reader": ("Waits.ReadPipe(Stream)", "io")}
+WAITS = {thread: (method, reason) for thread, reason, method in THREADS if reason != "gc"}
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,6 @@
 """Overload costs detail, never truth; and nothing that a target or a file does can hang us."""
 
+import fcntl
 import os
 import pty
 import re
@@ -14,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import DNTRACE, App, Process, Recorder, Trace, dntrace, fails, figure, has, wait_until
+from harness import DNTRACE, App, Process, Recorder, Trace, dntrace, fails, figure, has, is_whole, managed, share, wait_until
 
 
 def switches(pid):
@@ -49,6 +50,25 @@ def test_a_switch_storm_adds_up_and_does_not_crowd_out_samples(app, path, paused
     assert "CPU samples" not in lost and figure("samples for each 20 ms", 20 * events["Universal.Events/cpu"] / cpu_ms) > 0.5
     if paused:
         assert lost["context switches"] > 0 and f"Lost: {sum(lost.values()):,}" in trace.log
+
+
+def test_samples_stay_exact_while_the_output_is_blocked_and_their_ring_goes_round(app, path):
+    app.warm("chain 300")
+    app.warm("split 100")
+    reading, writing = os.pipe()
+    fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, 4096)
+    with Recorder(app.pid, "-", "--profile", "cpu-sampling", "--frequency", 1000, stdout=writing) as recorder, open(reading, "rb") as pipe:
+        os.close(writing)
+        app.run("split 1500")  # fills the pipe
+        cpu_ms = app.run("chain 500")["cpu_ms"]
+        app.run("split 500")  # other stacks take the place of those
+        recorder.process.send_signal(signal.SIGINT)
+        path.write_bytes(pipe.read())
+        recorder.wait()
+    trace = Trace(path)
+    inside = [e.stack for e in trace.samples if "Lab.Chain." in e.stack[0]]
+    assert "CPU samples" not in trace.report()["lost"] and figure("samples for each ms", len(inside) / cpu_ms) > 0.8
+    assert figure("exact", share(inside, lambda s: managed(s)[-2:] == ["Lab.Chain.A", "Lab.Program.Main"] and is_whole(s))) >= 0.99
 
 
 def test_lost_switches_add_up_to_the_kernels_count(app, path):

@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 
+#include "base/arena.h"
 #include "base/clock.h"
 #include "base/config.h"
 #include "base/file.h"
@@ -173,6 +174,33 @@ TEST(a_map_agrees_with_an_array_through_random_changes)
 		count++;
 	}
 	assert_int_equal(count, map_count(&map));
+}
+
+TEST(an_arena_keeps_what_is_in_use_and_gives_back_the_rest)
+{
+	enum { LIVE = 100 };
+	struct {
+		uint8_t *at;
+		size_t len;
+	} pieces[LIVE] = { 0 };
+	struct arena arena = { 0 };
+	uint64_t seed = 11;
+
+	for (size_t step = 0; step < 20000 + LIVE; step++) {
+		size_t i = step % LIVE, intact = 0;
+		for (size_t at = 0; at < pieces[i].len; at++)
+			intact += pieces[i].at[at] == i;
+		assert_int_equal(intact, pieces[i].len);
+		if (pieces[i].at)
+			arena_free(&arena, pieces[i].at);
+		if (step >= 20000)
+			continue;
+		pieces[i].len = step % 500 ? next_random(&seed) % KIB : 100 * KIB;
+		pieces[i].at = memset(arena_alloc(&arena, pieces[i].len), (int)i, pieces[i].len);
+		assert_true((uintptr_t)pieces[i].at % 8 == 0 && arena.bytes < 400 * KIB);
+	}
+	arena_deinit(&arena);
+	assert_int_equal(arena.bytes, 0);
 }
 
 TEST(sizes_are_told_from_times)

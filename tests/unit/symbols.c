@@ -1,4 +1,7 @@
+#include <sys/mman.h>
+
 #include "symbols/methods.h"
+#include "symbols/read_cache.h"
 #include "trace/managed_name.h"
 #include "unit.h"
 
@@ -26,7 +29,8 @@ TEST(methods_are_named_as_their_author_wrote_them)
 		{ "Program", "<<Main>$>g__Helper|0_0", "void  ()", "Program.Main.Helper()" },
 		{ "dynamicClass", "lambda_method1", "void  (pMT: 00007F12,int32)",
 		  "lambda_method1(?, int)" },
-
+		{ "A.B\\+C\\[\\]+D\\", "F", "void  (class System.IO.String)",
+		  "A.B+C[].D\\.F(String)" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
@@ -90,4 +94,32 @@ TEST(one_address_names_each_method_in_its_time_whatever_the_order_of_reports)
 	report(&table, "fourth", 110, NEVER);
 	assert_int_equal(table.count, 1);
 	methods_deinit(&table);
+}
+
+TEST(cached_reads_agree_with_plain_ones_up_to_the_end_of_each_file)
+{
+	enum { SIZE = 3 * 1000 * 1000 + 7 };
+	struct read_cache cache = { 0 };
+	uint64_t seed = 5;
+	int fds[2];
+
+	for (size_t i = 0; i < ARRAY_SIZE(fds); i++) {
+		auto_vec struct buf bytes = { 0 };
+		while (bytes.len < SIZE)
+			buf_u32(&bytes, next_random(&seed));
+		fds[i] = memfd_create("test", MFD_CLOEXEC);
+		assert_int_equal(write(fds[i], bytes.at, SIZE), SIZE);
+	}
+	for (size_t step = 0; step < 50000; step++) {
+		uint8_t cached[80], plain[80];
+		size_t len = 1 + next_random(&seed) % sizeof(plain);
+		uint64_t offset = SIZE + 20 - next_random(&seed) % (step % 4 < 2 ? SIZE : 200);
+		bool exists = file_read_at(fds[step % 2], plain, len, offset);
+		assert_int_equal(read_cache_read(&cache, fds[step % 2], cached, len, offset),
+				 exists);
+		assert_memory_equal(cached, plain, exists ? len : 0);
+	}
+	read_cache_clear(&cache);
+	close(fds[0]);
+	close(fds[1]);
 }

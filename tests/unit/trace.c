@@ -1,6 +1,7 @@
 #include <stdio.h>
 
 #include "load/load.h"
+#include "nettrace/numbering.h"
 #include "nettrace/writer.h"
 #include "trace/facts.h"
 #include "trace/merge.h"
@@ -134,6 +135,29 @@ static long read_back(const char *path, const struct transcript *written, bool *
 	vec_free(&read.text);
 	tables_deinit(&tables);
 	return len;
+}
+
+TEST(keys_keep_their_numbers_and_differ_by_scope_length_and_any_bit)
+{
+	enum { BYTES = 100 };
+	struct numbering table = { 0 };
+
+	for (int round = 0; round < 3; round++) {
+		uint32_t count = 0;
+		for (size_t len = 0; len <= BYTES; len++) {
+			for (size_t bit = 0; bit <= 8 * len + 1; bit++) {
+				uint8_t key[BYTES + 1] = { 0 };
+				key[bit / 8] = 1 << bit % 8;
+				uint32_t *number = numbering_slot(&table, bit > 8 * len, key, len);
+				count++;
+				assert_int_equal(*number, round == 1 ? count : 0);
+				*number = count;
+			}
+		}
+		if (round == 1)
+			numbering_reset(&table);
+	}
+	numbering_deinit(&table);
 }
 
 TEST(what_is_written_is_read_back_across_table_resets)

@@ -153,3 +153,29 @@ TEST(a_trail_is_joined_only_while_its_words_are_unchanged)
 		&inner));
 	vec_free(&trail.steps);
 }
+
+TEST(the_frame_pointer_chain_leads_past_unknown_frames_to_a_trail)
+{
+	/* Two frame records, of which the second returns into the trail; then the trail's own. */
+	uint64_t words[] = { 0, 0x1020, 0x888, 0, 0x1030, 0x200, 0, 0x300 };
+	struct raw_stack stack = { .sp = 0x1000,
+				   .fp = 0x1008,
+				   .copy = cursor_over(words, sizeof(words)) };
+	auto_vec footprint_list walked = { 0 };
+	struct trail trail = { 0 };
+
+	vec_push(&walked, (struct footprint){ 0x100, 0x1010, .rbp = 0x1030 });
+	vec_push(&walked, (struct footprint){ 0x200, 0x1030, 0x1030, .rbp_slot = 0x1030 });
+	vec_push(&walked, (struct footprint){ 0x300, 0x1040, .rbp = 0 });
+	trail_extend(&trail, 0, &walked);
+	trail.usable = trail.steps.len;
+	assert_true(trail_meets_chain(&trail, &stack));
+	assert_int_equal(trail.usable, 2);
+	words[1] = 0x1008; /* a loop */
+	trail.usable = trail.steps.len;
+	assert_false(trail_meets_chain(&trail, &stack));
+	stack.fp = UINT64_MAX - 7;
+	trail.usable = trail.steps.len;
+	assert_false(trail_meets_chain(&trail, &stack));
+	vec_free(&trail.steps);
+}
