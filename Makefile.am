@@ -58,7 +58,7 @@ libdntrace_a_SOURCES = \
 	src/record/roster.c src/record/roster.h src/record/scope.c src/record/scope.h \
 	src/record/sources.c src/record/sources.h src/record/stream_input.c src/record/target.c \
 	src/record/target.h src/record/transport.c src/record/transport.h src/record/waiters.c \
-	src/record/wakeups.c src/record/wakeups.h \
+	src/record/wakeups.c src/record/wakeups.h src/record/watchdog.c src/record/watchdog.h \
 	src/report/digest.c src/report/digest.h src/report/gc.c src/report/jit.c \
 	src/report/overview.c src/report/overview.h src/report/page.c src/report/report.c \
 	src/report/report.h src/report/stacks.c src/report/summary.c src/report/threads.c \

@@ -1,7 +1,13 @@
 #include "base/arena.h"
 
-#include <sanitizer/asan_interface.h>
 #include <stdint.h>
+
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(at, len) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(at, len) ((void)0)
+#endif
 
 #define BLOCK_WORDS (64 * KIB / sizeof(uint64_t))
 

@@ -150,6 +150,7 @@ static struct error *serve(struct agent *a, const struct arguments *arguments)
 					  .attached = on_attached,
 					  .started = on_started,
 					  .check = on_check,
+					  .abandon = abandon,
 					  .context = a };
 
 	TRY(parse(a, arguments));

@@ -13,6 +13,8 @@ extern const struct command collect_linux_command, collect_command, agent_comman
 void say(const char *format, ...) printf_like(1);
 void warn(const char *format, ...) printf_like(1);
 void print_error(const struct error *err);
+/* Prints it and ends the program, with no cleaning up. */
+_Noreturn void abandon(const struct error *err);
 /* A line that the next one replaces. It shows only on a terminal. */
 void show_status(const char *format, ...) printf_like(1);
 void clear_status(void);

@@ -234,11 +234,17 @@ static struct error *collect(struct collection *c, struct tables *tables)
 	const char *duration = arguments_get(arguments, "duration"),
 		   *output = arguments_get(arguments, "output");
 	auto_vec directory_list directories = { 0 };
-	struct recorder_config config = { c->request->plan,	  &c->scope,
-					  &directories,		  .tables = tables,
-					  .sink = &c->sink,	  .describe = print_setting,
-					  .notice = print_notice, .started = on_started,
-					  .check = on_check,	  .context = c };
+	struct recorder_config config = { c->request->plan,
+					  &c->scope,
+					  &directories,
+					  .tables = tables,
+					  .sink = &c->sink,
+					  .describe = print_setting,
+					  .notice = print_notice,
+					  .started = on_started,
+					  .check = on_check,
+					  .abandon = abandon,
+					  .context = c };
 
 	if (duration)
 		TRY(duration_parse(duration, &config.duration));

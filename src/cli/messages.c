@@ -55,3 +55,9 @@ void print_error(const struct error *err)
 	if (err->remedy)
 		say("        Hint: %s", err->remedy);
 }
+
+void abandon(const struct error *err)
+{
+	print_error(err);
+	_exit(err->status);
+}

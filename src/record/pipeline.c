@@ -156,7 +156,9 @@ static void advance(struct pipeline *p)
 	p->bytes_after_release = p->arena.bytes;
 	if (sink->advance && p->begun && !p->failure && p->end == NEVER) {
 		p->released = MAX(p->released, limit);
+		pipeline_enter_sink(p);
 		p->failure = sink->advance(sink, p->released);
+		pipeline_note_progress(p);
 	}
 }
 
@@ -164,8 +166,10 @@ static void flush(struct pipeline *p)
 {
 	struct sink *sink = p->config.sink;
 
+	pipeline_enter_sink(p);
 	if (p->begun && !p->failure && sink->flush)
 		p->failure = sink->flush(sink);
+	pipeline_note_progress(p);
 	p->flushed_at = p->tick;
 }
 
@@ -289,6 +293,7 @@ static void *run(void *context)
 				pipeline_expect(p, next);
 			}
 			queue_consumed(p->config.queue, message);
+			pipeline_note_progress(p);
 			more &= handle(p, message);
 		}
 		p->failed = p->failure != NULL;
@@ -307,9 +312,22 @@ bool pipeline_failed(const struct pipeline *p)
 	return p->failed;
 }
 
-struct error *pipeline_join(struct pipeline *p)
+uint64_t pipeline_progress(const struct pipeline *p)
 {
-	pthread_join(p->thread, NULL);
+	return p->progress;
+}
+
+bool pipeline_await_end(struct pipeline *p, uint64_t timeout)
+{
+	uint64_t deadline = clock_read(CLOCK_REALTIME) + timeout;
+
+	return pthread_timedjoin_np(p->thread, NULL,
+				    &(struct timespec){ (time_t)(deadline / SECOND),
+							(long)(deadline % SECOND) }) == 0;
+}
+
+struct error *pipeline_result(struct pipeline *p)
+{
 	return p->failure;
 }
 

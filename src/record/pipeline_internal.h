@@ -87,7 +87,20 @@ struct pipeline {
 	uint64_t unmapped_events;
 	struct error *failure;
 	atomic_bool failed;
+	uint64_t steps;
+	_Atomic uint64_t progress;
 };
+
+static inline void pipeline_note_progress(struct pipeline *p)
+{
+	atomic_store_explicit(&p->progress, ++p->steps, memory_order_relaxed);
+}
+
+/* Until the next note of progress. */
+static inline void pipeline_enter_sink(struct pipeline *p)
+{
+	atomic_store_explicit(&p->progress, 0, memory_order_relaxed);
+}
 
 /* Copies the record, with all that it points to, and the unnamed `addresses` of its stack. */
 struct held *pipeline_hold(struct pipeline *p, struct process *process, const struct record *record,

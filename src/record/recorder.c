@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/proc.h"
 #include "record/intake.h"
-#include "record/pipeline.h"
+#include "record/watchdog.h"
 
 #define TICK (50 * MILLISECOND)
 #define LEISURELY_TICK (150 * MILLISECOND)
@@ -29,6 +29,7 @@ struct recorder {
 	struct roster roster;
 	struct intake intake;
 	struct pipeline *pipeline;
+	struct watchdog watchdog;
 	int changed_fd;
 	pollfd_list fds;
 };
@@ -187,6 +188,7 @@ static struct error *start_pipeline(struct recorder *r)
 		.wait_stack_size = plan_wants_stacks(config->plan, EVENT_THREAD_STATES) ?
 					   config->plan->stack_size :
 					   0 });
+	r->watchdog.pipeline = r->pipeline;
 	return pipeline_start(r->pipeline);
 }
 
@@ -238,6 +240,9 @@ static struct error *record(struct recorder *r, const char **reason)
 		roster_prepare(&r->roster);
 		intake_drain(&r->intake);
 		roster_update(&r->roster);
+		const char *warning = watchdog_look(&r->watchdog);
+		if (warning)
+			give_notice(r, warning);
 		if (r->roster.failure)
 			return NULL;
 		if (!began && is_ready(r)) {
@@ -266,7 +271,10 @@ static struct error *wind_down(struct recorder *r, const char *reason)
 	roster_finish(&r->roster, end);
 	struct error *err = r->roster.failure;
 	queue_push(&r->queue, message_new(reason && !err ? MESSAGE_FINISH : MESSAGE_ABORT, 0));
-	return error_first(err, pipeline_join(r->pipeline));
+	struct error *stuck = watchdog_await_end(&r->watchdog);
+	if (stuck)
+		r->config->abandon(stuck);
+	return error_first(err, pipeline_result(r->pipeline));
 }
 
 static struct error *run(struct recorder *r)

@@ -29,6 +29,8 @@ struct recorder_config {
 	void (*started)(void *context);
 	/* Many times a second. Returns the reason to stop, or NULL. */
 	const char *(*check)(void *context, uint64_t elapsed);
+	/* Has to end the program at once, as a thread of ours is stuck. */
+	void (*abandon)(const struct error *why);
 	void *context;
 };
 

@@ -36,11 +36,13 @@ void pipeline_emit(struct pipeline *p, struct record *record)
 	}
 	p->released = record->time;
 	stack_quality_add(&p->quality, &p->config.tables->frames, record->stack);
+	pipeline_enter_sink(p);
 	if (!p->begun && sink->begin)
 		p->failure = sink->begin(sink, &p->config.info);
 	p->begun = true;
 	if (!p->failure)
 		p->failure = sink->record(sink, record);
+	pipeline_note_progress(p);
 }
 
 static bool only_writes_events(const struct frame *frame)

@@ -1,10 +1,13 @@
 """Overload costs detail, never truth; and nothing that a target or a file does can hang us."""
 
+import contextlib
+import ctypes
 import fcntl
 import os
 import pty
 import re
 import resource
+import shutil
 import signal
 import socket
 import struct
@@ -15,7 +18,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import DNTRACE, App, Process, Recorder, Trace, dntrace, fails, figure, has, is_whole, managed, share, wait_until
+from harness import DNTRACE, App, Missing, Process, Recorder, Trace, dntrace, fails, figure, has, is_whole, managed, share, wait_until
 
 
 def switches(pid):
@@ -187,6 +190,41 @@ def test_a_disk_that_is_really_full(app, tmp_path):
         assert result.stdout == "2\n" and "No space left on device" in result.stderr
         assert any(has(e.stack, "Mishaps.Wander") for e in Trace(tmp_path / name).samples)
     wait_until(lambda: not app.session_count(), "the sessions have ended")
+
+
+@contextlib.contextmanager
+def hanging(file):
+    """Reading the file hangs meanwhile, as the kernel waits for a permission that we never give."""
+    libc = ctypes.CDLL(None, use_errno=True)
+    cloexec, class_content, mark_add, access_permission = 0x1, 0x4, 0x1, 0x20000
+    group = libc.fanotify_init(cloexec | class_content, os.O_RDONLY)
+    if group < 0 or libc.fanotify_mark(group, mark_add, ctypes.c_uint64(access_permission), -1, bytes(file)) < 0:
+        raise Missing(f"fanotify cannot hold up reads here: {os.strerror(ctypes.get_errno())}")
+    try:
+        yield
+    finally:
+        os.close(group)
+
+
+@pytest.mark.parametrize("recovers", [True, False], ids=["for a while", "for good"])
+def test_a_targets_file_system_that_hangs(recovers, path, tmp_path):
+    program = Path(shutil.copy(shutil.which("yes"), tmp_path))
+    with Process([program], stdout=subprocess.DEVNULL) as target, contextlib.ExitStack() as stall:
+        target.process.send_signal(signal.SIGSTOP)
+        stall.enter_context(hanging(program))
+        with Recorder(target.pid, path, "--profile", "cpu-sampling", "--frequency", 100) as recorder:
+            wait_until(lambda: path.exists() and path.stat().st_size, "the file has begun")
+            target.process.send_signal(signal.SIGCONT)
+            assert "has hung for five seconds" in recorder.process.stderr.readline()
+            if recovers:
+                stall.close()
+            recorder.process.send_signal(signal.SIGINT)
+            trace = recorder.wait(0 if recovers else 2)
+        assert target.process.poll() is None
+    if recovers:
+        assert len(trace.samples) > 100 and not trace.report()["lost"]
+    else:
+        assert "so the trace ends where that began" in trace.log and trace.named("Dntrace", "Process")
 
 
 def test_with_no_terminal_and_nobody_reading_its_messages(app, path):

@@ -93,6 +93,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	unwind_stack(unwinder, &stack, 1, flags & 8, &out);
 	if (out.len > MAX_STACK_DEPTH)
 		abort();
+	/* Again, with the trail that this has left. */
+	struct shelved_stack shelved = unwind_shelve(unwinder, &stack, 1);
+	out.len = 0;
+	unwind_resume(unwinder, &shelved, 1, &out);
+	if (out.len > MAX_STACK_DEPTH || shelved.raw.copy.len > stack.copy.len)
+		abort();
 	walk_arm64(&(struct walk){ unwinder, space, &frames, &stack, 1, true, .out = &out });
 	unwinder_free(unwinder);
 	space_free(space);
