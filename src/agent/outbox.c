@@ -60,8 +60,10 @@ char *outbox_totals(const struct outbox *o)
 	return buf_string(&text);
 }
 
-/* The same trouble is repeated once a minute, or when it first costs a profile. Takes over
- * `failure`. */
+/*
+ * The same trouble is repeated once a minute, or when it first costs a profile. Takes over
+ * `failure`.
+ */
 static char *complaint_about(struct outbox *o, struct error *failure)
 {
 	auto_free char *why = error_text(failure);

@@ -24,7 +24,8 @@ struct parcel {
 	unsigned server_errors;
 };
 
-/* Replaces one of the same name. The value is made valid and short; an empty one removes the label.
+/*
+ * Replaces one of the same name. The value is made valid and short; an empty one removes the label.
  */
 void labels_set(label_list *labels, const char *name, const char *value);
 /* NAME=VALUE */

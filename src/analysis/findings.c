@@ -71,8 +71,10 @@ void findings_observe(struct findings *f, const struct observation *o)
 	switch (o->view) {
 	case VIEW_CPU:
 		own = cpu_owner(o->stack);
-		/* An idle pool thread spins for a moment before it parks, in time that nobody else
-		 * wants. */
+		/*
+		 * An idle pool thread spins for a moment before it parks, in time that nobody else
+		 * wants.
+		 */
 		if (text_starts(own->name ?: "", "System.Threading.LowLevelLifoSemaphore."))
 			f->cpu.weight += o->weight;
 		else
@@ -82,8 +84,10 @@ void findings_observe(struct findings *f, const struct observation *o)
 		observe_blocked(f, o, own);
 		break;
 	case VIEW_LOCKS:
-		/* The runtime holds its tracing lock for a moment when a session stops. That is our
-		 * doing. */
+		/*
+		 * The runtime holds its tracing lock for a moment when a session stops. That is our
+		 * doing.
+		 */
 		if (!text_starts(o->stack.frames[o->owner]->name ?: "",
 				 "System.Diagnostics.Tracing."))
 			add(&f->locks, own, o);

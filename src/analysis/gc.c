@@ -58,8 +58,10 @@ static void sum_workers(const struct process *process, uint64_t now,
 	}
 }
 
-/* The collection is done by the thread that asked for it, or with server GC by a thread for each
- * heap. */
+/*
+ * The collection is done by the thread that asked for it, or with server GC by a thread for each
+ * heap.
+ */
 static void begin_pause(struct process *process, const struct threads *threads,
 			const struct record *record)
 {
@@ -130,8 +132,10 @@ void gc_add(struct gc *gc, const struct threads *threads, const struct record *r
 		return;
 	struct process *process = map_intern_id(&gc->processes, record->pid, sizeof(*process));
 	struct gc_pause *pause = &process->pause;
-	/* Two threads can ask at once, as a GC and the tiered compiler do. One then waits for the
-	 * other. */
+	/*
+	 * Two threads can ask at once, as a GC and the tiered compiler do. One then waits for the
+	 * other.
+	 */
 	bool ours = pause->start && (record->tid == pause->tid || process->collected);
 	if (id == CLR_GC_SUSPEND_BEGIN && clr_suspends_for_gc(record_number(record, "Reason")) &&
 	    !(pause->start && pause->suspend_ns == 0))

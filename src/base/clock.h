@@ -10,9 +10,10 @@
 #define MILLISECOND 1000000UL
 #define SECOND 1000000000UL
 
+/* 0 if there is no such clock. */
 static inline uint64_t clock_read(clockid_t clock)
 {
-	struct timespec now;
+	struct timespec now = { 0 };
 
 	clock_gettime(clock, &now);
 	return now.tv_sec * SECOND + now.tv_nsec;

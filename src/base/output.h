@@ -23,7 +23,8 @@ struct output {
 	struct error *failure; /* of the stream */
 };
 
-/* Checks that `path` can be written. "-" is standard output, which `binary` refuses on a terminal.
+/*
+ * Checks that `path` can be written. "-" is standard output, which `binary` refuses on a terminal.
  */
 struct error *output_open(struct output *output, const char *path, bool binary);
 /* A regular file that has no name and lies in memory. */

@@ -1,4 +1,5 @@
-/* destination.h - where a recording goes: one file or pipe, rotating files, or a flight recorder.
+/*
+ * destination.h - where a recording goes: one file or pipe, rotating files, or a flight recorder.
  */
 #pragma once
 

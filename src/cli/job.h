@@ -1,4 +1,5 @@
-/* job.h - what report, script, convert and a live --format share: records into one kind of report.
+/*
+ * job.h - what report, script, convert and a live --format share: records into one kind of report.
  */
 #pragma once
 
@@ -35,7 +36,8 @@ struct job {
 
 /* Reads the filter, --view and --symbols. Free `symbol_directories` afterwards. */
 struct error *job_parse(const struct arguments *arguments, struct job_request *request);
-/* Opens `path`, or standard output for NULL, unless it is one of the `inputs`, which end with NULL.
+/*
+ * Opens `path`, or standard output for NULL, unless it is one of the `inputs`, which end with NULL.
  */
 struct error *job_open_output(struct output *output, const char *path, bool binary,
 			      const char *const *inputs);

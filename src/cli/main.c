@@ -58,7 +58,8 @@ static struct error *dispatch(char **argv)
 
 int main(int argc, char **argv)
 {
-	/* Left to itself, malloc() raises this, and large arrays that we have freed stay with us.
+	/*
+	 * Left to itself, malloc() raises this, and large arrays that we have freed stay with us.
 	 */
 	mallopt(M_MMAP_THRESHOLD, MIB);
 	struct error *err = dispatch(argv + (argc > 0));

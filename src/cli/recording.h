@@ -48,7 +48,8 @@ struct error *choose_scope(const struct arguments *arguments, struct scope *scop
 struct error *reach_target(struct scope *scope, int signal_fd);
 /* Returns the reason to stop, or NULL if the signal was the command's affair. */
 const char *obey_signal(const struct scope *scope, const struct signalfd_siginfo *signal);
-/* After a recording that ended with `err`: sees a command to its end, and passes on its exit code.
+/*
+ * After a recording that ended with `err`: sees a command to its end, and passes on its exit code.
  */
 struct error *settle_command(struct scope *scope, int signal_fd, struct error *err);
 /* These suit `struct recorder_config`. */

@@ -1,10 +1,14 @@
-/* The Trace Event format of Chromium and Perfetto: thread states, CPU stacks, GC pauses,
- * activities. */
+/*
+ * The Trace Event format of Chromium and Perfetto: thread states, CPU stacks, GC pauses,
+ * activities.
+ */
 #include "export/export.h"
 #include "trace/values.h"
 
-/* Slices on one track have to nest, so stacks and pauses get tracks of their own, above any real
- * tid. */
+/*
+ * Slices on one track have to nest, so stacks and pauses get tracks of their own, above any real
+ * tid.
+ */
 #define STACK_TRACKS (1U << 24)
 #define GC_TRACK (1U << 25)
 #define MAX_OPEN_ACTIVITIES 200000
@@ -127,8 +131,10 @@ static void observe(struct report *report, const struct observation *o)
 	}
 }
 
-/* A stop belongs to the latest start of its name with its activity id, or failing that on its
- * thread. */
+/*
+ * A stop belongs to the latest start of its name with its activity id, or failing that on its
+ * thread.
+ */
 static struct error *on_record(struct report *report, const struct thread *thread,
 			       const struct record *record)
 {

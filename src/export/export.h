@@ -1,4 +1,5 @@
-/* export.h - other tools' formats. Each is a kind of report, and docs/other-tools.md describes it.
+/*
+ * export.h - other tools' formats. Each is a kind of report, and docs/other-tools.md describes it.
  */
 #pragma once
 

@@ -157,7 +157,8 @@ static uint32_t type_id(struct report *report, const struct schema *schema)
 		 });
 	if (is_tracepoint) {
 		vec_push(&f->tracepoints, perf_tracepoint_describe(schema, *id));
-		/* perf sched must find ours under these names: the real ones lack most switch-ins.
+		/*
+		 * perf sched must find ours under these names: the real ones lack most switch-ins.
 		 */
 		if (schema->format && report->analysis->threads.has_states &&
 		    strcmp(schema->provider, "sched") == 0 &&

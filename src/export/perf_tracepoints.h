@@ -1,5 +1,7 @@
-/* perf_tracepoints.h - any event as a tracepoint, which is the only kind whose fields perf can
- * show. */
+/*
+ * perf_tracepoints.h - any event as a tracepoint, which is the only kind whose fields perf can
+ * show.
+ */
 #pragma once
 
 #include "trace/record.h"
@@ -10,7 +12,8 @@ struct perf_tracepoint {
 
 typedef VEC(struct perf_tracepoint) perf_tracepoint_list;
 
-/* A kernel tracepoint keeps its format, under the new `id`. Any other event gets one made for it.
+/*
+ * A kernel tracepoint keeps its format, under the new `id`. Any other event gets one made for it.
  */
 struct perf_tracepoint perf_tracepoint_describe(const struct schema *schema, uint32_t id);
 /* Replaces `raw` with the record as that format lays it out. */

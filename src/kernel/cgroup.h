@@ -28,7 +28,8 @@ void cpu_limits_close(struct cpu_limits *limits);
 /* The throttling since the last call. */
 struct throttling cpu_limit_poll(struct cpu_limit *limit);
 
-/* `name` is a cgroup's directory, or its path as /proc/PID/cgroup has it. The caller frees `*ret`.
+/*
+ * `name` is a cgroup's directory, or its path as /proc/PID/cgroup has it. The caller frees `*ret`.
  */
 struct error *cgroup_find(const char *name, char **ret);
 /* Appends the processes in `directory` and in the cgroups below it. */

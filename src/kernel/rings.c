@@ -180,8 +180,7 @@ static void consume(struct perf_mmap *map, size_t *taken, record_visitor *visit,
 
 /*
  * Each record is visited one turn late, by when its start has been fetched. One that does not
- * follow on from the last is not lent: it may wrap around, and then it is in a buffer that libperf
- * reuses.
+ * follow on from the last is not lent: if it wraps around, it is in a buffer that libperf reuses.
  */
 static void lend(struct perf_mmap *map, struct ring *ring, size_t *taken, record_visitor *visit,
 		 void *context)
@@ -235,7 +234,7 @@ void rings_reclaim(struct rings *rings)
 		ring->lent = 0;
 }
 
-/* That is between the second wake-up and the third, so one may pass while the borrower is busy. */
+/* Five twelfths lie between the second wake-up and the third, so the borrower may miss one. */
 bool rings_need_room(const struct rings *rings)
 {
 	vec_each(ring, &rings->per_cpu) {

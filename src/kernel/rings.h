@@ -32,10 +32,10 @@ struct rings {
  */
 struct error *rings_open(struct rings *rings, size_t bytes, bool lends);
 void rings_close(struct rings *rings);
-/* Hands each waiting record to `visit`. Returns whether a ring was so full that some may be lost.
- */
+/* Hands each waiting record to `visit`. True if a ring was so full that some may be lost. */
 bool rings_drain(struct rings *rings, record_visitor *visit, void *context);
 void rings_reclaim(struct rings *rings);
+/* Whether so much is lent that the reclaim cannot wait for the next drain. */
 bool rings_need_room(const struct rings *rings);
 
 /* An error for a failed perf_event_open(), with the remedy that fits `errnum`. */

@@ -167,7 +167,8 @@ static void add_fields(struct schema_draft *draft, const struct tep_format_field
 
 struct error *tracepoint_parse(const char *system, char *format, struct schema_draft *draft)
 {
-	/* The print format is not needed, and the library cannot parse all that kernels put there.
+	/*
+	 * The print format is not needed, and the library cannot parse all that kernels put there.
 	 */
 	const char *print = strstr(format, "\nprint fmt:");
 	auto_free char *layout =

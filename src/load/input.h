@@ -16,8 +16,10 @@ struct input {
 /* Reads as far as the header. Call input_close() even if this fails. */
 struct error *input_open(struct input *input, const struct load_config *config);
 void input_close(struct input *input);
-/* Reads from the start. `callbacks` may be NULL. Whole blocks also go to `copy`, unless that is
- * NULL. */
+/*
+ * Reads from the start. `callbacks` may be NULL. Whole blocks also go to `copy`, unless that is
+ * NULL.
+ */
 struct error *input_read(struct input *input, const struct nettrace_callbacks *callbacks,
 			 void *context, FILE *copy);
 /* Allows input_read() more than once. For a pipe, that takes a temporary file. */

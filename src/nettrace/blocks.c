@@ -207,7 +207,8 @@ static void read_labels(struct nettrace_reader *r, struct cursor *c)
 	}
 }
 
-/* Reports the events between `*last` and `reached` as lost. Numbers wrap, or restart with a thread.
+/*
+ * Reports the events between `*last` and `reached` as lost. Numbers wrap, or restart with a thread.
  */
 static void note_sequence(struct nettrace_reader *r, uint32_t last, uint32_t reached,
 			  uint64_t ticks)

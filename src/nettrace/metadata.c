@@ -27,7 +27,8 @@ static void read_type_v4(struct cursor *c, struct schema_draft *draft, bool size
 {
 	uint32_t type = cursor_u32(c);
 
-	/* Only EventSource.Write() makes nested fields. It declares a bool of 4 bytes but writes 1.
+	/*
+	 * Only EventSource.Write() makes nested fields. It declares a bool of 4 bytes but writes 1.
 	 */
 	if (type == FIELD_BOOL32 && depth)
 		type = FIELD_U8;
@@ -92,12 +93,15 @@ bool metadata_read_v4(struct cursor *c, struct schema_draft *draft)
 		}
 		c->failed |= tag.failed;
 	}
-	/* Fields that we cannot make out cost the event its decoding, not its place in the trace.
+	/*
+	 * Fields that we cannot make out cost the event its decoding, not its place in the trace.
 	 */
 	if (c->failed)
 		draft->fields.len = 0;
-	/* EventSource.Write() wraps its fields in a struct without a name, which hides them in
-	 * viewers. */
+	/*
+	 * EventSource.Write() wraps its fields in a struct without a name, which hides them in
+	 * viewers.
+	 */
 	struct field *first = draft->fields.at;
 	if (draft->fields.len && first->type == FIELD_STRUCT && !*first->name)
 		memmove(first, first + 1, --draft->fields.len * sizeof(*first));

@@ -29,8 +29,10 @@ void exposure_stop(struct exposure *e)
 {
 	auto_close int connection = -1;
 
-	/* Hanging up would end it too, but only after we are gone. A session that has ended must
-	 * not be stopped. */
+	/*
+	 * Hanging up would end it too, but only after we are gone. A session that has ended must
+	 * not be stopped.
+	 */
 	if (e->session.socket >= 0 && runtime_stage(e->target->pid) != RUNTIME_UNBORN &&
 	    !poll(&(struct pollfd){ e->session.socket, POLLIN, 0 }, 1, 0)) {
 		error_free(session_request_stop(&e->target->runtime.server, e->session.id,

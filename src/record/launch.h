@@ -25,7 +25,8 @@ struct launch {
 struct error *launch_prepare(struct launch *launch, char *const *argv, bool takes_stdout);
 /* Lets the child run the command, and fails if it cannot. */
 struct error *launch_release(struct launch *launch);
-/* Waits for the command, passing on the signals from `signal_fd`. Returns its code as a shell does.
+/*
+ * Waits for the command, passing on the signals from `signal_fd`. Returns its code as a shell does.
  */
 int launch_wait(struct launch *launch, int signal_fd);
 /* Ends the command: with SIGTERM, and after some seconds with SIGKILL. */

@@ -48,7 +48,8 @@ struct link {
 };
 
 struct error *link_start(struct link *link);
-/* Asks the thread to stop the sessions. It ends when their streams have, or go silent for too long.
+/*
+ * Asks the thread to stop the sessions. It ends when their streams have, or go silent for too long.
  */
 void link_stop(struct link *link);
 void link_join(struct link *link);

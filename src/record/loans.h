@@ -27,6 +27,5 @@ void loans_deinit(struct loans *loans);
 
 /* If so, there is no use in reading it. */
 bool loan_is_recalled(const struct message *loan);
-/* NULL if all that was read through `loan` holds. Else the sample's copy, for the caller to free.
- */
+/* NULL if all that was read through `loan` holds; else the copy, for the caller to free. */
 struct message *loan_return(struct message *loan);

@@ -12,15 +12,15 @@
 #define TIDY_INTERVAL (500 * MILLISECOND)
 #define LIMITS_INTERVAL (90 * MILLISECOND)
 #define FLUSH_INTERVAL (250 * MILLISECOND)
-/* A gap this long between ticks means that we were stopped, and the streams have yet to catch up.
+/*
+ * A gap this long between ticks means that we were stopped, and the streams have yet to catch up.
  */
 #define INTERRUPTION (300 * MILLISECOND)
 
 /* Past the first, shelved stacks lose their copies. Past the second, records leave early. */
 #define COPIES_LIMIT (64 * MIB)
 #define MERGE_LIMIT (192 * MIB)
-/* Records leave before each flush, or after this much. Many at once find the tables in the cache.
- */
+/* Records leave before each flush, or after this much: many at once keep the tables cached. */
 #define RELEASE_BATCH (8 * MIB)
 #define PREFETCHED_RECORD KIB
 
@@ -156,9 +156,9 @@ static void advance(struct pipeline *p)
 	p->bytes_after_release = p->arena.bytes;
 	if (sink->advance && p->begun && !p->failure && p->end == NEVER) {
 		p->released = MAX(p->released, limit);
-		pipeline_enter_sink(p);
+		pipeline_set_in_sink(p, true);
 		p->failure = sink->advance(sink, p->released);
-		pipeline_note_progress(p);
+		pipeline_set_in_sink(p, false);
 	}
 }
 
@@ -166,10 +166,10 @@ static void flush(struct pipeline *p)
 {
 	struct sink *sink = p->config.sink;
 
-	pipeline_enter_sink(p);
+	pipeline_set_in_sink(p, true);
 	if (p->begun && !p->failure && sink->flush)
 		p->failure = sink->flush(sink);
-	pipeline_note_progress(p);
+	pipeline_set_in_sink(p, false);
 	p->flushed_at = p->tick;
 }
 
@@ -293,7 +293,6 @@ static void *run(void *context)
 				pipeline_expect(p, next);
 			}
 			queue_consumed(p->config.queue, message);
-			pipeline_note_progress(p);
 			more &= handle(p, message);
 		}
 		p->failed = p->failure != NULL;
@@ -304,6 +303,9 @@ static void *run(void *context)
 struct error *pipeline_start(struct pipeline *p)
 {
 	int errnum = pthread_create(&p->thread, NULL, run, p);
+
+	if (!errnum)
+		pthread_getcpuclockid(p->thread, &p->cpu_clock);
 	return errnum ? error_errno(errnum, "cannot start a thread") : NULL;
 }
 
@@ -314,7 +316,7 @@ bool pipeline_failed(const struct pipeline *p)
 
 uint64_t pipeline_progress(const struct pipeline *p)
 {
-	return p->progress;
+	return p->in_sink ? 0 : clock_read(p->cpu_clock);
 }
 
 bool pipeline_await_end(struct pipeline *p, uint64_t timeout)

@@ -26,10 +26,9 @@ struct pipeline *pipeline_new(const struct pipeline_config *config);
 struct error *pipeline_start(struct pipeline *pipeline);
 /* Whether the sink has failed. Safe on any thread. */
 bool pipeline_failed(const struct pipeline *pipeline);
-/* It changes with all that gets done, and is 0 while the sink is at work. Safe on any thread. */
+/* Its thread's CPU time; 0 while the sink is at work, or after its end. Safe on any thread. */
 uint64_t pipeline_progress(const struct pipeline *pipeline);
-/* Whether MESSAGE_FINISH or MESSAGE_ABORT was handled within `timeout`. If so, do not call it
- * again. */
+/* True, once, if MESSAGE_FINISH or MESSAGE_ABORT is handled within `timeout`. */
 bool pipeline_await_end(struct pipeline *pipeline, uint64_t timeout);
 /* After its end: the sink's error. */
 struct error *pipeline_result(struct pipeline *pipeline);

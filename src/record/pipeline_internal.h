@@ -87,19 +87,13 @@ struct pipeline {
 	uint64_t unmapped_events;
 	struct error *failure;
 	atomic_bool failed;
-	uint64_t steps;
-	_Atomic uint64_t progress;
+	atomic_bool in_sink;
+	clockid_t cpu_clock; /* of its thread */
 };
 
-static inline void pipeline_note_progress(struct pipeline *p)
+static inline void pipeline_set_in_sink(struct pipeline *p, bool in_sink)
 {
-	atomic_store_explicit(&p->progress, ++p->steps, memory_order_relaxed);
-}
-
-/* Until the next note of progress. */
-static inline void pipeline_enter_sink(struct pipeline *p)
-{
-	atomic_store_explicit(&p->progress, 0, memory_order_relaxed);
+	atomic_store_explicit(&p->in_sink, in_sink, memory_order_relaxed);
 }
 
 /* Copies the record, with all that it points to, and the unnamed `addresses` of its stack. */

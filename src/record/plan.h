@@ -38,7 +38,8 @@ struct plan {
 	bool exposed; /* for another tool to record: tracepoints go by their bare names */
 };
 
-/* The options from one place, the command line or a profile. Start it zeroed but for two members.
+/*
+ * The options from one place, the command line or a profile. Start it zeroed but for two members.
  */
 struct plan_scope {
 	struct plan *plan;

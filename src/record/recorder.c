@@ -97,7 +97,8 @@ static struct error *plan_runtime_events(struct recorder *r)
 	return NULL;
 }
 
-/* Each thread takes a descriptor for each source and CPU. Where that is too many, watch the CPUs.
+/*
+ * Each thread takes a descriptor for each source and CPU. Where that is too many, watch the CPUs.
  */
 static void choose_breadth(struct recorder *r)
 {

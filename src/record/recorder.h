@@ -34,6 +34,8 @@ struct recorder_config {
 	void *context;
 };
 
-/* It forks, so any other thread has to be idle. If it fails before `started`, the sink was not
- * used. */
+/*
+ * It forks, so any other thread has to be idle. If it fails before `started`, the sink was not
+ * used.
+ */
 struct error *recorder_run(const struct recorder_config *config);

@@ -1,4 +1,5 @@
-/* The pipeline's last stage: records leave the merge in time order, and are completed for the sink.
+/*
+ * The pipeline's last stage: records leave the merge in time order, and are completed for the sink.
  */
 #include "base/clock.h"
 #include "base/text.h"
@@ -36,13 +37,13 @@ void pipeline_emit(struct pipeline *p, struct record *record)
 	}
 	p->released = record->time;
 	stack_quality_add(&p->quality, &p->config.tables->frames, record->stack);
-	pipeline_enter_sink(p);
+	pipeline_set_in_sink(p, true);
 	if (!p->begun && sink->begin)
 		p->failure = sink->begin(sink, &p->config.info);
 	p->begun = true;
 	if (!p->failure)
 		p->failure = sink->record(sink, record);
-	pipeline_note_progress(p);
+	pipeline_set_in_sink(p, false);
 }
 
 static bool only_writes_events(const struct frame *frame)

@@ -178,7 +178,8 @@ static void add_fatal_signals(struct builder *b)
 	struct error *err = add_tracepoint(b, "signal", "signal_deliver");
 
 	b->sources->at[0].reservations = true; /* for unreported.h */
-	/* The runtime stops its threads with signals too. These are ILL, ABRT, BUS, FPE and SEGV.
+	/*
+	 * The runtime stops its threads with signals too. These are ILL, ABRT, BUS, FPE and SEGV.
 	 */
 	if (b->sources->len > before)
 		vec_last(b->sources)->filter =

@@ -1,4 +1,5 @@
-/* The runtime's streams, as they arrive at the pipeline: names for symbols, events for the merge.
+/*
+ * The runtime's streams, as they arrive at the pipeline: names for symbols, events for the merge.
  */
 #include "base/clock.h"
 #include "record/pipeline_internal.h"
@@ -81,7 +82,8 @@ static void on_lost(void *context, uint64_t time, uint64_t count)
 	struct stream *stream = context;
 	struct process *process = stream->process;
 
-	/* At each stop, the runtime tries to send the command line, and drops it if it is too long.
+	/*
+	 * At each stop, the runtime tries to send the command line, and drops it if it is too long.
 	 */
 	if (carries_names(stream) && strlen(process->command_line) > LONG_COMMAND_LINE &&
 	    count < SESSION_ROLES)

@@ -32,7 +32,8 @@ static bool diagnostics_are_off(pid_t pid)
 	return false;
 }
 
-/* As in `dotnet App.dll & dntrace collect-linux -p $!`. A starting runtime has no socket at first.
+/*
+ * As in `dotnet App.dll & dntrace collect-linux -p $!`. A starting runtime has no socket at first.
  */
 static bool may_be_starting(const struct target *target, const struct error *err, uint64_t since)
 {

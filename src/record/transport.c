@@ -201,8 +201,10 @@ static void note_highest(uint32_t *highest, const id_list *ids)
 		*highest = MAX(*highest, *id);
 }
 
-/* Lists each exception once: a runtime that meets an id twice lets no event of the provider
- * through. */
+/*
+ * Lists each exception once: a runtime that meets an id twice lets no event of the provider
+ * through.
+ */
 static void set_filter(struct session_provider *provider, const struct selection *s)
 {
 	uint32_t highest = CLR_ALLOCATION_SAMPLED;

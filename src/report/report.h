@@ -64,11 +64,13 @@ void json_weight(struct json *json, const char *key, enum unit unit, uint64_t we
 /* The keys "view" and "unit". */
 void json_view(struct json *json, const struct report_options *options);
 void json_frame(struct json *json, const char *key, const struct frame *frame);
-/* A frame's label for a table. If it is over `width`, its parameters give way. The caller frees it.
+/*
+ * A frame's label for a table. If it is over `width`, its parameters give way. The caller frees it.
  */
 char *short_label(const struct frame *frame, size_t width);
 
-/* Says that `contents` are absent and what records them. `event` is 0, or the one that is needed.
+/*
+ * Says that `contents` are absent and what records them. `event` is 0, or the one that is needed.
  */
 char *explain_absence(const struct analysis *analysis, const char *contents,
 		      const char *recorded_by, uint32_t event);

@@ -1,5 +1,7 @@
-/* routes.h - which of a provider's events go to which tracepoint. docs/other-tools.md has the
- * format. */
+/*
+ * routes.h - which of a provider's events go to which tracepoint. docs/other-tools.md has the
+ * format.
+ */
 #pragma once
 
 #include "runtime/session.h"

@@ -166,7 +166,8 @@ bool elf_file_read(const struct elf_file *file, uint64_t address, void *out, siz
 	return false;
 }
 
-/* libdw tells the range of one row of rules, not of its function. .eh_frame_hdr lists the starts.
+/*
+ * libdw tells the range of one row of rules, not of its function. .eh_frame_hdr lists the starts.
  */
 static void load_frames(struct elf_file *file)
 {

@@ -57,7 +57,8 @@ struct image *images_open(struct images *images, pid_t pid, int root,
 void images_release(struct images *images, struct image *image);
 /* Closes those that have had no user for a while. Programs that run again and again stay. */
 void images_trim(struct images *images);
-/* Fills in everything but the frame of precompiled code, which the runtime may have named already.
+/*
+ * Fills in everything but the frame of precompiled code, which the runtime may have named already.
  */
 struct image_code image_locate(struct images *images, struct image *image, int root,
 			       uint64_t offset);

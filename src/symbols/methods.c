@@ -98,7 +98,8 @@ void methods_unload_all(struct methods *table, uint64_t time)
 	}
 }
 
-/* The latest load wins. Among methods from before we looked, the first one to go was there first.
+/*
+ * The latest load wins. Among methods from before we looked, the first one to go was there first.
  */
 struct method *methods_find(const struct methods *table, uint64_t address, uint64_t time)
 {

@@ -24,6 +24,8 @@ const char *ready_to_run_assembly(const struct ready_to_run *image);
 const struct pe_function *ready_to_run_body(const struct ready_to_run *image,
 					    const struct pe_file *pe,
 					    const struct pe_function *function);
-/* The readable name of the method whose main body is function `index`, or NULL. The caller frees
- * it. */
+/*
+ * The readable name of the method whose main body is function `index`, or NULL. The caller frees
+ * it.
+ */
 char *ready_to_run_name(const struct ready_to_run *image, size_t index);

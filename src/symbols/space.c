@@ -285,7 +285,8 @@ static uint64_t precompiled_size(struct space *space, uint64_t entry)
 
 	if (function)
 		return function->end - code.address;
-	/* A method is reported before it first runs, so the nearest one below an address is right.
+	/*
+	 * A method is reported before it first runs, so the nearest one below an address is right.
 	 */
 	return !mapping && space->may_miss_images ? UNSEEN_METHOD_SIZE : 0;
 }
@@ -336,8 +337,10 @@ void space_add_method(struct space *space, struct method *method)
 	}
 	check_layout(space, method);
 	struct method *kept = methods_add(&space->methods, method);
-	/* Now, while it is there: the code may be replaced, or the process end, before it is
-	 * needed. */
+	/*
+	 * Now, while it is there: the code may be replaced, or the process end, before it is
+	 * needed.
+	 */
 	if (kept && (kept->loaded || kept->dynamic))
 		method_read_parts(kept, &space->memory);
 }

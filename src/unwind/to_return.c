@@ -129,8 +129,10 @@ static struct rule rule_at_return(const struct path *path)
 			      .rbx = path->rbx.at == NOWHERE ? 0 : path->rbx.at - cfa };
 }
 
-/* Whether the path ends here: by a trap, a jump that we cannot follow, or a call that never
- * returns. */
+/*
+ * Whether the path ends here: by a trap, a jump that we cannot follow, or a call that never
+ * returns.
+ */
 static bool is_dead_end(struct elf_file *elf, const struct instruction *i, uint64_t target)
 {
 	return i->opcode == 0xf4 || i->opcode == 0xcc || i->opcode == 0x0f0b ||

@@ -238,8 +238,10 @@ bool walk_x86_64(struct walk *walk)
 				return false;
 			continue;
 		case RULE_STEP:
-			/* Code that comes and goes may have been read after its successor replaced
-			 * it. */
+			/*
+			 * Code that comes and goes may have been read after its successor replaced
+			 * it.
+			 */
 			stepped = step_by_rule(walk, &site.rule, &r) &&
 				  (!is_doubtful || is_return_address(walk, r.ip));
 			if (!stepped && !is_doubtful)
