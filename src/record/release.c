@@ -72,8 +72,7 @@ static struct stack without_event_writing(struct stack stack)
 
 static struct stack complete_stack(struct pipeline *p, const struct held *held)
 {
-	frame_list_set(&p->frames, (struct stack){ held->record.stack.frames,
-						   held->shelved ? held->record.stack.depth : 0 });
+	frame_list_set(&p->frames, held->record.stack);
 	if (held->shelved) {
 		unwind_resume(held->process->unwinder, held->shelved, held->record.time,
 			      &p->frames);
@@ -83,7 +82,9 @@ static struct stack complete_stack(struct pipeline *p, const struct held *held)
 		if (held->addresses.len >= RUNTIME_STACK_LIMIT)
 			vec_push(&p->frames, p->config.tables->frames.cut);
 	}
-	struct stack stack = p->frames.len ? stack_of(&p->frames) : held->record.stack;
+	if (held->process)
+		space_retract(held->process->space, &p->frames, held->record.time);
+	struct stack stack = stack_of(&p->frames);
 	return held->from_runtime && !is_runtime_sample(held->record.schema) ?
 		       without_event_writing(stack) :
 		       stack;

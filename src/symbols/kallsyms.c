@@ -61,7 +61,7 @@ static const struct frame *intern(struct frames *frames, const char *module, con
 			     0, name);
 }
 
-const struct frame *kallsyms_frame(struct kallsyms *table, struct frames *frames, uint64_t address)
+static const struct frame *look_up(struct kallsyms *table, struct frames *frames, uint64_t address)
 {
 	if (!table->loaded)
 		load(table);
@@ -75,6 +75,15 @@ const struct frame *kallsyms_frame(struct kallsyms *table, struct frames *frames
 		symbol->frame = table->frames.len;
 	}
 	return table->frames.at[symbol->frame - 1];
+}
+
+const struct frame *kallsyms_frame(struct kallsyms *table, struct frames *frames, uint64_t address)
+{
+	struct recent_address *recent = &table->recent[address % ARRAY_SIZE(table->recent)];
+
+	if (!recent->frame || recent->address != address)
+		*recent = (struct recent_address){ address, look_up(table, frames, address) };
+	return recent->frame;
 }
 
 void kallsyms_deinit(struct kallsyms *table)

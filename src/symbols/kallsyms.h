@@ -15,6 +15,10 @@ struct kallsyms {
 	VEC(struct kernel_symbol) symbols;
 	struct buf names;
 	frame_list frames;
+	struct recent_address {
+		uint64_t address;
+		const struct frame *frame;
+	} recent[1021];
 };
 
 /* The frame has no name if the kernel hides its addresses from us. */

@@ -1,5 +1,6 @@
 #include "symbols/methods.h"
 
+#include "base/clock.h"
 #include "base/cursor.h"
 
 #define BUCKET_SHIFT 10
@@ -19,6 +20,10 @@ struct bucket {
 	bool marked_absent;
 };
 
+struct mistake {
+	uint64_t from, until;
+};
+
 static void release(struct methods *table, struct method *method)
 {
 	if (--method->references)
@@ -31,8 +36,13 @@ static void release(struct methods *table, struct method *method)
 
 static void end_life(struct methods *table, struct method *method, uint64_t time)
 {
+	if (method->presumed) {
+		struct mistake *mistake =
+			map_intern_id(&table->mistakes, (uintptr_t)method->frame, sizeof(*mistake));
+		*mistake = (struct mistake){ MIN(mistake->from ?: time, time), clock_now() };
+	}
 	table->changes += method->cached;
-	method->cached = false;
+	method->cached = method->presumed = false;
 	method->unloaded = MIN(method->unloaded, time);
 }
 
@@ -139,8 +149,25 @@ void methods_mark_absent(struct methods *table, uint64_t address)
 	bucket->marked_absent = true;
 }
 
+bool methods_mistook(const struct methods *table, const struct frame *frame, uint64_t time)
+{
+	const struct mistake *mistake = map_find_id(&table->mistakes, (uintptr_t)frame);
+
+	return mistake && time > mistake->from && time <= mistake->until;
+}
+
+void methods_advance(struct methods *table, uint64_t horizon)
+{
+	table->horizon = horizon;
+	map_each(struct mistake, mistake, &table->mistakes) {
+		if (mistake->until < horizon)
+			map_remove(&table->mistakes, mistake);
+	}
+}
+
 void methods_deinit(struct methods *table)
 {
+	map_clear(&table->mistakes);
 	map_each(struct bucket, bucket, &table->buckets) {
 		vec_each(member, &bucket->methods)
 			release(table, member->method);

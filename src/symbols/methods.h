@@ -30,7 +30,8 @@ struct method {
 	/* The rest belongs to the table and its user. */
 	const struct module *module;
 	const struct frame *frame;
-	bool cached; /* someone relies on this answer for its addresses */
+	bool cached;   /* someone relies on this answer for its addresses */
+	bool presumed; /* to be alive, at times for which its end may not have been reported yet */
 	bool parts_read;
 	VEC(struct method_part) parts;
 	unsigned references;
@@ -40,8 +41,9 @@ struct method {
 struct methods {
 	struct map buckets;
 	size_t count;
-	uint64_t horizon; /* no look-up will be for an earlier time */
-	uint64_t changes; /* counts the events that outdate a cached answer */
+	uint64_t horizon;    /* no look-up will be for an earlier time */
+	struct map mistakes; /* by frame: when it may have been presumed in vain */
+	uint64_t changes;    /* counts the events that outdate a cached answer */
 };
 
 /* Copies `method` and takes over its name. NULL if the table is full. */
@@ -54,6 +56,9 @@ struct method *methods_find(const struct methods *table, uint64_t address, uint6
 bool methods_ever_at(const struct methods *table, uint64_t address);
 /* Notes that someone relies on there being no method at `address`. */
 void methods_mark_absent(struct methods *table, uint64_t address);
+/* Whether a method with this frame may have been presumed alive at `time`, and was not. */
+bool methods_mistook(const struct methods *table, const struct frame *frame, uint64_t time);
+void methods_advance(struct methods *table, uint64_t horizon);
 void methods_deinit(struct methods *table);
 
 /* Reads the parts of a jitted method from the header that the runtime keeps for it, once. */

@@ -11,6 +11,7 @@
 #define MAX_MODULES 100000
 #define LAYOUT_CHECKS 200
 #define MAX_SEARCHES 2000
+#define LONG_LIFE SECOND
 #define UNSEEN_METHOD_SIZE (8 * KIB)
 
 struct mapping {
@@ -224,7 +225,7 @@ void space_may_miss_images(struct space *space)
 
 void space_advance(struct space *space, uint64_t time)
 {
-	space->methods.horizon = time;
+	methods_advance(&space->methods, time);
 }
 
 uint64_t space_epoch(const struct space *space)
@@ -368,7 +369,7 @@ void space_add_collectible(struct space *space, uint64_t assembly_id)
 	map_intern_id(&space->collectible, assembly_id, 0);
 }
 
-static void describe_method(struct space *space, struct method *method, bool final,
+static void describe_method(struct space *space, struct method *method, uint64_t time, bool final,
 			    struct code *code)
 {
 	struct frames *frames = space->images->frames;
@@ -376,7 +377,11 @@ static void describe_method(struct space *space, struct method *method, bool fin
 	/* For these, a report of a successor at the same address may be on its way. */
 	bool transient = method->dynamic ||
 			 (module && map_find_id(&space->collectible, module->assembly_id));
+	/* Most stacks of a web service pass through one that stays, and would all have to wait. */
+	bool presumed =
+		transient && method->unloaded == NEVER && time > method->known_since + LONG_LIFE;
 
+	transient &= !presumed;
 	if (!method->module && module)
 		method->module = module->module;
 	if (!method->module && code->image.assembly)
@@ -391,10 +396,22 @@ static void describe_method(struct space *space, struct method *method, bool fin
 			frames, method->module ?: frames_assembly(frames, "[managed]"), 0,
 			method->name);
 	code->frame = method->frame;
-	code->since = MAX(code->since, method->loaded);
+	code->since = MAX(code->since, presumed ? method->known_since + LONG_LIFE : method->loaded);
+	method->presumed |= presumed;
 	code->lasting &= method->unloaded == NEVER;
 	method->cached |= code->lasting;
 	code->provisional = transient;
+}
+
+static const struct frame *unknown_generated(const struct space *space)
+{
+	struct frames *frames = space->images->frames;
+
+	return frames_intern(frames,
+			     space->is_dotnet ?
+				     frames_assembly(frames, "[managed]") :
+				     frames_module(frames, MODULE_NATIVE, "[anonymous]", ""),
+			     0, NULL);
 }
 
 static void describe_generated(struct space *space, uint64_t address, uint64_t time,
@@ -415,11 +432,19 @@ static void describe_generated(struct space *space, uint64_t address, uint64_t t
 	}
 	code->kind = CODE_UNKNOWN;
 	code->lasting = false;
-	code->frame = frames_intern(frames,
-				    space->is_dotnet ?
-					    frames_assembly(frames, "[managed]") :
-					    frames_module(frames, MODULE_NATIVE, "[anonymous]", ""),
-				    0, NULL);
+	code->frame = unknown_generated(space);
+}
+
+void space_retract(struct space *space, frame_list *frames, uint64_t time)
+{
+	for (size_t i = 0; map_count(&space->methods.mistakes) && i < frames->len; i++) {
+		if (!methods_mistook(&space->methods, frames->at[i], time))
+			continue;
+		frames->len = i;
+		vec_push(frames, unknown_generated(space));
+		vec_push(frames, space->images->frames->cut);
+		return;
+	}
 }
 
 struct code space_look_up(struct space *space, uint64_t address, uint64_t time, bool final)
@@ -445,7 +470,7 @@ struct code space_look_up(struct space *space, uint64_t address, uint64_t time, 
 	/* A precompiled method is never reported as unloaded, but its image can be replaced. */
 	if (method && (method->jitted ? !code.image.assembly :
 					!mapping || method->known_since >= mapping->since)) {
-		describe_method(space, method, final, &code);
+		describe_method(space, method, time, final, &code);
 	} else if (code.image.assembly) {
 		code.kind = pe_function_at(&code.image.assembly->pe, code.image.address) ?
 				    CODE_MANAGED :

@@ -61,6 +61,11 @@ void space_trust_names_until(struct space *space, uint64_t time);
 
 /* With `final`, the answer is always settled, as nothing more will be learnt. */
 struct code space_look_up(struct space *space, uint64_t address, uint64_t time, bool final);
+/*
+ * A method that can be unloaded, but has been there for long, is presumed to be there still. Once
+ * the reports up to `time` are in, this cuts a stack from that time where that proved wrong.
+ */
+void space_retract(struct space *space, frame_list *frames, uint64_t time);
 bool space_is_mapped(const struct space *space, uint64_t address, uint64_t time);
 uint64_t space_epoch(const struct space *space);
 /* Reads instructions near an address that gave `code`. */

@@ -77,6 +77,18 @@ def test_dynamic_methods_that_share_addresses_keep_their_names(variant, path):
     assert len(set(re.findall(r"Lab!Dynamic(\d+)\(long\)", ours))) >= 380
 
 
+def test_a_long_lived_dynamic_method_does_not_lend_its_name_to_its_successor(app, path):
+    trace, _ = record(app, path, "--profile cpu-sampling --providers Lab --clrevents jit", "dynamic 6 1400")
+    loads = [e.fields for e in trace.events if e.name == "Method/LoadVerbose" and re.fullmatch(r"Dynamic\d+", e.fields["MethodName"])]
+    assert figure("addresses", len({load["MethodStartAddress"] for load in loads})) < len(loads)
+    starts = [e.ms for e in trace.named("Lab", "A")]
+    inside = [e for e in trace.samples if re.search(r"!Dynamic\d|managed]", leaf(e.stack))]
+    named = [e for e in inside if "!Dynamic" in leaf(e.stack)]
+    assert all(f"!Dynamic{bisect.bisect(starts, e.ms) - 1}(" in leaf(e.stack) for e in named)
+    assert figure("named", len(named) / len(inside)) > 0.8 and share(named, lambda e: is_whole(e.stack)) > 0.99
+    assert not any(is_rooted(e.stack) for e in inside if "!Dynamic" not in leaf(e.stack))
+
+
 @pytest.fixture(scope="module", params=[*RUNTIMES, "single-file"])
 def shapes(request, tmp_path_factory):
     with App(request.param) as app:
