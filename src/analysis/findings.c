@@ -53,7 +53,7 @@ static const struct frame *cpu_owner(struct stack stack)
 static void observe_blocked(struct findings *f, const struct observation *o,
 			    const struct frame *own)
 {
-	if (o->state == STATE_LOCK || o->state == STATE_GC || o->state == STATE_OTHER)
+	if (!o->thread || o->state == STATE_LOCK || o->state == STATE_GC || o->state == STATE_OTHER)
 		return;
 	if (text_starts(o->thread->name, ".NET TP Worker") ||
 	    text_starts(o->thread->name, ".NET ThreadPool"))

@@ -198,7 +198,7 @@ def machine():
             running = [(subprocess.Popen([*LAB, "spin", str(ms)]), ms, time.monotonic()) for ms in (0, 300, 1500)]
             apps += [{"status": app.wait(), "pid": app.pid, "spin": ms, "lived": time.monotonic() - start} for app, ms, start in running]
         native = subprocess.Popen(["sh", "-c", "exec sha256sum /dev/zero"])
-        time.sleep(1)
+        time.sleep(2)
         native.kill()
         native.wait()
         return {"apps": apps, "native": native.pid, "log": recorder.stop().log}

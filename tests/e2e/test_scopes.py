@@ -1,5 +1,6 @@
 """Several processes, cgroups, the whole machine, and the list of what there is to record."""
 
+import itertools
 import json
 import os
 import signal
@@ -68,7 +69,9 @@ def test_the_whole_machine_while_apps_come_and_go(tmp_path):
         if app["spin"]:
             assert share(managed, lambda e: has(e.stack, "lab!Lab.Program.Main") and not has(e.stack, "[managed]")) > 0.9, app
     assert figure("unnamed managed frames, %", trace.report()["stacks"]["unnamed_managed_frames_percent"]) < 1
-    assert share(samples[results["native"]], lambda e: has(e.stack, "sha256sum!")) > 0.9
+    # Under emulation, much of its time goes to the shell, the loader, and its exit, which has only a kernel stack.
+    native = [e for e in itertools.dropwhile(lambda e: not has(e.stack, "sha256sum!"), samples[results["native"]]) if not e.stack[-1].startswith("vmlinux!")]
+    assert len(native) > 20 and figure("native", share(native, lambda e: has(e.stack, "sha256sum!"))) > 0.95
     assert {"pid": results["native"], "name": "sha256sum"} in trace.contents["processes"]
     assert 0 not in {e.pid for e in trace.samples} and trace.lost == 0
 
