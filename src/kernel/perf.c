@@ -410,7 +410,7 @@ static void ask_for_losses(const struct drain *drain, uint64_t time)
 	}
 }
 
-static void on_record(void *context, struct cursor record, bool is_lent)
+static void on_record(void *context, struct cursor record, enum record_terms terms)
 {
 	const struct drain *drain = context;
 	struct perf *perf = drain->perf;
@@ -430,8 +430,10 @@ static void on_record(void *context, struct cursor record, bool is_lent)
 		return;
 	if (event.type == KERNEL_SAMPLE && (*source)->kind == SOURCE_CPU) {
 		event.count = perf->sample_ns;
-		event.is_lent = is_lent;
+		event.is_lent = terms == RECORD_LENT;
 	}
+	if (terms == RECORD_HURRIED)
+		event.stack.copy.len = MIN(event.stack.copy.len, SHORT_COPY);
 	drain->handler(drain->context, &event);
 }
 

@@ -169,11 +169,26 @@ static const struct perf_event_header *next_record(struct perf_mmap *map, size_t
 	return header;
 }
 
-static void consume(struct perf_mmap *map, size_t *taken, record_visitor *visit, void *context)
+/*
+ * We are in a hurry while the ring is over half full, unless we read twice as fast as the kernel
+ * writes. libperf keeps the control page to itself, but that lies before a ring's first record.
+ */
+static void consume(struct perf_mmap *map, struct ring *ring, size_t *taken, record_visitor *visit,
+		    void *context)
 {
+	uint64_t first_head = 0;
+
 	for (const struct perf_event_header *header; (header = next_record(map, taken));) {
+		if (!ring->control)
+			ring->control =
+				(const void *)((const char *)header - sysconf(_SC_PAGESIZE));
+		uint64_t head = ring->control->data_head;
+		first_head = first_head ?: head;
+		bool hurried = head - ring->control->data_tail > ring->control->data_size / 2 &&
+			       head - first_head > *taken / 2;
 		prefetch_next(header);
-		visit(context, cursor_over(header, header->size), false);
+		visit(context, cursor_over(header, header->size),
+		      hurried ? RECORD_HURRIED : RECORD_BRIEF);
 		perf_mmap__consume(map);
 	}
 }
@@ -194,7 +209,8 @@ static void lend(struct perf_mmap *map, struct ring *ring, size_t *taken, record
 			__builtin_prefetch(end + next->size);
 			prefetch_bytes(next, SAMPLE_START);
 		}
-		visit(context, cursor_over(header, header->size), header == ring->expected);
+		visit(context, cursor_over(header, header->size),
+		      header == ring->expected ? RECORD_LENT : RECORD_BRIEF);
 		ring->expected = (const char *)header + header->size;
 	}
 }
@@ -215,7 +231,7 @@ bool rings_drain(struct rings *rings, record_visitor *visit, void *context)
 		if (rings->lends)
 			lend(map, ring, &taken, visit, context);
 		else
-			consume(map, &taken, visit, context);
+			consume(map, ring, &taken, visit, context);
 		ring->lent = rings->lends ? taken : 0;
 		crowded |= taken > rings->size - MIN(SMALLEST_RING, rings->size / 4 * 3);
 	}

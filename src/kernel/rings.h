@@ -14,10 +14,16 @@ struct ring {
 	int fd;		      /* readable by the time that a quarter of the ring has been filled */
 	size_t lent;	      /* bytes that have been read, and not freed */
 	const void *expected; /* where the last record that was read ends */
+	const volatile struct perf_event_mmap_page *control; /* once a record has been read */
 };
 
-/* Unless it `is_lent`, the record is valid only during the call. */
-typedef void record_visitor(void *context, struct cursor record, bool is_lent);
+enum record_terms {
+	RECORD_BRIEF,	/* it is valid only during the call */
+	RECORD_HURRIED, /* the same, and the ring will overflow unless the visitor is quicker */
+	RECORD_LENT,
+};
+
+typedef void record_visitor(void *context, struct cursor record, enum record_terms terms);
 
 struct rings {
 	VEC(struct ring) per_cpu;

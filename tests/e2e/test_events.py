@@ -25,9 +25,9 @@ def recorded(request, tmp_path_factory):
 def test_numbered_events_arrive_once_each_in_order(recorded):
     trace, results = recorded
     events = trace.named("Lab", "Numbered")
+    assert trace.lost == 0, trace.log
     assert [e.fields for e in events] == [{"Number": i, "Text": f"Grüße, 世界 🙂 {i}"} for i in range(20000)]
     assert {(e.pid, e.tid) for e in events} == {(results["pid"], results["tid"])}
-    assert trace.lost == 0
 
 
 def test_fields_keep_their_types_and_activity(recorded):
