@@ -136,7 +136,8 @@ dist-hook:
 check_PROGRAMS = dntrace-audit synthesize
 synthesize_SOURCES = tests/tools/synthesize.c
 dntrace_audit_SOURCES = $(dntrace_SOURCES) tests/tools/audit.c
-dntrace_audit_LDFLAGS = -Wl,--wrap=unwind_stack,--wrap=space_add_method,--wrap=space_new
+dntrace_audit_LDFLAGS = -Wl,--wrap=unwind_stack,--wrap=unwind_shelve,--wrap=unwind_resume \
+	-Wl,--wrap=space_add_method,--wrap=space_new
 dist_man_MANS = \
 	man/dntrace-agent.1 man/dntrace-attach-profiler.1 man/dntrace-collect-linux.1 \
 	man/dntrace-collect.1 man/dntrace-convert.1 man/dntrace-expose.1 \
@@ -149,6 +150,6 @@ TESTS = unit-tests
 unit_tests_LDADD = $(LDADD) $(CMOCKA_LIBS)
 unit_tests_SOURCES = \
 	tests/unit/base.c tests/unit/events.c tests/unit/loans.c tests/unit/main.c \
-	tests/unit/plan.c tests/unit/symbols.c tests/unit/trace.c tests/unit/unit.h \
-	tests/unit/unwind.c
+	tests/unit/plan.c tests/unit/rings.c tests/unit/symbols.c tests/unit/trace.c \
+	tests/unit/unit.h tests/unit/unwind.c
 endif

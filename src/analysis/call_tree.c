@@ -6,8 +6,7 @@ static uint32_t *find_slot(const struct call_tree *tree, uint32_t parent, const 
 {
 	size_t mask = tree->slots.len - 1;
 
-	for (size_t at = ((uint64_t)parent << 32 | frame->index) * 0x9e3779b97f4a7c15 >> 32;;
-	     at++) {
+	for (size_t at = hash_to_bits((uint64_t)parent << 32 | frame->index, 32);; at++) {
 		uint32_t *slot = &tree->slots.at[at & mask];
 		const struct call_node *node = &tree->nodes.at[*slot];
 		if (!*slot || (node->parent == parent && node->frame == frame))

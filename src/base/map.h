@@ -36,6 +36,12 @@ void map_clear(struct map *map);
 void *map_first(const struct map *map);
 void *map_next(const void *value);
 
+/* A slot for `key` in a table of 2^`bits`. It is quick, but a key can be chosen to collide. */
+static inline size_t hash_to_bits(uint64_t key, unsigned bits)
+{
+	return key * 0x9e3779b97f4a7c15 >> (64 - bits);
+}
+
 static inline size_t map_count(const struct map *map)
 {
 	return map->count;

@@ -89,7 +89,7 @@ static void define_module(struct loader *l, struct cursor c)
 
 static struct recent_frame *recent_slot(const struct loader *l, uint64_t address)
 {
-	return &l->recent[address * 0x9e3779b97f4a7c15 >> (64 - RECENT_BITS)];
+	return &l->recent[hash_to_bits(address, RECENT_BITS)];
 }
 
 /* `name` is NULL for an address without a symbol. */

@@ -28,7 +28,7 @@ static struct shelved_stack *unwind_sample(struct pipeline *p, struct process *p
 {
 	p->frames.len = 0;
 	if (!event->source->stacks ||
-	    unwind_stack(process->unwinder, &event->stack, event->time, false, &p->frames))
+	    unwind_stack(process->unwinder, &event->stack, event->time, &p->frames))
 		return NULL;
 	return pipeline_shelve(p, process, &event->stack, event->time);
 }

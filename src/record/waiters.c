@@ -36,8 +36,8 @@ static bool hold_waiting(struct process *process, pid_t tid, enum fact fact, uin
 			 frames_intern(table, frames_module(table, MODULE_KERNEL, "vmlinux", ""), 0,
 				       thread.channel));
 	size_t kernel_frames = p->frames.len;
-	bool named = period &&
-		     unwind_stack(process->unwinder, &thread.stack, thread.time, false, &p->frames);
+	bool named =
+		period && unwind_stack(process->unwinder, &thread.stack, thread.time, &p->frames);
 	p->frames.len = named ? p->frames.len : kernel_frames;
 	record.stack = stack_of(&p->frames);
 	struct held *held = pipeline_hold(p, process, &record, (struct address_list){ 0 });
@@ -112,5 +112,5 @@ void pipeline_sample_waits(struct pipeline *p)
 	pause = MIN(MAX(pause, SHORTEST_PAUSE), LONGEST_PAUSE);
 	p->waits_sampled_at = now;
 	/* By chance, so as not to fall in step with the target's timers. */
-	p->next_wait_samples = now + pause / 2 + (now * 0x9e3779b97f4a7c15 >> 24) % pause;
+	p->next_wait_samples = now + pause / 2 + hash_to_bits(now, 40) % pause;
 }

@@ -19,9 +19,9 @@ const char *watchdog_look(struct watchdog *dog)
 	if (dog->stuck_for < WARNING_TIME || dog->has_warned)
 		return NULL;
 	dog->has_warned = true;
-	return "Reading a recorded process or its files has hung for five seconds. Meanwhile "
-	       "nothing "
-	       "is written; what does not fit in memory is lost, and counted.";
+	return "Reading a recorded process or its files has hung for some seconds. "
+	       "Meanwhile nothing is written; "
+	       "what does not fit in memory is lost, and counted.";
 }
 
 struct error *watchdog_await_end(struct watchdog *dog)

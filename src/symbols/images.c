@@ -18,12 +18,13 @@ void images_init(struct images *images, struct frames *frames, const directory_l
 
 static void close_image(struct images *images, struct image *image)
 {
+	if (image->assemblies)
+		read_cache_clear(&images->cache);
 	while (image->assemblies) {
 		struct assembly_image *assembly = image->assemblies;
 		image->assemblies = assembly->next;
 		ready_to_run_close(&assembly->tables);
 		pe_close(&assembly->pe);
-		read_cache_clear(&images->cache);
 		free(assembly);
 	}
 	debug_file_close(&image->debug);

@@ -24,6 +24,8 @@ struct mistake {
 	uint64_t from, until;
 };
 
+typedef VEC(struct mistake) mistake_list;
+
 static void release(struct methods *table, struct method *method)
 {
 	if (--method->references)
@@ -37,9 +39,9 @@ static void release(struct methods *table, struct method *method)
 static void end_life(struct methods *table, struct method *method, uint64_t time)
 {
 	if (method->presumed) {
-		struct mistake *mistake =
-			map_intern_id(&table->mistakes, (uintptr_t)method->frame, sizeof(*mistake));
-		*mistake = (struct mistake){ MIN(mistake->from ?: time, time), clock_now() };
+		mistake_list *list =
+			map_intern_id(&table->mistakes, (uintptr_t)method->frame, sizeof(*list));
+		vec_push(list, (struct mistake){ time, clock_now() });
 	}
 	table->changes += method->cached;
 	method->cached = method->presumed = false;
@@ -151,22 +153,35 @@ void methods_mark_absent(struct methods *table, uint64_t address)
 
 bool methods_mistook(const struct methods *table, const struct frame *frame, uint64_t time)
 {
-	const struct mistake *mistake = map_find_id(&table->mistakes, (uintptr_t)frame);
+	const mistake_list *list = map_find_id(&table->mistakes, (uintptr_t)frame);
 
-	return mistake && time > mistake->from && time <= mistake->until;
+	for (size_t i = 0; list && i < list->len; i++) {
+		if (time > list->at[i].from && time <= list->at[i].until)
+			return true;
+	}
+	return false;
 }
 
 void methods_advance(struct methods *table, uint64_t horizon)
 {
 	table->horizon = horizon;
-	map_each(struct mistake, mistake, &table->mistakes) {
-		if (mistake->until < horizon)
-			map_remove(&table->mistakes, mistake);
+	map_each(mistake_list, list, &table->mistakes) {
+		size_t kept = 0;
+		vec_each(mistake, list) {
+			if (mistake->until >= horizon)
+				list->at[kept++] = *mistake;
+		}
+		list->len = kept;
+		if (kept)
+			continue;
+		vec_free(list);
+		map_remove(&table->mistakes, list);
 	}
 }
 
 void methods_deinit(struct methods *table)
 {
+	methods_advance(table, NEVER);
 	map_clear(&table->mistakes);
 	map_each(struct bucket, bucket, &table->buckets) {
 		vec_each(member, &bucket->methods)

@@ -1,5 +1,7 @@
 #include "symbols/read_cache.h"
 
+#include "base/map.h"
+
 #define BLOCK_SIZE 1024
 #define BLOCK_BITS 11
 
@@ -19,8 +21,7 @@ bool read_cache_read(struct read_cache *cache, int fd, void *out, size_t len, ui
 		return file_read_at(fd, out, len, offset);
 	if (!cache->blocks)
 		cache->blocks = xcalloc(1U << BLOCK_BITS, sizeof(*cache->blocks));
-	struct cached_block *block =
-		&cache->blocks[(start + fd) * 0x9e3779b97f4a7c15 >> (64 - BLOCK_BITS)];
+	struct cached_block *block = &cache->blocks[hash_to_bits(start + fd, BLOCK_BITS)];
 	if (!block->len || block->fd != fd || block->start != start) {
 		ssize_t n = pread(fd, block->bytes, BLOCK_SIZE, (off_t)start);
 		block->start = start;

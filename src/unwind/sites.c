@@ -16,11 +16,6 @@ struct stretch {
 	struct code code;
 };
 
-static size_t place(uint64_t key, unsigned bits)
-{
-	return key * 0x9e3779b97f4a7c15 >> (64 - bits);
-}
-
 static uint64_t site_key(uint64_t address, bool interrupted)
 {
 	return address ^ (interrupted ? INTERRUPTED : 0);
@@ -29,7 +24,7 @@ static uint64_t site_key(uint64_t address, bool interrupted)
 static struct stretch *stretch_slot(const struct sites *sites, uint64_t address)
 {
 	return sites->stretches ?
-		       &sites->stretches[place(address >> STRETCH_SHIFT, sites->bits - 2)] :
+		       &sites->stretches[hash_to_bits(address >> STRETCH_SHIFT, sites->bits - 2)] :
 		       NULL;
 }
 
@@ -55,7 +50,7 @@ void sites_prepare(struct sites *sites)
 	sites->bits++;
 	for (const struct site *site = sites->cache; site < sites->cache + count; site++) {
 		if (site->epoch)
-			cache[place(site->key, sites->bits)] = *site;
+			cache[hash_to_bits(site->key, sites->bits)] = *site;
 	}
 	sites_deinit(sites);
 	sites->cache = cache;
@@ -67,7 +62,8 @@ void sites_prepare(struct sites *sites)
 
 void sites_prefetch(const struct sites *sites, uint64_t address, bool interrupted)
 {
-	__builtin_prefetch(&sites->cache[place(site_key(address, interrupted), sites->bits)]);
+	__builtin_prefetch(
+		&sites->cache[hash_to_bits(site_key(address, interrupted), sites->bits)]);
 	if (interrupted && sites->stretches)
 		prefetch_bytes(stretch_slot(sites, address), sizeof(struct stretch));
 }
@@ -165,7 +161,7 @@ struct site *sites_find(struct sites *sites, uint64_t address, bool interrupted,
 			bool final)
 {
 	uint64_t key = site_key(address, interrupted);
-	struct site *site = &sites->cache[place(key, sites->bits)];
+	struct site *site = &sites->cache[hash_to_bits(key, sites->bits)];
 
 	if (site->key == key && site->epoch == space_epoch(sites->space) + 1 &&
 	    site->since <= time && (final || !site->provisional))

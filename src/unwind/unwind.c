@@ -142,7 +142,7 @@ static struct walk begin(struct unwinder *u, uint64_t time, bool final, frame_li
 
 static struct trail *trail_at(struct unwinder *u, uint64_t sp)
 {
-	return &u->trails[(sp >> STACK_SHIFT) * 0x9e3779b97f4a7c15 >> (64 - TRAIL_BITS)];
+	return &u->trails[hash_to_bits(sp >> STACK_SHIFT, TRAIL_BITS)];
 }
 
 static struct trail *choose_trail(struct unwinder *u, uint64_t sp, uint64_t time)
@@ -178,10 +178,9 @@ static bool follow(struct walk *walk, const struct raw_stack *stack)
 	return !walk->unsettled;
 }
 
-bool unwind_stack(struct unwinder *u, const struct raw_stack *stack, uint64_t time, bool final,
-		  frame_list *out)
+bool unwind_stack(struct unwinder *u, const struct raw_stack *stack, uint64_t time, frame_list *out)
 {
-	struct walk walk = begin(u, time, final, out);
+	struct walk walk = begin(u, time, false, out);
 
 	return follow(&walk, stack);
 }

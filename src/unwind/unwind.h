@@ -21,11 +21,11 @@ struct shelved_stack {
 };
 
 /*
- * Appends to `out`, leaf first. Unless `final` is set, it returns false on meeting code whose name
- * may be yet to come; the caller then shelves the stack, and resumes later.
+ * Appends to `out`, leaf first. Returns false on meeting code whose name may be yet to come; the
+ * caller then shelves the stack, and resumes later.
  */
 bool unwind_stack(struct unwinder *unwinder, const struct raw_stack *stack, uint64_t time,
-		  bool final, frame_list *out);
+		  frame_list *out);
 /* The result borrows from `stack`, and until the next call from the unwinder. */
 struct shelved_stack unwind_shelve(struct unwinder *unwinder, const struct raw_stack *stack,
 				   uint64_t time);

@@ -90,7 +90,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	while (count < WORDS && cursor_left(&c))
 		copy[count++] = next_word(&c);
 	stack.copy = cursor_over(copy, count * sizeof(*copy));
-	unwind_stack(unwinder, &stack, 1, flags & 8, &out);
+	if (flags & 8)
+		unwind_resume(unwinder, &(struct shelved_stack){ .raw = stack }, 1, &out);
+	else
+		unwind_stack(unwinder, &stack, 1, &out);
 	if (out.len > MAX_STACK_DEPTH)
 		abort();
 	/* Again, with the trail that this has left. */

@@ -16,12 +16,23 @@ static unsigned long stacks, same_stacks, methods, named_methods, same_names;
 
 __typeof__(unwind_stack) real_unwind_stack __asm__("__real_unwind_stack");
 __typeof__(unwind_stack) audit_unwind_stack __asm__("__wrap_unwind_stack");
+__typeof__(unwind_shelve) real_shelve __asm__("__real_unwind_shelve");
+__typeof__(unwind_shelve) audit_shelve __asm__("__wrap_unwind_shelve");
+__typeof__(unwind_resume) real_resume __asm__("__real_unwind_resume");
+__typeof__(unwind_resume) audit_resume __asm__("__wrap_unwind_resume");
 __typeof__(space_add_method) real_add_method __asm__("__real_space_add_method");
 __typeof__(space_add_method) audit_add_method __asm__("__wrap_space_add_method");
 __typeof__(space_new) real_space_new __asm__("__real_space_new");
 __typeof__(space_new) audit_space_new __asm__("__wrap_space_new");
 
+/* What would have been shelved from the default copy. */
+struct lesser {
+	struct shelved_stack shelved;
+	frame_list outer;
+};
+
 static struct images *images;
+static struct map lessers; /* by time and stack pointer */
 
 struct space *audit_space_new(struct images *shared, pid_t pid)
 {
@@ -29,20 +40,68 @@ struct space *audit_space_new(struct images *shared, pid_t pid)
 	return real_space_new(shared, pid);
 }
 
-bool audit_unwind_stack(struct unwinder *unwinder, const struct raw_stack *stack, uint64_t time,
-			bool final, frame_list *out)
+static struct raw_stack with_default_copy(const struct raw_stack *stack)
 {
-	auto_vec frame_list from_less = { 0 };
 	struct raw_stack less = *stack;
 
 	less.copy.len = MIN(less.copy.len, DEFAULT_STACK_SIZE);
-	if (!real_unwind_stack(unwinder, stack, time, final, out) ||
-	    !real_unwind_stack(unwinder, &less, time, final, &from_less))
-		return false;
+	return less;
+}
+
+static void compare(const frame_list *full, const frame_list *from_less)
+{
 	stacks++;
-	same_stacks += *vec_last(out) != images->frames->cut && out->len == from_less.len &&
-		       memcmp(out->at, from_less.at, out->len * sizeof(*out->at)) == 0;
+	same_stacks += *vec_last(full) != images->frames->cut && full->len == from_less->len &&
+		       memcmp(full->at, from_less->at, full->len * sizeof(*full->at)) == 0;
+}
+
+bool audit_unwind_stack(struct unwinder *unwinder, const struct raw_stack *stack, uint64_t time,
+			frame_list *out)
+{
+	auto_vec frame_list from_less = { 0 };
+	struct raw_stack less = with_default_copy(stack);
+
+	if (!real_unwind_stack(unwinder, stack, time, out) ||
+	    !real_unwind_stack(unwinder, &less, time, &from_less))
+		return false;
+	compare(out, &from_less);
 	return true;
+}
+
+static struct lesser *lesser_of(const struct raw_stack *stack, uint64_t time)
+{
+	uint64_t key[] = { time, stack->sp };
+
+	return map_intern(&lessers, key, sizeof(key), sizeof(struct lesser), NULL);
+}
+
+/* The pipeline gets the whole copy to keep. */
+struct shelved_stack audit_shelve(struct unwinder *unwinder, const struct raw_stack *stack,
+				  uint64_t time)
+{
+	struct lesser *lesser = lesser_of(stack, time);
+	struct raw_stack less = with_default_copy(stack);
+
+	lesser->shelved = real_shelve(unwinder, &less, time);
+	frame_list_set(&lesser->outer, lesser->shelved.outer);
+	lesser->shelved.outer = stack_of(&lesser->outer);
+	return (struct shelved_stack){ .raw = *stack };
+}
+
+void audit_resume(struct unwinder *unwinder, const struct shelved_stack *full, uint64_t time,
+		  frame_list *out)
+{
+	auto_vec frame_list from_less = { 0 };
+	struct lesser *lesser = lesser_of(&full->raw, time);
+	size_t len = MIN(lesser->shelved.raw.copy.len, full->raw.copy.len);
+
+	lesser->shelved.raw = full->raw;
+	lesser->shelved.raw.copy.len = len;
+	real_resume(unwinder, &lesser->shelved, time, &from_less);
+	real_resume(unwinder, full, time, out);
+	compare(out, &from_less);
+	vec_free(&lesser->outer);
+	map_remove(&lessers, lesser);
 }
 
 void audit_add_method(struct space *space, struct method *method)

@@ -1,5 +1,6 @@
 #include <sys/mman.h>
 
+#include "base/clock.h"
 #include "symbols/methods.h"
 #include "symbols/read_cache.h"
 #include "trace/managed_name.h"
@@ -93,6 +94,38 @@ TEST(one_address_names_each_method_in_its_time_whatever_the_order_of_reports)
 	table.horizon = 100;
 	report(&table, "fourth", 110, NEVER);
 	assert_int_equal(table.count, 1);
+	methods_deinit(&table);
+}
+
+/* Returns a time between its end and the report of that. */
+static uint64_t end_presumed_method(struct methods *table, const struct frame *frame)
+{
+	uint64_t loaded = clock_now();
+
+	report(table, "stub", loaded, NEVER);
+	struct method *method = methods_find(table, 0x1410, loaded);
+	method->frame = frame;
+	method->presumed = true;
+	uint64_t ended = clock_now();
+	usleep(1);
+	report(table, "stub", 0, ended);
+	return ended + 1;
+}
+
+TEST(samples_between_the_ends_of_two_methods_of_one_name_are_not_retracted)
+{
+	struct methods table = { 0 };
+	struct frame frame = { 0 };
+
+	uint64_t first = end_presumed_method(&table, &frame);
+	usleep(1);
+	uint64_t between = clock_now();
+	uint64_t second = end_presumed_method(&table, &frame);
+	assert_true(methods_mistook(&table, &frame, first));
+	assert_false(methods_mistook(&table, &frame, between));
+	methods_advance(&table, between);
+	assert_false(methods_mistook(&table, &frame, first));
+	assert_true(methods_mistook(&table, &frame, second));
 	methods_deinit(&table);
 }
 
