@@ -4,16 +4,28 @@
 
 #include "base/text.h"
 
+/* Below this, a double has bits to spare for three decimals. */
+#define EXACT_THOUSANDTHS 1e12
+
 static bool needs_escape(uint32_t character)
 {
 	return character < 0x20 || (character >= 0x7f && character < 0xa0) || character == '<' ||
 	       character == 0x2028 || character == 0x2029 || character == REPLACEMENT_CHARACTER;
 }
 
+static bool is_plain_ascii(char c)
+{
+	return c >= ' ' && c <= '~' && c != '"' && c != '\\' && c != '<';
+}
+
 static void put_string(FILE *out, const char *text)
 {
-	putc('"', out);
+	putc_unlocked('"', out);
 	while (*text) {
+		if (is_plain_ascii(*text)) {
+			putc_unlocked(*text++, out);
+			continue;
+		}
 		const char *start = text;
 		uint32_t character = text_next(&text);
 		if (character == '"' || character == '\\')
@@ -23,42 +35,50 @@ static void put_string(FILE *out, const char *text)
 		else
 			fwrite(start, 1, text - start, out);
 	}
-	putc('"', out);
+	putc_unlocked('"', out);
+}
+
+/* With zeros in front, if it has fewer than `least` digits. */
+static void put_digits(FILE *out, uint64_t value, int least)
+{
+	if (value >= 10 || least > 1)
+		put_digits(out, value / 10, least - 1);
+	putc_unlocked('0' + (int)(value % 10), out);
 }
 
 static FILE *begin_value(struct json *json, const char *key)
 {
 	if (json->needs_comma)
-		putc(',', json->out);
+		putc_unlocked(',', json->out);
 	json->needs_comma = true;
 	if (key) {
 		put_string(json->out, key);
-		putc(':', json->out);
+		putc_unlocked(':', json->out);
 	}
 	return json->out;
 }
 
 void json_begin_object(struct json *json, const char *key)
 {
-	putc('{', begin_value(json, key));
+	putc_unlocked('{', begin_value(json, key));
 	json->needs_comma = false;
 }
 
 void json_end_object(struct json *json)
 {
-	putc('}', json->out);
+	putc_unlocked('}', json->out);
 	json->needs_comma = true;
 }
 
 void json_begin_array(struct json *json, const char *key)
 {
-	putc('[', begin_value(json, key));
+	putc_unlocked('[', begin_value(json, key));
 	json->needs_comma = false;
 }
 
 void json_end_array(struct json *json)
 {
-	putc(']', json->out);
+	putc_unlocked(']', json->out);
 	json->needs_comma = true;
 }
 
@@ -72,7 +92,7 @@ void json_string(struct json *json, const char *key, const char *value)
 
 void json_uint(struct json *json, const char *key, uint64_t value)
 {
-	fprintf(begin_value(json, key), "%lu", value);
+	put_digits(begin_value(json, key), value, 1);
 }
 
 void json_int(struct json *json, const char *key, int64_t value)
@@ -95,10 +115,16 @@ void json_bool(struct json *json, const char *key, bool value)
 
 void json_number(struct json *json, const char *key, double value)
 {
-	if (isfinite(value))
+	if (value >= 0 && value < EXACT_THOUSANDTHS) {
+		uint64_t thousandths = ((uint64_t)(value * 2000) + 1) / 2;
+		json_uint(json, key, thousandths / 1000);
+		putc_unlocked('.', json->out);
+		put_digits(json->out, thousandths % 1000, 3);
+	} else if (isfinite(value)) {
 		fprintf(begin_value(json, key), "%.3f", value);
-	else
+	} else {
 		json_string(json, key, NULL);
+	}
 }
 
 void json_milliseconds(struct json *json, const char *key, uint64_t ns)

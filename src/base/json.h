@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 struct json {
-	FILE *out;
+	FILE *out; /* is not locked, so no other thread may use it meanwhile */
 	bool needs_comma;
 };
 

@@ -39,6 +39,21 @@ TEST(terminal_controls_and_cut_characters_stay_text)
 		    "a\\x1b[2J\\x0a\\x9b\ufffd\ufffd");
 }
 
+TEST(json_numbers_are_rounded_to_three_decimals)
+{
+	static const double values[] = { 0, 0.0004, 0.0506, 9.9996, 86400e6 + 0.007, 1e15, -1.25 };
+	char *text;
+	size_t size;
+	struct json json = { .out = open_memstream(&text, &size) };
+
+	for (size_t i = 0; i < ARRAY_SIZE(values); i++)
+		json_number(&json, NULL, values[i]);
+	json_uint(&json, NULL, UINT64_MAX);
+	fclose(json.out);
+	assert_text(text, "0.000,0.000,0.051,10.000,86400000000.007,1000000000000000.000,-1.250,"
+			  "18446744073709551615");
+}
+
 TEST(json_strings_cannot_leave_a_script_element)
 {
 	char *text = NULL;
