@@ -11,6 +11,7 @@
 
 #define MAX_TABLE_SIZE (512 * MIB)
 #define MAX_MANGLED_NAME 2048
+#define MAX_ENTRY_SIZE 192
 
 struct symbol {
 	uint64_t start;
@@ -205,6 +206,17 @@ uint64_t elf_file_function_start(struct elf_file *file, uint64_t address)
 	size_t count = vec_count_at_most(&file->function_starts, address);
 
 	return frame && count ? file->function_starts.at[count - 1] : address;
+}
+
+bool elf_file_is_bare_entry(struct elf_file *file, uint64_t address)
+{
+	GElf_Ehdr header;
+
+	if (!gelf_getehdr(file->elf, &header) || address - header.e_entry >= MAX_ENTRY_SIZE)
+		return false;
+	auto_free Dwarf_Frame *frame = elf_file_frame(file, address);
+	return !frame && vec_count_at_most(&file->function_starts, address) ==
+				 vec_count_at_most(&file->function_starts, header.e_entry);
 }
 
 bool elf_file_is_plt(const struct elf_file *file, uint64_t address)

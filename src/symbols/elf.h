@@ -32,6 +32,8 @@ Dwarf_Frame *elf_file_frame(struct elf_file *file, uint64_t address);
 bool elf_file_has_symbols(const struct elf_file *file);
 /* The start of the function around `address` by the unwind tables, else `address` itself. */
 uint64_t elf_file_function_start(struct elf_file *file, uint64_t address);
+/* Whether `address` is in the few instructions at the entry point, and they have no rules. */
+bool elf_file_is_bare_entry(struct elf_file *file, uint64_t address);
 bool elf_file_is_plt(const struct elf_file *file, uint64_t address);
 /*
  * The demangled name of the symbol around `address`, or NULL; the caller frees it. `*start` comes

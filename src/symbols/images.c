@@ -150,6 +150,10 @@ static const struct frame *name_native(struct images *images, struct image *imag
 {
 	if (elf_file_is_plt(image->elf, address))
 		return frames_intern(images->frames, image->module, 0, "[PLT stub]");
+	/* Other libraries may have an entry point too, but it means nothing. */
+	if (text_starts(image->module->name, "ld-linux") &&
+	    elf_file_is_bare_entry(image->elf, address))
+		return frames_intern(images->frames, image->module, 0, ENTRY_NAME);
 	uint64_t start = elf_file_function_start(image->elf, address);
 	auto_free char *name = elf_file_symbol(image->debug.elf ?: image->elf, address, &start);
 	return frames_intern(images->frames, image->module, start, name);

@@ -11,6 +11,8 @@
 
 /* TraceEvent reads at most 8,190 frames. */
 #define MAX_STACK_DEPTH 4096
+/* Of the code at which the kernel starts a program, or its loader. */
+#define ENTRY_NAME "_start"
 
 /* These values are stored in traces. */
 enum module_kind {
@@ -68,6 +70,11 @@ const struct frame *frames_marker(struct frames *table, const char *name);
 
 /* "module!name", or "module!0xOFFSET". The caller frees it. */
 char *frame_label(const struct frame *frame);
+
+static inline bool frame_is_entry(const struct frame *frame)
+{
+	return frame->kind == MODULE_NATIVE && frame->name && strcmp(frame->name, ENTRY_NAME) == 0;
+}
 
 static inline struct stack stack_of(const frame_list *list)
 {

@@ -61,6 +61,7 @@ static bool is_root(struct walk *walk, uint64_t address)
 
 	/* An older _start has no call frame information. */
 	return (callee && strcmp(callee, "__libc_start_main") == 0) ||
+	       frame_is_entry(*vec_last(walk->out)) ||
 	       (code.image.elf && cfi_is_outermost(code.image.elf, code.image.address));
 }
 

@@ -92,6 +92,8 @@ static struct rule native_rule(struct space *space, const struct code *code, uin
 		    is_signal_return(cursor_over(bytes, sizeof(bytes))))
 			rule.kind = RULE_SIGNAL;
 	}
+	if (rule.kind == RULE_NONE && frame_is_entry(code->frame))
+		rule.kind = RULE_ROOT;
 	return rule.kind == RULE_NONE ?
 		       rule_from_path_to_return(code->image.elf, address - code->bias) :
 		       rule;

@@ -61,6 +61,13 @@ def test_start_up_has_whole_named_stacks(path):
     assert {"sh", "dotnet"} <= {process["name"] for process in trace.contents["processes"]}
 
 
+def test_stacks_in_the_dynamic_loader_reach_its_entry(path):
+    dntrace("collect-linux", "-o", path, "--profile", "cpu-sampling", "--frequency", "5000", "--", "sh", "-c",
+            "for _ in $(seq 300); do env true; done")
+    stacks = [e.stack for e in Trace(path).samples if has(e.stack[-2:], "ld-linux")]
+    assert len(stacks) > 50 and figure("rooted", share(stacks, lambda stack: stack[-1].endswith("!_start"))) > 0.95
+
+
 def test_a_child_that_clears_its_environment_is_attached_to(path):
     assert launch(path, "env", "-i", f"PATH={os.environ['PATH']}", *LAB, "spin", 1500, options=()).returncode == 0
     assert sum(has(e.stack, "Lab.Cpu.Spin") for e in Trace(path).samples) > 200
