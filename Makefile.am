@@ -25,40 +25,38 @@ libdntrace_a_SOURCES = \
 	src/analysis/matcher.c src/analysis/matcher.h src/analysis/reasons.c \
 	src/analysis/reasons.h src/analysis/threads.c src/analysis/threads.h src/analysis/top.c \
 	src/analysis/top.h src/analysis/triggers.c src/analysis/triggers.h \
-	src/base/alloc.c src/base/alloc.h src/base/arena.c src/base/arena.h \
-	src/base/buf.c src/base/buf.h src/base/clock.c \
-	src/base/clock.h src/base/config.c src/base/config.h src/base/cursor.h src/base/error.c \
-	src/base/error.h src/base/file.c src/base/file.h src/base/json.c src/base/json.h \
-	src/base/map.c src/base/map.h src/base/output.c src/base/output.h src/base/proc.c \
-	src/base/proc.h src/base/text.c src/base/text.h \
+	src/base/alloc.c src/base/alloc.h src/base/arena.c src/base/arena.h src/base/buf.c \
+	src/base/buf.h src/base/clock.c src/base/clock.h src/base/config.c src/base/config.h \
+	src/base/cursor.h src/base/error.c src/base/error.h src/base/file.c src/base/file.h \
+	src/base/json.c src/base/json.h src/base/map.c src/base/map.h src/base/output.c \
+	src/base/output.h src/base/proc.c src/base/proc.h src/base/text.c src/base/text.h \
 	src/export/chromium.c src/export/export.h src/export/folded.c src/export/perf.c \
 	src/export/perf_symbols.c src/export/perf_symbols.h src/export/perf_tracepoints.c \
 	src/export/perf_tracepoints.h src/export/pprof.c src/export/pprof.h \
 	src/export/pprof_file.c src/export/script.c src/export/speedscope.c \
 	src/kernel/cgroup.c src/kernel/cgroup.h src/kernel/perf.c src/kernel/perf.h \
 	src/kernel/printer.c src/kernel/printer.h src/kernel/rings.c src/kernel/rings.h \
-	src/kernel/source.c src/kernel/source.h src/kernel/tracepoints.c \
-	src/kernel/tracepoints.h src/kernel/user_events.c src/kernel/user_events.h \
-	src/kernel/waiting.c src/kernel/waiting.h \
+	src/kernel/source.c src/kernel/source.h src/kernel/tracepoints.c src/kernel/tracepoints.h \
+	src/kernel/user_events.c src/kernel/user_events.h src/kernel/waiting.c \
+	src/kernel/waiting.h \
 	src/load/foreign.c src/load/foreign.h src/load/input.c src/load/input.h src/load/load.c \
 	src/load/load.h \
-	src/nettrace/blocks.c src/nettrace/encoder.c src/nettrace/encoder.h \
-	src/nettrace/format.h src/nettrace/metadata.c src/nettrace/metadata.h \
-	src/nettrace/numbering.c src/nettrace/numbering.h \
-	src/nettrace/reader.c src/nettrace/reader.h src/nettrace/reader_internal.h \
-	src/nettrace/writer.c src/nettrace/writer.h \
+	src/nettrace/blocks.c src/nettrace/encoder.c src/nettrace/encoder.h src/nettrace/format.h \
+	src/nettrace/metadata.c src/nettrace/metadata.h src/nettrace/numbering.c \
+	src/nettrace/numbering.h src/nettrace/reader.c src/nettrace/reader.h \
+	src/nettrace/reader_internal.h src/nettrace/writer.c src/nettrace/writer.h \
 	src/record/exposure.c src/record/exposure.h src/record/intake.c src/record/intake.h \
 	src/record/kernel_input.c src/record/launch.c src/record/launch.h src/record/link.c \
-	src/record/link.h src/record/loans.c src/record/loans.h \
-	src/record/lookout.c src/record/lookout.h src/record/pipeline.c \
-	src/record/pipeline.h src/record/pipeline_internal.h src/record/plan.c src/record/plan.h \
-	src/record/processes.c src/record/profiles.c src/record/profiles.h \
-	src/record/provider_spec.c src/record/provider_spec.h src/record/queue.c \
-	src/record/queue.h src/record/recorder.c src/record/recorder.h src/record/release.c \
-	src/record/roster.c src/record/roster.h src/record/scope.c src/record/scope.h \
-	src/record/sources.c src/record/sources.h src/record/stream_input.c src/record/target.c \
-	src/record/target.h src/record/transport.c src/record/transport.h src/record/waiters.c \
-	src/record/wakeups.c src/record/wakeups.h src/record/watchdog.c src/record/watchdog.h \
+	src/record/link.h src/record/loans.c src/record/loans.h src/record/lookout.c \
+	src/record/lookout.h src/record/pipeline.c src/record/pipeline.h \
+	src/record/pipeline_internal.h src/record/plan.c src/record/plan.h src/record/processes.c \
+	src/record/profiles.c src/record/profiles.h src/record/provider_spec.c \
+	src/record/provider_spec.h src/record/queue.c src/record/queue.h src/record/recorder.c \
+	src/record/recorder.h src/record/release.c src/record/roster.c src/record/roster.h \
+	src/record/scope.c src/record/scope.h src/record/sources.c src/record/sources.h \
+	src/record/stream_input.c src/record/target.c src/record/target.h src/record/transport.c \
+	src/record/transport.h src/record/waiters.c src/record/wakeups.c src/record/wakeups.h \
+	src/record/watchdog.c src/record/watchdog.h \
 	src/report/digest.c src/report/digest.h src/report/gc.c src/report/jit.c \
 	src/report/overview.c src/report/overview.h src/report/page.c src/report/report.c \
 	src/report/report.h src/report/stacks.c src/report/summary.c src/report/threads.c \
@@ -72,14 +70,14 @@ libdntrace_a_SOURCES = \
 	src/series/backdrop.c src/series/backdrop.h src/series/flight.c src/series/flight.h \
 	src/series/numbered.c src/series/numbered.h src/series/rotation.c src/series/rotation.h \
 	src/series/series.c src/series/series.h src/series/splice.c src/series/splice.h \
-	src/symbols/debug_file.c src/symbols/debug_file.h src/symbols/ecma.c src/symbols/ecma.h \
-	src/symbols/elf.c src/symbols/elf.h src/symbols/images.c src/symbols/images.h \
-	src/symbols/kallsyms.c src/symbols/kallsyms.h src/symbols/memory.c src/symbols/memory.h \
-	src/symbols/methods.c src/symbols/methods.h src/symbols/pe.c src/symbols/pe.h \
-	src/symbols/read_cache.c src/symbols/read_cache.h \
-	src/symbols/ready_to_run.c src/symbols/ready_to_run.h src/symbols/runtime_names.c \
-	src/symbols/runtime_names.h src/symbols/space.c src/symbols/space.h \
-	src/symbols/unreported.c src/symbols/unreported.h \
+	src/symbols/debug_file.c src/symbols/debug_file.h src/symbols/demangle.c \
+	src/symbols/demangle.h src/symbols/ecma.c src/symbols/ecma.h src/symbols/elf.c \
+	src/symbols/elf.h src/symbols/images.c src/symbols/images.h src/symbols/kallsyms.c \
+	src/symbols/kallsyms.h src/symbols/memory.c src/symbols/memory.h src/symbols/methods.c \
+	src/symbols/methods.h src/symbols/pe.c src/symbols/pe.h src/symbols/read_cache.c \
+	src/symbols/read_cache.h src/symbols/ready_to_run.c src/symbols/ready_to_run.h \
+	src/symbols/runtime_names.c src/symbols/runtime_names.h src/symbols/space.c \
+	src/symbols/space.h src/symbols/unreported.c src/symbols/unreported.h \
 	src/trace/catalogue.c src/trace/catalogue.h src/trace/facts.c src/trace/facts.h \
 	src/trace/frame.c src/trace/frame.h src/trace/managed_name.c src/trace/managed_name.h \
 	src/trace/merge.c src/trace/merge.h src/trace/raw_stack.h src/trace/record.c \
@@ -87,9 +85,8 @@ libdntrace_a_SOURCES = \
 	src/trace/values.h \
 	src/unwind/arm64.c src/unwind/cfi.c src/unwind/decode.c src/unwind/decode.h \
 	src/unwind/instructions.c src/unwind/rule.h src/unwind/sites.c src/unwind/sites.h \
-	src/unwind/to_return.c src/unwind/trail.c \
-	src/unwind/trail.h src/unwind/unwind.c src/unwind/unwind.h src/unwind/unwind_codes.c \
-	src/unwind/walk.h src/unwind/x86_64.c
+	src/unwind/to_return.c src/unwind/trail.c src/unwind/trail.h src/unwind/unwind.c \
+	src/unwind/unwind.h src/unwind/unwind_codes.c src/unwind/walk.h src/unwind/x86_64.c
 
 # Compiled into the program. Profiles are listed to users in this order.
 builtin_data = \

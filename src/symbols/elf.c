@@ -3,14 +3,13 @@
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
 #include <gelf.h>
-#include <libiberty/demangle.h>
 #include <sys/auxv.h>
 
 #include "base/file.h"
 #include "base/text.h"
+#include "symbols/demangle.h"
 
 #define MAX_TABLE_SIZE (512 * MIB)
-#define MAX_MANGLED_NAME 2048
 #define MAX_ENTRY_SIZE 192
 
 struct symbol {
@@ -273,12 +272,6 @@ char *elf_file_symbol(struct elf_file *file, uint64_t address, uint64_t *start)
 	    (symbol->size ? address - symbol->start >= symbol->size : symbol->start != *start))
 		return NULL;
 	*start = symbol->start;
-	char *name = xstrndup(symbol->name, strcspn(symbol->name, "@"));
-	char *demangled = text_starts(name, "_Z") && strlen(name) < MAX_MANGLED_NAME ?
-				  cplus_demangle(name, DMGL_AUTO | DMGL_ANSI) :
-				  NULL;
-	if (!demangled)
-		return name;
-	free(name);
-	return demangled;
+	auto_free char *name = xstrndup(symbol->name, strcspn(symbol->name, "@"));
+	return demangle(name);
 }

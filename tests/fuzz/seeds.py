@@ -26,7 +26,7 @@ def traces() -> None:
              "tracepoints": "--perf-events sched:sched_process_e*,signal:* --no-stacks *", "samples": "--profile cpu-sampling --frequency 100"}
     for name, options in kinds.items():
         subprocess.run([TOP / "build/dntrace", "collect-linux", *options.split(), "-o", place("nettrace", name), "--", *LAB],
-                       stderr=subprocess.DEVNULL)
+                       stderr=subprocess.DEVNULL, check=True)
     subprocess.run(LAB, check=True, env={
         **os.environ, "DOTNET_EnableEventPipe": "1", "DOTNET_EventPipeOutputPath": str(place("nettrace", "native")), "DOTNET_EventPipeRundown": "0",
         "DOTNET_EventPipeConfig": "Lab:0:5,Microsoft-DotNETCore-SampleProfiler:0:5,Microsoft-Windows-DotNETRuntime:0x19:5"})
@@ -43,6 +43,17 @@ def assemblies() -> None:
     for name in "System.Threading.Thread", "System.Web.HttpUtility", "System.Resources.Writer", "System.Runtime.CompilerServices.VisualC":
         shutil.copy(framework / f"{name}.dll", place("pe", name))
     shutil.copy(LAB[1], place("pe", "Lab"))
+
+
+def libraries() -> None:
+    source = """namespace shop { template <class T> struct cart { static T total(T *a, int n) { return n ? *a + total(a + 1, n - 1) : 0; } }; }
+                long run(long *a, int n) { return shop::cart<long>::total(a, n); }"""
+    subprocess.run(["g++", "-shared", "-fPIC", "-nostdlib", "-Wl,--build-id,-z,noseparate-code,-z,norelro", "-x", "c++", "-",
+                    "-o", place("elf", "library")], input=source, text=True, check=True)
+    names = ["_ZN4shop4cartIlE5totalEPli", "_ZNSt6vectorISt4pairIiS0_IccEESaIS2_EE9push_backERKS2_",
+             "_ZZN1a1bEvENKUliE_clEi", "_ZN4core3fmt5write17h0123456789abcdefE"]
+    for number, name in enumerate(names):
+        place("demangler", str(number)).write_text(name)
 
 
 def messages() -> None:
@@ -74,5 +85,6 @@ def texts() -> None:
 
 traces()
 assemblies()
+libraries()
 messages()
 texts()

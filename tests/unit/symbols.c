@@ -1,6 +1,7 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
+#include "symbols/demangle.h"
 #include "symbols/methods.h"
 #include "symbols/read_cache.h"
 #include "trace/managed_name.h"
@@ -155,4 +156,27 @@ TEST(cached_reads_agree_with_plain_ones_up_to_the_end_of_each_file)
 	read_cache_clear(&cache);
 	close(fds[0]);
 	close(fds[1]);
+}
+
+TEST(names_of_cpp_and_rust_are_demangled)
+{
+	assert_text(demangle("_ZN4shop4cartIlE5totalEPli"), "shop::cart<long>::total");
+	assert_text(demangle("_ZN4core3fmt5write17h0123456789abcdefE"), "core::fmt::write");
+	assert_text(demangle("_Zonked"), "_Zonked");
+	assert_text(demangle("main"), "main");
+}
+
+/* Each argument is a pair of the one before, so the readable form would take gigabytes. */
+TEST(a_name_that_doubles_with_each_argument_stays_mangled)
+{
+	static const char digits[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+	auto_vec struct buf name = { 0 };
+
+	assert_text(demangle("_Z1fI1pIiiES0_IS1_S1_EEvv"),
+		    "f<p<int, int>, p<p<int, int>, p<int, int> > >");
+	buf_text(&name, "_Z1fI1pIiiE");
+	for (int i = 1; i < 32; i++)
+		buf_printf(&name, "S0_IS%c_S%c_E", digits[i], digits[i]);
+	buf_text(&name, "Evv");
+	assert_text(demangle(buf_string(&name)), buf_string(&name));
 }
