@@ -14,10 +14,11 @@ die() {
 	exit 1
 }
 
-# quietly COMMAND...: show the command's output only if it fails.
+# quietly COMMAND...: show the command's output only if it fails. It has half an hour.
 quietly() {
 	local log status=0
 	log=$(mktemp)
+	if [ "$(type -t "$1")" != function ]; then set -- timeout --foreground -k 10 1800 "$@"; fi
 	"$@" >"$log" 2>&1 </dev/null || status=$?
 	[ "$status" -eq 0 ] || cat "$log" >&2
 	rm -f "$log"
@@ -108,16 +109,21 @@ need_dotnet() {
 }
 
 # dotnet_publish PROJECT NAME [OPTION...]: build into build/apps/NAME, leaving no server running.
+# The file .built holds a hash of all that went into the app, and exists only after a whole build.
 dotnet_publish() {
-	local project=$1 output=$BUILD/apps/$2
+	local project=$1 name=$2 output=$BUILD/apps/$2 inputs
 	shift 2
-	if [ -f "$output/.built" ] && [ -z "$(find "$project" -newer "$output/.built")" ]; then
-		return
-	fi
+	inputs=$({
+		printf '%s\n' "$@" "$DOTNET_ROOT"/sdk/*
+		cat "$TOP/Directory.Build.props"
+		cd "$project" && find . -type f -print0 | sort -z | xargs -0 sha256sum
+	} | sha256sum)
+	[ "$(cat "$output/.built" 2>/dev/null)" != "$inputs" ] || return 0
 	say "Building ${output#"$TOP"/}"
+	rm -rf "$output" "$BUILD/dotnet/$name"
 	quietly dotnet publish "$project" -c Release -o "$output" --disable-build-servers \
-		--artifacts-path "$BUILD/dotnet/${output##*/}" "$@" || return
-	touch "$output/.built"
+		--artifacts-path "$BUILD/dotnet/$name" "$@" || return
+	echo "$inputs" >"$output/.built"
 }
 
 # [MAKE_TARGET=all] build_dntrace DIRECTORY [CONFIGURE-OPTION...]
@@ -132,8 +138,12 @@ build_dntrace() {
 	say "Building ${directory#"$TOP"/}/dntrace"
 	[ -x "$TOP/configure" ] || quietly autoreconf --install "$TOP"
 	mkdir -p "$directory"
-	[ -f "$directory/Makefile" ] ||
-		(cd "$directory" && quietly "$TOP/configure" "${LIBPERF_OPTION[@]}" "$@")
+	# A caller that gives no options takes the directory as it was configured.
+	if [ ! -f "$directory/Makefile" ] || { [ $# -gt 0 ] && [ "$(cat "$directory/.options" 2>/dev/null)" != "$*" ]; }; then
+		quietly env -C "$directory" "$TOP/configure" "${LIBPERF_OPTION[@]}" "$@"
+		quietly make -C "$directory" mostlyclean
+		echo "$*" >"$directory/.options"
+	fi
 	quietly make -C "$directory" -j"$(nproc)" "${MAKE_TARGET:-all}"
 }
 

@@ -12,6 +12,9 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 
+import harness
+
+harness.LIFETIME = 24 * 3600  # a soak outlasts any test
 REPEATS = int(os.environ.get("REPEATS", 5))
 
 

@@ -7,14 +7,11 @@ from contextlib import contextmanager
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 
-from harness import Missing
-
 
 @contextmanager
 def chromium(*flags):
     browser, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not browser or not driver:
-        raise Missing("chromium and chromedriver are needed")
+    assert browser and driver, "chromium and chromedriver are not installed"
     options = webdriver.ChromeOptions()
     options.binary_location = browser
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})

@@ -5,32 +5,18 @@ from pathlib import Path
 
 import pytest
 
-from harness import APPS, DNTRACE, App, Missing, need_app, record
+from harness import APPS, DNTRACE, App, need_app, record
 
 
-# Under the sanitizers, these would only take longer, or measure the sanitizers.
-PLAIN = ("test_compiler", "test_delivery", "test_page", "test_arm64", "quickstart", "the_sdks_own", "caught_every_time", "calm_minute", "whole_machine",
-         "thousand_threads", "a_restart", "container_is_labelled", "memory", "throttl", "through_expose", "over_the_limits", "hundred_attaches",
-         "does_not_crowd_out", "every_kind_of_profile", "any_moment")
-
-
-def pytest_configure(config):
-    config.addinivalue_line("markers", "plain: not run under the sanitizers")
+# A test with one of these among its parameters runs only in the tier 'full'.
+RARE_VARIANTS = ["net9", "musl", "no-wx", "net10-inlined", "net8-inlined", "server-gc", "single-file", "aot"]
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if any(part in item.nodeid for part in PLAIN):
-            item.add_marker("plain")
-
-
-@pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport(item, call):
-    report = (yield).get_result()
-    if call.excinfo and call.excinfo.errisinstance(Missing):
-        report.outcome = "skipped"
-        report.longrepr = (str(item.path), item.location[1], f"Skipped: {call.excinfo.value}")
+        if hasattr(item, "callspec") and any(value in RARE_VARIANTS for value in item.callspec.params.values()):
+            item.add_marker("full")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,12 +1,18 @@
 """Start the test app, record it, and read the result with TraceEvent."""
 
+import atexit
 import json
 import os
+import pty
+import re
+import select
 import shutil
 import signal
 import subprocess
+import threading
 import time
 from collections import namedtuple
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -15,10 +21,14 @@ BUILD = TOP / "build"
 APPS = BUILD / "apps"
 DNTRACE = os.environ.get("DNTRACE_UNDER_TEST", str(BUILD / "dntrace"))
 TOOLS = Path(os.environ.get("DNTRACE_TOOLS", Path.home() / ".cache/dntrace/tools"))
+# Traces that the repository does not hold: other projects' and large ones of earlier releases.
+OUTSIDE = Path(os.environ.get("DNTRACE_OUTSIDE_TRACES", TOP.parent / "shared"))
 CLR = "Microsoft-Windows-DotNETRuntime"
 LAB = ["dotnet", APPS / "Lab/Lab.dll"]
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
-PATIENCE = 300  # seconds; only ever reached by a hang
+# Deadlines, in seconds, which only a hang reaches: for one answer or exit, and for the whole life of a child.
+PATIENCE = 90
+LIFETIME = 600
 
 # The command, and the variables, for each way to run tests/apps/Lab.
 VARIANTS = {
@@ -36,18 +46,26 @@ VARIANTS = {
 
 
 class Missing(Exception):
-    """Something that a test needs could not be had; the test counts as skipped."""
+    """This machine lacks something that a test needs. The test is skipped, and CI fails unless tests/allowed-skips.txt lists it."""
+
+
+class Overdue(Exception):
+    """A child missed its deadline, and was killed."""
 
 
 def need_app(name):
-    if not (APPS / name / ".built").exists():
-        raise Missing(f"{name} could not be built; its NuGet packages may be unavailable")
+    assert (APPS / name / ".built").exists(), f"{name} has not been built; a test that needs it may lack the marker 'full'"
+
+
+def outside(name):
+    if not (OUTSIDE / name).exists():
+        raise Missing(f"{name} is not among the outside traces")
+    return OUTSIDE / name
 
 
 def tool(name):
     found = shutil.which(name, path=f"{TOOLS}:{os.environ['PATH']}")
-    if not found:
-        raise Missing(f"{name} could not be installed")
+    assert found, f"{name} is not installed"
     return found
 
 
@@ -76,13 +94,78 @@ class Process:
         self.process = subprocess.Popen(list(map(str, command)), env={**os.environ, **(env or {})},
                                         text=True, **options)
         self.pid = self.process.pid
+        self.overdue = None
+        self.timer = self.kill_after(LIFETIME)
+
+    def kill_after(self, seconds):
+        def expire():
+            if self.process.poll() is None:
+                self.overdue = Overdue(f"{self.process.args} was still running after {seconds} s")
+                self.process.kill()
+
+        timer = threading.Timer(seconds, expire)
+        timer.daemon = True
+        timer.start()
+        return timer
+
+    @contextmanager
+    def deadline(self):
+        """Kills the child if the block takes too long, which also ends any read from its pipes."""
+        timer = self.kill_after(PATIENCE)
+        try:
+            yield
+        finally:
+            timer.cancel()
+        if self.overdue:
+            raise self.overdue
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
+        self.timer.cancel()
         self.process.kill()
         self.process.wait()
+        if self.overdue:
+            raise self.overdue
+
+
+class Terminal:
+    """dntrace on a terminal of its own. It is killed, by its id, at the end of a `with` block."""
+
+    def __init__(self, *arguments):
+        self.screen = ""
+        self.status = None
+        self.pid, self.fd = pty.fork()
+        if self.pid == 0:
+            signal.signal(signal.SIGINT, signal.SIG_DFL)  # in a background job, we inherit it as ignored
+            os.execv(DNTRACE, [DNTRACE, *map(str, arguments)])
+
+    def read_until(self, pattern, meanwhile=lambda: None):
+        deadline = time.monotonic() + PATIENCE
+        while not re.search(pattern, self.screen):
+            meanwhile()
+            if time.monotonic() > deadline or not select.select([self.fd], [], [], PATIENCE)[0]:
+                raise Overdue(f"the terminal never showed {pattern!r}:\n{self.screen[-2000:]}")
+            self.screen += os.read(self.fd, 4096).decode()
+
+    def type(self, keys):
+        os.write(self.fd, keys)
+
+    def wait(self):
+        """Returns the exit code."""
+        wait_until(lambda: os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT), "dntrace has ended")
+        self.status = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+        return self.status
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        if self.status is None:
+            os.kill(self.pid, signal.SIGKILL)
+            os.waitpid(self.pid, 0)
+        os.close(self.fd)
 
 
 class App(Process):
@@ -144,13 +227,16 @@ class Recorder(Process):
         self.path = Path(path)
         self.log = ""
         while "Recording to" not in self.log:
-            line = self.process.stderr.readline()
+            with self.deadline():
+                line = self.process.stderr.readline()
             assert line, f"the recording did not start:\n{self.log}"
             self.log += line
 
     def wait(self, status=0):
-        self.log += self.process.stderr.read()
-        assert self.process.wait(PATIENCE) == status, self.log
+        with self.deadline():
+            self.log += self.process.stderr.read()
+            self.process.wait()
+        assert self.process.returncode == status, self.log
         return Trace(self.path, self.log)
 
     def stop(self, number=signal.SIGINT):
@@ -170,6 +256,29 @@ def record(app, path, arguments, *commands):
 Event = namedtuple("Event", "provider name pid tid ms activity fields stack")
 
 
+class Checker(Process):
+    """One process reads all traces with TraceEvent, because starting it takes longer than most readings."""
+
+    running = None
+
+    @classmethod
+    def read(cls, mode, path):
+        need_app("Checker")
+        if not cls.running or cls.running.process.poll() is not None:
+            cls.running = cls(["dotnet", APPS / "Checker/Checker.dll", "serve"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            cls.running.timer.cancel()
+            atexit.register(cls.running.stop)
+        with cls.running.deadline():
+            print(mode, Path(path).resolve(), file=cls.running.process.stdin, flush=True)
+            answer = json.loads(cls.running.process.stdout.readline() or '{"failure": "the checker has died"}')
+        assert "failure" not in answer, answer["failure"]
+        return answer["result"]
+
+    def stop(self):
+        self.process.stdin.close()
+        self.process.wait(PATIENCE)
+
+
 class Trace:
     """Stacks are leaf first, with module names in lower case, as TraceEvent gives them."""
 
@@ -178,11 +287,7 @@ class Trace:
         self.log = log
 
     def check(self, mode):
-        need_app("Checker")
-        result = subprocess.run(["dotnet", APPS / "Checker/Checker.dll", mode, self.path],
-                                capture_output=True, timeout=PATIENCE)
-        assert result.returncode == 0, result.stderr.decode()
-        return json.loads(result.stdout)
+        return Checker.read(mode, self.path)
 
     @cached_property
     def contents(self):

@@ -29,14 +29,17 @@ class Agent(Process):
 
     def read_until(self, text):
         while text not in self.log:
-            line = self.process.stderr.readline()
+            with self.deadline():
+                line = self.process.stderr.readline()
             assert line, self.log
             self.log += line
 
     def stop(self, status=0, pid=None):
         os.kill(pid or self.pid, signal.SIGTERM)
-        self.log += self.process.stderr.read()
-        assert self.process.wait(60) == status, self.log
+        with self.deadline():
+            self.log += self.process.stderr.read()
+            self.process.wait()
+        assert self.process.returncode == status, self.log
         return [int(number.replace(",", "")) for number in re.findall(r"delivered: ([\d,]+)\. Dropped: ([\d,]+)", self.log)[-1]]
 
 
@@ -50,6 +53,7 @@ def top(*files):
 
 
 @pytest.mark.parametrize("kind, variant", [("pyroscope", "net10"), ("parca", "net8")])
+@pytest.mark.plain
 def test_every_kind_of_profile_arrives_with_its_labels(kind, variant, tmp_path):
     with Backend(kind).start() as server, App(variant, env={"OTEL_SERVICE_NAME": "check\x1bout"}) as app:
         app.warm("split 100")
@@ -77,6 +81,7 @@ def test_every_kind_of_profile_arrives_with_its_labels(kind, variant, tmp_path):
     assert "Lab!Lab.Cpu.Heavy(int)" in top(*tmp_path.iterdir())
 
 
+@pytest.mark.plain
 def test_a_profile_over_the_limits_is_split(app):
     with Backend().start() as server, Agent("--pyroscope", server.url, "-p", app.pid, "--frequency", 10_000, "--stack-size", 8192, "--interval", "1m") as agent:
         app.run("recurse 1500 200")
@@ -104,6 +109,7 @@ def test_processes_are_followed_as_they_come_and_go(tmp_path):
         assert "Lab.Cpu." in top(*(tmp_path / "out").glob(f"{service}.cpu.*.pb.gz"))
 
 
+@pytest.mark.plain
 def test_a_container_is_labelled(tmp_path):
     _, results = scenarios.run(scenarios.agent_in_cgroup, tmp_path, guest=True)
     comments = subprocess.check_output([tool("go"), "tool", "pprof", "-comments", next(tmp_path.glob("out/Lab.cpu.*"))], text=True)
@@ -150,6 +156,7 @@ def test_what_is_refused_is_dropped_and_counted(app, tmp_path):
     assert SECRET not in agent.log and server.pushes[-1].headers["Authorization"] == "Bearer rotated"
 
 
+@pytest.mark.plain
 def test_the_queue_is_bounded_and_memory_stays_flat(app):
     def resident(agent):
         return int(re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{agent.pid}/status").read_text())[1])

@@ -11,6 +11,8 @@ import pytest
 from harness import TOP, Missing, Trace, figure, has, is_rooted, is_whole, managed, share
 from test_thread_time import THREADS
 
+pytestmark = pytest.mark.plain
+
 CALLERS = ["Lab.Program.Run", "Lab.Program.Main"]
 WAITS = {thread: (method, reason) for thread, reason, method in THREADS if reason != "gc"}
 
@@ -21,8 +23,6 @@ def made(tmp_path_factory):
         raise Missing("the other tests run on arm64 already")
     directory = tmp_path_factory.mktemp("arm64")
     done = subprocess.run([TOP / "tests/guest/arm64", Path(__file__).with_name("on_arm64.sh")], cwd=directory, capture_output=True, text=True)
-    if done.returncode == 77:
-        raise Missing(f"Debian or .NET for arm64 could not be had: {done.stderr[-300:]}")
     assert done.returncode == 0, done.stdout + done.stderr
     return directory
 

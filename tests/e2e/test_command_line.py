@@ -183,6 +183,7 @@ def test_every_verb_and_option_is_in_the_manual():
             assert option in page or option == "--help", (verb, option)
 
 
+@pytest.mark.plain
 def test_quickstart_in_a_fresh_copy_prints_the_hot_method(tmp_path):
     listing = subprocess.run(["git", "-C", TOP, "ls-files", "--cached", "--others", "--exclude-standard"],
                              capture_output=True, text=True)

@@ -9,6 +9,9 @@ import pytest
 from csharp import compiler_command
 from harness import BUILD, CLR, Process, Recorder, figure, has, is_rooted, is_whole, managed, share
 
+pytestmark = pytest.mark.plain
+
+
 @pytest.fixture(scope="module")
 def compiler(tmp_path_factory):
     return compiler_command(tmp_path_factory.mktemp("sources"))

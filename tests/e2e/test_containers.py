@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import scenarios
-from harness import APPS, DNTRACE, NOBODY, App, Process, Recorder, Trace, dntrace, figure, has, is_whole, record, share, wait_until
+from harness import APPS, DNTRACE, NOBODY, App, Process, Recorder, Trace, dntrace, figure, has, is_whole, record, share, tool, wait_until
 
 
 @pytest.mark.parametrize("setting", ["net10", "user-events"])
@@ -92,7 +92,7 @@ def test_a_mapped_file_that_has_become_a_fifo_or_a_way_out(trick, privileged, pa
     """The bait is the very file that is mapped, so only staying inside the root keeps us from it."""
     root, bait = tmp_path / "root", tmp_path / "bait"
     root.mkdir()
-    shutil.copy(shutil.which("busybox") or pytest.skip("busybox is missing"), root / "busybox")
+    shutil.copy(tool("busybox"), root / "busybox")
     with Process(["chroot", root, "/busybox", "sh", "-c", "echo ready; while :; do :; done"], stdout=subprocess.PIPE) as target:
         target.process.stdout.readline()
         # Mappings are listed by their path as we see it, which a target can provide for inside its root.
@@ -118,7 +118,7 @@ def test_a_socket_that_has_become_a_fifo_or_a_way_out(trick, path, tmp_path):
     root, outside = tmp_path / "root", tmp_path / "outside"
     root.mkdir()
     outside.mkdir()
-    shutil.copy(shutil.which("busybox") or pytest.skip("busybox is missing"), root / "busybox")
+    shutil.copy(tool("busybox"), root / "busybox")
     with Process(["chroot", root, "/busybox", "sh", "-c", "echo ready; read line"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as target, \
             socket.socket(socket.AF_UNIX) as bait:
         target.process.stdout.readline()

@@ -9,6 +9,8 @@ import pytest
 
 from harness import BUILD, DNTRACE, TOP, figure
 
+pytestmark = pytest.mark.plain
+
 
 def run(*command, **options):
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, stdin=subprocess.DEVNULL, **options)

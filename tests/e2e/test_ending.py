@@ -1,7 +1,6 @@
 """Every way for a recording to end leaves a readable file and an unharmed target."""
 
 import os
-import pty
 import re
 import resource
 import signal
@@ -12,7 +11,7 @@ import time
 import pytest
 
 import scenarios
-from harness import DNTRACE, VARIANTS, App, Process, Recorder, dntrace, figure, has, is_whole, managed, need_app, share, wait_until
+from harness import DNTRACE, VARIANTS, App, Process, Recorder, Terminal, dntrace, figure, has, is_whole, managed, need_app, share, wait_until
 
 
 @pytest.mark.parametrize("setting", ["net10", "net8", "user-events"])
@@ -60,18 +59,12 @@ def test_the_targets_exit_ends_it_with_its_last_events(app, path):
 
 
 def test_a_terminal_shows_status_and_enter_stops(app, path):
-    pid, terminal = pty.fork()
-    if pid == 0:
-        os.execv(DNTRACE, [DNTRACE, "collect-linux", "-p", str(app.pid), "-o", str(path)])
-    app.run("split 200")
-    screen = ""
-    while not re.search(r"\[00:00:00:\d\d\]  [1-9][\d,]* events, [\d.]+ kB, 0 lost", screen):
-        app.run("split 20")
-        screen += os.read(terminal, 4096).decode()
-    os.write(terminal, b"\n")
-    while "Wrote" not in screen:
-        screen += os.read(terminal, 4096).decode()
-    assert os.waitpid(pid, 0)[1] == 0 and "Enter was pressed" in screen
+    with Terminal("collect-linux", "-p", app.pid, "-o", path) as terminal:
+        app.run("split 200")
+        terminal.read_until(r"\[00:00:00:\d\d\]  [1-9][\d,]* events, [\d.]+ kB, 0 lost", meanwhile=lambda: app.run("split 20"))
+        terminal.type(b"\n")
+        terminal.read_until("Wrote")
+        assert terminal.wait() == 0 and "Enter was pressed" in terminal.screen
 
 
 def test_a_target_that_is_stopped_meanwhile_does_not_hang_us(app, path):
@@ -104,6 +97,7 @@ def test_the_trace_can_go_through_a_pipe(app):
     assert "Lab.Cpu.Heavy" in report.stdout and report.stderr == ""
 
 
+@pytest.mark.plain
 def test_a_hundred_attaches_leave_the_target_as_it_was(app, path):
     def attach():
         assert dntrace("collect-linux", "-p", app.pid, "--providers", "Lab", "--duration", "1ms", "-o", path).returncode == 0
@@ -116,6 +110,7 @@ def test_a_hundred_attaches_leave_the_target_as_it_was(app, path):
 
 
 @pytest.mark.parametrize("variant", ["net10", "net8", "single-file"])
+@pytest.mark.plain
 def test_attaching_at_any_moment_of_a_short_life_does_no_harm(variant, path):
     """A runtime that ends while we attach writes to our first stream, with a lock held that our next command needs."""
     command = VARIANTS[variant][0]

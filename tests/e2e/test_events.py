@@ -111,6 +111,7 @@ def test_wildcards_and_counters(app, path):
     assert trace.lost == 0
 
 
+@pytest.mark.plain
 def test_a_flood_is_counted_and_does_not_crowd_out_samples(app, path):
     """With the recorder stopped, the ring overflows. What is kept and what is lost must add up."""
     options = "--profile cpu-sampling --frequency 100 --stack-size 4096 --perf-events syscalls:sys_enter_getppid"

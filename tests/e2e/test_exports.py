@@ -10,7 +10,7 @@ import pytest
 from selenium.webdriver.common.by import By
 
 from browser import chromium
-from harness import TOOLS, Missing, Process, Recorder, Trace, dntrace, figure, has, record, tool, wait_until
+from harness import TOOLS, Process, Recorder, Trace, dntrace, figure, has, record, tool, wait_until
 
 HEAVY = "Lab!Lab.Cpu.Heavy(int)"
 
@@ -111,8 +111,7 @@ def test_pprof_has_our_totals(everything, tmp_path, view, unit):
 def speedscope_total(file, name):
     """Opens it in speedscope, and reads one function's total from the Sandwich view, in ms."""
     page = TOOLS / "node_modules/speedscope/dist/release/index.html"
-    if not page.exists():
-        raise Missing("speedscope could not be installed")
+    assert page.exists(), "speedscope is not installed"
     with chromium("--enable-unsafe-swiftshader", "--use-angle=swiftshader") as browser:
         browser.get(page.as_uri())
         browser.implicitly_wait(30)
@@ -144,8 +143,6 @@ def test_the_whole_of_a_speedscope_or_folded_file_adds_up(everything, tmp_path):
 
 
 def test_devtools_has_our_thread_states_and_pauses(everything, tmp_path):
-    if not (TOOLS / "node_modules/@paulirish").exists():
-        raise Missing("the DevTools trace engine could not be installed")
     threads = json.loads(output_of(tool("node"), Path(__file__).with_name("trace_engine.mjs"), TOOLS / "node_modules",
                                    convert(everything, tmp_path / "p.chromium.json")))
     for ours in everything.report("threads"):

@@ -1,7 +1,6 @@
 """`-- COMMAND`: recorded from its first instruction, with its children, and otherwise left alone."""
 
 import os
-import pty
 import signal
 import subprocess
 import time
@@ -10,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import scenarios
-from harness import (DNTRACE, LAB, VARIANTS, Missing, Process, Recorder, Trace, dntrace, fails, figure, has, is_whole,
+from harness import (DNTRACE, LAB, VARIANTS, Process, Recorder, Terminal, Trace, dntrace, fails, figure, has, is_whole,
                      need_app, share, wait_until)
 
 
@@ -22,6 +21,7 @@ def count(path, event):
     return Trace(path).report()["events"].get(event, 0)
 
 
+@pytest.mark.plain
 def test_an_event_written_first_thing_is_caught_every_time(path):
     caught = 0
     for _ in range(50):
@@ -102,19 +102,14 @@ def test_a_signal_to_us_goes_to_the_command(path):
 
 
 def test_the_terminal_is_the_commands(path):
-    pid, terminal = pty.fork()
-    if pid == 0:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)  # in a background job, we inherit it as ignored
-        os.execv(DNTRACE, [DNTRACE, "collect-linux", "-o", str(path), "--", "sh", "-c",
-                           "trap 'echo caught' INT; read line; echo \"got $line\"; sleep 5; sleep 0.5; exit 5"])
-    screen = ""
-    for awaited, typed in ("Recording to", b"hello\n"), ("got hello", b"\x03"), ("Wrote", b""):
-        while awaited not in screen:
-            screen += os.read(terminal, 4096).decode()
-        time.sleep(0.3)
-        os.write(terminal, typed)
-    assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 5
-    assert screen.count("caught") == 1 and "[00:00" not in screen
+    script = "trap 'echo caught' INT; read line; echo \"got $line\"; sleep 5; sleep 0.5; exit 5"
+    with Terminal("collect-linux", "-o", path, "--", "sh", "-c", script) as terminal:
+        for awaited, typed in ("Recording to", b"hello\n"), ("got hello", b"\x03"), ("Wrote", b""):
+            terminal.read_until(awaited)
+            time.sleep(0.3)
+            terminal.type(typed)
+        assert terminal.wait() == 5
+    assert terminal.screen.count("caught") == 1 and "[00:00" not in terminal.screen
 
 
 def test_the_duration_ends_the_command(path):
@@ -151,8 +146,7 @@ def test_with_the_trace_on_standard_output_the_commands_goes_to_standard_error()
 
 def project(directory, template, code):
     made = subprocess.run(["dotnet", "new", template, "-o", directory, "-n", "Sample"], capture_output=True, text=True)
-    if made.returncode:
-        raise Missing(f"dotnet new {template} failed: {made.stdout[-200:]}")
+    assert made.returncode == 0, made.stdout + made.stderr
     for source in directory.glob("*.cs"):
         source.write_text(code)
 
@@ -164,6 +158,7 @@ SPIN = "for (var t = System.Diagnostics.Stopwatch.StartNew(); t.ElapsedMilliseco
     ("run", "console", f"class Sample {{ static int Main() {{ Busy(); return 4; }} static void Busy() {{ {SPIN} }} }}", 4),
     ("test", "xunit", f"public class Sample {{ [Xunit.Fact] public void Busy() {{ {SPIN} }} }}", 0),
 ], ids=["run", "test"])
+@pytest.mark.plain
 def test_the_sdks_own_commands(verb, template, code, status, path, tmp_path):
     project(tmp_path / "sample", template, code)
     result = launch(path, "dotnet", verb, "--disable-build-servers", options=("--profile", "cpu-sampling"), cwd=tmp_path / "sample")

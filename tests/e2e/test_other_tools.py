@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 import scenarios
-from harness import TOP, App, Missing, Trace, dntrace, record, tool
+from harness import App, Trace, dntrace, outside, record, tool
 
 SAMPLER = "Microsoft-DotNETCore-SampleProfiler"
 
@@ -23,10 +23,7 @@ def foreign(request, tmp_path_factory):
             for command in "split 1000", "gc 2", "recurse 3 100":
                 app.run(command)
         return Trace(directory / "own.nettrace")
-    archive = TOP.parent / f"shared/traces/{request.param}.nettrace.zip"
-    if not archive.exists():
-        raise Missing(f"{archive.name}, from the tests of microsoft/perfview, is not in ../shared/traces")
-    with zipfile.ZipFile(archive) as files:
+    with zipfile.ZipFile(outside(f"traces/{request.param}.nettrace.zip")) as files:  # from the tests of microsoft/perfview
         return Trace(files.extract(files.namelist()[0], directory))
 
 
@@ -78,6 +75,7 @@ events = 1
 """
 
 
+@pytest.mark.plain
 def test_perf_records_the_runtime_through_expose(tmp_path):
     (tmp_path / "lab.ini").write_text(TRACEPOINTS)
     trace, results = scenarios.run(scenarios.expose, tmp_path, not scenarios.host_has_user_events(), perf=str(tool("perf")))

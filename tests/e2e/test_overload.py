@@ -4,7 +4,6 @@ import contextlib
 import ctypes
 import fcntl
 import os
-import pty
 import re
 import resource
 import shutil
@@ -18,7 +17,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import DNTRACE, App, Missing, Process, Recorder, Trace, dntrace, fails, figure, has, is_whole, managed, share, wait_until
+from harness import DNTRACE, App, Missing, Process, Recorder, Terminal, Trace, dntrace, fails, figure, has, is_whole, managed, share, wait_until
 
 
 def switches(pid):
@@ -26,6 +25,7 @@ def switches(pid):
     return sum(int(number) for status in Path(f"/proc/{pid}/task").glob("*/status") for number in re.findall(r"ctxt_switches:\s+(\d+)", status.read_text()))
 
 
+@pytest.mark.plain
 def test_a_flood_of_runtime_events_does_not_crowd_out_samples(app, path):
     with Recorder(app.pid, path, "--providers", "Lab", "--profile", "cpu-sampling") as recorder:
         cpu_ms = app.run("flood 4000000 0")["cpu_ms"]
@@ -37,6 +37,7 @@ def test_a_flood_of_runtime_events_does_not_crowd_out_samples(app, path):
 
 
 @pytest.mark.parametrize("paused", [False, True], ids=["running", "stopped for two seconds"])
+@pytest.mark.plain
 def test_a_switch_storm_adds_up_and_does_not_crowd_out_samples(app, path, paused):
     """The ring for samples holds three seconds of these."""
     with Recorder(app.pid, path, "--perf-events", "cpu-samples,syscalls:sys_enter_getppid,thread-states", "--frequency", 50, "--stack-size", 2048,
@@ -91,25 +92,17 @@ def test_lost_switches_add_up_to_the_kernels_count(app, path):
 
 
 def test_loss_shows_live_at_exit_and_in_the_file(app, path):
-    pid, terminal = pty.fork()
-    if pid == 0:
-        os.execv(DNTRACE, [DNTRACE, "collect-linux", "-p", str(app.pid), "-o", str(path), "--perf-events", "syscalls:sys_enter_getppid"])
-    screen = ""
-
-    def read_until(pattern):
-        nonlocal screen
-        while not re.search(pattern, screen):
-            screen += os.read(terminal, 4096).decode()
-
-    read_until("Recording to")
-    os.kill(pid, signal.SIGSTOP)
-    app.run("syscalls 50000")
-    time.sleep(2)
-    os.kill(pid, signal.SIGCONT)
-    read_until(r", [1-9][\d,]* lost")
-    os.write(terminal, b"\n")
-    read_until("Wrote")
-    assert os.waitpid(pid, 0)[1] == 0
+    with Terminal("collect-linux", "-p", app.pid, "-o", path, "--perf-events", "syscalls:sys_enter_getppid") as terminal:
+        terminal.read_until("Recording to")
+        os.kill(terminal.pid, signal.SIGSTOP)
+        app.run("syscalls 50000")
+        time.sleep(2)
+        os.kill(terminal.pid, signal.SIGCONT)
+        terminal.read_until(r", [1-9][\d,]* lost")
+        terminal.type(b"\n")
+        terminal.read_until("Wrote")
+        assert terminal.wait() == 0
+    screen = terminal.screen
     trace = Trace(path)
     assert trace.lost + len(trace.named("syscalls", "sys_enter_getppid")) == 50_000
     assert f" {trace.lost:,} lost" in screen and f"Lost: {trace.lost:,}" in screen
@@ -126,8 +119,9 @@ def test_a_target_that_is_killed_or_stopped_at_any_step(number, path):
             app.process.send_signal(number)
             time.sleep(0.3)
             recorder.process.send_signal(signal.SIGINT)
-            log = recorder.process.stderr.read()
-            status = recorder.process.wait()
+            with recorder.deadline():
+                log = recorder.process.stderr.read()
+                status = recorder.process.wait()
             assert (status == 0 and "Wrote" in log) or (status in (1, 2, 3) and "[ERROR]" in log and not path.exists()), log
             assert status or Trace(path).report()["complete"]
             if number == signal.SIGSTOP:
@@ -249,6 +243,7 @@ HEADER = b"Nettrace" + struct.pack("<3I", 0, 6, 0) + block(1, struct.pack("<8Hqq
     (lambda: (block(5, struct.pack("<III", n + 1, 1, 8_000_000) + bytes(8_000_000)) for n in range(40)), "MiB of stacks"),
     (lambda: (block(5, struct.pack("<II", n * 10**6 + 1, 10**6) + bytes(4 * 10**6)) for n in range(10)), "MiB of stacks"),
 ], ids=["huge counts", "cut metadata", "huge payload", "endless stacks", "endless empty stacks"])
+@pytest.mark.plain
 def test_corrupt_and_oversized_traces_are_refused_under_a_memory_cap(blocks, text, path):
     with path.open("wb") as file:
         file.writelines([HEADER, *blocks()])

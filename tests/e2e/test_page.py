@@ -10,6 +10,8 @@ from selenium.webdriver.common.by import By
 from browser import chromium
 from harness import BUILD, Trace, dntrace, figure
 
+pytestmark = pytest.mark.plain
+
 UNITS = {"ns": 1e-6, "µs": 1e-3, "ms": 1, "s": 1e3}
 
 

@@ -58,6 +58,7 @@ def test_stuck_processes_hold_up_no_other_and_are_tried_again(app, path):
     assert f"Process {deaf.pid} lacks runtime events" in trace.log and "it is stopped" in trace.log
 
 
+@pytest.mark.plain
 def test_the_whole_machine_while_apps_come_and_go(tmp_path):
     trace, results = scenarios.run(scenarios.machine, tmp_path, guest=True)
     assert [app["status"] for app in results["apps"]] == [0] * 30
@@ -77,6 +78,7 @@ def test_the_whole_machine_while_apps_come_and_go(tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["v1", "v2", "v2 with controllers"])
+@pytest.mark.plain
 def test_a_cgroup_is_followed_through_a_restart(kind, tmp_path):
     trace, results = scenarios.run(scenarios.in_cgroup, tmp_path, guest=True, kind=kind)
     assert results["enabled"] == 0 and results["outsider"] not in trace.by_process()
@@ -87,6 +89,7 @@ def test_a_cgroup_is_followed_through_a_restart(kind, tmp_path):
         assert sum(e.name == "cswitch" and has(e.stack, "AroundSleeps") for e in events) >= 20
 
 
+@pytest.mark.plain
 def test_a_thousand_threads_with_few_descriptors(tmp_path):
     _, results = scenarios.run(scenarios.crowd, tmp_path, guest=True)
     for name, result in results.items():

@@ -57,6 +57,7 @@ def test_a_wait_that_spans_files_is_in_each(app, path):
     assert any(e.tid == locker and has(e.stack, "Waits.TakeLock") for e in middle.waits)
 
 
+@pytest.mark.plain
 def test_keep_removes_the_oldest_and_a_restart_overwrites_nothing(app, path):
     bystanders = [path.with_name(name) for name in ("trace.nettrace", "trace.0001.nettrace.bak", "trace.12.nettrace", "other.0001.nettrace")]
     for file in bystanders:
@@ -111,6 +112,7 @@ def flights(tmp_path_factory):
     ("unhandled", "signal", "signal_deliver", "Mishaps.Crash"),
     ("segfault", "signal", "signal_deliver", "Mishaps.Crash"),
 ])
+@pytest.mark.plain
 def test_a_mishap_after_a_calm_minute_gives_one_trace(flights, name, provider, event, method):
     log, (trace,) = flights[name]
     guilty = [e for e in trace.named(provider, event) if has(e.stack, method)][-1]

@@ -174,6 +174,7 @@ def test_without_privilege_it_says_what_is_missing(path):
 
 
 @pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.plain
 def test_cgroup_throttling_is_shown(version, tmp_path):
     trace, results = scenarios.run(scenarios.throttled, tmp_path, guest=True, version=version)
     (finding,) = [f for f in trace.report()["findings"] if f["kind"] == "cpu-throttling"]

@@ -9,13 +9,51 @@ using Microsoft.Diagnostics.Tracing.Parsers.Clr;
 using Microsoft.Diagnostics.Tracing.Session;
 using Microsoft.Diagnostics.Tracing.Stacks;
 
+if (args is ["serve"])
+{
+    // Each line of input is "MODE FILE", and gets one line of JSON.
+    using var output = Console.OpenStandardOutput();
+    while (Console.ReadLine()?.Split(' ', 2) is [var wanted, var file])
+    {
+        object answer;
+        try
+        {
+            answer = new { result = Read(wanted, file) };
+        }
+        catch (Exception error)
+        {
+            answer = new { failure = error.ToString() };
+        }
+        JsonSerializer.Serialize(output, answer);
+        output.WriteByte((byte)'\n');
+    }
+    return 0;
+}
 if (args is not [var mode and ("events" or "thread-time" or "counts" or "top"), var path])
 {
-    Console.Error.WriteLine("usage: Checker events|thread-time|counts|top FILE");
+    Console.Error.WriteLine("usage: Checker events|thread-time|counts|top FILE, or Checker serve");
     return 2;
 }
+Console.WriteLine(JsonSerializer.Serialize(Read(mode, path)));
+return 0;
 
-if (mode == "counts")
+static object Read(string mode, string path)
+{
+    if (mode == "counts")
+        return Counts(path);
+    string converted = Path.GetTempFileName();
+    try
+    {
+        using var log = new TraceLog(TraceLog.CreateFromEventPipeDataFile(path, converted));
+        return mode == "events" ? Events(log) : mode == "top" ? Top(log) : ThreadTime(log);
+    }
+    finally
+    {
+        File.Delete(converted);
+    }
+}
+
+static object Counts(string path)
 {
     // A TraceLog leaves out the events that only name things, so this reads the file as it is.
     var counts = new Dictionary<string, int>();
@@ -32,22 +70,8 @@ if (mode == "counts")
         counts[name] = counts.GetValueOrDefault(name) + 1;
     };
     source.Process();
-    Console.WriteLine(JsonSerializer.Serialize(counts));
-    return 0;
+    return counts;
 }
-
-string converted = Path.GetTempFileName();
-try
-{
-    using var log = new TraceLog(TraceLog.CreateFromEventPipeDataFile(path, converted));
-    using var output = Console.OpenStandardOutput();
-    JsonSerializer.Serialize(output, mode == "events" ? Events(log) : mode == "top" ? Top(log) : ThreadTime(log));
-}
-finally
-{
-    File.Delete(converted);
-}
-return 0;
 
 static object Events(TraceLog log)
 {
@@ -72,7 +96,7 @@ static object Events(TraceLog log)
             stack,
         });
     }
-    var processes = log.Processes.Select(process => new { pid = process.ProcessID, name = process.Name });
+    var processes = log.Processes.Select(process => new { pid = process.ProcessID, name = process.Name }).ToList();
     return new { lost = log.EventsLost, processes, stacks, events };
 }
 

@@ -1,0 +1,24 @@
+import pytest
+
+from harness import Trace
+
+pytest.register_assert_rewrite("saved")
+from saved import DATA, unpack  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def traces(tmp_path_factory):
+    """The saved traces by name. tests/data/README.md says what each holds."""
+    directory = tmp_path_factory.mktemp("traces")
+    return {archive.stem: Trace(unpack(archive, directory / archive.stem))
+            for archive in [*DATA.glob("format-1/*.zip"), DATA / "runtime.zip"]}
+
+
+@pytest.fixture
+def lab(traces):
+    return traces["lab"]
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))

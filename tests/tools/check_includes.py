@@ -1,0 +1,51 @@
+"""check_includes.py SRC: fails if an #include goes against the order of the folders, or closes a ring of modules."""
+
+import re
+import sys
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+
+# What each folder may include, besides itself. docs/architecture.md explains the order.
+COMMON = {"base", "trace"}
+USES: dict[str, set[str]] = {
+    "base": set(),
+    "trace": {"base"},
+    "nettrace": COMMON,
+    "kernel": COMMON,
+    "runtime": COMMON | {"nettrace"},
+    "symbols": COMMON,
+    "unwind": COMMON | {"symbols"},
+    "record": COMMON | {"kernel", "nettrace", "runtime", "symbols", "unwind"},
+    "load": COMMON | {"nettrace", "symbols"},
+    "analysis": COMMON,
+    "report": COMMON | {"analysis"},
+    "export": COMMON | {"analysis", "kernel", "report"},
+    "series": COMMON | {"analysis", "load", "nettrace"},
+    "agent": COMMON | {"analysis", "export", "report", "series"},
+}
+USES["cli"] = set(USES)
+
+
+def find_ring(graph: dict[str, set[str]]) -> list[str]:
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as ring:
+        return [f"these include each other in a ring: {', '.join(ring.args[1])}"]
+    return []
+
+
+def find_problems(source: Path) -> list[str]:
+    problems = []
+    modules: dict[str, set[str]] = {}  # a module is a .c file and its header
+    for file in sorted(source.glob("*/*.[ch]")):
+        folder, module = file.parent.name, f"{file.parent.name}/{file.stem}"
+        for header in re.findall(r'^\s*#\s*include\s+"([^"]+)"', file.read_text(), re.MULTILINE):
+            modules.setdefault(module, set()).update({header.removesuffix(".h")} - {module})
+            if not re.fullmatch(r"\w+/\w+\.h", header):
+                problems.append(f"{file} includes {header}, which is not of the form folder/name.h")
+            elif header.split("/")[0] not in USES.get(folder, set()) | {folder}:
+                problems.append(f"{file} includes {header}, but {folder}/ may not use that folder")
+    return problems + find_ring(USES) if modules else [f"{source} holds no sources"]
+
+
+sys.exit("\n".join(find_problems(Path(sys.argv[1]))) or None)
