@@ -16,77 +16,84 @@ dntrace_SOURCES = \
 noinst_LIBRARIES = libdntrace.a
 nodist_libdntrace_a_SOURCES = builtin_files.c
 libdntrace_a_SOURCES = \
-	src/agent/backend.c src/agent/backend.h src/agent/harvest.c src/agent/harvest.h \
-	src/agent/http.c src/agent/http.h src/agent/outbox.c src/agent/outbox.h \
-	src/agent/parcel.c src/agent/parcel.h \
+	src/agent/aggregator.c src/agent/aggregator.h src/agent/exporter.c src/agent/exporter.h \
+	src/agent/http.c src/agent/http.h src/agent/upload.c src/agent/upload.h \
+	src/agent/upload_queue.c src/agent/upload_queue.h \
 	src/analysis/analysis.c src/analysis/analysis.h src/analysis/call_tree.c \
-	src/analysis/call_tree.h src/analysis/findings.c src/analysis/findings.h \
-	src/analysis/gc.c src/analysis/gc.h src/analysis/inventory.c src/analysis/inventory.h \
-	src/analysis/matcher.c src/analysis/matcher.h src/analysis/reasons.c \
-	src/analysis/reasons.h src/analysis/threads.c src/analysis/threads.h src/analysis/top.c \
-	src/analysis/top.h src/analysis/triggers.c src/analysis/triggers.h \
+	src/analysis/call_tree.h src/analysis/event_filter.c src/analysis/event_filter.h \
+	src/analysis/findings.c src/analysis/findings.h src/analysis/gc.c src/analysis/gc.h \
+	src/analysis/threads.c src/analysis/threads.h src/analysis/top.c src/analysis/top.h \
+	src/analysis/trace_stats.c src/analysis/trace_stats.h src/analysis/triggers.c \
+	src/analysis/triggers.h src/analysis/wait_reason.c src/analysis/wait_reason.h \
 	src/base/alloc.c src/base/alloc.h src/base/arena.c src/base/arena.h src/base/buf.c \
 	src/base/buf.h src/base/clock.c src/base/clock.h src/base/config.c src/base/config.h \
 	src/base/cursor.h src/base/error.c src/base/error.h src/base/file.c src/base/file.h \
 	src/base/json.c src/base/json.h src/base/map.c src/base/map.h src/base/output.c \
 	src/base/output.h src/base/proc.c src/base/proc.h src/base/text.c src/base/text.h \
+	src/chunks/checkpoint.c src/chunks/checkpoint.h src/chunks/chunker.c src/chunks/chunker.h \
+	src/chunks/concat.c src/chunks/concat.h src/chunks/file_sequence.c \
+	src/chunks/file_sequence.h src/chunks/flight_recorder.c src/chunks/flight_recorder.h \
+	src/chunks/rotation.c src/chunks/rotation.h \
+	src/clr/method_name.c src/clr/method_name.h src/clr/schemas.c src/clr/schemas.h \
+	src/config/profiles.c src/config/profiles.h src/config/provider_spec.c \
+	src/config/provider_spec.h src/config/record_config.c src/config/record_config.h \
+	src/config/tracepoint_map.c src/config/tracepoint_map.h \
+	src/diagnostics/discovery.c src/diagnostics/discovery.h src/diagnostics/ipc.c \
+	src/diagnostics/ipc.h src/diagnostics/port.c src/diagnostics/port.h \
+	src/diagnostics/process_list.c src/diagnostics/process_list.h src/diagnostics/profiler.c \
+	src/diagnostics/profiler.h src/diagnostics/runtime.c src/diagnostics/runtime.h \
+	src/diagnostics/session.c src/diagnostics/session.h src/diagnostics/session_cleanup.c \
+	src/diagnostics/session_cleanup.h src/diagnostics/socket.c src/diagnostics/socket.h \
+	src/diagnostics/user_event.c src/diagnostics/user_event.h \
 	src/export/chromium.c src/export/export.h src/export/folded.c src/export/perf.c \
 	src/export/perf_symbols.c src/export/perf_symbols.h src/export/perf_tracepoints.c \
 	src/export/perf_tracepoints.h src/export/pprof.c src/export/pprof.h \
 	src/export/pprof_file.c src/export/script.c src/export/speedscope.c \
 	src/kernel/cgroup.c src/kernel/cgroup.h src/kernel/perf.c src/kernel/perf.h \
-	src/kernel/printer.c src/kernel/printer.h src/kernel/rings.c src/kernel/rings.h \
-	src/kernel/source.c src/kernel/source.h src/kernel/tracepoints.c src/kernel/tracepoints.h \
-	src/kernel/user_events.c src/kernel/user_events.h src/kernel/waiting.c \
-	src/kernel/waiting.h \
-	src/load/foreign.c src/load/foreign.h src/load/input.c src/load/input.h src/load/load.c \
+	src/kernel/perf_source.c src/kernel/perf_source.h src/kernel/proc_stack.c \
+	src/kernel/proc_stack.h src/kernel/rings.c src/kernel/rings.h \
+	src/kernel/tracepoint_print.c src/kernel/tracepoint_print.h src/kernel/tracepoints.c \
+	src/kernel/tracepoints.h src/kernel/user_events.c src/kernel/user_events.h \
+	src/load/import.c src/load/import.h src/load/input.c src/load/input.h src/load/load.c \
 	src/load/load.h \
 	src/nettrace/blocks.c src/nettrace/encoder.c src/nettrace/encoder.h src/nettrace/format.h \
-	src/nettrace/metadata.c src/nettrace/metadata.h src/nettrace/numbering.c \
-	src/nettrace/numbering.h src/nettrace/reader.c src/nettrace/reader.h \
+	src/nettrace/intern.c src/nettrace/intern.h src/nettrace/metadata.c \
+	src/nettrace/metadata.h src/nettrace/reader.c src/nettrace/reader.h \
 	src/nettrace/reader_internal.h src/nettrace/writer.c src/nettrace/writer.h \
-	src/record/exposure.c src/record/exposure.h src/record/intake.c src/record/intake.h \
-	src/record/kernel_input.c src/record/launch.c src/record/launch.h src/record/link.c \
-	src/record/link.h src/record/loans.c src/record/loans.h src/record/lookout.c \
-	src/record/lookout.h src/record/pipeline.c src/record/pipeline.h \
-	src/record/pipeline_internal.h src/record/plan.c src/record/plan.h src/record/processes.c \
-	src/record/profiles.c src/record/profiles.h src/record/provider_spec.c \
-	src/record/provider_spec.h src/record/queue.c src/record/queue.h src/record/recorder.c \
-	src/record/recorder.h src/record/release.c src/record/roster.c src/record/roster.h \
-	src/record/scope.c src/record/scope.h src/record/sources.c src/record/sources.h \
-	src/record/stream_input.c src/record/target.c src/record/target.h src/record/transport.c \
-	src/record/transport.h src/record/waiters.c src/record/wakeups.c src/record/wakeups.h \
-	src/record/watchdog.c src/record/watchdog.h \
-	src/report/digest.c src/report/digest.h src/report/gc.c src/report/jit.c \
-	src/report/overview.c src/report/overview.h src/report/page.c src/report/report.c \
+	src/pipeline/emit.c src/pipeline/eventpipe_input.c src/pipeline/off_cpu_sampler.c \
+	src/pipeline/perf_input.c src/pipeline/pipeline.c src/pipeline/pipeline.h \
+	src/pipeline/processes.c src/pipeline/queue.c src/pipeline/queue.h src/pipeline/state.h \
+	src/pipeline/watchdog.c src/pipeline/watchdog.h src/pipeline/zero_copy.c \
+	src/pipeline/zero_copy.h \
+	src/record/connection.c src/record/connection.h src/record/discovery_thread.c \
+	src/record/discovery_thread.h src/record/drain.c src/record/drain.h src/record/expose.c \
+	src/record/expose.h src/record/launch.c src/record/launch.h src/record/perf_sources.c \
+	src/record/perf_sources.h src/record/recorder.c src/record/recorder.h src/record/target.c \
+	src/record/target.h src/record/target_spec.c src/record/target_spec.h \
+	src/record/target_table.c src/record/target_table.h src/record/transport.c \
+	src/record/transport.h src/record/wakeup_filter.c src/record/wakeup_filter.h \
+	src/report/gc.c src/report/jit.c src/report/overview.c src/report/overview.h \
+	src/report/page.c src/report/page_data.c src/report/page_data.h src/report/report.c \
 	src/report/report.h src/report/stacks.c src/report/summary.c src/report/threads.c \
 	src/report/top.c src/report/tree.c \
-	src/runtime/census.c src/runtime/census.h src/runtime/guard.c src/runtime/guard.h \
-	src/runtime/ipc.c src/runtime/ipc.h src/runtime/port.c src/runtime/port.h \
-	src/runtime/profiler.c src/runtime/profiler.h src/runtime/routes.c src/runtime/routes.h \
-	src/runtime/runtime.c src/runtime/runtime.h src/runtime/scout.c src/runtime/scout.h \
-	src/runtime/session.c src/runtime/session.h src/runtime/socket.c src/runtime/socket.h \
-	src/runtime/user_event.c src/runtime/user_event.h \
-	src/series/backdrop.c src/series/backdrop.h src/series/flight.c src/series/flight.h \
-	src/series/numbered.c src/series/numbered.h src/series/rotation.c src/series/rotation.h \
-	src/series/series.c src/series/series.h src/series/splice.c src/series/splice.h \
-	src/symbols/debug_file.c src/symbols/debug_file.h src/symbols/demangle.c \
-	src/symbols/demangle.h src/symbols/ecma.c src/symbols/ecma.h src/symbols/elf.c \
-	src/symbols/elf.h src/symbols/images.c src/symbols/images.h src/symbols/kallsyms.c \
-	src/symbols/kallsyms.h src/symbols/memory.c src/symbols/memory.h src/symbols/methods.c \
-	src/symbols/methods.h src/symbols/pe.c src/symbols/pe.h src/symbols/read_cache.c \
-	src/symbols/read_cache.h src/symbols/ready_to_run.c src/symbols/ready_to_run.h \
-	src/symbols/runtime_names.c src/symbols/runtime_names.h src/symbols/space.c \
-	src/symbols/space.h src/symbols/unreported.c src/symbols/unreported.h \
-	src/trace/catalogue.c src/trace/catalogue.h src/trace/facts.c src/trace/facts.h \
-	src/trace/frame.c src/trace/frame.h src/trace/managed_name.c src/trace/managed_name.h \
+	src/symbols/address_space.c src/symbols/address_space.h src/symbols/debug_file.c \
+	src/symbols/debug_file.h src/symbols/demangle.c src/symbols/demangle.h src/symbols/ecma.c \
+	src/symbols/ecma.h src/symbols/elf.c src/symbols/elf.h src/symbols/images.c \
+	src/symbols/images.h src/symbols/jit_events.c src/symbols/jit_events.h \
+	src/symbols/kallsyms.c src/symbols/kallsyms.h src/symbols/method_desc.c \
+	src/symbols/method_desc.h src/symbols/methods.c src/symbols/methods.h src/symbols/pe.c \
+	src/symbols/pe.h src/symbols/process_memory.c src/symbols/process_memory.h \
+	src/symbols/read_cache.c src/symbols/read_cache.h src/symbols/ready_to_run.c \
+	src/symbols/ready_to_run.h \
+	src/trace/builtin_events.c src/trace/builtin_events.h src/trace/frame.c src/trace/frame.h \
 	src/trace/merge.c src/trace/merge.h src/trace/raw_stack.h src/trace/record.c \
 	src/trace/record.h src/trace/schema.c src/trace/schema.h src/trace/values.c \
 	src/trace/values.h \
-	src/unwind/arm64.c src/unwind/cfi.c src/unwind/decode.c src/unwind/decode.h \
-	src/unwind/instructions.c src/unwind/rule.h src/unwind/sites.c src/unwind/sites.h \
-	src/unwind/to_return.c src/unwind/trail.c src/unwind/trail.h src/unwind/unwind.c \
-	src/unwind/unwind.h src/unwind/unwind_codes.c src/unwind/walk.h src/unwind/x86_64.c
+	src/unwind/arm64.c src/unwind/cfi.c src/unwind/epilogue_scan.c src/unwind/instructions.c \
+	src/unwind/rule.h src/unwind/rule_cache.c src/unwind/rule_cache.h \
+	src/unwind/stack_cache.c src/unwind/stack_cache.h src/unwind/unwind.c src/unwind/unwind.h \
+	src/unwind/unwind_codes.c src/unwind/walk.h src/unwind/x86_64.c src/unwind/x86_decode.c \
+	src/unwind/x86_decode.h
 
 # Compiled into the program. Profiles are listed to users in this order.
 builtin_data = \
@@ -146,7 +153,7 @@ check_PROGRAMS += unit-tests
 TESTS = unit-tests
 unit_tests_LDADD = $(LDADD) $(CMOCKA_LIBS)
 unit_tests_SOURCES = \
-	tests/unit/base.c tests/unit/events.c tests/unit/loans.c tests/unit/main.c \
-	tests/unit/plan.c tests/unit/rings.c tests/unit/symbols.c tests/unit/trace.c \
-	tests/unit/unit.h tests/unit/unwind.c
+	tests/unit/base.c tests/unit/config.c tests/unit/events.c tests/unit/main.c \
+	tests/unit/rings.c tests/unit/symbols.c tests/unit/trace.c tests/unit/unit.h \
+	tests/unit/unwind.c tests/unit/zero_copy.c
 endif

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "trace/catalogue.h"
-#include "trace/managed_name.h"
+#include "clr/method_name.h"
+#include "clr/schemas.h"
 
 #define MAX_LISTED (2 * 1000 * 1000)
 #define MAX_WAKERS 64

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "analysis/gc.h"
-#include "analysis/inventory.h"
+#include "analysis/trace_stats.h"
 
 enum view {
 	VIEW_CPU,

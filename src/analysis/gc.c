@@ -1,7 +1,7 @@
 #include "analysis/gc.h"
 
 #include "base/text.h"
-#include "trace/catalogue.h"
+#include "clr/schemas.h"
 
 #define TYPE_BACKGROUND 1
 

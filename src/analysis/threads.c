@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "trace/catalogue.h"
+#include "clr/schemas.h"
 
 #define MAX_THREADS 1000000
 #define EARLY_WAKEUP (MILLISECOND / 10)

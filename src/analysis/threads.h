@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "analysis/reasons.h"
+#include "analysis/wait_reason.h"
 #include "trace/record.h"
 
 /* A wait that the runtime has announced, and not yet the end of. */

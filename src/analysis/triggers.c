@@ -2,12 +2,12 @@
 
 #include <fnmatch.h>
 
-#include "analysis/inventory.h"
-#include "analysis/reasons.h"
+#include "analysis/trace_stats.h"
+#include "analysis/wait_reason.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "trace/catalogue.h"
-#include "trace/managed_name.h"
+#include "clr/method_name.h"
+#include "clr/schemas.h"
 
 #define MAX_WATCHED 100000
 #define LONGEST_BUCKET SECOND

@@ -1,7 +1,7 @@
 /* triggers.h - watch the record stream for the moments that are worth a trace. */
 #pragma once
 
-#include "analysis/matcher.h"
+#include "analysis/event_filter.h"
 
 enum trigger_kind {
 	TRIGGER_GC_PAUSE,

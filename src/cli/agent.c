@@ -1,8 +1,8 @@
-#include "agent/harvest.h"
+#include "agent/aggregator.h"
 #include "base/text.h"
 #include "cli/recording.h"
+#include "clr/schemas.h"
 #include "record/recorder.h"
-#include "trace/catalogue.h"
 
 #define VERB "agent"
 #define DEFAULT_PROFILES "continuous"

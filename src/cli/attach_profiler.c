@@ -1,7 +1,7 @@
 #include <errno.h>
 
 #include "cli/recording.h"
-#include "runtime/profiler.h"
+#include "diagnostics/profiler.h"
 
 #define DEFAULT_TIMEOUT (30 * SECOND)
 

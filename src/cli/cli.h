@@ -1,7 +1,7 @@
 /* cli.h - the verbs, and what they share. Data goes to stdout, and all else to stderr. */
 #pragma once
 
-#include "analysis/inventory.h"
+#include "analysis/trace_stats.h"
 #include "cli/options.h"
 #include "symbols/debug_file.h"
 

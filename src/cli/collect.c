@@ -1,4 +1,5 @@
 #include "cli/collection.h"
+#include "diagnostics/session.h"
 
 #define VERB "collect"
 #define DEFAULT_PROFILES "dotnet-common,dotnet-sampled-thread-time"

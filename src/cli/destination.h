@@ -3,10 +3,10 @@
  */
 #pragma once
 
+#include "chunks/flight_recorder.h"
+#include "chunks/rotation.h"
 #include "cli/job.h"
-#include "record/plan.h"
-#include "series/flight.h"
-#include "series/rotation.h"
+#include "config/record_config.h"
 
 /* Rows for a table of options. */
 #define SERIES_OPTIONS                                                                \

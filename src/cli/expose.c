@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "cli/recording.h"
-#include "record/exposure.h"
+#include "record/expose.h"
 
 #define POLL_INTERVAL_MS 50
 

@@ -3,7 +3,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "record/profiles.h"
+#include "config/profiles.h"
 
 static void print_text(const profile_list *profiles)
 {

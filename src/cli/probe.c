@@ -5,12 +5,12 @@
 
 #include "base/file.h"
 #include "cli/recording.h"
+#include "diagnostics/process_list.h"
 #include "kernel/cgroup.h"
 #include "kernel/perf.h"
 #include "kernel/tracepoints.h"
 #include "kernel/user_events.h"
 #include "report/report.h"
-#include "runtime/census.h"
 #include "symbols/kallsyms.h"
 
 #define OLDEST_RUNTIME 8

@@ -1,8 +1,8 @@
 #include <sys/ioctl.h>
 
 #include "cli/cli.h"
+#include "diagnostics/process_list.h"
 #include "report/report.h"
-#include "runtime/census.h"
 
 #define SHORTEST_ARGUMENTS 20
 

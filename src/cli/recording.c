@@ -4,10 +4,10 @@
 #include <sys/signalfd.h>
 
 #include "base/text.h"
+#include "config/profiles.h"
+#include "diagnostics/runtime.h"
 #include "kernel/cgroup.h"
 #include "kernel/perf.h"
-#include "record/profiles.h"
-#include "runtime/runtime.h"
 
 /* They stay blocked to the end, so that a second signal cannot cut the file short. */
 int catch_signals(void)

@@ -4,8 +4,8 @@
 #include <sys/signalfd.h>
 
 #include "cli/cli.h"
-#include "record/plan.h"
-#include "record/scope.h"
+#include "config/record_config.h"
+#include "record/target_spec.h"
 
 /* Rows for a table of options. */
 #define PROCESS_OPTIONS                                                            \

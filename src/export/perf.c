@@ -8,7 +8,7 @@
 #include "export/export.h"
 #include "export/perf_symbols.h"
 #include "export/perf_tracepoints.h"
-#include "trace/facts.h"
+#include "trace/builtin_events.h"
 
 #define FILE_HEADER_SIZE 104
 #define WRITE_THRESHOLD MIB

@@ -1,7 +1,7 @@
 /* A line for each event: as `perf script` prints them, or as JSON. */
 #include "base/clock.h"
 #include "export/export.h"
-#include "kernel/printer.h"
+#include "kernel/tracepoint_print.h"
 #include "trace/values.h"
 
 struct script {

@@ -4,7 +4,7 @@
 #include <poll.h>
 #include <sys/types.h>
 
-#include "kernel/source.h"
+#include "kernel/perf_source.h"
 
 typedef VEC(struct source) source_list;
 typedef VEC(struct pollfd) pollfd_list;

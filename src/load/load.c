@@ -1,13 +1,13 @@
 #include "load/load.h"
 
 #include "base/text.h"
-#include "load/foreign.h"
+#include "clr/schemas.h"
+#include "load/import.h"
 #include "load/input.h"
 #include "nettrace/format.h"
 #include "nettrace/reader.h"
 #include "symbols/images.h"
-#include "trace/catalogue.h"
-#include "trace/facts.h"
+#include "trace/builtin_events.h"
 
 #define MAX_ADDRESSES (4 * 1000 * 1000)
 #define RECENT_BITS 14

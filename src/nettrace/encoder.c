@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "nettrace/format.h"
+#include "nettrace/intern.h"
 #include "nettrace/metadata.h"
-#include "nettrace/numbering.h"
 
 #define BLOCK_TARGET (256 * KIB)
 /* What a reader has to keep between sequence points. */

@@ -3,9 +3,9 @@
 #include <zlib.h>
 
 #include "base/text.h"
+#include "clr/schemas.h"
 #include "nettrace/format.h"
-#include "trace/catalogue.h"
-#include "trace/facts.h"
+#include "trace/builtin_events.h"
 
 enum { TAG_OPCODE = 1, TAG_FIELDS = 2 };
 

@@ -2,10 +2,10 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "clr/schemas.h"
 #include "nettrace/encoder.h"
 #include "nettrace/format.h"
-#include "trace/catalogue.h"
-#include "trace/facts.h"
+#include "trace/builtin_events.h"
 
 #define WRITE_THRESHOLD MIB
 #define END_MARKER_SIZE 4

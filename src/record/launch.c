@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "runtime/scout.h"
+#include "diagnostics/discovery.h"
 
 #define POLL_INTERVAL_MS 10
 #define TERMINATION_TIME (10 * SECOND)

@@ -1,7 +1,7 @@
 /*
  * launch.h - start a command that is recorded from its first instruction.
  *
- * Every runtime that it starts waits to be resumed (scout.h), so that no event comes before our
+ * Every runtime that it starts waits to be resumed (discovery.h), so that no event comes before our
  * sessions. Apart from that one variable, the command finds everything as we found it.
  */
 #pragma once

@@ -7,8 +7,8 @@
 
 #include "base/clock.h"
 #include "base/proc.h"
-#include "record/intake.h"
-#include "record/watchdog.h"
+#include "pipeline/watchdog.h"
+#include "record/drain.h"
 
 #define TICK (50 * MILLISECOND)
 #define LEISURELY_TICK (150 * MILLISECOND)

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "record/plan.h"
-#include "record/scope.h"
+#include "config/record_config.h"
+#include "record/target_spec.h"
 #include "symbols/debug_file.h"
 #include "trace/record.h"
 

@@ -1,7 +1,7 @@
 /* target.h - check a process that is to be recorded, and reach its runtime if it has one. */
 #pragma once
 
-#include "runtime/runtime.h"
+#include "diagnostics/runtime.h"
 
 struct target {
 	pid_t pid;

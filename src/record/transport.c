@@ -1,7 +1,7 @@
 #include "record/transport.h"
 
 #include "base/text.h"
-#include "trace/catalogue.h"
+#include "clr/schemas.h"
 
 /* Loader, JIT, and the first use of precompiled methods. Method names need the verbose level. */
 #define NAMES_KEYWORDS 0x2000000018UL

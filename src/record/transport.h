@@ -1,19 +1,10 @@
 /* transport.h - how the runtime's events reach us, and the EventPipe sessions which that takes. */
 #pragma once
 
+#include "config/tracepoint_map.h"
+#include "diagnostics/session.h"
 #include "kernel/user_events.h"
-#include "record/sources.h"
-#include "runtime/routes.h"
-
-/* In the order in which they start. */
-enum session_role {
-	SESSION_NAMES, /* method and module loads, for our own use */
-	SESSION_KERNEL,
-	SESSION_STREAM,
-	SESSION_PLAIN_STREAM, /* without stacks */
-	SESSION_RUNDOWN,
-	SESSION_ROLES,
-};
+#include "record/perf_sources.h"
 
 /* A tracepoint in use. */
 struct registered {

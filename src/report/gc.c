@@ -1,6 +1,6 @@
 /* Collections and their pauses. */
+#include "clr/schemas.h"
 #include "report/report.h"
-#include "trace/catalogue.h"
 
 static const struct {
 	const char *name;

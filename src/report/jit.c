@@ -1,6 +1,6 @@
 /* The methods that were compiled during the recording. */
+#include "clr/schemas.h"
 #include "report/report.h"
-#include "trace/catalogue.h"
 
 #define DEFAULT_ROWS 10
 

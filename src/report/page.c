@@ -2,8 +2,8 @@
 #include "analysis/findings.h"
 #include "base/clock.h"
 #include "base/config.h"
-#include "report/digest.h"
 #include "report/overview.h"
+#include "report/page_data.h"
 
 #define MOST_PAUSES 50000
 

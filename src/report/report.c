@@ -1,7 +1,7 @@
 #include "report/report.h"
 
-#include "trace/catalogue.h"
-#include "trace/facts.h"
+#include "clr/schemas.h"
+#include "trace/builtin_events.h"
 
 void print_line(FILE *out, const char *format, ...)
 {

@@ -1,7 +1,7 @@
 /*
  * ecma.h - the few tables of ECMA-335 metadata that it takes to name a method.
  *
- * Names come out in the spelling of the runtime's events, so that managed_name.h serves both.
+ * Names come out in the spelling of the runtime's events, so that method_name.h serves both.
  */
 #pragma once
 

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "symbols/memory.h"
+#include "symbols/process_memory.h"
 #include "trace/frame.h"
 
 #define NEVER UINT64_MAX

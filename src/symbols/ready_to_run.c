@@ -1,6 +1,6 @@
 #include "symbols/ready_to_run.h"
 
-#include "trace/managed_name.h"
+#include "clr/method_name.h"
 
 #define SIGNATURE 0x525452 /* "RTR" */
 #define SECTION_METHOD_ENTRY_POINTS 103

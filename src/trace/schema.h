@@ -9,6 +9,11 @@
 /* EventSource sets these keywords on every event, for its own purposes. */
 #define SESSION_KEYWORDS 0xf00000000000UL
 
+#define EVENT_IDS 65536
+
+/* The ids of some of one provider's events. */
+typedef VEC(uint32_t) id_list;
+
 /* The numbers are NetTrace's. */
 enum field_type {
 	FIELD_STRUCT = 1,
@@ -44,7 +49,8 @@ struct field {
 	uint16_t count; /* members of a struct, elements of a fixed array */
 };
 
-/* Facts are dntrace's own events, which facts.h describes. The numbers are their event ids. */
+/* Facts are dntrace's own events, which builtin_events.h describes. The numbers are their event
+ * ids. */
 enum fact {
 	FACT_NONE,
 	FACT_SETTING,

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "symbols/space.h"
+#include "symbols/address_space.h"
 
 enum { DWARF_RBX = 3, DWARF_RBP = 6, DWARF_RSP = 7, DWARF_RETURN = 16 };
 

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "symbols/space.h"
+#include "symbols/address_space.h"
 #include "trace/raw_stack.h"
 
 struct unwinder *unwinder_new(struct images *images, struct space *space);

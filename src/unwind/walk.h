@@ -1,8 +1,8 @@
 /* walk.h - the state of one stack walk, shared by unwind.c and the walker of each architecture. */
 #pragma once
 
-#include "unwind/sites.h"
-#include "unwind/trail.h"
+#include "unwind/rule_cache.h"
+#include "unwind/stack_cache.h"
 #include "unwind/unwind.h"
 
 struct walk {

@@ -2,8 +2,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include "diagnostics/session.h"
 #include "fuzz.h"
-#include "runtime/session.h"
 
 static int call_with(int listener, const uint8_t *data, size_t size)
 {

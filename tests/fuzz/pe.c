@@ -1,7 +1,7 @@
 /* An assembly: its sections, functions, ReadyToRun tables and metadata. */
 #include "fuzz.h"
+#include "symbols/method_desc.h"
 #include "symbols/ready_to_run.h"
-#include "symbols/unreported.h"
 
 #define NAMES 64
 

@@ -1,6 +1,6 @@
 /* A record from a ring buffer, as each kind of source would have it. */
 #include "fuzz.h"
-#include "kernel/source.h"
+#include "kernel/perf_source.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,5 +1,5 @@
 /* A profile, and a file of tracepoints, in any encoding. */
-#include "record/profiles.h"
+#include "config/profiles.h"
 
 #include "fuzz.h"
 

@@ -1,11 +1,11 @@
 /* The small languages of the command line, and the runtime's names for methods. */
-#include "agent/parcel.h"
+#include "agent/upload.h"
 #include "analysis/triggers.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "clr/method_name.h"
+#include "config/record_config.h"
 #include "fuzz.h"
-#include "record/plan.h"
-#include "trace/managed_name.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

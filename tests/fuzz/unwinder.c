@@ -2,8 +2,8 @@
 #include <gnu/libc-version.h>
 
 #include "fuzz.h"
-#include "unwind/decode.h"
 #include "unwind/walk.h"
+#include "unwind/x86_decode.h"
 
 #define STACK 0x7000000000UL
 #define WORDS 256

@@ -1,7 +1,7 @@
 /* Records from a user_events tracepoint, each after its length. The first may describe the next. */
+#include "clr/schemas.h"
+#include "diagnostics/user_event.h"
 #include "fuzz.h"
-#include "runtime/user_event.h"
-#include "trace/catalogue.h"
 #include "trace/values.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

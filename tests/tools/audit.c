@@ -7,7 +7,7 @@
  */
 #include <stdio.h>
 
-#include "record/plan.h"
+#include "config/record_config.h"
 #include "unwind/unwind.h"
 
 #define SHOWN_DIFFERENCES 20

@@ -6,22 +6,25 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 # What each folder may include, besides itself. docs/architecture.md explains the order.
-COMMON = {"base", "trace"}
+COMMON = {"base", "trace", "clr"}
 USES: dict[str, set[str]] = {
     "base": set(),
     "trace": {"base"},
+    "clr": {"base", "trace"},
     "nettrace": COMMON,
     "kernel": COMMON,
-    "runtime": COMMON | {"nettrace"},
+    "diagnostics": COMMON | {"nettrace"},
+    "config": COMMON,
     "symbols": COMMON,
     "unwind": COMMON | {"symbols"},
-    "record": COMMON | {"kernel", "nettrace", "runtime", "symbols", "unwind"},
+    "pipeline": COMMON | {"kernel", "diagnostics", "nettrace", "symbols", "unwind"},
+    "record": COMMON | {"config", "pipeline", "kernel", "diagnostics", "symbols"},
     "load": COMMON | {"nettrace", "symbols"},
     "analysis": COMMON,
     "report": COMMON | {"analysis"},
     "export": COMMON | {"analysis", "kernel", "report"},
-    "series": COMMON | {"analysis", "load", "nettrace"},
-    "agent": COMMON | {"analysis", "export", "report", "series"},
+    "chunks": COMMON | {"analysis", "load", "nettrace"},
+    "agent": COMMON | {"analysis", "chunks", "export", "report"},
 }
 USES["cli"] = set(USES)
 

@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "nettrace/writer.h"
-#include "trace/facts.h"
+#include "trace/builtin_events.h"
 
 #define THREADS 32
 #define METHODS 20000

@@ -1,6 +1,6 @@
+#include "clr/schemas.h"
+#include "diagnostics/user_event.h"
 #include "kernel/tracepoints.h"
-#include "runtime/user_event.h"
-#include "trace/catalogue.h"
 #include "unit.h"
 
 TEST(a_tracepoints_fields_are_typed_and_its_holes_declared)

@@ -5,8 +5,8 @@
 #include <sys/syscall.h>
 
 #include "base/file.h"
+#include "kernel/perf_source.h"
 #include "kernel/rings.h"
-#include "kernel/source.h"
 #include "unit.h"
 
 #define RING_SIZE MIB

@@ -1,10 +1,10 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
+#include "clr/method_name.h"
 #include "symbols/demangle.h"
 #include "symbols/methods.h"
 #include "symbols/read_cache.h"
-#include "trace/managed_name.h"
 #include "unit.h"
 
 TEST(methods_are_named_as_their_author_wrote_them)

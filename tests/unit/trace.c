@@ -1,9 +1,9 @@
 #include <stdio.h>
 
 #include "load/load.h"
-#include "nettrace/numbering.h"
+#include "nettrace/intern.h"
 #include "nettrace/writer.h"
-#include "trace/facts.h"
+#include "trace/builtin_events.h"
 #include "trace/merge.h"
 #include "unit.h"
 

@@ -3,8 +3,8 @@
 #include <gnu/libc-version.h>
 
 #include "unit.h"
-#include "unwind/decode.h"
 #include "unwind/walk.h"
+#include "unwind/x86_decode.h"
 
 /* push rbp; push rbx; sub rsp, 0x28, which end at offsets 1, 2 and 6. */
 static const struct method_part part = {

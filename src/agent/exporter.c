@@ -1,0 +1,259 @@
+#include "agent/exporter.h"
+
+#include <errno.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/config.h"
+#include "base/json.h"
+#include "base/output.h"
+#include "base/text.h"
+
+#define QUOTED_RESPONSE 200
+/* Parca answers 500 to some profiles that it will never take. */
+#define MAX_SERVER_ERRORS 8
+
+static bool is_one_line(const char *text)
+{
+	for (; *text; text++) {
+		if ((unsigned char)*text < ' ')
+			return false;
+	}
+	return true;
+}
+
+/* `*secret` is as the user gave it, and `*token` as it is sent. The caller frees both. */
+static struct error *read_credentials(const struct backend *b, char **secret, char **token)
+{
+	auto_free char *text = b->secret_file ? NULL : xstrdup(b->secret);
+	bool is_basic = strcmp(b->scheme, "Basic") == 0;
+	struct buf encoded = { 0 };
+
+	if (b->secret_file)
+		TRY(config_read(b->secret_file, &text));
+	*secret = xstrdup(text_trim(text));
+	if (!**secret || !is_one_line(*secret) || (is_basic && !strchr(*secret, ':')))
+		return error_with(STATUS_ARGUMENT, "the credentials in %s are not one line with %s",
+				  b->secret_file ?: "the environment",
+				  is_basic ? "USER:PASSWORD" : "a token");
+	if (is_basic)
+		text_put_base64(&encoded, (const uint8_t *)*secret, strlen(*secret));
+	else
+		buf_text(&encoded, *secret);
+	*token = buf_string(&encoded);
+	return NULL;
+}
+
+static struct error *open_server(struct backend *b)
+{
+	const char *path =
+		b->kind == BACKEND_PARCA ? "/api/profiles/writeraw" : "/push.v1.PusherService/Push";
+	const char *host = strncasecmp(b->place, "http://", 7) == 0  ? b->place + 7 :
+			   strncasecmp(b->place, "https://", 8) == 0 ? b->place + 8 :
+								       NULL;
+	auto_free char *secret = NULL;
+	auto_free char *token = NULL;
+	int len = (int)strlen(b->place);
+
+	/* No message repeats the URL until it is known to hold no password. */
+	if (strchr(b->place, '@'))
+		return error_remedy(
+			error_with(STATUS_ARGUMENT,
+				   "the URL holds credentials, which any user could see"),
+			"give them with --basic-auth-file or DNTRACE_BASIC_AUTH");
+	if (!host || !*host || *host == '/' || strpbrk(host, "?# ") || !is_one_line(host))
+		return error_with(
+			STATUS_ARGUMENT,
+			"the URL has to be http://HOST[:PORT][/PATH], or the same with https");
+	if (b->tenant && (!*b->tenant || !is_one_line(b->tenant)))
+		return error_with(STATUS_ARGUMENT, "the tenant has to be one line of text");
+	if (b->ca_file && access(b->ca_file, R_OK) < 0)
+		return error_status(error_errno(errno, "cannot read %s", b->ca_file),
+				    STATUS_ARGUMENT);
+	if (b->scheme)
+		TRY(read_credentials(b, &secret, &token));
+	while (b->place[len - 1] == '/')
+		len--;
+	b->url = xasprintf("%.*s", len, b->place);
+	if (!text_ends(b->url, path)) {
+		free(b->url);
+		b->url = xasprintf("%.*s%s", len, b->place, path);
+	}
+	return http_open(&b->http);
+}
+
+struct error *backend_open(struct backend *b)
+{
+	struct stat st;
+
+	if (getrandom(b->run_id, sizeof(b->run_id), GRND_NONBLOCK) < 0)
+		memcpy(b->run_id, &(uint64_t){ clock_read(CLOCK_REALTIME) }, sizeof(b->run_id));
+	if (b->kind != BACKEND_DIRECTORY)
+		return open_server(b);
+	if ((mkdir(b->place, 0700) < 0 && errno != EEXIST) || stat(b->place, &st) < 0 ||
+	    access(b->place, W_OK) < 0 || (errno = ENOTDIR, !S_ISDIR(st.st_mode)))
+		return error_status(error_errno(errno, "cannot write to %s", b->place),
+				    STATUS_TRACING);
+	return NULL;
+}
+
+static struct error *write_file(struct backend *b, const struct parcel *parcel)
+{
+	auto_free char *service = text_identifier(labels_get(&parcel->labels, "service_name"));
+	auto_free char *path = NULL;
+	auto_free char *draft = xasprintf("%s/.dntrace-%d", b->place, getpid());
+	struct output output;
+	char stamp[32];
+	struct tm utc;
+
+	gmtime_r(&(time_t){ parcel->start_utc / SECOND }, &utc);
+	strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%SZ", &utc);
+	path = xasprintf("%s/%.100s.%s.%s.%lu.pb.gz", b->place, service, parcel->kind, stamp,
+			 parcel->serial);
+	unlink(draft);
+	TRY(output_open(&output, draft, true));
+	struct error *err = output_write_at(&output, parcel->profile.at, parcel->profile.len, 0);
+	output.size = err ? 0 : parcel->profile.len;
+	TRY(error_first(err, output_close(&output)));
+	if (rename(draft, path) < 0)
+		return error_errno(errno, "cannot create %s", path);
+	if (b->keep)
+		vec_push(&b->written, xstrdup(path));
+	if (b->written.len > b->keep) {
+		unlink(b->written.at[0]);
+		free(b->written.at[0]);
+		memmove(b->written.at, b->written.at + 1, --b->written.len * sizeof(char *));
+	}
+	return NULL;
+}
+
+static void put_label(struct json *json, const char *name, const char *value)
+{
+	json_begin_object(json, NULL);
+	json_string(json, "name", name);
+	json_string(json, "value", value);
+	json_end_object(json);
+}
+
+static void put_labels(struct json *json, const struct backend *b, const struct parcel *parcel)
+{
+	json_begin_array(json, "labels");
+	/* Else Pyroscope takes allocations for running totals. */
+	if (b->kind == BACKEND_PYROSCOPE)
+		put_label(json, "__delta__", "false");
+	put_label(json, "__name__", parcel->name);
+	vec_each(label, &parcel->labels)
+		put_label(json, label->name, label->value);
+	json_end_array(json);
+}
+
+static void put_request(struct json *json, const struct backend *b, const struct parcel *parcel)
+{
+	auto_free char *run = text_hex(b->run_id, sizeof(b->run_id));
+	/* It stays the same when we try again. */
+	auto_free char *id =
+		xasprintf("%.8s-%.4s-4%.3s-8000-%012lx", run, run + 8, run + 12, parcel->serial);
+	auto_vec struct buf encoded = { 0 };
+
+	text_put_base64(&encoded, parcel->profile.at, parcel->profile.len);
+	json_begin_object(json, NULL);
+	if (b->kind == BACKEND_PARCA)
+		json_bool(json, "normalized", true);
+	json_begin_array(json, "series");
+	json_begin_object(json, NULL);
+	if (b->kind == BACKEND_PARCA)
+		json_begin_object(json, "labels");
+	put_labels(json, b, parcel);
+	if (b->kind == BACKEND_PARCA)
+		json_end_object(json);
+	json_begin_array(json, "samples");
+	json_begin_object(json, NULL);
+	if (b->kind == BACKEND_PYROSCOPE)
+		json_string(json, "ID", id);
+	json_string(json, "rawProfile", buf_string(&encoded));
+	json_end_object(json);
+	json_end_array(json);
+	json_end_object(json);
+	json_end_array(json);
+	json_end_object(json);
+}
+
+/* Some servers and proxies quote the request in their complaint. */
+static void blot_out(char *text, const char *secret)
+{
+	for (char *at = text; secret && *secret && (at = strstr(at, secret)); at += strlen(secret))
+		memset(at, '*', strlen(secret));
+}
+
+static struct outcome judge(struct parcel *parcel, struct http_response *response,
+			    bool has_credentials)
+{
+	long status = response->status;
+	bool is_setup = status == 401 || status == 403 || status == 404 || status == 407 ||
+			status / 100 == 3;
+
+	if (status / 100 == 2)
+		return (struct outcome){ 0 };
+	/* A refusal of credentials may quote them in some form that we would not know. */
+	const char *body =
+		is_setup && has_credentials ? "" : text_trim(buf_string(&response->body));
+	struct error *err =
+		error_new("it answers %ld%s%.*s", status, *body ? ": " : "", QUOTED_RESPONSE, body);
+	if (is_setup)
+		error_remedy(err, "check the URL, the credentials and the tenant");
+	parcel->server_errors += status == 500;
+	return (struct outcome){ err,
+				 (status / 100 == 4 && !is_setup && status != 408 &&
+				  status != 429) ||
+					 parcel->server_errors >= MAX_SERVER_ERRORS,
+				 response->retry_after };
+}
+
+struct outcome backend_deliver(struct backend *b, struct parcel *parcel,
+			       const _Atomic uint64_t *give_up_at)
+{
+	auto_free char *secret = NULL;
+	auto_free char *token = NULL;
+	auto_free char *text = NULL;
+	struct http_response response = { 0 };
+	struct outcome outcome = { 0 };
+	size_t len = 0;
+
+	if (b->kind == BACKEND_DIRECTORY)
+		return (struct outcome){ .failure = write_file(b, parcel) };
+	if (b->scheme && (outcome.failure = read_credentials(b, &secret, &token)))
+		return outcome;
+	auto_free char *authorization =
+		token ? xasprintf("Authorization: %s %s", b->scheme, token) : NULL;
+	auto_free char *tenant = b->tenant ? xasprintf("X-Scope-OrgID: %s", b->tenant) : NULL;
+	struct json json = { .out = open_memstream(&text, &len) };
+	if (!json.out)
+		return (struct outcome){ .failure = error_errno(errno, "cannot make a request") };
+	put_request(&json, b, parcel);
+	fclose(json.out);
+	outcome.failure = http_post(
+		b->http,
+		&(struct http_request){ b->url,
+					{ "Content-Type: application/json", authorization, tenant },
+					b->ca_file,
+					&(struct buf){ (uint8_t *)text, len, len },
+					give_up_at },
+		&response);
+	blot_out(buf_string(&response.body), token);
+	blot_out(buf_string(&response.body),
+		 secret && strchr(secret, ':') ? strchr(secret, ':') + 1 : secret);
+	if (!outcome.failure)
+		outcome = judge(parcel, &response, token);
+	vec_free(&response.body);
+	return outcome;
+}
+
+void backend_close(struct backend *b)
+{
+	vec_each(path, &b->written)
+		free(*path);
+	vec_free(&b->written);
+	http_close(b->http);
+	free(b->url);
+}

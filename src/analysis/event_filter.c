@@ -1,0 +1,125 @@
+#include "analysis/event_filter.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+
+#include "base/text.h"
+#include "trace/values.h"
+
+static struct error *add_conditions(struct matcher *m, const char *list, const char *relations)
+{
+	auto_free char *copy = xstrdup(list);
+
+	for (char *rest = copy, *item; (item = text_next_item(&rest, ","));) {
+		size_t len = strcspn(item, relations);
+		if (!len || !item[len] || (item[len] == ':' && strchr(item + len + 1, ':')))
+			return error_with(STATUS_ARGUMENT, "'%s' is not of the form field%cvalue",
+					  item, *relations);
+		char relation = item[len] == ':' ? '=' : item[len], *end;
+		item[len] = '\0';
+		char *value = text_trim(item + len + 1);
+		strtold(value, &end);
+		if (strchr("<>", relation) && (*end || end == value))
+			return error_with(STATUS_ARGUMENT, "%c needs a number, not '%s'", relation,
+					  value);
+		vec_push(&m->conditions,
+			 (struct condition){ xstrdup(text_trim(item)), xstrdup(value), relation });
+	}
+	return NULL;
+}
+
+struct error *matcher_from_parts(struct matcher *m, const char *provider, const char *event,
+				 const char *filter)
+{
+	m->provider = xstrdup(provider);
+	m->event = event && *event ? xstrdup(event) : NULL;
+	if (!*provider)
+		return error_with(STATUS_ARGUMENT, "an event needs the name of its provider");
+	return add_conditions(m, filter ?: "", ":");
+}
+
+struct error *matcher_parse(struct matcher *m, const char *text)
+{
+	auto_free char *copy = xstrdup(text);
+	char *filter = copy, *event = strsep(&filter, ":");
+	const char *provider = strsep(&event, "/");
+
+	TRY(matcher_from_parts(m, provider, event, NULL));
+	return add_conditions(m, filter ?: "", "=<>~");
+}
+
+/* To TraceEvent, and so to dotnet-trace's users, GCStart is GC/Start. */
+static bool is_named(const char *name, const char *wanted)
+{
+	if (strcasecmp(wanted, "Exception/Start") == 0 && strcmp(name, "ExceptionThrown") == 0)
+		return true;
+	for (; *wanted; wanted++) {
+		if (tolower((unsigned char)*wanted) == tolower((unsigned char)*name))
+			name++;
+		else if (*wanted != '/')
+			return false;
+	}
+	return !*name;
+}
+
+static bool holds(const struct condition *condition, const char *text)
+{
+	char *text_end, *value_end;
+
+	if (condition->relation == '~')
+		return fnmatch(condition->value, text, FNM_CASEFOLD) == 0;
+	long double actual = strtold(text, &text_end),
+		    wanted = strtold(condition->value, &value_end);
+	if (text_end > text && !*text_end && value_end > condition->value && !*value_end)
+		return condition->relation == '=' ? actual == wanted :
+		       condition->relation == '<' ? actual < wanted :
+						    actual > wanted;
+	bool is_boolean = strcmp(text, "true") == 0 || strcmp(text, "false") == 0;
+	return condition->relation == '=' &&
+	       (is_boolean ? strcasecmp : strcmp)(text, condition->value) == 0;
+}
+
+static bool record_meets(struct matcher *m, const struct record *record,
+			 const struct condition *condition)
+{
+	struct cursor c = record_payload(record);
+
+	schema_each_field(field, record->schema) {
+		m->text.len = 0;
+		value_put_text(field, &c, &m->text);
+		if (strcasecmp(field->name, condition->field) == 0)
+			return !c.failed && holds(condition, buf_string(&m->text));
+	}
+	m->missing_field = m->event ? condition->field : NULL;
+	return false;
+}
+
+bool matcher_matches(struct matcher *m, const struct record *record)
+{
+	const struct schema *schema = record->schema;
+	uint8_t *verdict = vec_slot(&m->verdicts, schema->index);
+
+	if (!*verdict)
+		*verdict = 1 + (strcasecmp(schema->provider, m->provider) == 0 &&
+				(!m->event || is_named(schema->name, m->event)));
+	if (*verdict != 2)
+		return false;
+	vec_each(condition, &m->conditions) {
+		if (!record_meets(m, record, condition))
+			return false;
+	}
+	return true;
+}
+
+void matcher_deinit(struct matcher *m)
+{
+	vec_each(condition, &m->conditions) {
+		free(condition->field);
+		free(condition->value);
+	}
+	vec_free(&m->conditions);
+	vec_free(&m->verdicts);
+	vec_free(&m->text);
+	free(m->provider);
+	free(m->event);
+}

@@ -1,0 +1,45 @@
+/* trace_stats.h - what a trace holds and what it lacks: events by type, loss, stack quality. */
+#pragma once
+
+#include "trace/record.h"
+
+struct event_count {
+	const struct schema *schema; /* NULL if none was seen */
+	uint64_t count;
+};
+
+/* A provider's events by keywords and level, or with `event` set, just that one. */
+struct enabled {
+	char *by, *provider, *event;
+	uint64_t keywords;
+	uint8_t level;
+};
+
+struct process_info {
+	char *name, *command_line;
+	char *runtime_version, *entry_assembly, *transport; /* NULL without a runtime */
+	char *service, *container;			    /* likewise, and "" if unknown */
+};
+
+/* Starts out zeroed. */
+struct inventory {
+	uint64_t first_time, last_time;
+	VEC(struct event_count) events; /* by schema index */
+	uint64_t event_total, lost_total, late;
+	struct map lost;      /* source to uint64_t */
+	struct map settings;  /* name to char * */
+	struct map notices;   /* keys only */
+	struct map processes; /* by pid */
+	VEC(struct enabled) enabled;
+	struct stack_quality quality;
+	char *end_reason; /* NULL if the recorder was killed */
+};
+
+void inventory_add(struct inventory *inventory, const struct record *record);
+void inventory_deinit(struct inventory *inventory);
+uint64_t inventory_count(const struct inventory *inventory, enum fact fact);
+/* False for the facts that only describe the recording, such as its settings. */
+bool schema_is_event(const struct schema *schema);
+/* "Provider/Event". The caller frees it. */
+char *schema_label(const struct schema *schema);
+bool enabled_covers(const struct enabled *enabled, const struct schema *schema);

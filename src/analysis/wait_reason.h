@@ -1,0 +1,46 @@
+/* wait_reason.h - what a blocked thread's stack says about why it waits, and who asked for that. */
+#pragma once
+
+#include "trace/frame.h"
+
+/* All of a thread's time is in one of these. The blocked ones come last. */
+enum state {
+	STATE_RUNNING,
+	STATE_RUNNABLE,
+	STATE_LOCK,
+	STATE_GC,
+	STATE_SLEEP,
+	STATE_WAIT,
+	STATE_IO,
+	STATE_IDLE,
+	STATE_OTHER,
+	STATES,
+};
+
+#define FIRST_BLOCKED_STATE STATE_LOCK
+
+const char *state_name(enum state state);
+
+struct reading {
+	enum state reason;
+	bool explicit; /* the code asked for this wait, so a GC at the same time is a coincidence */
+	bool in_futex; /* or the kernel's frames are not known */
+	bool for_task; /* it waits for a Task */
+	bool native_lock; /* it is passing through a mutex, whatever managed code asked for */
+	const struct frame *site;  /* the native function that had libc wait, or NULL */
+	const struct frame *entry; /* the stripped function that managed code has called, or NULL */
+	uint32_t innermost_managed; /* an index into the stack; 0 if there is none */
+	uint32_t caller;	    /* the first frame that is not part of the means of waiting */
+};
+
+/* Remembers what each frame means. It starts out zeroed. */
+struct reasons {
+	VEC(uint8_t) roles; /* by frame index */
+};
+
+struct reading reasons_read(struct reasons *reasons, struct stack stack, const char *thread_name);
+void reasons_deinit(struct reasons *reasons);
+
+/* The innermost frame outside .NET's own libraries; else the innermost managed one; else 0. */
+uint32_t stack_own_code(struct stack stack);
+bool frame_is_own_code(const struct frame *frame);

@@ -1,0 +1,282 @@
+#include "chunks/flight_recorder.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "chunks/chunker.h"
+#include "chunks/concat.h"
+#include "nettrace/writer.h"
+
+#define MEMORY_LIMIT (128 * MIB)
+#define PARTS_IN_WINDOW 10
+#define SHORTEST_PART (500 * MILLISECOND)
+#define LARGEST_PART (MEMORY_LIMIT / 16)
+#define AFTERMATH (2 * SECOND)
+/* For a wait or a pause to end, so that the trace shows what ended it. */
+#define LONGEST_AFTERMATH (10 * SECOND)
+
+struct dump {
+	part_list parts;
+	char *note;
+};
+
+struct flight {
+	struct sink sink;
+	struct flight_config config;
+	struct series series;
+	struct output output;
+	struct sink *writer;
+	part_list parts;
+	uint64_t bytes, now, last_exit;
+	_Atomic uint64_t requested_at;
+
+	/* The trace that is to be written. */
+	char *why;
+	uint64_t from, fired_at, due_at;
+	uint64_t rests_until, ignored_since_last;
+
+	pthread_t thread;
+	bool has_thread;
+	atomic_bool writing;
+	struct dump dump;
+	struct flight_totals totals;
+};
+
+static void close_parts(part_list *parts)
+{
+	vec_each(part, parts)
+		close_if_open(&part->fd);
+	vec_free(parts);
+}
+
+static void *write_dump(void *context)
+{
+	struct flight *f = context;
+	struct numbered_files *files = f->config.files;
+	struct output output;
+	struct error *err = numbered_open_next(files, &output);
+
+	if (!err) {
+		err = splice_parts(&f->dump.parts, f->dump.note, &output);
+		err = error_first(err, output_close(&output));
+	}
+	if (!err)
+		numbered_prune(files);
+	auto_free char *problem = error_text(err);
+	auto_free char *text =
+		err ? xasprintf("A trace is missing or incomplete: %s. %s", problem, f->dump.note) :
+		      xasprintf("Wrote %s (%s). %s", files->path, format_size(output.size).text,
+				f->dump.note);
+	(err ? f->config.warn : f->config.tell)(text);
+	++*(err ? &f->totals.failed : &f->totals.written);
+	error_free(err);
+	close_parts(&f->dump.parts);
+	free(f->dump.note);
+	f->writing = false;
+	return NULL;
+}
+
+static void join_writer(struct flight *f)
+{
+	if (f->has_thread)
+		pthread_join(f->thread, NULL);
+	f->has_thread = false;
+}
+
+static void start_dump(struct flight *f)
+{
+	struct buf note = { 0 };
+
+	join_writer(f);
+	vec_each(part, &f->parts) {
+		if (part->end < f->from)
+			continue;
+		vec_push(&f->dump.parts, *part);
+		vec_last(&f->dump.parts)->fd = fcntl(part->fd, F_DUPFD_CLOEXEC, 0);
+	}
+	uint64_t start = f->dump.parts.len ? f->dump.parts.at->start : f->now;
+	buf_printf(&note, "At %s into this trace, %s.",
+		   format_time(f->fired_at - MIN(f->fired_at, start)).text, f->why);
+	if (start > MAX(f->from, f->series.start))
+		buf_printf(&note, " Only this much of the past fitted in %s.",
+			   format_size(MEMORY_LIMIT).text);
+	if (f->ignored_since_last)
+		buf_printf(&note, " %s earlier triggers came too soon after a trace.",
+			   format_count(f->ignored_since_last).text);
+	f->dump.note = buf_string(&note);
+	f->ignored_since_last = 0;
+	free(f->why);
+	f->why = NULL;
+	f->writing = true;
+	f->has_thread = pthread_create(&f->thread, NULL, write_dump, f) == 0;
+	if (!f->has_thread)
+		write_dump(f);
+}
+
+/* Whatever happens while a trace is pending is in that trace. */
+static void ask_for_dump(struct flight *f, uint64_t time, const char *why)
+{
+	if (f->why)
+		return;
+	f->why = xstrdup(why);
+	f->fired_at = time;
+	f->from = time - MIN(time, f->config.window);
+	f->due_at = MAX(f->now, time) + AFTERMATH;
+}
+
+static void on_trigger(void *context, uint64_t time, const char *why)
+{
+	struct flight *f = context;
+
+	if (f->why)
+		return;
+	if (f->now < f->rests_until) {
+		f->totals.ignored++;
+		f->ignored_since_last++;
+		return;
+	}
+	f->rests_until = f->now + f->config.rest;
+	ask_for_dump(f, time, why);
+}
+
+static struct error *open_part(struct series *series, struct sink **ret)
+{
+	struct flight *f = container_of(series, struct flight, series);
+
+	TRY(output_open_memory(&f->output));
+	*ret = f->writer = nettrace_writer_new(&f->output, false);
+	return NULL;
+}
+
+static struct error *close_part(struct series *series)
+{
+	struct flight *f = container_of(series, struct flight, series);
+	/* A trigger may date from when its wait began. */
+	uint64_t span = f->config.window + triggers_longest(f->config.triggers);
+	uint64_t horizon = f->why ? f->from : f->now - MIN(f->now, span);
+	size_t dropped = 0;
+
+	vec_push(&f->parts, (struct part){ take_fd(&f->output.fd), series->part.start, f->now,
+					   f->output.size, series->opening_records });
+	f->bytes += f->output.size;
+	for (struct part *part = f->parts.at;
+	     dropped + 1 < f->parts.len &&
+	     (part->end < horizon || f->bytes > MEMORY_LIMIT - LARGEST_PART);
+	     part++, dropped++) {
+		f->bytes -= part->size;
+		close_if_open(&part->fd);
+	}
+	f->parts.len -= dropped;
+	memmove(f->parts.at, f->parts.at + dropped, f->parts.len * sizeof(*f->parts.at));
+	nettrace_writer_free(f->writer);
+	f->writer = NULL;
+	return output_close(&f->output);
+}
+
+static bool is_due(struct series *series, uint64_t time)
+{
+	const struct flight *f = container_of(series, struct flight, series);
+
+	return time - series->part.start >=
+		       MAX(f->config.window / PARTS_IN_WINDOW, SHORTEST_PART) ||
+	       nettrace_writer_size(f->writer) >= LARGEST_PART;
+}
+
+static void take_request(struct flight *f)
+{
+	uint64_t time = atomic_exchange(&f->requested_at, 0);
+
+	if (!time)
+		return;
+	ask_for_dump(f, time, "SIGUSR1 asked for it");
+	f->due_at = MAX(f->due_at, time);
+}
+
+static struct error *on_advance(struct sink *sink, uint64_t time)
+{
+	struct flight *f = container_of(sink, struct flight, sink);
+
+	f->now = time;
+	take_request(f);
+	triggers_advance(f->config.triggers, time);
+	if (f->why && triggers_are_ongoing(f->config.triggers) &&
+	    time < f->fired_at + triggers_longest(f->config.triggers) + LONGEST_AFTERMATH)
+		f->due_at = MAX(f->due_at, time + AFTERMATH / 2);
+	if (!f->why || time < f->due_at || f->writing)
+		return f->series.sink.advance(&f->series.sink, time);
+	TRY(series_cut(&f->series, time));
+	start_dump(f);
+	return NULL;
+}
+
+static struct error *on_record(struct sink *sink, const struct record *record)
+{
+	struct flight *f = container_of(sink, struct flight, sink);
+	enum fact fact = record->schema->fact;
+
+	f->now = record->time;
+	f->last_exit = fact == FACT_PROCESS_EXIT ? record->time : f->last_exit;
+	triggers_see(f->config.triggers, record);
+	/* No later trace could show the target's end, so this one is never held back. */
+	if (fact == FACT_END && f->config.ends_with_target && f->last_exit &&
+	    f->now - f->last_exit < AFTERMATH && triggers_have(f->config.triggers, TRIGGER_EXIT))
+		ask_for_dump(f, f->last_exit, "the process ended");
+	if (fact == FACT_END)
+		take_request(f);
+	return f->series.sink.record(&f->series.sink, record);
+}
+
+static struct error *on_begin(struct sink *sink, const struct trace_info *info)
+{
+	struct flight *f = container_of(sink, struct flight, sink);
+	return f->series.sink.begin(&f->series.sink, info);
+}
+
+struct sink *flight_new(const struct flight_config *config)
+{
+	static const struct series_ops ops = { open_part, close_part, is_due };
+	struct flight *f = xcalloc(1, sizeof(*f));
+
+	f->sink = (struct sink){ on_begin, on_record, .advance = on_advance };
+	f->config = *config;
+	config->triggers->fire = on_trigger;
+	config->triggers->context = f;
+	series_init(&f->series, &ops, config->frames);
+	return &f->sink;
+}
+
+void flight_request(struct sink *sink)
+{
+	container_of(sink, struct flight, sink)->requested_at = clock_now();
+}
+
+uint64_t flight_size(const struct sink *sink)
+{
+	const struct flight *f = container_of(sink, struct flight, sink);
+	return f->bytes + (f->writer ? nettrace_writer_size(f->writer) : 0);
+}
+
+struct flight_totals flight_finish(struct sink *sink)
+{
+	struct flight *f = container_of(sink, struct flight, sink);
+
+	if (f->why && f->parts.len)
+		start_dump(f);
+	join_writer(f);
+	return f->totals;
+}
+
+void flight_free(struct sink *sink)
+{
+	struct flight *f = container_of(sink, struct flight, sink);
+
+	if (f->writer)
+		error_free(close_part(&f->series));
+	close_parts(&f->parts);
+	series_deinit(&f->series);
+	free(f->why);
+	free(f);
+}

@@ -1,0 +1,58 @@
+#include "clr/schemas.h"
+
+#include "base/config.h"
+#include "base/text.h"
+
+static enum field_type type_named(const char *name)
+{
+	static const struct field types[] = {
+		{ "u8", FIELD_U8, 0 },	     { "u16", FIELD_U16, 0 },
+		{ "u32", FIELD_U32, 0 },     { "u64", FIELD_U64, 0 },
+		{ "i32", FIELD_I32, 0 },     { "i64", FIELD_I64, 0 },
+		{ "bool", FIELD_BOOL32, 0 }, { "double", FIELD_DOUBLE, 0 },
+		{ "guid", FIELD_GUID, 0 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
+		if (strcmp(name, types[i].name) == 0)
+			return types[i].type;
+	}
+	return FIELD_WIDE_STRING;
+}
+
+void catalogue_describe(struct schema_draft *draft)
+{
+	struct schema *schema = &draft->schema;
+
+	if (*schema->name || draft->fields.len)
+		return;
+	if (strcmp(schema->provider, SAMPLER_PROVIDER) == 0 && !schema->id) {
+		schema->name = "ThreadSample";
+		schema->catalogued = true;
+		schema_draft_field(draft, "Type", FIELD_U32, 0);
+	}
+	if (strcmp(schema->provider, CLR_PROVIDER) != 0)
+		return;
+	auto_free char *start = xasprintf("\n%u ", schema->id);
+	const char *found = strstr(builtin_text("tracepoints/" CLR_PROVIDER ".events"), start);
+	if (!found)
+		return;
+	found += strlen(start);
+	auto_free char *line = xstrndup(found, strcspn(found, "\n"));
+	char *rest = line;
+	schema->catalogued = true;
+	schema->name = schema_draft_own(draft, xstrdup(strsep(&rest, " ")));
+	uint64_t keywords = strtoul(rest, &rest, 16);
+	uint8_t level = strtoul(rest, &rest, 10);
+	uint8_t version = strtoul(rest, &rest, 10);
+	if (!schema->keywords && !schema->level) {
+		/* The runtime's own metadata never arrived. */
+		schema->keywords = keywords;
+		schema->level = level;
+		schema->version = schema->version ?: version;
+	}
+	for (char *item; (item = text_next_item(&rest, " "));) {
+		const char *name = strsep(&item, ":");
+		schema_draft_field(draft, name, type_named(item), 0);
+	}
+}

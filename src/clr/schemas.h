@@ -1,0 +1,65 @@
+/*
+ * schemas.h - names and fields for the runtime's native events, whose metadata has neither.
+ *
+ * The data is tracepoints/Microsoft-Windows-DotNETRuntime.events.
+ */
+#pragma once
+
+#include "trace/schema.h"
+
+#define CLR_PROVIDER "Microsoft-Windows-DotNETRuntime"
+#define CLR_RUNDOWN_PROVIDER "Microsoft-Windows-DotNETRuntimeRundown"
+
+#define SAMPLER_PROVIDER "Microsoft-DotNETCore-SampleProfiler"
+
+/* The payload of the runtime's own samples: whether the thread was running managed code. */
+enum sampler_type { SAMPLED_EXTERNAL = 1, SAMPLED_MANAGED };
+
+/* The ids that code refers to. Rundown events have the same layouts under the ids noted. */
+enum clr_event {
+	CLR_GC_START = 1,
+	CLR_GC_RESTART_END = 3,
+	CLR_GC_RESTART_BEGIN = 7,
+	CLR_GC_SUSPEND_END = 8,
+	CLR_GC_SUSPEND_BEGIN = 9,
+	CLR_ALLOCATION_TICK = 10,
+	CLR_GC_TRIGGERED = 35,
+	CLR_POOL_ADJUSTMENT = 55,
+	CLR_EXCEPTION = 80,
+	CLR_CONTENTION_START = 81,
+	CLR_CONTENTION_STOP = 91,
+	CLR_METHOD_LOAD = 143,
+	CLR_METHOD_UNLOAD = 144, /* in a rundown: a method that is loaded */
+	CLR_JIT_STARTED = 145,
+	CLR_MODULE_LOAD = 152,
+	CLR_ASSEMBLY_LOAD = 154,
+	CLR_RUNDOWN_MODULE = 154,
+	CLR_RUNDOWN_ASSEMBLY = 156,
+	CLR_PRECOMPILED_METHOD = 159,
+	CLR_GC_GLOBAL_HISTORY = 205,
+	CLR_WAIT_START = 301,
+	CLR_WAIT_STOP = 302,
+	CLR_ALLOCATION_SAMPLED = 303,
+};
+
+#define CLR_WAIT_KEYWORD 0x40000000000UL
+
+/* The runtime also stops its threads for debuggers, profilers and tiered compilation. */
+static inline bool clr_suspends_for_gc(uint64_t reason)
+{
+	return reason == 1 || reason == 6;
+}
+
+static inline bool is_runtime_sample(const struct schema *schema)
+{
+	return schema->catalogued && !schema->id;
+}
+
+/* The id of a runtime event that the catalogue describes, else 0. */
+static inline enum clr_event clr_event_of(const struct schema *schema)
+{
+	return schema->catalogued ? schema->id : 0;
+}
+
+/* Completes a draft that has no name and no fields, if we know its event. */
+void catalogue_describe(struct schema_draft *draft);

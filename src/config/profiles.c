@@ -1,0 +1,181 @@
+#include "config/profiles.h"
+
+#include <glob.h>
+
+#include "base/config.h"
+#include "base/text.h"
+
+#define BUILTIN_PREFIX "profiles/"
+#define EXTENSION ".ini"
+#define MAX_PROFILES 64
+
+struct reading {
+	struct plan_scope scope;
+	const char *verb; /* NULL for any */
+	struct profile_summary *summary;
+};
+
+char *profiles_directory(void)
+{
+	const char *base = getenv("XDG_CONFIG_HOME"), *home = getenv("HOME");
+
+	if (base && *base)
+		return xasprintf("%s/dntrace/profiles", base);
+	return home ? xasprintf("%s/.config/dntrace/profiles", home) : NULL;
+}
+
+static char *name_of(const char *path)
+{
+	const char *file = text_basename(path);
+	return xstrndup(file, strlen(file) - (text_ends(file, EXTENSION) ? strlen(EXTENSION) : 0));
+}
+
+static struct error *apply_list(struct plan *plan, const char *verb, const char *names,
+				const char *from);
+
+static struct error *on_entry(void *context, const char *section, const char *key,
+			      const char *value)
+{
+	struct reading *r = context;
+
+	if (*section && strcmp(section, "profile") != 0)
+		return error_new("a profile has no section [%s]", section);
+	key += strspn(key, "-");
+	if (strcmp(key, "description") == 0) {
+		replace_string(&r->summary->description, value);
+		return NULL;
+	}
+	if (strcmp(key, "only-for") == 0) {
+		replace_string(&r->summary->only_for, value);
+		return r->verb && strcasecmp(value, r->verb) != 0 ?
+			       error_new("this profile is for '%s', not for '%s'", value, r->verb) :
+			       NULL;
+	}
+	if (strcmp(key, "include") == 0 || strcmp(key, "profile") == 0)
+		return apply_list(r->scope.plan, r->verb, value, r->summary->path);
+	return plan_set(&r->scope, key, value);
+}
+
+static void summary_deinit(struct profile_summary *summary)
+{
+	free(summary->name);
+	free(summary->description);
+	free(summary->only_for);
+	free(summary->path);
+	error_free(summary->problem);
+}
+
+/* `builtin` is NULL for a file on disk. */
+static struct error *apply_file(struct plan *plan, const char *verb, const char *path,
+				const char *builtin, struct profile_summary *summary)
+{
+	auto_free char *text = NULL;
+
+	*summary = (struct profile_summary){ .name = name_of(path),
+					     .path = builtin ? NULL : xstrdup(path) };
+	/* Applying one twice would add nothing, and this also ends circles of includes. */
+	char *identity = builtin ? xstrdup(summary->name) : realpath(path, NULL) ?: xstrdup(path);
+	vec_each(applied, &plan->profiles) {
+		if (strcmp(*applied, identity) == 0) {
+			free(identity);
+			return NULL;
+		}
+	}
+	vec_push(&plan->profiles, identity);
+	if (plan->profiles.len > MAX_PROFILES)
+		return error_with(STATUS_ARGUMENT, "over %d profiles are included", MAX_PROFILES);
+	if (!builtin)
+		TRY(config_read(path, &text));
+	struct reading reading = { { .plan = plan, .profile = summary->name }, verb, summary };
+	TRY(config_parse(path, builtin ?: text, on_entry, &reading));
+	return plan_end_scope(&reading.scope);
+}
+
+static void find_user_files(glob_t *found)
+{
+	auto_free char *directory = profiles_directory();
+	auto_free char *pattern = xasprintf("%s/*" EXTENSION, directory ?: "");
+
+	*found = (glob_t){ 0 };
+	if (directory)
+		glob(pattern, 0, NULL, found);
+}
+
+static bool is_named(const char *path, const char *name)
+{
+	auto_free char *own = name_of(path);
+	return strcasecmp(own, name) == 0;
+}
+
+/* A relative path counts from the file `from` that includes it, if any. */
+static struct error *apply_one(struct plan *plan, const char *verb, const char *name,
+			       const char *from)
+{
+	__attribute__((cleanup(summary_deinit))) struct profile_summary summary = { 0 };
+	__attribute__((cleanup(globfree))) glob_t files = { 0 };
+
+	if (strchr(name, '/') || text_ends(name, EXTENSION)) {
+		int base_len = from && *name != '/' ? (int)(text_basename(from) - from) : 0;
+		auto_free char *path = xasprintf("%.*s%s", base_len, from ?: "", name);
+		return apply_file(plan, verb, path, NULL, &summary);
+	}
+	for (const struct builtin_file *file = builtin_files; file->path; file++) {
+		if (text_starts(file->path, BUILTIN_PREFIX) && is_named(file->path, name))
+			return apply_file(plan, verb, file->path, file->text, &summary);
+	}
+	find_user_files(&files);
+	for (size_t i = 0; i < files.gl_pathc; i++) {
+		if (is_named(files.gl_pathv[i], name))
+			return apply_file(plan, verb, files.gl_pathv[i], NULL, &summary);
+	}
+	return error_remedy(
+		error_with(STATUS_ARGUMENT, "there is no profile '%s'", name),
+		"'dntrace list-profiles' shows them; a file needs a '/' or '.ini' in its name");
+}
+
+static struct error *apply_list(struct plan *plan, const char *verb, const char *names,
+				const char *from)
+{
+	auto_free char *copy = xstrdup(names);
+
+	for (char *rest = copy, *name; (name = text_next_item(&rest, ","));)
+		TRY(apply_one(plan, verb, name, from));
+	return NULL;
+}
+
+struct error *profiles_apply(struct plan *plan, const char *verb, const char *names)
+{
+	return apply_list(plan, verb, names, NULL);
+}
+
+static void summarise(profile_list *out, const char *path, const char *builtin)
+{
+	struct profile_summary summary;
+	struct plan plan;
+
+	plan_init(&plan);
+	struct error *problem = apply_file(&plan, NULL, path, builtin, &summary);
+	summary.problem = problem;
+	plan_deinit(&plan);
+	vec_push(out, summary);
+}
+
+void profiles_list(profile_list *out)
+{
+	__attribute__((cleanup(globfree))) glob_t files;
+
+	for (const struct builtin_file *file = builtin_files; file->path; file++) {
+		if (text_starts(file->path, BUILTIN_PREFIX))
+			summarise(out, file->path, file->text);
+	}
+	find_user_files(&files);
+	for (size_t i = 0; i < files.gl_pathc; i++)
+		summarise(out, files.gl_pathv[i], NULL);
+}
+
+void profile_list_free(profile_list *list)
+{
+	vec_each(summary, list)
+		summary_deinit(summary);
+	vec_free(list);
+}

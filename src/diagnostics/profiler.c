@@ -1,0 +1,251 @@
+#include "diagnostics/profiler.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/auxv.h>
+#include <sys/sendfile.h>
+#include <sys/statvfs.h>
+#include <sys/wait.h>
+
+#include "base/file.h"
+#include "base/proc.h"
+#include "base/text.h"
+
+#define CANNOT_LOAD 0x8007007e
+#define NO_ENTRY_POINT 0x8007007f
+#define NO_SUCH_CLASS 0x80040111
+#define TRIAL_SECONDS 10
+
+/* The first three groups are little-endian. */
+static const uint8_t clsid_order[16] = { 3, 2, 1, 0, 5, 4, 7, 6, 8, 9, 10, 11, 12, 13, 14, 15 };
+
+static bool dash_comes_before(size_t byte)
+{
+	return byte >= 4 && byte <= 10 && byte % 2 == 0;
+}
+
+struct error *clsid_parse(const char *text, uint8_t ret[16])
+{
+	const char *at = text + (*text == '{');
+	size_t byte = 0;
+
+	for (; byte < 16 && (!dash_comes_before(byte) || *at++ == '-') &&
+	       strspn(at, "0123456789abcdefABCDEF") >= 2;
+	     at += 2)
+		ret[clsid_order[byte++]] = strtoul((char[]){ at[0], at[1], '\0' }, NULL, 16);
+	if (byte == 16 && strcmp(at, *text == '{' ? "}" : "") == 0)
+		return NULL;
+	return error_with(STATUS_ARGUMENT,
+			  "'%s' is not a GUID, such as 01234567-89ab-cdef-0123-456789abcdef", text);
+}
+
+static struct error *explain(uint32_t result)
+{
+	static const struct {
+		uint32_t result;
+		enum status status;
+		const char *what, *remedy;
+	} known[] = {
+		{ CANNOT_LOAD, STATUS_ARGUMENT,
+		  "the library, or one that it needs, is missing or cannot be loaded",
+		  "check it with ldd; it has to be built for the process's architecture and C "
+		  "library" },
+		{ NO_ENTRY_POINT, STATUS_ARGUMENT,
+		  "the library is not a profiler, as it has no DllGetClassObject", NULL },
+		{ NO_SUCH_CLASS, STATUS_ARGUMENT, "the library has no profiler with this CLSID",
+		  NULL },
+		{ 0x80004002, STATUS_ARGUMENT,
+		  "the library is not a profiler, as it lacks ICorProfilerCallback2", NULL },
+		{ 0x80070057, STATUS_ARGUMENT, "the profiler refuses its arguments",
+		  "check --data" },
+		{ 0x8013136a, STATUS_TRACING,
+		  "the slot is taken: the process has a profiler already",
+		  "wait until that one detaches, or start the process without it" },
+		{ 0x80131367, STATUS_TRACING, "the slot is taken by a profiler that is detaching",
+		  "try again in a moment" },
+		{ 0x80131368, STATUS_TRACING, "the profiler refuses to be attached",
+		  "load it at start-up, with -- COMMAND" },
+		{ 0x8013136e, STATUS_TRACING,
+		  "the profiler cannot be attached, as it lacks ICorProfilerCallback3",
+		  "load it at start-up, with -- COMMAND" },
+		{ 0x8013136f, STATUS_TRACING,
+		  "the profiler asks for what is allowed only at start-up",
+		  "load it with -- COMMAND" },
+		{ 0x80131375, STATUS_TRACING, "the profiler has chosen not to profile this process",
+		  NULL },
+		{ 0x80131371, STATUS_TRACING, "the runtime has not finished starting",
+		  "try again in a moment" },
+		{ 0x80131376, STATUS_TRACING,
+		  "the profiler cannot watch a concurrent garbage collector",
+		  "start the process with DOTNET_gcConcurrent=0" },
+		{ 0x80131379, STATUS_TRACING, "a background collection did not end in time",
+		  "raise --timeout" },
+		{ 0x80131385, STATUS_TRACING,
+		  "this runtime takes no profilers; Native AOT never does", NULL },
+		{ 0x80131515, STATUS_TRACING,
+		  "this runtime takes no profilers; Native AOT never does", NULL },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
+		if (known[i].result != result)
+			continue;
+		struct error *err =
+			error_with(known[i].status, "%s (0x%08X)", known[i].what, result);
+		return known[i].remedy ? error_remedy(err, "%s", known[i].remedy) : err;
+	}
+	return error_with(STATUS_TRACING, "the profiler or the runtime refuses the attach (0x%08X)",
+			  result);
+}
+
+/* `*result` is the HRESULT of an answer. Not getting one is an error. */
+static struct error *request(const struct profiler *profiler, const struct runtime *runtime,
+			     const char *path, uint32_t *result)
+{
+	size_t size = profiler->data ? strlen(profiler->data) + 1 : 0;
+	auto_vec struct buf message = { 0 };
+
+	buf_u32(&message, MIN(profiler->timeout / MILLISECOND, INT32_MAX));
+	buf_bytes(&message, profiler->clsid, sizeof(profiler->clsid));
+	ipc_put_string(&message, path);
+	buf_u32(&message, size);
+	buf_bytes(&message, profiler->data, size);
+	struct error *err = ipc_call(&runtime->server, IPC_ATTACH_PROFILER, &message,
+				     clock_now() + profiler->timeout + SECOND);
+	if (err && err->errnum == ETIMEDOUT)
+		return error_status(
+			error_remedy(err,
+				     "the profiler may still be loading; --timeout waits longer"),
+			STATUS_TRACING);
+	if (err && err->errnum != ECANCELED && err->errnum != ENOSYS)
+		return err->status == STATUS_FAILED ? error_status(err, STATUS_TRACING) : err;
+	error_free(err);
+	*result = cursor_peek(cursor_over(message.at, message.len), 0, sizeof(*result));
+	return NULL;
+}
+
+/* Returns false if there is no place for a copy in `place`. */
+static bool request_with_copy(const struct profiler *profiler, const struct runtime *runtime,
+			      int root, const char *place, int library, uint32_t *result,
+			      struct error **err)
+{
+	auto_free char *name =
+		xasprintf("dntrace-%lx-%s", clock_now(), text_basename(profiler->library));
+	auto_free char *path = xasprintf("%s/%s", place, name);
+	auto_close int directory = file_locate_in_root(root, place);
+	struct statvfs mount;
+	off_t offset = 0;
+	ssize_t sent;
+
+	if (*place != '/' || fstatvfs(directory, &mount) < 0 || mount.f_flag & ST_NOEXEC)
+		return false;
+	auto_close int copy =
+		openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
+	if (copy < 0)
+		return false;
+	while ((sent = sendfile(copy, library, &offset, 16 * MIB)) > 0)
+		;
+	bool is_whole = !sent && fchmod(copy, 0444) == 0 && close(take_fd(&copy)) == 0;
+	if (is_whole)
+		*err = request(profiler, runtime, path, result);
+	unlinkat(directory, name, 0);
+	return is_whole;
+}
+
+struct error *profiler_attach(const struct profiler *profiler, const struct runtime *runtime)
+{
+	pid_t pid = runtime->server.pid;
+	auto_free char *ours = realpath(profiler->library, NULL);
+	auto_free char *temporary = proc_variable(pid, "TMPDIR");
+	auto_close int root = proc_open_root(pid);
+	struct stat here, there;
+	auto_close int library =
+		ours ? file_open_regular(open(ours, O_PATH | O_CLOEXEC), &here) : -1;
+	const char *path = ours ?: profiler->library;
+	auto_close int theirs =
+		*path == '/' ? file_open_regular(file_locate_in_root(root, path), &there) : -1;
+	bool sees_it =
+		theirs >= 0 &&
+		(library < 0 || (here.st_dev == there.st_dev && here.st_ino == there.st_ino));
+	const char *const places[] = { temporary ?: "", "/tmp", "/var/tmp", "/dev/shm" };
+	uint32_t result = CANNOT_LOAD;
+	struct error *err = NULL;
+
+	if (library < 0 && theirs < 0)
+		return error_with(STATUS_ARGUMENT, "the library %s is missing", profiler->library);
+	if (sees_it)
+		TRY(request(profiler, runtime, path, &result));
+	bool needs_copy = result == CANNOT_LOAD && library >= 0 &&
+			  (!sees_it || proc_status_number(pid, pid, "Uid") != geteuid());
+	for (size_t i = 0; needs_copy && i < ARRAY_SIZE(places); i++)
+		needs_copy = !request_with_copy(profiler, runtime, root, places[i], library,
+						&result, &err);
+	if (needs_copy && !sees_it)
+		return error_remedy(
+			error_with(
+				STATUS_TRACING,
+				"the process cannot see the library, and has no place for a copy"),
+			"put it into the container, and give its path there");
+	return err ?: (int32_t)result < 0 ? explain(result) : NULL;
+}
+
+/* As the runtime would. This runs the library's code, so it is for a child to do. */
+static uint32_t try_loading(const struct profiler *profiler, const char *path)
+{
+	static const uint8_t class_factory[16] = { [0] = 1, [8] = 0xc0, [15] = 0x46 };
+	void *library = dlopen(path, RTLD_LAZY), *factory;
+	uint32_t (*get_class)(const void *, const void *, void **) =
+		library ? dlsym(library, "DllGetClassObject") : NULL;
+
+	if (!get_class)
+		return library ? NO_ENTRY_POINT : CANNOT_LOAD;
+	return get_class(profiler->clsid, class_factory, &factory);
+}
+
+static struct error *try_in_child(const struct profiler *profiler, const char *path)
+{
+	uint32_t result = 0;
+	int ends[2];
+
+	/* The static build cannot load libraries. */
+	if (!getauxval(AT_BASE) || pipe2(ends, O_CLOEXEC) < 0)
+		return NULL;
+	auto_close int reading = ends[0];
+	pid_t child = fork();
+	if (child == 0) {
+		alarm(TRIAL_SECONDS);
+		result = try_loading(profiler, path);
+		_exit(write(ends[1], &result, sizeof(result)) < 0);
+	}
+	close(ends[1]);
+	/* One that cannot live outside a runtime may still do well inside one. */
+	bool answered = read(reading, &result, sizeof(result)) == sizeof(result);
+	if (child > 0)
+		waitpid(child, NULL, 0);
+	return answered && (int32_t)result < 0 ? explain(result) : NULL;
+}
+
+struct error *profiler_set_environment(const struct profiler *profiler)
+{
+	auto_free char *path = realpath(profiler->library, NULL);
+	auto_vec struct buf clsid = { 0 };
+
+	if (!path)
+		return error_with(STATUS_ARGUMENT, "the library %s is missing", profiler->library);
+	TRY(try_in_child(profiler, path));
+	for (size_t byte = 0; byte < 16; byte++)
+		buf_printf(&clsid, "%s%02X",
+			   !byte		   ? "{" :
+			   dash_comes_before(byte) ? "-" :
+						     "",
+			   profiler->clsid[clsid_order[byte]]);
+	buf_u8(&clsid, '}');
+	setenv("CORECLR_ENABLE_PROFILING", "1", true);
+	setenv("CORECLR_PROFILER", buf_string(&clsid), true);
+	setenv("CORECLR_PROFILER_PATH", path, true);
+	/* These would win over it. */
+	unsetenv("CORECLR_PROFILER_PATH_64");
+	unsetenv("CORECLR_PROFILER_PATH_ARM64");
+	setenv("DNTRACE_PROFILER_DATA", profiler->data ?: "", true);
+	return NULL;
+}

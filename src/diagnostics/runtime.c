@@ -1,0 +1,282 @@
+#include "diagnostics/runtime.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/proc.h"
+#include "base/text.h"
+
+#define MAX_CANDIDATES 64
+
+typedef VEC(int) fd_list;
+
+static void close_all(fd_list *fds)
+{
+	vec_each(fd, fds)
+		close_if_open(fd);
+	vec_free(fds);
+}
+
+static void add_if_socket(int directory, const char *name, fd_list *out)
+{
+	auto_close int fd = openat(directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	struct stat st;
+
+	if (fd >= 0 && fstat(fd, &st) == 0 && S_ISSOCK(st.st_mode))
+		vec_push(out, take_fd(&fd));
+}
+
+static char *temporary_directory(pid_t pid)
+{
+	auto_free char *chosen = proc_variable(pid, "TMPDIR");
+
+	if (!chosen || !*chosen)
+		return xstrdup("/tmp");
+	auto_free char *base = *chosen == '/' ? NULL : proc_link(pid, "cwd");
+	return xasprintf("%s/%s", base ?: "", chosen);
+}
+
+/*
+ * A socket's name holds the pid and start time as the process sees them. In a time namespace that
+ * start time is not ours, so there any will do, and the peer check tells which socket is alive.
+ */
+static struct error *find_sockets(pid_t pid, fd_list *out)
+{
+	auto_close int root = proc_open_root(pid);
+	struct proc_stat stat;
+
+	if (root < 0 || !proc_stat(pid, &stat))
+		return error_errno(errno == ENOENT ? ESRCH : errno, "cannot look into its files");
+	auto_free char *path = temporary_directory(pid);
+	auto_close int directory = file_locate_in_root(root, path);
+	long inner_pid = proc_status_number(pid, pid, "NSpid");
+	auto_free char *prefix =
+		xasprintf("dotnet-diagnostic-%ld-", inner_pid > 0 ? inner_pid : pid);
+	auto_free char *expected = xasprintf("%s%lu-socket", prefix, stat.start_ticks);
+	add_if_socket(directory, expected, out);
+	auto_free char *without_proc = xasprintf("%s0-socket", prefix);
+	bool is_expected = out->len;
+	add_if_socket(directory, without_proc, out);
+	if (is_expected || (proc_shares_namespace(pid, "time") &&
+			    (proc_shares_namespace(pid, "pid") || !runtime_is_loaded(pid))))
+		return NULL;
+	int listing = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *dir = listing < 0 ? NULL : fdopendir(listing);
+	if (!dir)
+		return NULL;
+	for (struct dirent *entry; out->len < MAX_CANDIDATES && (entry = readdir(dir));) {
+		if (text_starts(entry->d_name, prefix) && text_ends(entry->d_name, "-socket"))
+			add_if_socket(directory, entry->d_name, out);
+	}
+	closedir(dir);
+	return NULL;
+}
+
+bool runtime_has_socket(pid_t pid)
+{
+	__attribute__((cleanup(close_all))) fd_list sockets = { 0 };
+
+	error_free(find_sockets(pid, &sockets));
+	return sockets.len;
+}
+
+bool runtime_owns_file(const char *path)
+{
+	return strstr(path, "/libcoreclr.so") || text_starts(path, "/memfd:doublemapper");
+}
+
+static void note_runtime(void *found, const struct proc_mapping *mapping)
+{
+	if (runtime_owns_file(mapping->path) || strstr(mapping->path, "/libhostfxr.so"))
+		*(bool *)found = true;
+}
+
+bool runtime_is_loaded(pid_t pid)
+{
+	bool found = false;
+
+	proc_mappings(pid, note_runtime, &found);
+	return found;
+}
+
+static void note_assembly(void *found, const struct proc_mapping *mapping)
+{
+	if (strstr(mapping->path, ".dll") && !strstr(mapping->path, "/System.Private.CoreLib."))
+		*(bool *)found = true;
+}
+
+/* Its entry assembly is no sign: .NET 10 knows that from its host, before it has started. */
+enum runtime_stage runtime_stage(pid_t pid)
+{
+	auto_vec pid_list tids = { 0 };
+	bool has_assembly = false;
+	struct proc_stat stat;
+
+	proc_mappings(pid, note_assembly, &has_assembly);
+	if (has_assembly)
+		return RUNTIME_STARTED;
+	/* A single-file app maps no other files. */
+	proc_threads(pid, &tids);
+	vec_each(tid, &tids) {
+		auto_free char *name = proc_thread_name(pid, *tid);
+		if (name && strcmp(name, ".NET Finalizer") == 0)
+			return proc_stat(*tid, &stat) && proc_age(&stat) > RUNTIME_START_UP ?
+				       RUNTIME_STARTED :
+				       RUNTIME_STARTING;
+	}
+	return RUNTIME_UNBORN;
+}
+
+/* The shared framework lies in a directory named after its version. */
+static void note_version(void *version, const struct proc_mapping *mapping)
+{
+	static const char framework[] = "/Microsoft.NETCore.App/";
+	const char *at = strstr(mapping->path, framework);
+
+	if (!at || !text_ends(at, "/libcoreclr.so"))
+		return;
+	at += strlen(framework);
+	free(*(char **)version);
+	*(char **)version = xstrndup(at, strcspn(at, "/"));
+}
+
+char *runtime_version_on_disk(pid_t pid)
+{
+	char *version = NULL;
+
+	proc_mappings(pid, note_version, &version);
+	return version;
+}
+
+struct error *runtime_identify(struct runtime *runtime)
+{
+	auto_vec struct buf reply = { 0 };
+	struct error *err = ipc_call(&runtime->server, IPC_PROCESS_INFO_2, &reply,
+				     clock_now() + RUNTIME_ANSWER_TIME);
+
+	/* It refuses before .NET 6, and whenever its command line is too long for the reply. */
+	if (err && err->errnum != ENOSYS && err->errnum != ECANCELED)
+		return err;
+	struct cursor c = cursor_at(cursor_over(reply.at, reply.len), 24); /* past pid and cookie */
+	runtime->inner_pid = err ? 0 : (pid_t)(cursor_peek(c, 0, 4) & INT32_MAX);
+	for (int i = 0; i < 3; i++)
+		free(ipc_read_string(&c)); /* command line, system, architecture */
+	runtime->entry_assembly = ipc_read_string(&c);
+	runtime->version = ipc_read_string(&c);
+	if (!err && c.failed)
+		return error_new("its description of itself is malformed");
+	if (err) {
+		auto_free char *on_disk = runtime_version_on_disk(runtime->server.pid);
+		replace_string(&runtime->version, on_disk ?: "of unknown version");
+		error_free(err);
+	}
+	runtime->version[strcspn(runtime->version, "+/")] = '\0';
+	runtime->major = (int)strtol(runtime->version, NULL, 10) ?: INT_MAX;
+	return NULL;
+}
+
+struct error *runtime_resume(const struct runtime *runtime)
+{
+	auto_vec struct buf message = { 0 };
+	return ipc_call(&runtime->server, IPC_RESUME_RUNTIME, &message,
+			clock_now() + RUNTIME_ANSWER_TIME);
+}
+
+struct error *runtime_open(pid_t pid, const _Atomic uint64_t *give_up_at, struct runtime *ret)
+{
+	__attribute__((cleanup(close_all))) fd_list sockets = { 0 };
+	struct proc_stat stat;
+
+	*ret = (struct runtime){ .server = { pid, -1, .give_up_at = give_up_at } };
+	TRY(find_sockets(pid, &sockets));
+	if (sockets.len && proc_stat(pid, &stat) && (stat.state == 'T' || stat.state == 't'))
+		return error_remedy(error_new("it is stopped, so its runtime cannot answer"),
+				    "continue it with 'kill -CONT %d', or in its debugger", pid);
+	vec_each(socket, &sockets) {
+		ret->server.socket = take_fd(socket);
+		struct error *err = runtime_identify(ret);
+		if (err)
+			runtime_close(ret);
+		if (!err || err->errnum != ECONNREFUSED)
+			return err;
+		error_free(err);
+	}
+	return error_errno(ENOENT, "it has no diagnostics socket");
+}
+
+void runtime_close(struct runtime *runtime)
+{
+	close_if_open(&runtime->server.socket);
+	free(runtime->version);
+	free(runtime->entry_assembly);
+	runtime->version = runtime->entry_assembly = NULL;
+}
+
+char *runtime_program_name(pid_t pid)
+{
+	auto_free char *arguments = proc_command_line(pid, '\n');
+	char *rest = arguments;
+	const char *program = text_basename(text_next_item(&rest, "\n") ?: "");
+
+	for (const char *argument;
+	     strcmp(program, "dotnet") == 0 && (argument = text_next_item(&rest, "\n"));) {
+		const char *file = text_basename(argument);
+		if (text_ends(file, ".dll"))
+			return xstrndup(file, strlen(file) - strlen(".dll"));
+	}
+	return xstrdup(program);
+}
+
+char *runtime_service_name(pid_t pid)
+{
+	static const char key[] = "service.name=";
+	auto_free char *name = proc_variable(pid, "OTEL_SERVICE_NAME");
+
+	if (name && *name)
+		return xstrdup(name);
+	auto_free char *attributes = proc_variable(pid, "OTEL_RESOURCE_ATTRIBUTES");
+	for (char *rest = attributes, *item; (item = text_next_item(&rest, ","));) {
+		if (text_starts(item, key))
+			return xstrdup(item + strlen(key));
+	}
+	return NULL;
+}
+
+static bool has_name(pid_t pid, const char *name)
+{
+	auto_free char *process = proc_thread_name(pid, pid);
+	auto_free char *program = runtime_program_name(pid);
+	auto_free char *assembly = xasprintf("%s.dll", program);
+
+	return strcmp(process ?: "", name) == 0 || strcmp(program, name) == 0 ||
+	       strcmp(assembly, name) == 0;
+}
+
+struct error *runtime_find_by_name(const char *name, pid_t *ret)
+{
+	auto_vec pid_list pids = { 0 };
+	auto_vec struct buf found = { 0 };
+	int count = 0;
+
+	proc_list(&pids);
+	vec_each(pid, &pids) {
+		if (has_name(*pid, name) && runtime_has_socket(*pid)) {
+			buf_printf(&found, "%s%d", count++ ? ", " : "", *pid);
+			*ret = *pid;
+		}
+	}
+	if (!count)
+		return error_remedy(
+			error_with(STATUS_ARGUMENT, "no .NET process is named '%s'", name),
+			"give its process id with -p; another user's process needs root");
+	if (count > 1)
+		return error_remedy(error_with(STATUS_ARGUMENT,
+					       "%d .NET processes are named '%s': %s", count, name,
+					       buf_string(&found)),
+				    "choose one with -p");
+	return NULL;
+}

@@ -1,0 +1,75 @@
+#include "kernel/proc_stack.h"
+
+#include <fcntl.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/proc.h"
+#include "base/text.h"
+
+/* The line ends with the stack pointer and the instruction pointer, unless it says "running". */
+static bool read_registers(pid_t pid, pid_t tid, struct raw_stack *stack)
+{
+	auto_free char *line = file_text("/proc/%d/task/%d/syscall", pid, tid);
+
+	stack->ip = stack->sp = 0;
+	for (char *rest = line, *word; (word = text_next_item(&rest, " "));) {
+		stack->sp = stack->ip;
+		stack->ip = strtoul(word, NULL, 16);
+	}
+	return stack->sp && stack->ip;
+}
+
+uint64_t waiting_thread_progress(pid_t pid, pid_t tid)
+{
+	/* Its time on a CPU, its time waiting for one, and how often it has got one. */
+	auto_free char *line = file_text("/proc/%d/task/%d/schedstat", pid, tid);
+	const char *turns = line ? strrchr(line, ' ') : NULL;
+
+	return (turns ? strtoul(turns, NULL, 10) : 0) ?:
+		       (uint64_t)proc_status_number(pid, tid, "voluntary_ctxt_switches");
+}
+
+static void read_stack(pid_t pid, pid_t tid, size_t copy_size, struct waiting_thread *thread)
+{
+	auto_free char *path = xasprintf("/proc/%d/mem", pid);
+	auto_close int memory = open(path, O_RDONLY | O_CLOEXEC);
+	uint64_t progress = waiting_thread_progress(pid, tid);
+	struct raw_stack *stack = &thread->stack, again;
+
+	if (!read_registers(pid, tid, stack))
+		return;
+	ssize_t len =
+		pread(memory, buf_extend(&thread->copy, copy_size), copy_size, (off_t)stack->sp);
+	/* If it is blocked now, and has had no new turn, then it never ran. */
+	if (len <= 0 || !read_registers(pid, tid, &again) || again.sp != stack->sp ||
+	    progress != waiting_thread_progress(pid, tid))
+		return;
+	stack->copy = cursor_over(thread->copy.at, len);
+	stack->user = (struct address_list){ &stack->ip, 1 };
+	stack->has_registers = stack->only_ip_and_sp = true;
+}
+
+bool waiting_thread_read(pid_t pid, pid_t tid, size_t copy_size, struct waiting_thread *ret)
+{
+	struct proc_stat stat;
+
+	*ret = (struct waiting_thread){ .time = clock_now() };
+	/* /proc/TID is hidden from listings, but it is there. */
+	if (!proc_stat(tid, &stat) || strchr("RZX", stat.state))
+		return false;
+	ret->channel = file_text("/proc/%d/task/%d/wchan", pid, tid);
+	if (ret->channel && strlen(ret->channel) < 2) { /* "0" */
+		free(ret->channel);
+		ret->channel = NULL;
+	}
+	if (copy_size)
+		read_stack(pid, tid, copy_size, ret);
+	return true;
+}
+
+void waiting_thread_deinit(struct waiting_thread *thread)
+{
+	free(thread->channel);
+	vec_free(&thread->copy);
+}

@@ -1,0 +1,159 @@
+/*
+ * The runtime's streams, as they arrive at the pipeline: names for symbols, events for the merge.
+ */
+#include "base/clock.h"
+#include "clr/schemas.h"
+#include "pipeline/state.h"
+#include "symbols/jit_events.h"
+
+/* It opens every stream with a description of the process, which we have from elsewhere. */
+#define EVENTPIPE_PROVIDER "Microsoft-DotNETCore-EventPipe"
+/* What a runtime may have had in its buffers when it was killed. */
+#define UNSENT_TIME (250 * MILLISECOND)
+#define LONG_COMMAND_LINE 30000
+#define MAX_NAMED_THREADS 100000
+
+/* Without the kernel, a thread's first event is all that tells us of it. */
+static void name_thread(struct process *process, const struct record *record)
+{
+	if (!record->tid || map_find_id(&process->named_threads, record->tid))
+		return;
+	if (map_count(&process->named_threads) >= MAX_NAMED_THREADS)
+		map_clear(&process->named_threads);
+	map_intern_id(&process->named_threads, record->tid, 0);
+	auto_free char *name = proc_thread_name(process->proc_pid, (pid_t)record->tid);
+	if (name)
+		pipeline_hold_fact(process->pipeline, FACT_THREAD_NAME, record->time, process,
+				   record->tid, VALUES(TEXT(name)));
+}
+
+static void learn_names(struct process *process, const struct record *record)
+{
+	if (!process->pipeline->config.has_kernel && !process->mappings_are_fresh &&
+	    record->schema->id == CLR_MODULE_LOAD) {
+		space_read_mappings(process->space, 0);
+		process->mappings_are_fresh = true;
+	}
+	space_learn_names(process->space, record);
+}
+
+static bool carries_names(const struct stream *stream)
+{
+	return stream->role == SESSION_NAMES || stream->role == SESSION_RUNDOWN;
+}
+
+static struct error *on_event(void *context, struct nettrace_event *event)
+{
+	struct stream *stream = context;
+	struct process *process = stream->process;
+	struct pipeline *p = process->pipeline;
+	struct record *record = &event->record;
+	struct address_list addresses = { event->stack.addresses,
+					  stream->role == SESSION_STREAM ? event->stack.depth : 0 };
+
+	record->time -= process->clock_offset;
+	if (event->sorted)
+		stream->sorted_until = record->time;
+	if (carries_names(stream)) {
+		learn_names(process, record);
+		return NULL;
+	}
+	if (strcmp(record->schema->provider, EVENTPIPE_PROVIDER) == 0)
+		return NULL;
+	record->pid = process->pid;
+	record->tid = process_outer_tid(process, record->tid);
+	p->unmapped_events += process->has_inner_ids && !record->tid;
+	if (!p->config.has_kernel)
+		name_thread(process, record);
+	record->cpu = CPU_UNKNOWN;
+	pipeline_hold(p, process, record, addresses)->from_runtime = true;
+	return NULL;
+}
+
+static void distrust_names(struct process *process, uint64_t time)
+{
+	process->names_end = MIN(process->names_end, time);
+	if (!process->awaits_rundown)
+		space_trust_names_until(process->space, process->names_end);
+}
+
+static void on_lost(void *context, uint64_t time, uint64_t count)
+{
+	struct stream *stream = context;
+	struct process *process = stream->process;
+
+	/*
+	 * At each stop, the runtime tries to send the command line, and drops it if it is too long.
+	 */
+	if (carries_names(stream) && strlen(process->command_line) > LONG_COMMAND_LINE &&
+	    count < SESSION_ROLES)
+		return;
+	time -= process->clock_offset;
+	pipeline_note_loss(process->pipeline, MIN(time, process->pipeline->tick),
+			   carries_names(stream) ? "method names" : "runtime events", count);
+	if (carries_names(stream))
+		distrust_names(process, 0);
+}
+
+static void notify(struct process *process, const char *what)
+{
+	struct pipeline *p = process->pipeline;
+	auto_free char *text = xasprintf("The runtime of process %d %s", process->pid, what);
+
+	pipeline_hold_fact(p, FACT_NOTICE, p->tick, process, 0, VALUES(TEXT(text)));
+}
+
+static void on_end(struct stream *stream)
+{
+	struct process *process = stream->process;
+	bool whole = stream->reader && nettrace_reader_ended(stream->reader);
+	bool broken = stream->broken;
+
+	nettrace_reader_free(stream->reader);
+	*stream = (struct stream){ process, stream->role, .reader = NULL };
+	if (stream->role == SESSION_RUNDOWN) {
+		process->awaits_rundown = false;
+		space_await_rundown(process->space, false);
+		distrust_names(process, whole ? NEVER : 0);
+		if (!whole)
+			notify(process, "did not list its methods, so those compiled "
+					"before the recording have no names.");
+	} else if (stream->role == SESSION_NAMES) {
+		distrust_names(process, MIN(process->pipeline->tick, process->pipeline->end) -
+						(whole ? 0 : UNSENT_TIME));
+	} else if (!whole && !broken) {
+		notify(process, "was killed or stopped before it had sent all its "
+				"events; about its last 100 ms are missing.");
+	}
+}
+
+void pipeline_on_stream(struct process *process, const struct message *message)
+{
+	static const struct nettrace_callbacks callbacks = { .event = on_event, .lost = on_lost };
+	struct stream *stream = &process->streams[message->about.role];
+	struct pipeline *p = process->pipeline;
+
+	stream->process = process;
+	stream->role = message->about.role;
+	process->mappings_are_fresh = false;
+	stream->active_at = p->tick;
+	if (!message->size) {
+		on_end(stream);
+		return;
+	}
+	if (stream->broken)
+		return;
+	if (!stream->reader)
+		stream->reader =
+			nettrace_reader_new(&p->config.tables->schemas, &callbacks, stream);
+	struct error *err = nettrace_reader_feed(stream->reader, message->data, message->size);
+	if (!err)
+		return;
+	auto_free char *why = error_text(err);
+	auto_free char *text = xasprintf("sent a stream whose rest is unreadable: %s.", why);
+	error_free(err);
+	notify(process, text);
+	stream->broken = true;
+	if (carries_names(stream))
+		distrust_names(process, 0);
+}

@@ -1,0 +1,116 @@
+/*
+ * Blocked threads, as /proc shows them: once at the start, or again and again as samples.
+ *
+ * Recording each switch costs in proportion to how many there are. Looking at the threads now and
+ * then costs what we allow it to, and finds each wait in proportion to its length.
+ */
+#include "kernel/proc_stack.h"
+#include "pipeline/state.h"
+
+#define SHORTEST_PAUSE (100 * MILLISECOND)
+#define LONGEST_PAUSE (10 * SECOND)
+/* The pause after a look is this many times its CPU time. */
+#define THRIFT 600
+
+struct waiter {
+	uint64_t progress; /* for as long as this stays, so does the stack */
+	frame_list stack;
+	uint64_t seen_at;
+};
+
+/* Leaves the stack in `p->frames` if it returns true; else it is named on leaving the merge. */
+static bool hold_waiting(struct process *process, pid_t tid, enum fact fact, uint64_t period)
+{
+	struct pipeline *p = process->pipeline;
+	struct frames *table = &p->config.tables->frames;
+	__attribute__((cleanup(waiting_thread_deinit))) struct waiting_thread thread;
+
+	if (!waiting_thread_read(process->pid, tid, p->config.wait_stack_size, &thread) ||
+	    (period && !thread.stack.has_registers))
+		return false;
+	struct record record = fact_record(fact, thread.time, process->pid, tid, &p->payload,
+					   VALUES(NUMBER(period)));
+	p->frames.len = 0;
+	if (thread.stack.has_registers && thread.channel)
+		vec_push(&p->frames,
+			 frames_intern(table, frames_module(table, MODULE_KERNEL, "vmlinux", ""), 0,
+				       thread.channel));
+	size_t kernel_frames = p->frames.len;
+	bool named =
+		period && unwind_stack(process->unwinder, &thread.stack, thread.time, &p->frames);
+	p->frames.len = named ? p->frames.len : kernel_frames;
+	record.stack = stack_of(&p->frames);
+	struct held *held = pipeline_hold(p, process, &record, (struct address_list){ 0 });
+	if (!named && thread.stack.has_registers)
+		held->shelved = pipeline_shelve(p, process, &thread.stack, thread.time);
+	return named;
+}
+
+void process_note_waiting_threads(struct process *process)
+{
+	auto_vec pid_list tids = { 0 };
+
+	proc_threads(process->pid, &tids);
+	vec_each(tid, &tids)
+		hold_waiting(process, *tid, FACT_ALREADY_WAITING, 0);
+}
+
+static void forget_waiters(struct process *process, uint64_t seen_before)
+{
+	map_each(struct waiter, waiter, &process->waiters) {
+		if (waiter->seen_at >= seen_before)
+			continue;
+		vec_free(&waiter->stack);
+		map_remove(&process->waiters, waiter);
+	}
+}
+
+void process_forget_waiters(struct process *process)
+{
+	forget_waiters(process, NEVER);
+}
+
+static void sample_process(struct process *process, uint64_t now, uint64_t period)
+{
+	struct pipeline *p = process->pipeline;
+	auto_vec pid_list tids = { 0 };
+
+	proc_threads(process->pid, &tids);
+	vec_each(tid, &tids) {
+		struct waiter *waiter = map_intern_id(&process->waiters, *tid, sizeof(*waiter));
+		uint64_t progress = waiting_thread_progress(process->pid, *tid);
+		waiter->seen_at = now;
+		if (waiter->stack.len && waiter->progress == progress) {
+			struct record record =
+				fact_record(FACT_WAIT_SAMPLE, now, process->pid, *tid, &p->payload,
+					    VALUES(NUMBER(period)));
+			record.stack = stack_of(&waiter->stack);
+			pipeline_hold(p, process, &record, (struct address_list){ 0 });
+			continue;
+		}
+		waiter->progress = progress;
+		waiter->stack.len = 0;
+		if (hold_waiting(process, *tid, FACT_WAIT_SAMPLE, period))
+			frame_list_set(&waiter->stack, stack_of(&p->frames));
+	}
+	forget_waiters(process, now);
+}
+
+void pipeline_sample_waits(struct pipeline *p)
+{
+	uint64_t now = clock_now(), cpu = clock_read(CLOCK_THREAD_CPUTIME_ID);
+
+	vec_each(runtime, &p->runtimes) {
+		uint64_t since = MAX(p->waits_sampled_at, (*runtime)->attached_at);
+		if (!(*runtime)->forgotten && since < now)
+			sample_process(*runtime, now, now - since);
+	}
+	/* One costly look alone means little: it may have had to open a new process's libraries. */
+	uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu,
+		 pause = MIN(cost, p->last_look_cost) * THRIFT;
+	p->last_look_cost = cost;
+	pause = MIN(MAX(pause, SHORTEST_PAUSE), LONGEST_PAUSE);
+	p->waits_sampled_at = now;
+	/* By chance, so as not to fall in step with the target's timers. */
+	p->next_wait_samples = now + pause / 2 + hash_to_bits(now, 40) % pause;
+}

@@ -1,0 +1,46 @@
+#include "record/expose.h"
+
+#include "base/clock.h"
+
+#define STOP_TIME (5 * SECOND)
+
+struct error *exposure_start(struct exposure *e, const struct plan *plan,
+			     const struct target *target)
+{
+	*e = (struct exposure){ .target = target, .session.socket = -1 };
+	if (!target->has_runtime)
+		return error_with(STATUS_TRACING, "process %d %s", target->pid,
+				  target->why_no_runtime);
+	struct error *err = transport_init(&e->transport, plan, &target->runtime, &e->tracepoints);
+	if (err)
+		return err;
+	__attribute__((cleanup(session_request_deinit))) struct session_request request;
+	transport_request(&e->transport, &target->runtime, SESSION_KERNEL, true, &request);
+	if (!request.providers.len)
+		return error_with(STATUS_ARGUMENT,
+				  "none of these events has a tracepoint to go to");
+	err = session_start(&target->runtime, &request, &e->session);
+	return err ? error_wrap(err, "cannot start a user_events session in process %d",
+				target->pid) :
+		     NULL;
+}
+
+void exposure_stop(struct exposure *e)
+{
+	auto_close int connection = -1;
+
+	/*
+	 * Hanging up would end it too, but only after we are gone. A session that has ended must
+	 * not be stopped.
+	 */
+	if (e->session.socket >= 0 && runtime_stage(e->target->pid) != RUNTIME_UNBORN &&
+	    !poll(&(struct pollfd){ e->session.socket, POLLIN, 0 }, 1, 0)) {
+		error_free(session_request_stop(&e->target->runtime.server, e->session.id,
+						&connection));
+		if (connection >= 0)
+			poll(&(struct pollfd){ connection, POLLIN, 0 }, 1, STOP_TIME / MILLISECOND);
+	}
+	close_if_open(&e->session.socket);
+	transport_deinit(&e->transport);
+	sources_free(&e->tracepoints);
+}

@@ -1,0 +1,99 @@
+#include "record/wakeup_filter.h"
+
+#include "base/proc.h"
+#include "trace/record.h"
+
+/* In common_flags. The thread that an interrupt happens to hit is not the waker. */
+#define IN_INTERRUPT 0x58
+#define MAX_THREADS 200000
+
+struct thread_ids {
+	uint32_t pid, tid;
+};
+
+static void forget(struct wakeups *w, uint32_t tid)
+{
+	uint32_t *host_tid = map_find_id(&w->host_tids, tid);
+	struct thread_ids *ids = host_tid ? map_find_id(&w->threads, *host_tid) : NULL;
+
+	if (ids && ids->tid == tid)
+		map_remove(&w->threads, ids);
+	if (host_tid)
+		map_remove(&w->host_tids, host_tid);
+}
+
+static void learn(struct wakeups *w, uint32_t host_tid, uint32_t pid, uint32_t tid)
+{
+	if (map_count(&w->host_tids) >= MAX_THREADS)
+		forget(w, map_key_id(map_first(&w->host_tids)));
+	struct thread_ids *ids = map_intern_id(&w->threads, host_tid, sizeof(*ids));
+	if (ids->tid != tid)
+		*(uint32_t *)map_intern_id(&w->host_tids, tid, sizeof(host_tid)) = host_tid;
+	*ids = (struct thread_ids){ pid, tid };
+}
+
+void wakeups_enable(struct wakeups *w)
+{
+	w->enabled = true;
+	w->nested = proc_is_nested();
+}
+
+void wakeups_deinit(struct wakeups *w)
+{
+	map_clear(&w->threads);
+	map_clear(&w->host_tids);
+	vec_free(&w->pending);
+	vec_free(&w->ended);
+}
+
+void wakeups_add_process(struct wakeups *w, pid_t pid)
+{
+	auto_vec pid_list tids = { 0 };
+
+	if (w->enabled && !w->nested)
+		proc_threads(pid, &tids);
+	vec_each(tid, &tids)
+		learn(w, *tid, pid, *tid);
+}
+
+void wakeups_follow(struct wakeups *w, const struct kernel_event *event)
+{
+	if (w->enabled && event->type == KERNEL_FORK && !w->nested)
+		learn(w, event->tid, event->pid, event->tid);
+	if (w->enabled && event->type == KERNEL_EXIT)
+		vec_push(&w->ended, event->tid);
+}
+
+void wakeups_take(struct wakeups *w, const struct kernel_event *event, bool ours)
+{
+	const struct record raw = { .schema = event->source->schema,
+				    .payload = event->data.data,
+				    .size = event->data.len };
+	if (event->source->kind == SOURCE_HOST_IDS) {
+		if (ours && (int32_t)event->tid > 0)
+			learn(w, record_number(&raw, "common_pid"), event->pid, event->tid);
+		return;
+	}
+	bool by_thread =
+		!(record_number(&raw, "common_flags") & IN_INTERRUPT) && (int32_t)event->tid > 0;
+	w->source = event->source;
+	vec_push(&w->pending,
+		 (struct pending_wakeup){ event->time, record_number(&raw, "pid"), event->cpu,
+					  by_thread ? event->pid : 0, by_thread ? event->tid : 0 });
+}
+
+void wakeups_select(struct wakeups *w, kernel_event_handler *handler, void *context)
+{
+	vec_each(wakeup, &w->pending) {
+		const struct thread_ids *ids = map_find_id(&w->threads, wakeup->host_tid);
+		if (ids)
+			handler(context,
+				&(struct kernel_event){
+					KERNEL_WAKEUP, ids->pid, ids->tid, wakeup->cpu,
+					wakeup->time, w->source,
+					.waker = { wakeup->waker_pid, wakeup->waker_tid } });
+	}
+	vec_each(tid, &w->ended)
+		forget(w, *tid);
+	w->pending.len = w->ended.len = 0;
+}

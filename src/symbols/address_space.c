@@ -1,0 +1,541 @@
+#include "symbols/address_space.h"
+
+#include <fcntl.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "symbols/method_desc.h"
+
+#define MAX_MAPPINGS 100000
+#define MAX_MODULES 100000
+#define LAYOUT_CHECKS 200
+#define MAX_SEARCHES 2000
+#define LONG_LIFE SECOND
+#define UNSEEN_METHOD_SIZE (8 * KIB)
+
+struct mapping {
+	uint64_t start, end, offset;
+	uint64_t since;
+	struct image *image; /* NULL for generated code */
+};
+
+struct managed_module {
+	const struct module *module;
+	uint64_t assembly_id;
+	char *path;
+};
+
+struct space {
+	struct images *images;
+	pid_t pid;
+	int root;
+	VEC(struct mapping) mappings; /* a later one hides what it overlaps */
+	uint64_t remaps;
+	struct map used_images; /* keys only */
+	struct memory memory;
+	struct methods methods;
+	struct map modules, collectible;
+	bool is_dotnet, awaiting_rundown, may_miss_images;
+	uint64_t names_trusted_until;
+	time_t started; /* a file that has changed since is not the one that was loaded */
+	unsigned layout_confirmations;
+	bool layout_refuted;
+	struct map searched; /* addresses at which no unreported method was found */
+};
+
+static bool is_generated(const char *path)
+{
+	return !*path || text_starts(path, JIT_MEMFD) || text_starts(path, "//anon") ||
+	       text_starts(path, "[anon:");
+}
+
+static bool same_contents(const struct mapping *a, const struct mapping *b)
+{
+	return a->image == b->image && (!a->image || a->start - a->offset == b->start - b->offset);
+}
+
+static void use_image(struct space *space, struct image *image)
+{
+	bool added = false;
+
+	if (image)
+		map_intern(&space->used_images, &image, sizeof(image), 0, &added);
+	if (added)
+		image->users++;
+}
+
+/* Only a runtime's memory is ever read, so other processes take no descriptors for that. */
+static void note_runtime(struct space *space)
+{
+	struct proc_stat stat;
+
+	if (space->is_dotnet)
+		return;
+	space->is_dotnet = true;
+	memory_open(&space->memory, space->pid);
+	if (proc_stat(space->pid, &stat))
+		space->started = (clock_read(CLOCK_REALTIME) - proc_age(&stat)) / SECOND;
+}
+
+void space_map(struct space *space, uint64_t time, const struct proc_mapping *reported)
+{
+	struct mapping mapping = { reported->start, reported->end, reported->offset, time, NULL };
+	struct mapping *neighbour = NULL;
+	bool replaces = false;
+	size_t kept = 0;
+
+	if (!is_generated(reported->path))
+		mapping.image = images_open(space->images, space->pid, space->root, reported);
+	use_image(space, mapping.image);
+	if (text_starts(reported->path, JIT_MEMFD) || strstr(reported->path, "/libcoreclr.so"))
+		note_runtime(space);
+	if (text_starts(reported->path, JIT_MEMFD))
+		memory_note_code(&space->memory, reported->start);
+	vec_each(old, &space->mappings) {
+		if (old->start <= mapping.end && mapping.start <= old->end &&
+		    same_contents(old, &mapping))
+			neighbour = old;
+		else if (old->start < mapping.end && mapping.start < old->end)
+			replaces = true;
+	}
+	/* The JIT's memory grows by a few pages at a time. */
+	if (neighbour && !replaces) {
+		neighbour->offset -= neighbour->start - MIN(neighbour->start, mapping.start);
+		neighbour->start = MIN(neighbour->start, mapping.start);
+		neighbour->end = MAX(neighbour->end, mapping.end);
+		neighbour->since = MIN(neighbour->since, time);
+		return;
+	}
+	space->remaps += replaces;
+	/* Forget what was wholly replaced before the horizon. */
+	for (size_t i = 0; i < space->mappings.len; i++) {
+		const struct mapping *old = &space->mappings.at[i];
+		bool hidden = false;
+		for (size_t j = i + 1; replaces && !hidden && old->start < mapping.end &&
+				       mapping.start < old->end && j < space->mappings.len;
+		     j++) {
+			const struct mapping *later = &space->mappings.at[j];
+			hidden = later->start <= old->start && later->end >= old->end &&
+				 later->since > old->since && later->since < space->methods.horizon;
+		}
+		if (!hidden)
+			space->mappings.at[kept++] = *old;
+	}
+	space->mappings.len = kept;
+	if (kept < MAX_MAPPINGS)
+		vec_push(&space->mappings, mapping);
+}
+
+void space_add_view(struct space *space, struct memfd_view view)
+{
+	memory_add_view(&space->memory, view);
+}
+
+struct snapshot {
+	struct space *space;
+	uint64_t time;
+};
+
+static void add_present_mapping(void *context, const struct proc_mapping *mapping)
+{
+	const struct snapshot *snapshot = context;
+
+	if (mapping->executable)
+		space_map(snapshot->space, snapshot->time, mapping);
+}
+
+void space_read_mappings(struct space *space, uint64_t time)
+{
+	proc_mappings(space->pid, add_present_mapping, &(struct snapshot){ space, time });
+}
+
+static struct space *empty_space(struct images *images, pid_t pid)
+{
+	struct space *space = xcalloc(1, sizeof(*space));
+
+	space->images = images;
+	space->pid = pid;
+	space->root = proc_open_root(pid);
+	space->memory.mem = space->memory.memfd = -1;
+	return space;
+}
+
+struct space *space_new(struct images *images, pid_t pid)
+{
+	struct space *space = empty_space(images, pid);
+
+	space_read_mappings(space, 0);
+	return space;
+}
+
+struct space *space_fork(const struct space *parent, pid_t pid)
+{
+	struct space *space = empty_space(parent->images, pid);
+
+	if (space->root < 0)
+		space->root = fcntl(parent->root, F_DUPFD_CLOEXEC, 0);
+	vec_each(mapping, &parent->mappings) {
+		vec_push(&space->mappings, *mapping);
+		use_image(space, mapping->image);
+	}
+	return space;
+}
+
+static void forget_module(struct space *space, struct managed_module *module)
+{
+	free(module->path);
+	map_remove(&space->modules, module);
+}
+
+void space_free(struct space *space)
+{
+	map_each(void, entry, &space->used_images)
+		images_release(space->images, *(struct image *const *)map_key(entry));
+	map_clear(&space->used_images);
+	close_if_open(&space->root);
+	vec_free(&space->mappings);
+	memory_close(&space->memory);
+	methods_deinit(&space->methods);
+	map_each(struct managed_module, module, &space->modules)
+		forget_module(space, module);
+	map_clear(&space->searched);
+	map_clear(&space->collectible);
+	free(space);
+}
+
+void space_exec(struct space *space, uint64_t time)
+{
+	methods_unload_all(&space->methods, time);
+	space_trust_names_until(space, MIN(space->names_trusted_until, time));
+	memory_close(&space->memory);
+	space->is_dotnet = false;
+	/* A container gets its root between the fork and the exec. */
+	int root = proc_open_root(space->pid);
+	if (root >= 0) {
+		close_if_open(&space->root);
+		space->root = root;
+	}
+}
+
+void space_may_miss_images(struct space *space)
+{
+	space->may_miss_images = true;
+}
+
+void space_advance(struct space *space, uint64_t time)
+{
+	methods_advance(&space->methods, time);
+}
+
+uint64_t space_epoch(const struct space *space)
+{
+	return space->remaps + space->methods.changes;
+}
+
+void space_await_rundown(struct space *space, bool waiting)
+{
+	note_runtime(space);
+	space->awaiting_rundown = waiting;
+}
+
+void space_trust_names_until(struct space *space, uint64_t time)
+{
+	space->names_trusted_until = time;
+}
+
+/* Sets `*current` unless a later mapping has taken the address. */
+static const struct mapping *find_mapping(const struct space *space, uint64_t address,
+					  uint64_t time, bool *current)
+{
+	const struct mapping *best = NULL;
+
+	*current = true;
+	vec_each(mapping, &space->mappings) {
+		if (address < mapping->start || address >= mapping->end)
+			continue;
+		if (mapping->since > time)
+			*current = false;
+		else if (!best || mapping->since >= best->since)
+			best = mapping;
+	}
+	return best;
+}
+
+bool space_is_mapped(const struct space *space, uint64_t address, uint64_t time)
+{
+	bool current;
+	return find_mapping(space, address, time, &current);
+}
+
+static struct image_code locate(struct space *space, const struct mapping *mapping,
+				uint64_t address)
+{
+	return image_locate(space->images, mapping->image, space->root,
+			    address - mapping->start + mapping->offset);
+}
+
+static uint64_t precompiled_size(struct space *space, uint64_t entry)
+{
+	bool current;
+	const struct mapping *mapping = find_mapping(space, entry, NEVER, &current);
+	struct image_code code = mapping && mapping->image ? locate(space, mapping, entry) :
+							     (struct image_code){ 0 };
+	const struct pe_function *function =
+		code.assembly ? pe_function_at(&code.assembly->pe, code.address) : NULL;
+
+	if (function)
+		return function->end - code.address;
+	/*
+	 * A method is reported before it first runs, so the nearest one below an address is right.
+	 */
+	return !mapping && space->may_miss_images ? UNSEEN_METHOD_SIZE : 0;
+}
+
+static void check_layout(struct space *space, const struct method *method)
+{
+	struct method read = { .id = method->id };
+
+	if (space->layout_confirmations >= LAYOUT_CHECKS || !(method->token & 0xffffff) ||
+	    method->dynamic || !unreported_identify(&space->memory, &read))
+		return;
+	space->layout_confirmations++;
+	space->layout_refuted |= read.token != method->token || read.module_id != method->module_id;
+}
+
+static struct method *recover_method(struct space *space, uint64_t address)
+{
+	struct method method = { .unloaded = NEVER, .jitted = true };
+	struct stat st;
+
+	if (space->layout_refuted || !space->layout_confirmations ||
+	    map_count(&space->searched) >= MAX_SEARCHES || map_find_id(&space->searched, address) ||
+	    methods_ever_at(&space->methods, address))
+		return NULL;
+	map_intern_id(&space->searched, address, 0);
+	if (!unreported_locate(&space->memory, address, &method) ||
+	    !unreported_identify(&space->memory, &method))
+		return NULL;
+	const struct managed_module *module = map_find_id(&space->modules, method.module_id);
+	auto_close int fd =
+		module ? file_open_regular(file_locate_in_root(space->root, module->path), &st) :
+			 -1;
+	if (fd < 0 || st.st_ctime > space->started)
+		return NULL;
+	method.name = unreported_name(fd, method.token);
+	return method.name ? methods_add(&space->methods, &method) : NULL;
+}
+
+void space_add_method(struct space *space, struct method *method)
+{
+	const struct managed_module *module = map_find_id(&space->modules, method->module_id);
+
+	method->module = module ? module->module : NULL;
+	method->size = method->size ?: precompiled_size(space, method->start);
+	if (method->unloaded != NEVER) {
+		methods_unload(&space->methods, method);
+		return;
+	}
+	check_layout(space, method);
+	struct method *kept = methods_add(&space->methods, method);
+	/*
+	 * Now, while it is there: the code may be replaced, or the process end, before it is
+	 * needed.
+	 */
+	if (kept && (kept->loaded || kept->dynamic))
+		method_read_parts(kept, &space->memory);
+}
+
+void space_add_module(struct space *space, uint64_t module_id, uint64_t assembly_id,
+		      const char *path)
+{
+	const char *file = text_basename(strrchr(path, '\\') ? strrchr(path, '\\') + 1 :
+							       path); /* or Windows' */
+	auto_free char *name = xstrndup(
+		file, strlen(file) - (text_ends(file, ".dll") || text_ends(file, ".exe") ? 4 : 0));
+
+	if (map_count(&space->modules) >= MAX_MODULES)
+		forget_module(space, map_first(&space->modules));
+	struct managed_module *module = map_intern_id(&space->modules, module_id, sizeof(*module));
+	free(module->path);
+	*module = (struct managed_module){ frames_assembly(space->images->frames, name),
+					   assembly_id, xstrdup(path) };
+}
+
+void space_add_collectible(struct space *space, uint64_t assembly_id)
+{
+	if (map_count(&space->collectible) >= MAX_MODULES)
+		map_remove(&space->collectible, map_first(&space->collectible));
+	map_intern_id(&space->collectible, assembly_id, 0);
+}
+
+static void describe_method(struct space *space, struct method *method, uint64_t time, bool final,
+			    struct code *code)
+{
+	struct frames *frames = space->images->frames;
+	const struct managed_module *module = map_find_id(&space->modules, method->module_id);
+	/* For these, a report of a successor at the same address may be on its way. */
+	bool transient = method->dynamic ||
+			 (module && map_find_id(&space->collectible, module->assembly_id));
+	/* Most stacks of a web service pass through one that stays, and would all have to wait. */
+	bool presumed =
+		transient && method->unloaded == NEVER && time > method->known_since + LONG_LIFE;
+
+	transient &= !presumed;
+	if (!method->module && module)
+		method->module = module->module;
+	if (!method->module && code->image.assembly)
+		method->module = image_assembly_module(space->images, code->image.assembly);
+	code->kind = CODE_MANAGED;
+	code->method = method;
+	code->settled = final || (method->module && !transient);
+	if (!code->settled)
+		return;
+	if (!method->frame)
+		method->frame = frames_intern(
+			frames, method->module ?: frames_assembly(frames, "[managed]"), 0,
+			method->name);
+	code->frame = method->frame;
+	code->since = MAX(code->since, presumed ? method->known_since + LONG_LIFE : method->loaded);
+	method->presumed |= presumed;
+	code->lasting &= method->unloaded == NEVER;
+	method->cached |= code->lasting;
+	code->provisional = transient;
+}
+
+static const struct frame *unknown_generated(const struct space *space)
+{
+	struct frames *frames = space->images->frames;
+
+	return frames_intern(frames,
+			     space->is_dotnet ?
+				     frames_assembly(frames, "[managed]") :
+				     frames_module(frames, MODULE_NATIVE, "[anonymous]", ""),
+			     0, NULL);
+}
+
+static void describe_generated(struct space *space, uint64_t address, uint64_t time,
+			       struct code *code)
+{
+	struct frames *frames = space->images->frames;
+
+	if (time < space->names_trusted_until) {
+		code->kind = CODE_STUB;
+		code->frame = frames_intern(frames,
+					    frames_module(frames, MODULE_RUNTIME, "[runtime]", ""),
+					    0, "[stub]");
+		code->lasting &= !methods_ever_at(&space->methods, address);
+
+		if (code->lasting)
+			methods_mark_absent(&space->methods, address);
+		return;
+	}
+	code->kind = CODE_UNKNOWN;
+	code->lasting = false;
+	code->frame = unknown_generated(space);
+}
+
+void space_retract(struct space *space, frame_list *frames, uint64_t time)
+{
+	for (size_t i = 0; map_count(&space->methods.mistakes) && i < frames->len; i++) {
+		if (!methods_mistook(&space->methods, frames->at[i], time))
+			continue;
+		frames->len = i;
+		vec_push(frames, unknown_generated(space));
+		vec_push(frames, space->images->frames->cut);
+		return;
+	}
+}
+
+struct code space_look_up(struct space *space, uint64_t address, uint64_t time, bool final)
+{
+	struct frames *frames = space->images->frames;
+	struct code code = { .settled = final };
+	const struct mapping *mapping = find_mapping(space, address, time, &code.lasting);
+
+	if (mapping && mapping->image) {
+		code.image = locate(space, mapping, address);
+		code.bias = address - code.image.address;
+	}
+	code.since = mapping ? mapping->since : 0;
+	if (code.image.elf) {
+		code.kind = CODE_NATIVE;
+		code.frame = code.image.frame;
+		code.settled = true;
+		return code;
+	}
+	struct method *method = methods_find(&space->methods, address, time);
+	if (!method && final && mapping && !mapping->image && time >= space->names_trusted_until)
+		method = recover_method(space, address);
+	/* A precompiled method is never reported as unloaded, but its image can be replaced. */
+	if (method && (method->jitted ? !code.image.assembly :
+					!mapping || method->known_since >= mapping->since)) {
+		describe_method(space, method, time, final, &code);
+	} else if (code.image.assembly) {
+		code.kind = pe_function_at(&code.image.assembly->pe, code.image.address) ?
+				    CODE_MANAGED :
+				    CODE_STUB;
+		if (final || !space->awaiting_rundown) {
+			code.frame = image_name_precompiled(space->images, &code.image);
+			code.settled |= code.frame->name != NULL;
+			code.lasting &= code.frame->name != NULL;
+		}
+	} else if (code.image.frame) {
+		code.kind = CODE_UNKNOWN;
+		code.frame = code.image.frame;
+	} else if (final && mapping) {
+		describe_generated(space, address, time, &code);
+	} else if (final) {
+		code.lasting = false;
+		code.frame = frames_intern(
+			frames, frames_module(frames, MODULE_NATIVE, "[unknown]", ""), 0, NULL);
+	}
+	return code;
+}
+
+bool space_read_code(struct space *space, const struct code *code, uint64_t address, void *out,
+		     size_t len)
+{
+	if (code->image.elf)
+		return elf_file_read(code->image.elf, address - code->bias, out, len);
+	if (code->image.assembly)
+		return pe_read(&code->image.assembly->pe, address - code->bias, out, len);
+	return memory_read(&space->memory, address, out, len);
+}
+
+static bool precompiled_part(const struct code *code, uint64_t address, struct method_part *ret)
+{
+	struct assembly_image *assembly = code->image.assembly;
+	const struct pe_function *function = pe_function_at(&assembly->pe, address - code->bias);
+
+	if (!function)
+		return false;
+	ret->start = code->bias + function->begin;
+	ret->end = code->bias + function->end;
+	ret->is_funclet = code->method ? code->method->start != ret->start :
+					 ready_to_run_body(&assembly->tables, &assembly->pe,
+							   function) != function;
+	if (pe_read(&assembly->pe, function->unwind_info, ret->unwind, sizeof(ret->unwind)))
+		return true;
+	/* They may lie at the very end of their section. */
+	return pe_read(&assembly->pe, function->unwind_info, ret->unwind, 4) &&
+	       pe_read(&assembly->pe, function->unwind_info, ret->unwind,
+		       MIN(4 + 2UL * ret->unwind[2], sizeof(ret->unwind)));
+}
+
+bool space_method_part(struct space *space, const struct code *code, uint64_t address,
+		       struct method_part *ret)
+{
+	if (code->image.assembly)
+		return precompiled_part(code, address, ret);
+	if (!code->method)
+		return false;
+	method_read_parts(code->method, &space->memory);
+	vec_each(part, &code->method->parts) {
+		if (address >= part->start && address < part->end) {
+			*ret = *part;
+			return true;
+		}
+	}
+	return false;
+}

@@ -1,0 +1,8 @@
+/* jit_events.h - learn methods and modules from the runtime's live and rundown events. */
+#pragma once
+
+#include "symbols/address_space.h"
+#include "trace/record.h"
+
+/* Other records are ignored. */
+void space_learn_names(struct space *space, const struct record *record);

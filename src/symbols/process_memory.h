@@ -1,0 +1,29 @@
+/*
+ * process_memory.h - read the code that a runtime has generated, without stopping or tracing it.
+ *
+ * /proc/PID/mem has all of it, but needs the right to trace and ends with the process. With W^X on,
+ * the default, the runtime keeps code and its headers in a memfd, which has neither drawback.
+ */
+#pragma once
+
+#include "base/proc.h"
+
+#define JIT_MEMFD "/memfd:doublemapper"
+
+struct memfd_view {
+	uint64_t start, end, offset;
+};
+
+struct memory {
+	pid_t pid;
+	int mem, memfd;
+	VEC(struct memfd_view) views;
+	uint64_t refreshed_at;
+};
+
+void memory_open(struct memory *memory, pid_t pid);
+void memory_close(struct memory *memory);
+bool memory_read(struct memory *memory, uint64_t address, void *out, size_t len);
+/* These see to it that memory can be read after the process ends. Code at `address` is new. */
+void memory_note_code(struct memory *memory, uint64_t address);
+void memory_add_view(struct memory *memory, struct memfd_view view);

@@ -1,8 +1,0 @@
-/* runtime_names.h - learn methods and modules from the runtime's live and rundown events. */
-#pragma once
-
-#include "symbols/space.h"
-#include "trace/record.h"
-
-/* Other records are ignored. */
-void space_learn_names(struct space *space, const struct record *record);

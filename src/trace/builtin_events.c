@@ -1,0 +1,101 @@
+#include "trace/builtin_events.h"
+
+#include "base/text.h"
+
+#define MAX_TEXT 8000
+
+#define STRING(name)                       \
+	{                                  \
+		name, FIELD_WIDE_STRING, 0 \
+	}
+#define U8(name)                  \
+	{                         \
+		name, FIELD_U8, 0 \
+	}
+#define U32(name)                  \
+	{                          \
+		name, FIELD_U32, 0 \
+	}
+#define U64(name)                  \
+	{                          \
+		name, FIELD_U64, 0 \
+	}
+#define FIELDS(...)                                      \
+	.fields = (const struct field[]){ __VA_ARGS__ }, \
+	.field_count = ARRAY_SIZE(((const struct field[]){ __VA_ARGS__ }))
+#define FACT(number, event, ...)                \
+	[number] = { .index = (number),         \
+		     .fact = (number),          \
+		     .id = (number),            \
+		     .provider = FACT_PROVIDER, \
+		     .name = (event),           \
+		     __VA_ARGS__ }
+
+static const struct schema schemas[FACT_COUNT] = {
+	FACT(FACT_SETTING, "Setting", FIELDS(STRING("Name"), STRING("Value"))),
+	FACT(FACT_ENABLED, "Enabled",
+	     FIELDS(STRING("EnabledBy"), STRING("Provider"), STRING("Event"), U64("Keywords"),
+		    U8("Level"))),
+	FACT(FACT_PROCESS, "Process", FIELDS(STRING("Name"), STRING("CommandLine"))),
+	FACT(FACT_PROCESS_EXIT, "ProcessExit", ),
+	FACT(FACT_RUNTIME, "Runtime",
+	     FIELDS(STRING("Version"), STRING("EntryAssembly"), STRING("Transport"),
+		    STRING("Service"), STRING("Container"))),
+	FACT(FACT_THREAD_START, "ThreadStart", FIELDS(STRING("Name"))),
+	FACT(FACT_THREAD_NAME, "ThreadName", FIELDS(STRING("Name"))),
+	FACT(FACT_THREAD_EXIT, "ThreadExit", ),
+	/* It goes by the name that it has in files, and so in every other tool. */
+	[FACT_SAMPLE] = { FACT_SAMPLE, FACT_SAMPLE, "Universal.Events", "cpu",
+			  FIELDS(U64("PeriodNs")) },
+	FACT(FACT_SWITCH_OUT, "SwitchOut", FIELDS(U8("Preempted"))),
+	FACT(FACT_SWITCH_IN, "SwitchIn", ),
+	FACT(FACT_LOST, "Lost", FIELDS(STRING("Source"), U64("Count"))),
+	FACT(FACT_STACK_QUALITY, "StackQuality",
+	     FIELDS(U64("Stacks"), U64("Cut"), U64("WithGaps"), U64("Frames"), U64("Unnamed"),
+		    U64("ManagedFrames"), U64("ManagedUnnamed"))),
+	FACT(FACT_NOTICE, "Notice", FIELDS(STRING("Text"))),
+	FACT(FACT_WAKEUP, "Wakeup", FIELDS(U32("WakerPid"), U32("WakerTid"))),
+	FACT(FACT_ALREADY_WAITING, "AlreadyWaiting", ),
+	FACT(FACT_THROTTLED, "Throttled",
+	     FIELDS(U64("Periods"), U64("ThrottledNs"), U64("QuotaNs"), U64("PeriodNs"))),
+	FACT(FACT_OPEN_WAIT, "OpenWait", FIELDS(U8("IsLock"), U32("OwnerTid"), U64("WaitedNs"))),
+	FACT(FACT_WAIT_SAMPLE, "WaitSample", FIELDS(U64("PeriodNs"))),
+	FACT(FACT_END, "End", FIELDS(STRING("Reason"))),
+};
+
+const struct schema *fact_schema(enum fact fact)
+{
+	return &schemas[fact];
+}
+
+struct record fact_record(enum fact fact, uint64_t time, uint32_t pid, uint32_t tid,
+			  struct buf *payload, const union fact_value *values)
+{
+	const struct schema *schema = &schemas[fact];
+
+	payload->len = 0;
+	for (uint32_t i = 0; values && i < schema->field_count; i++) {
+		if (schema->fields[i].type == FIELD_WIDE_STRING) {
+			auto_free char *text = xstrndup(values[i].text ?: "", MAX_TEXT);
+			text_to_wide(payload, text);
+		} else {
+			buf_bytes(payload, &values[i].number, field_size(schema->fields[i].type));
+		}
+	}
+	return (struct record){ .time = time,
+				.pid = pid,
+				.tid = tid,
+				.cpu = CPU_UNKNOWN,
+				.schema = schema,
+				.payload = payload->at,
+				.size = payload->len };
+}
+
+struct record stack_quality_record(const struct stack_quality *q, uint64_t time,
+				   struct buf *payload)
+{
+	return fact_record(FACT_STACK_QUALITY, time, 0, 0, payload,
+			   VALUES(NUMBER(q->stacks), NUMBER(q->cut), NUMBER(q->with_gaps),
+				  NUMBER(q->frames), NUMBER(q->unnamed), NUMBER(q->managed_frames),
+				  NUMBER(q->managed_unnamed)));
+}

@@ -1,0 +1,29 @@
+/*
+ * builtin_events.h - the events of provider "Dntrace": what was recorded, what threads did, what
+ * was lost.
+ *
+ * They are stored in traces (docs/trace-format.md), so ids stay and fields are only ever appended.
+ */
+#pragma once
+
+#include "trace/record.h"
+
+#define FACT_PROVIDER "Dntrace"
+
+const struct schema *fact_schema(enum fact fact);
+
+/* The value of one field: `text` for strings, `number` for the rest. */
+union fact_value {
+	uint64_t number;
+	const char *text;
+};
+
+#define NUMBER(value) ((union fact_value){ .number = (value) })
+#define TEXT(value) ((union fact_value){ .text = (value) })
+#define VALUES(...) ((const union fact_value[]){ __VA_ARGS__ })
+
+/* A record with one of `values` for each field. It borrows `payload`, which is overwritten. */
+struct record fact_record(enum fact fact, uint64_t time, uint32_t pid, uint32_t tid,
+			  struct buf *payload, const union fact_value *values);
+struct record stack_quality_record(const struct stack_quality *quality, uint64_t time,
+				   struct buf *payload);
