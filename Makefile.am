@@ -140,8 +140,8 @@ dist-hook:
 check_PROGRAMS = dntrace-audit synthesize
 synthesize_SOURCES = tests/tools/synthesize.c
 dntrace_audit_SOURCES = $(dntrace_SOURCES) tests/tools/audit.c
-dntrace_audit_LDFLAGS = -Wl,--wrap=unwind_stack,--wrap=unwind_shelve,--wrap=unwind_resume \
-	-Wl,--wrap=space_add_method,--wrap=space_new
+dntrace_audit_LDFLAGS = -Wl,--wrap=unwind_stack,--wrap=unwind_defer,--wrap=unwind_resume \
+	-Wl,--wrap=address_space_add_method,--wrap=address_space_new
 dist_man_MANS = \
 	man/dntrace-agent.1 man/dntrace-attach-profiler.1 man/dntrace-collect-linux.1 \
 	man/dntrace-collect.1 man/dntrace-convert.1 man/dntrace-expose.1 \

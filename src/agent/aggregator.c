@@ -26,44 +26,46 @@ static const struct kind {
 }, off_cpu_for_parca = { VIEW_BLOCKED, "off-cpu", "parca_agent", { 0 }, { "wallclock", "nanoseconds" }, { "samples", "count" } };
 
 /* What one process has given in this interval. */
-struct crop {
+struct process_profile {
 	struct call_tree trees[ARRAY_SIZE(kinds)];
 	VEC(uint64_t) counts[ARRAY_SIZE(kinds)]; /* by node */
 };
 
 struct group {
 	label_list labels;
-	VEC(const struct crop *) crops;
+	VEC(const struct process_profile *) profiles;
 };
 
-static void observe(void *context, const struct observation *o)
+static void observe(void *context, const struct sample *sample)
 {
-	struct harvest *h = context;
+	struct aggregator *aggregator = context;
 
-	for (size_t i = 0; o->thread && i < ARRAY_SIZE(kinds); i++) {
-		if (kinds[i].view != o->view)
+	for (size_t i = 0; sample->thread && i < ARRAY_SIZE(kinds); i++) {
+		if (kinds[i].view != sample->view)
 			continue;
-		struct crop *crop = map_intern_id(&h->crops, o->thread->pid, sizeof(*crop));
-		crop->trees[i].rare = h->tables->frames.rare;
-		uint32_t node = call_tree_add(&crop->trees[i], o->stack, o->weight);
-		++*vec_slot(&crop->counts[i], node);
+		struct process_profile *profile =
+			map_intern_id(&aggregator->profiles, sample->thread->pid, sizeof(*profile));
+		profile->trees[i].rare = aggregator->tables->frames.rare;
+		uint32_t node = call_tree_add(&profile->trees[i], sample->stack, sample->weight);
+		++*vec_slot(&profile->counts[i], node);
 	}
 }
 
-static struct error *open_interval(struct series *series, struct sink **ret)
+static struct error *open_interval(struct chunker *chunker, struct sink **ret)
 {
-	struct harvest *h = container_of(series, struct harvest, series);
-	struct analysis_config config = { h->tables, .observe = observe, .context = h };
+	struct aggregator *aggregator = container_of(chunker, struct aggregator, chunker);
+	struct analysis_config config = { aggregator->tables, .observe = observe,
+					  .context = aggregator };
 
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
 		config.views |= 1U << kinds[i].view;
-	analysis_init(&h->analysis, &config);
-	h->is_open = true;
-	*ret = &h->analysis.sink;
+	analysis_init(&aggregator->analysis, &config);
+	aggregator->is_open = true;
+	*ret = &aggregator->analysis.sink;
 	return NULL;
 }
 
-static void label_process(const struct harvest *h, const struct process_info *process,
+static void label_process(const struct aggregator *aggregator, const struct process_info *process,
 			  label_list *labels)
 {
 	const char *names[] = { process->service, process->entry_assembly, process->name,
@@ -78,130 +80,135 @@ static void label_process(const struct harvest *h, const struct process_info *pr
 	labels_set(labels, "host", system.nodename);
 	labels_set(labels, "container", process->container);
 	labels_set(labels, "runtime_version", process->runtime_version);
-	vec_each(label, h->labels)
+	vec_each(label, aggregator->labels)
 		labels_set(labels, label->name, label->value);
 }
 
-static void send_part(struct harvest *h, const struct group *group, const struct kind *kind,
-		      struct pprof *pprof, unsigned number)
+static void send_part(struct aggregator *aggregator, const struct group *group,
+		      const struct kind *kind, struct pprof *pprof, unsigned number)
 {
-	struct parcel *parcel = xmalloc(sizeof(*parcel));
+	struct upload *upload = xmalloc(sizeof(*upload));
 
-	*parcel = (struct parcel){ NULL, kind->name, kind->kind,
-				   .start_utc = h->series.part.start_utc, .serial = ++h->serial };
+	*upload = (struct upload){ NULL, kind->name, kind->kind,
+				   .start_utc = aggregator->chunker.chunk.start_utc,
+				   .serial = ++aggregator->serial };
 	vec_each(label, &group->labels)
-		labels_set(&parcel->labels, label->name, label->value);
+		labels_set(&upload->labels, label->name, label->value);
 	/* A server takes two profiles of one series and time for copies of each other. */
-	pprof_end(pprof, parcel->start_utc + number * MILLISECOND,
-		  MAX(analysis_duration(&h->analysis), 1));
+	pprof_end(pprof, upload->start_utc + number * MILLISECOND,
+		  MAX(analysis_duration(&aggregator->analysis), 1));
 	pprof->samples = 0;
-	parcel->profile = pprof->file;
-	parcel->profile.at =
-		xrealloc(parcel->profile.at, parcel->profile.cap = parcel->profile.len);
-	outbox_add(h->outbox, parcel);
+	upload->profile = pprof->file;
+	upload->profile.at =
+		xrealloc(upload->profile.at, upload->profile.cap = upload->profile.len);
+	upload_queue_add(aggregator->uploads, upload);
 }
 
-static void send_kind(struct harvest *h, const struct group *group, size_t index,
+static void send_kind(struct aggregator *aggregator, const struct group *group, size_t index,
 		      const char *comment)
 {
 	const struct kind *kind =
-		kinds[index].view == VIEW_BLOCKED && h->outbox->backend->kind == BACKEND_PARCA ?
+		kinds[index].view == VIEW_BLOCKED &&
+				aggregator->uploads->exporter->kind == EXPORTER_PARCA ?
 			&off_cpu_for_parca :
 			&kinds[index];
 	struct pprof_header header = { kind->count, kind->weight, kind->period_type,
-				       kind->view == VIEW_CPU ? h->sample_period : 1, comment };
+				       kind->view == VIEW_CPU ? aggregator->sample_period : 1,
+				       comment };
 	auto_vec frame_list stack = { 0 };
 	struct pprof pprof = { 0 };
 	unsigned parts = 0;
 
-	vec_each(crop, &group->crops) {
-		const struct call_tree *tree = &(*crop)->trees[index];
-		for (uint32_t node = 0; node < (*crop)->counts[index].len; node++) {
-			uint64_t count = (*crop)->counts[index].at[node];
+	vec_each(profile, &group->profiles) {
+		const struct call_tree *tree = &(*profile)->trees[index];
+		for (uint32_t node = 0; node < (*profile)->counts[index].len; node++) {
+			uint64_t count = (*profile)->counts[index].at[node];
 			if (!count)
 				continue;
 			call_tree_stack(tree, node, &stack);
 			/* The server would cut off the leaf. */
 			if (stack.len > MAX_DEPTH)
-				stack.at[(stack.len = MAX_DEPTH) - 1] = h->tables->frames.cut;
+				stack.at[(stack.len = MAX_DEPTH) - 1] =
+					aggregator->tables->frames.cut;
 			if (!pprof.samples)
 				pprof_begin(&pprof, &header);
 			pprof_add(&pprof, stack_of(&stack), count, tree->nodes.at[node].self, NULL);
 			if (pprof.samples >= MAX_SAMPLES || pprof_size(&pprof) >= MAX_BYTES)
-				send_part(h, group, kind, &pprof, parts++);
+				send_part(aggregator, group, kind, &pprof, parts++);
 		}
 	}
 	if (pprof.samples)
-		send_part(h, group, kind, &pprof, parts);
+		send_part(aggregator, group, kind, &pprof, parts);
 }
 
-static void discard_interval(struct harvest *h)
+static void discard_interval(struct aggregator *aggregator)
 {
-	map_each(struct crop, crop, &h->crops) {
+	map_each(struct process_profile, profile, &aggregator->profiles) {
 		for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
-			call_tree_deinit(&crop->trees[i]);
-			vec_free(&crop->counts[i]);
+			call_tree_deinit(&profile->trees[i]);
+			vec_free(&profile->counts[i]);
 		}
 	}
-	map_clear(&h->crops);
-	analysis_deinit(&h->analysis);
-	h->is_open = false;
+	map_clear(&aggregator->profiles);
+	analysis_deinit(&aggregator->analysis);
+	aggregator->is_open = false;
 }
 
-static void group_crops(const struct harvest *h, struct map *groups)
+static void group_profiles(const struct aggregator *aggregator, struct map *groups)
 {
-	map_each(const struct crop, crop, &h->crops) {
+	map_each(const struct process_profile, profile, &aggregator->profiles) {
 		const struct process_info *process =
-			map_find_id(&h->analysis.inventory.processes, map_key_id(crop));
+			map_find_id(&aggregator->analysis.stats.processes, map_key_id(profile));
 		label_list labels = { 0 };
-		if (!process || (!process->runtime_version && !h->takes_any_process))
+		if (!process || (!process->runtime_version && !aggregator->takes_any_process))
 			continue;
-		label_process(h, process, &labels);
+		label_process(aggregator, process, &labels);
 		auto_free char *key = labels_text(&labels);
 		struct group *group = map_intern_text(groups, key, sizeof(*group));
 		labels_free(&group->labels);
 		group->labels = labels;
-		vec_push(&group->crops, crop);
+		vec_push(&group->profiles, profile);
 	}
 }
 
-static struct error *close_interval(struct series *series)
+static struct error *close_interval(struct chunker *chunker)
 {
-	struct harvest *h = container_of(series, struct harvest, series);
-	auto_free char *warning = overview_warning(&h->analysis.inventory);
+	struct aggregator *aggregator = container_of(chunker, struct aggregator, chunker);
+	auto_free char *warning = overview_warning(&aggregator->analysis.stats);
 	auto_map struct map groups = { 0 };
 
-	analysis_finish(&h->analysis);
+	analysis_finish(&aggregator->analysis);
 	if (warning)
-		h->warn(warning);
-	group_crops(h, &groups);
+		aggregator->warn(warning);
+	group_profiles(aggregator, &groups);
 	map_each(struct group, group, &groups) {
 		auto_free char *comment = xasprintf("%s%s%s", (const char *)map_key(group),
 						    warning ? " " : "", warning ?: "");
 		for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-			send_kind(h, group, i, comment);
+			send_kind(aggregator, group, i, comment);
 		labels_free(&group->labels);
-		vec_free(&group->crops);
+		vec_free(&group->profiles);
 	}
-	discard_interval(h);
+	discard_interval(aggregator);
 	malloc_trim(0); /* so that one busy interval does not set our size for good */
 	return NULL;
 }
 
-static bool is_due(struct series *series, uint64_t time)
+static bool is_due(struct chunker *chunker, uint64_t time)
 {
-	return time - series->part.start >= container_of(series, struct harvest, series)->interval;
+	return time - chunker->chunk.start >=
+	       container_of(chunker, struct aggregator, chunker)->interval;
 }
 
-void harvest_init(struct harvest *h)
+void aggregator_init(struct aggregator *aggregator)
 {
-	static const struct series_ops ops = { open_interval, close_interval, is_due };
-	series_init(&h->series, &ops, &h->tables->frames);
+	static const struct chunker_ops ops = { open_interval, close_interval, is_due };
+	chunker_init(&aggregator->chunker, &ops, &aggregator->tables->frames);
 }
 
-void harvest_deinit(struct harvest *h)
+void aggregator_deinit(struct aggregator *aggregator)
 {
-	if (h->is_open)
-		discard_interval(h);
-	series_deinit(&h->series);
+	if (aggregator->is_open)
+		discard_interval(aggregator);
+	chunker_deinit(&aggregator->chunker);
 }

@@ -11,20 +11,20 @@
 #include "chunks/chunker.h"
 
 /* Set the members up to the blank line, and zero the rest. */
-struct harvest {
+struct aggregator {
 	struct tables *tables;
-	struct outbox *outbox;
+	struct upload_queue *uploads;
 	const label_list *labels; /* the user's, which override ours */
 	uint64_t interval, sample_period;
 	bool takes_any_process; /* else only those with a runtime */
 	void (*warn)(const char *text);
 
-	struct series series; /* its sink takes the records */
+	struct chunker chunker; /* its sink takes the records */
 	struct analysis analysis;
 	bool is_open;
-	struct map crops; /* by pid */
+	struct map profiles; /* by pid */
 	uint64_t serial;
 };
 
-void harvest_init(struct harvest *harvest);
-void harvest_deinit(struct harvest *harvest);
+void aggregator_init(struct aggregator *aggregator);
+void aggregator_deinit(struct aggregator *aggregator);

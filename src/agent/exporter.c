@@ -24,18 +24,18 @@ static bool is_one_line(const char *text)
 }
 
 /* `*secret` is as the user gave it, and `*token` as it is sent. The caller frees both. */
-static struct error *read_credentials(const struct backend *b, char **secret, char **token)
+static struct error *read_credentials(const struct exporter *exporter, char **secret, char **token)
 {
-	auto_free char *text = b->secret_file ? NULL : xstrdup(b->secret);
-	bool is_basic = strcmp(b->scheme, "Basic") == 0;
+	auto_free char *text = exporter->secret_file ? NULL : xstrdup(exporter->secret);
+	bool is_basic = strcmp(exporter->scheme, "Basic") == 0;
 	struct buf encoded = { 0 };
 
-	if (b->secret_file)
-		TRY(config_read(b->secret_file, &text));
+	if (exporter->secret_file)
+		TRY(config_read(exporter->secret_file, &text));
 	*secret = xstrdup(text_trim(text));
 	if (!**secret || !is_one_line(*secret) || (is_basic && !strchr(*secret, ':')))
 		return error_with(STATUS_ARGUMENT, "the credentials in %s are not one line with %s",
-				  b->secret_file ?: "the environment",
+				  exporter->secret_file ?: "the environment",
 				  is_basic ? "USER:PASSWORD" : "a token");
 	if (is_basic)
 		text_put_base64(&encoded, (const uint8_t *)*secret, strlen(*secret));
@@ -45,19 +45,19 @@ static struct error *read_credentials(const struct backend *b, char **secret, ch
 	return NULL;
 }
 
-static struct error *open_server(struct backend *b)
+static struct error *open_server(struct exporter *exporter)
 {
-	const char *path =
-		b->kind == BACKEND_PARCA ? "/api/profiles/writeraw" : "/push.v1.PusherService/Push";
-	const char *host = strncasecmp(b->place, "http://", 7) == 0  ? b->place + 7 :
-			   strncasecmp(b->place, "https://", 8) == 0 ? b->place + 8 :
-								       NULL;
+	const char *path = exporter->kind == EXPORTER_PARCA ? "/api/profiles/writeraw" :
+							      "/push.v1.PusherService/Push";
+	const char *host = strncasecmp(exporter->place, "http://", 7) == 0  ? exporter->place + 7 :
+			   strncasecmp(exporter->place, "https://", 8) == 0 ? exporter->place + 8 :
+									      NULL;
 	auto_free char *secret = NULL;
 	auto_free char *token = NULL;
-	int len = (int)strlen(b->place);
+	int len = (int)strlen(exporter->place);
 
 	/* No message repeats the URL until it is known to hold no password. */
-	if (strchr(b->place, '@'))
+	if (strchr(exporter->place, '@'))
 		return error_remedy(
 			error_with(STATUS_ARGUMENT,
 				   "the URL holds credentials, which any user could see"),
@@ -66,64 +66,67 @@ static struct error *open_server(struct backend *b)
 		return error_with(
 			STATUS_ARGUMENT,
 			"the URL has to be http://HOST[:PORT][/PATH], or the same with https");
-	if (b->tenant && (!*b->tenant || !is_one_line(b->tenant)))
+	if (exporter->tenant && (!*exporter->tenant || !is_one_line(exporter->tenant)))
 		return error_with(STATUS_ARGUMENT, "the tenant has to be one line of text");
-	if (b->ca_file && access(b->ca_file, R_OK) < 0)
-		return error_status(error_errno(errno, "cannot read %s", b->ca_file),
+	if (exporter->ca_file && access(exporter->ca_file, R_OK) < 0)
+		return error_status(error_errno(errno, "cannot read %s", exporter->ca_file),
 				    STATUS_ARGUMENT);
-	if (b->scheme)
-		TRY(read_credentials(b, &secret, &token));
-	while (b->place[len - 1] == '/')
+	if (exporter->scheme)
+		TRY(read_credentials(exporter, &secret, &token));
+	while (exporter->place[len - 1] == '/')
 		len--;
-	b->url = xasprintf("%.*s", len, b->place);
-	if (!text_ends(b->url, path)) {
-		free(b->url);
-		b->url = xasprintf("%.*s%s", len, b->place, path);
+	exporter->url = xasprintf("%.*s", len, exporter->place);
+	if (!text_ends(exporter->url, path)) {
+		free(exporter->url);
+		exporter->url = xasprintf("%.*s%s", len, exporter->place, path);
 	}
-	return http_open(&b->http);
+	return http_open(&exporter->http);
 }
 
-struct error *backend_open(struct backend *b)
+struct error *exporter_open(struct exporter *exporter)
 {
 	struct stat st;
 
-	if (getrandom(b->run_id, sizeof(b->run_id), GRND_NONBLOCK) < 0)
-		memcpy(b->run_id, &(uint64_t){ clock_read(CLOCK_REALTIME) }, sizeof(b->run_id));
-	if (b->kind != BACKEND_DIRECTORY)
-		return open_server(b);
-	if ((mkdir(b->place, 0700) < 0 && errno != EEXIST) || stat(b->place, &st) < 0 ||
-	    access(b->place, W_OK) < 0 || (errno = ENOTDIR, !S_ISDIR(st.st_mode)))
-		return error_status(error_errno(errno, "cannot write to %s", b->place),
+	if (getrandom(exporter->run_id, sizeof(exporter->run_id), GRND_NONBLOCK) < 0)
+		memcpy(exporter->run_id, &(uint64_t){ clock_read(CLOCK_REALTIME) },
+		       sizeof(exporter->run_id));
+	if (exporter->kind != EXPORTER_DIRECTORY)
+		return open_server(exporter);
+	if ((mkdir(exporter->place, 0700) < 0 && errno != EEXIST) ||
+	    stat(exporter->place, &st) < 0 || access(exporter->place, W_OK) < 0 ||
+	    (errno = ENOTDIR, !S_ISDIR(st.st_mode)))
+		return error_status(error_errno(errno, "cannot write to %s", exporter->place),
 				    STATUS_TRACING);
 	return NULL;
 }
 
-static struct error *write_file(struct backend *b, const struct parcel *parcel)
+static struct error *write_file(struct exporter *exporter, const struct upload *upload)
 {
-	auto_free char *service = text_identifier(labels_get(&parcel->labels, "service_name"));
+	auto_free char *service = text_identifier(labels_get(&upload->labels, "service_name"));
 	auto_free char *path = NULL;
-	auto_free char *draft = xasprintf("%s/.dntrace-%d", b->place, getpid());
+	auto_free char *draft = xasprintf("%s/.dntrace-%d", exporter->place, getpid());
 	struct output output;
 	char stamp[32];
 	struct tm utc;
 
-	gmtime_r(&(time_t){ parcel->start_utc / SECOND }, &utc);
+	gmtime_r(&(time_t){ upload->start_utc / SECOND }, &utc);
 	strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%SZ", &utc);
-	path = xasprintf("%s/%.100s.%s.%s.%lu.pb.gz", b->place, service, parcel->kind, stamp,
-			 parcel->serial);
+	path = xasprintf("%s/%.100s.%s.%s.%lu.pb.gz", exporter->place, service, upload->kind, stamp,
+			 upload->serial);
 	unlink(draft);
 	TRY(output_open(&output, draft, true));
-	struct error *err = output_write_at(&output, parcel->profile.at, parcel->profile.len, 0);
-	output.size = err ? 0 : parcel->profile.len;
+	struct error *err = output_write_at(&output, upload->profile.at, upload->profile.len, 0);
+	output.size = err ? 0 : upload->profile.len;
 	TRY(error_first(err, output_close(&output)));
 	if (rename(draft, path) < 0)
 		return error_errno(errno, "cannot create %s", path);
-	if (b->keep)
-		vec_push(&b->written, xstrdup(path));
-	if (b->written.len > b->keep) {
-		unlink(b->written.at[0]);
-		free(b->written.at[0]);
-		memmove(b->written.at, b->written.at + 1, --b->written.len * sizeof(char *));
+	if (exporter->keep)
+		vec_push(&exporter->written, xstrdup(path));
+	if (exporter->written.len > exporter->keep) {
+		unlink(exporter->written.at[0]);
+		free(exporter->written.at[0]);
+		memmove(exporter->written.at, exporter->written.at + 1,
+			--exporter->written.len * sizeof(char *));
 	}
 	return NULL;
 }
@@ -136,40 +139,42 @@ static void put_label(struct json *json, const char *name, const char *value)
 	json_end_object(json);
 }
 
-static void put_labels(struct json *json, const struct backend *b, const struct parcel *parcel)
+static void put_labels(struct json *json, const struct exporter *exporter,
+		       const struct upload *upload)
 {
 	json_begin_array(json, "labels");
 	/* Else Pyroscope takes allocations for running totals. */
-	if (b->kind == BACKEND_PYROSCOPE)
+	if (exporter->kind == EXPORTER_PYROSCOPE)
 		put_label(json, "__delta__", "false");
-	put_label(json, "__name__", parcel->name);
-	vec_each(label, &parcel->labels)
+	put_label(json, "__name__", upload->name);
+	vec_each(label, &upload->labels)
 		put_label(json, label->name, label->value);
 	json_end_array(json);
 }
 
-static void put_request(struct json *json, const struct backend *b, const struct parcel *parcel)
+static void put_request(struct json *json, const struct exporter *exporter,
+			const struct upload *upload)
 {
-	auto_free char *run = text_hex(b->run_id, sizeof(b->run_id));
+	auto_free char *run = text_hex(exporter->run_id, sizeof(exporter->run_id));
 	/* It stays the same when we try again. */
 	auto_free char *id =
-		xasprintf("%.8s-%.4s-4%.3s-8000-%012lx", run, run + 8, run + 12, parcel->serial);
+		xasprintf("%.8s-%.4s-4%.3s-8000-%012lx", run, run + 8, run + 12, upload->serial);
 	auto_vec struct buf encoded = { 0 };
 
-	text_put_base64(&encoded, parcel->profile.at, parcel->profile.len);
+	text_put_base64(&encoded, upload->profile.at, upload->profile.len);
 	json_begin_object(json, NULL);
-	if (b->kind == BACKEND_PARCA)
+	if (exporter->kind == EXPORTER_PARCA)
 		json_bool(json, "normalized", true);
 	json_begin_array(json, "series");
 	json_begin_object(json, NULL);
-	if (b->kind == BACKEND_PARCA)
+	if (exporter->kind == EXPORTER_PARCA)
 		json_begin_object(json, "labels");
-	put_labels(json, b, parcel);
-	if (b->kind == BACKEND_PARCA)
+	put_labels(json, exporter, upload);
+	if (exporter->kind == EXPORTER_PARCA)
 		json_end_object(json);
 	json_begin_array(json, "samples");
 	json_begin_object(json, NULL);
-	if (b->kind == BACKEND_PYROSCOPE)
+	if (exporter->kind == EXPORTER_PYROSCOPE)
 		json_string(json, "ID", id);
 	json_string(json, "rawProfile", buf_string(&encoded));
 	json_end_object(json);
@@ -186,7 +191,7 @@ static void blot_out(char *text, const char *secret)
 		memset(at, '*', strlen(secret));
 }
 
-static struct outcome judge(struct parcel *parcel, struct http_response *response,
+static struct outcome judge(struct upload *upload, struct http_response *response,
 			    bool has_credentials)
 {
 	long status = response->status;
@@ -202,16 +207,16 @@ static struct outcome judge(struct parcel *parcel, struct http_response *respons
 		error_new("it answers %ld%s%.*s", status, *body ? ": " : "", QUOTED_RESPONSE, body);
 	if (is_setup)
 		error_remedy(err, "check the URL, the credentials and the tenant");
-	parcel->server_errors += status == 500;
+	upload->server_errors += status == 500;
 	return (struct outcome){ err,
 				 (status / 100 == 4 && !is_setup && status != 408 &&
 				  status != 429) ||
-					 parcel->server_errors >= MAX_SERVER_ERRORS,
+					 upload->server_errors >= MAX_SERVER_ERRORS,
 				 response->retry_after };
 }
 
-struct outcome backend_deliver(struct backend *b, struct parcel *parcel,
-			       const _Atomic uint64_t *give_up_at)
+struct outcome exporter_deliver(struct exporter *exporter, struct upload *upload,
+				const _Atomic uint64_t *give_up_at)
 {
 	auto_free char *secret = NULL;
 	auto_free char *token = NULL;
@@ -220,23 +225,24 @@ struct outcome backend_deliver(struct backend *b, struct parcel *parcel,
 	struct outcome outcome = { 0 };
 	size_t len = 0;
 
-	if (b->kind == BACKEND_DIRECTORY)
-		return (struct outcome){ .failure = write_file(b, parcel) };
-	if (b->scheme && (outcome.failure = read_credentials(b, &secret, &token)))
+	if (exporter->kind == EXPORTER_DIRECTORY)
+		return (struct outcome){ .failure = write_file(exporter, upload) };
+	if (exporter->scheme && (outcome.failure = read_credentials(exporter, &secret, &token)))
 		return outcome;
 	auto_free char *authorization =
-		token ? xasprintf("Authorization: %s %s", b->scheme, token) : NULL;
-	auto_free char *tenant = b->tenant ? xasprintf("X-Scope-OrgID: %s", b->tenant) : NULL;
+		token ? xasprintf("Authorization: %s %s", exporter->scheme, token) : NULL;
+	auto_free char *tenant =
+		exporter->tenant ? xasprintf("X-Scope-OrgID: %s", exporter->tenant) : NULL;
 	struct json json = { .out = open_memstream(&text, &len) };
 	if (!json.out)
 		return (struct outcome){ .failure = error_errno(errno, "cannot make a request") };
-	put_request(&json, b, parcel);
+	put_request(&json, exporter, upload);
 	fclose(json.out);
 	outcome.failure = http_post(
-		b->http,
-		&(struct http_request){ b->url,
+		exporter->http,
+		&(struct http_request){ exporter->url,
 					{ "Content-Type: application/json", authorization, tenant },
-					b->ca_file,
+					exporter->ca_file,
 					&(struct buf){ (uint8_t *)text, len, len },
 					give_up_at },
 		&response);
@@ -244,16 +250,16 @@ struct outcome backend_deliver(struct backend *b, struct parcel *parcel,
 	blot_out(buf_string(&response.body),
 		 secret && strchr(secret, ':') ? strchr(secret, ':') + 1 : secret);
 	if (!outcome.failure)
-		outcome = judge(parcel, &response, token);
+		outcome = judge(upload, &response, token);
 	vec_free(&response.body);
 	return outcome;
 }
 
-void backend_close(struct backend *b)
+void exporter_close(struct exporter *exporter)
 {
-	vec_each(path, &b->written)
+	vec_each(path, &exporter->written)
 		free(*path);
-	vec_free(&b->written);
-	http_close(b->http);
-	free(b->url);
+	vec_free(&exporter->written);
+	http_close(exporter->http);
+	free(exporter->url);
 }

@@ -4,11 +4,11 @@
 #include "agent/http.h"
 #include "agent/upload.h"
 
-enum backend_kind { BACKEND_PYROSCOPE, BACKEND_PARCA, BACKEND_DIRECTORY };
+enum exporter_kind { EXPORTER_PYROSCOPE, EXPORTER_PARCA, EXPORTER_DIRECTORY };
 
 /* Set the members up to the blank line, and zero the rest. */
-struct backend {
-	enum backend_kind kind;
+struct exporter {
+	enum exporter_kind kind;
 	const char *place; /* a URL or a directory */
 	const char *tenant, *ca_file;
 	const char *scheme;	 /* "Basic", "Bearer" or NULL */
@@ -28,8 +28,8 @@ struct outcome {
 	uint64_t retry_after;
 };
 
-/* Checks what can be checked without a request. Call backend_close() even if this fails. */
-struct error *backend_open(struct backend *backend);
-struct outcome backend_deliver(struct backend *backend, struct parcel *parcel,
-			       const _Atomic uint64_t *give_up_at);
-void backend_close(struct backend *backend);
+/* Checks what can be checked without a request. Call exporter_close() even if this fails. */
+struct error *exporter_open(struct exporter *exporter);
+struct outcome exporter_deliver(struct exporter *exporter, struct upload *upload,
+				const _Atomic uint64_t *give_up_at);
+void exporter_close(struct exporter *exporter);

@@ -71,9 +71,9 @@ void labels_free(label_list *labels)
 	vec_free(labels);
 }
 
-void parcel_free(struct parcel *parcel)
+void upload_free(struct upload *upload)
 {
-	labels_free(&parcel->labels);
-	vec_free(&parcel->profile);
-	free(parcel);
+	labels_free(&upload->labels);
+	vec_free(&upload->profile);
+	free(upload);
 }

@@ -13,8 +13,8 @@ struct series_label {
 
 typedef VEC(struct series_label) label_list;
 
-struct parcel {
-	struct parcel *next;
+struct upload {
+	struct upload *next;
 	const char *name; /* of the kind of profile, as the server knows it */
 	const char *kind; /* as we do */
 	label_list labels;
@@ -35,4 +35,4 @@ const char *labels_get(const label_list *labels, const char *name);
 /* name=value, with spaces between. The caller frees it. */
 char *labels_text(const label_list *labels);
 void labels_free(label_list *labels);
-void parcel_free(struct parcel *parcel);
+void upload_free(struct upload *upload);

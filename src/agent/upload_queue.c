@@ -10,36 +10,36 @@
 #define WARNING_INTERVAL (60 * SECOND)
 /* Pyroscope takes nothing that is over an hour old. */
 #define OLDEST (3500 * SECOND)
-#define PARCEL_OVERHEAD KIB
+#define UPLOAD_OVERHEAD KIB
 
-static size_t weight_of(const struct parcel *parcel)
+static size_t weight_of(const struct upload *upload)
 {
-	return parcel->profile.len + PARCEL_OVERHEAD;
+	return upload->profile.len + UPLOAD_OVERHEAD;
 }
 
-static struct parcel *take_first(struct outbox *o)
+static struct upload *take_first(struct upload_queue *queue)
 {
-	struct parcel *parcel = o->first;
+	struct upload *upload = queue->first;
 
-	o->first = parcel->next;
-	o->last = o->first ? o->last : NULL;
-	o->bytes -= weight_of(parcel);
-	return parcel;
+	queue->first = upload->next;
+	queue->last = queue->first ? queue->last : NULL;
+	queue->bytes -= weight_of(upload);
+	return upload;
 }
 
-static void drop(struct outbox *o, struct parcel *parcel, enum drop_cause cause)
+static void drop(struct upload_queue *queue, struct upload *upload, enum drop_cause cause)
 {
-	o->dropped[cause]++;
-	parcel_free(parcel);
+	queue->dropped[cause]++;
+	upload_free(upload);
 }
 
-static void make_room(struct outbox *o)
+static void make_room(struct upload_queue *queue)
 {
-	while (o->bytes > o->limit && o->first != o->last)
-		drop(o, take_first(o), DROP_NO_ROOM);
+	while (queue->bytes > queue->limit && queue->first != queue->last)
+		drop(queue, take_first(queue), DROP_NO_ROOM);
 }
 
-char *outbox_totals(const struct outbox *o)
+char *upload_queue_totals(const struct upload_queue *queue)
 {
 	static const char *const causes[DROP_CAUSES] = { "were refused", "found the queue full",
 							 "grew too old",
@@ -48,12 +48,12 @@ char *outbox_totals(const struct outbox *o)
 	uint64_t dropped = 0;
 
 	for (enum drop_cause cause = 0; cause < DROP_CAUSES; cause++)
-		dropped += o->dropped[cause];
-	buf_printf(&text, "Profiles delivered: %s. Dropped: %s", format_count(o->delivered).text,
-		   format_count(dropped).text);
+		dropped += queue->dropped[cause];
+	buf_printf(&text, "Profiles delivered: %s. Dropped: %s",
+		   format_count(queue->delivered).text, format_count(dropped).text);
 	for (enum drop_cause cause = 0; cause < DROP_CAUSES; cause++) {
-		if (o->dropped[cause])
-			buf_printf(&text, "; %s %s", format_count(o->dropped[cause]).text,
+		if (queue->dropped[cause])
+			buf_printf(&text, "; %s %s", format_count(queue->dropped[cause]).text,
 				   causes[cause]);
 	}
 	buf_u8(&text, '.');
@@ -64,131 +64,132 @@ char *outbox_totals(const struct outbox *o)
  * The same trouble is repeated once a minute, or when it first costs a profile. Takes over
  * `failure`.
  */
-static char *complaint_about(struct outbox *o, struct error *failure)
+static char *complaint_about(struct upload_queue *queue, struct error *failure)
 {
 	auto_free char *why = error_text(failure);
-	auto_free char *totals = outbox_totals(o);
-	uint64_t drops =
-		o->dropped[DROP_REFUSED] + o->dropped[DROP_NO_ROOM] + o->dropped[DROP_TOO_OLD];
-	uint64_t since = clock_now() - o->warned_at;
+	auto_free char *totals = upload_queue_totals(queue);
+	uint64_t drops = queue->dropped[DROP_REFUSED] + queue->dropped[DROP_NO_ROOM] +
+			 queue->dropped[DROP_TOO_OLD];
+	uint64_t since = clock_now() - queue->warned_at;
 	char *text = NULL;
 
-	if (!o->last_complaint || since > WARNING_INTERVAL || (drops && !o->reported_drops) ||
-	    (strcmp(why, o->last_complaint) != 0 && since > SECOND)) {
-		text = xasprintf("Cannot deliver to %s: %s%s%s. %s", o->backend->place, why,
+	if (!queue->last_complaint || since > WARNING_INTERVAL ||
+	    (drops && !queue->reported_drops) ||
+	    (strcmp(why, queue->last_complaint) != 0 && since > SECOND)) {
+		text = xasprintf("Cannot deliver to %s: %s%s%s. %s", queue->exporter->place, why,
 				 failure->remedy ? "; " : "", failure->remedy ?: "", totals);
-		replace_string(&o->last_complaint, why);
-		o->warned_at = clock_now();
-		o->reported_drops = drops;
+		replace_string(&queue->last_complaint, why);
+		queue->warned_at = clock_now();
+		queue->reported_drops = drops;
 	}
 	error_free(failure);
 	return text;
 }
 
 /* Returns the pause before the next try. The lock is held, except while it waits or prints. */
-static uint64_t deliver_first(struct outbox *o, uint64_t pause)
+static uint64_t deliver_first(struct upload_queue *queue, uint64_t pause)
 {
-	struct parcel *parcel = take_first(o);
+	struct upload *upload = take_first(queue);
 
-	if (o->backend->kind == BACKEND_PYROSCOPE &&
-	    parcel->start_utc + OLDEST < clock_read(CLOCK_REALTIME)) {
-		drop(o, parcel, DROP_TOO_OLD);
+	if (queue->exporter->kind == EXPORTER_PYROSCOPE &&
+	    upload->start_utc + OLDEST < clock_read(CLOCK_REALTIME)) {
+		drop(queue, upload, DROP_TOO_OLD);
 		return 0;
 	}
-	pthread_mutex_unlock(&o->lock);
-	struct outcome outcome = backend_deliver(o->backend, parcel, &o->give_up_at);
-	pthread_mutex_lock(&o->lock);
+	pthread_mutex_unlock(&queue->lock);
+	struct outcome outcome = exporter_deliver(queue->exporter, upload, &queue->give_up_at);
+	pthread_mutex_lock(&queue->lock);
 	bool failed = outcome.failure, recovered = !failed && pause;
 	if (!failed) {
-		o->delivered++;
-		parcel_free(parcel);
+		queue->delivered++;
+		upload_free(upload);
 	} else if (outcome.is_final) {
-		drop(o, parcel, DROP_REFUSED);
+		drop(queue, upload, DROP_REFUSED);
 	} else {
-		parcel->next = o->first;
-		o->first = parcel;
-		o->last = o->last ?: parcel;
-		o->bytes += weight_of(parcel);
-		make_room(o);
+		upload->next = queue->first;
+		queue->first = upload;
+		queue->last = queue->last ?: upload;
+		queue->bytes += weight_of(upload);
+		make_room(queue);
 	}
-	auto_free char *complaint = failed ? complaint_about(o, outcome.failure) : NULL;
-	pthread_mutex_unlock(&o->lock);
+	auto_free char *complaint = failed ? complaint_about(queue, outcome.failure) : NULL;
+	pthread_mutex_unlock(&queue->lock);
 	if (complaint)
-		o->warn(complaint);
+		queue->warn(complaint);
 	if (recovered)
-		o->tell("Profiles are being delivered again.");
-	pthread_mutex_lock(&o->lock);
+		queue->tell("Profiles are being delivered again.");
+	pthread_mutex_lock(&queue->lock);
 	if (!failed || outcome.is_final)
 		return 0;
 	return MAX(MIN(MAX(2 * pause, FIRST_PAUSE), LONGEST_PAUSE),
 		   MIN(outcome.retry_after, LONGEST_ORDERED_PAUSE));
 }
 
-static void wait_until(struct outbox *o, uint64_t time)
+static void wait_until(struct upload_queue *queue, uint64_t time)
 {
-	pthread_cond_timedwait(&o->changed, &o->lock,
+	pthread_cond_timedwait(&queue->changed, &queue->lock,
 			       &(struct timespec){ time / SECOND, time % SECOND });
 }
 
 static void *run(void *context)
 {
-	struct outbox *o = context;
+	struct upload_queue *queue = context;
 	uint64_t pause = 0, next_try = 0;
 	bool is_ending = false;
 
-	pthread_mutex_lock(&o->lock);
+	pthread_mutex_lock(&queue->lock);
 	for (uint64_t now;
-	     now = clock_now(), !o->give_up_at || (o->first && now < o->give_up_at);) {
-		if (o->give_up_at && !is_ending)
+	     now = clock_now(), !queue->give_up_at || (queue->first && now < queue->give_up_at);) {
+		if (queue->give_up_at && !is_ending)
 			next_try = 0;
-		is_ending = o->give_up_at;
-		if (!o->first) {
-			pthread_cond_wait(&o->changed, &o->lock);
+		is_ending = queue->give_up_at;
+		if (!queue->first) {
+			pthread_cond_wait(&queue->changed, &queue->lock);
 		} else if (now < next_try) {
-			wait_until(o, is_ending ? MIN(next_try, o->give_up_at) : next_try);
+			wait_until(queue, is_ending ? MIN(next_try, queue->give_up_at) : next_try);
 		} else {
-			pause = deliver_first(o, is_ending ? MIN(pause, FIRST_PAUSE) : pause);
+			pause = deliver_first(queue, is_ending ? MIN(pause, FIRST_PAUSE) : pause);
 			/* Agents that lost their server together should not all return together. */
 			next_try = clock_now() + pause + now % (pause / 4 + 1);
 		}
 	}
-	while (o->first)
-		drop(o, take_first(o), DROP_AT_EXIT);
-	pthread_mutex_unlock(&o->lock);
+	while (queue->first)
+		drop(queue, take_first(queue), DROP_AT_EXIT);
+	pthread_mutex_unlock(&queue->lock);
 	return NULL;
 }
 
-struct error *outbox_start(struct outbox *o)
+struct error *upload_queue_start(struct upload_queue *queue)
 {
 	pthread_condattr_t attributes;
 
-	pthread_mutex_init(&o->lock, NULL);
+	pthread_mutex_init(&queue->lock, NULL);
 	pthread_condattr_init(&attributes);
 	pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-	pthread_cond_init(&o->changed, &attributes);
+	pthread_cond_init(&queue->changed, &attributes);
 	pthread_condattr_destroy(&attributes);
-	int errnum = pthread_create(&o->thread, NULL, run, o);
+	int errnum = pthread_create(&queue->thread, NULL, run, queue);
 	return errnum ? error_errno(errnum, "cannot start a thread") : NULL;
 }
 
-void outbox_add(struct outbox *o, struct parcel *parcel)
+void upload_queue_add(struct upload_queue *queue, struct upload *upload)
 {
-	pthread_mutex_lock(&o->lock);
-	parcel->next = NULL;
-	*(o->last ? &o->last->next : &o->first) = parcel;
-	o->last = parcel;
-	o->bytes += weight_of(parcel);
-	make_room(o);
-	pthread_mutex_unlock(&o->lock);
-	pthread_cond_signal(&o->changed);
+	pthread_mutex_lock(&queue->lock);
+	upload->next = NULL;
+	*(queue->last ? &queue->last->next : &queue->first) = upload;
+	queue->last = upload;
+	queue->bytes += weight_of(upload);
+	make_room(queue);
+	pthread_mutex_unlock(&queue->lock);
+	pthread_cond_signal(&queue->changed);
 }
 
-void outbox_finish(struct outbox *o)
+void upload_queue_finish(struct upload_queue *queue)
 {
-	pthread_mutex_lock(&o->lock);
-	o->give_up_at = clock_now() + LAST_CHANCE;
-	pthread_mutex_unlock(&o->lock);
-	pthread_cond_signal(&o->changed);
-	pthread_join(o->thread, NULL);
-	free(o->last_complaint);
+	pthread_mutex_lock(&queue->lock);
+	queue->give_up_at = clock_now() + LAST_CHANCE;
+	pthread_mutex_unlock(&queue->lock);
+	pthread_cond_signal(&queue->changed);
+	pthread_join(queue->thread, NULL);
+	free(queue->last_complaint);
 }

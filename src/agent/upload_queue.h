@@ -12,8 +12,8 @@
 enum drop_cause { DROP_REFUSED, DROP_NO_ROOM, DROP_TOO_OLD, DROP_AT_EXIT, DROP_CAUSES };
 
 /* Set the members up to the blank line, and zero the rest. */
-struct outbox {
-	struct backend *backend;
+struct upload_queue {
+	struct exporter *exporter;
 	size_t limit; /* in bytes */
 	void (*tell)(const char *text);
 	void (*warn)(const char *text);
@@ -21,7 +21,7 @@ struct outbox {
 	pthread_t thread;
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
-	struct parcel *first, *last;
+	struct upload *first, *last;
 	size_t bytes;
 	_Atomic uint64_t give_up_at;
 	uint64_t delivered, dropped[DROP_CAUSES];
@@ -29,10 +29,10 @@ struct outbox {
 	char *last_complaint;
 };
 
-struct error *outbox_start(struct outbox *outbox);
+struct error *upload_queue_start(struct upload_queue *uploads);
 /* Takes over the parcel. It never waits for the backend. */
-void outbox_add(struct outbox *outbox, struct parcel *parcel);
+void upload_queue_add(struct upload_queue *uploads, struct upload *upload);
 /* Goes on delivering for a few seconds at most, and ends the thread. */
-void outbox_finish(struct outbox *outbox);
+void upload_queue_finish(struct upload_queue *uploads);
 /* What has been delivered and dropped, as a sentence. The caller frees it. */
-char *outbox_totals(const struct outbox *outbox);
+char *upload_queue_totals(const struct upload_queue *uploads);

@@ -58,24 +58,24 @@ static bool clip(const struct analysis *a, uint64_t *start, uint64_t *end)
 }
 
 /* Puts `label`, if any, on top of the stack, which then is never empty. */
-static void observe(struct analysis *a, enum view view, struct observation o,
+static void observe(struct analysis *a, enum view view, struct sample sample,
 		    const struct frame *label)
 {
 	if (!wants(a, view))
 		return;
-	if (label || !o.stack.depth) {
+	if (label || !sample.stack.depth) {
 		a->stack.len = 0;
 		if (label)
 			vec_push(&a->stack, label);
-		for (uint32_t i = 0; i < o.stack.depth; i++)
-			vec_push(&a->stack, o.stack.frames[i]);
-		if (!o.stack.depth)
+		for (uint32_t i = 0; i < sample.stack.depth; i++)
+			vec_push(&a->stack, sample.stack.frames[i]);
+		if (!sample.stack.depth)
 			vec_push(&a->stack, frames_marker(&a->config.tables->frames, "[no stack]"));
-		o.owner += label != NULL;
-		o.stack = stack_of(&a->stack);
+		sample.owner += label != NULL;
+		sample.stack = stack_of(&a->stack);
 	}
-	o.view = view;
-	a->config.observe(a->config.context, &o);
+	sample.view = view;
+	a->config.observe(a->config.context, &sample);
 }
 
 static struct stack drop_leaves(struct stack stack, uint32_t count)
@@ -84,71 +84,73 @@ static struct stack drop_leaves(struct stack stack, uint32_t count)
 }
 
 /* How the runtime and the kernel go about a wait is noise, unless it is all that explains it. */
-static void set_wait_stack(struct observation *o, struct stack stack, const struct reading *reading)
+static void set_wait_stack(struct sample *sample, struct stack stack,
+			   const struct stack_reason *from_stack)
 {
-	uint32_t hidden =
-		o->state == STATE_IO || o->state == STATE_OTHER ?
-			0 :
-			MIN(reading->innermost_managed ?: reading->caller, reading->caller);
+	uint32_t hidden = sample->state == STATE_IO || sample->state == STATE_OTHER ?
+				  0 :
+				  MIN(from_stack->innermost_managed ?: from_stack->caller,
+				      from_stack->caller);
 
-	o->stack = drop_leaves(stack, hidden);
-	o->owner = reading->caller - hidden;
+	sample->stack = drop_leaves(stack, hidden);
+	sample->owner = from_stack->caller - hidden;
 }
 
-static void on_span(void *context, const struct span *span)
+static void on_slice(void *context, const struct state_slice *slice)
 {
 	struct analysis *a = context;
-	struct thread *thread = span->thread;
-	struct observation o = { .thread = thread,
-				 .start = span->start,
-				 .end = span->end,
-				 .state = span->state,
-				 .for_task = span->reading.for_task };
+	struct thread *thread = slice->thread;
+	struct sample sample = { .thread = thread,
+				 .start = slice->start,
+				 .end = slice->end,
+				 .state = slice->state,
+				 .for_task = slice->from_stack.for_task };
 
-	if (!analysis_selects(a, thread) || !clip(a, &o.start, &o.end))
+	if (!analysis_selects(a, thread) || !clip(a, &sample.start, &sample.end))
 		return;
-	o.weight = o.end - o.start;
-	thread->shown[span->state] += o.weight;
-	if (span->was_woken && span->state != STATE_IDLE) {
-		uint64_t waker = (uint64_t)span->waker_pid << 32 | span->waker_tid;
+	sample.weight = sample.end - sample.start;
+	thread->shown[slice->state] += sample.weight;
+	if (slice->was_woken && slice->state != STATE_IDLE) {
+		uint64_t waker = (uint64_t)slice->waker_pid << 32 | slice->waker_tid;
 		if (map_count(&thread->wakers) < MAX_WAKERS || map_find_id(&thread->wakers, waker))
 			++*(uint64_t *)map_intern_id(&thread->wakers, waker, sizeof(uint64_t));
 	}
-	if (span->state >= FIRST_BLOCKED_STATE)
-		set_wait_stack(&o, span->stack, &span->reading);
-	observe(a, VIEW_STATES, o, NULL);
-	if (span->state == STATE_RUNNING ||
+	if (slice->state >= FIRST_BLOCKED_STATE)
+		set_wait_stack(&sample, slice->stack, &slice->from_stack);
+	observe(a, VIEW_STATES, sample, NULL);
+	if (slice->state == STATE_RUNNING ||
 	    !(a->config.views & ~(1U << VIEW_CPU | 1U << VIEW_STATES)))
 		return;
-	struct reading reading = span->state == STATE_RUNNABLE ?
-					 reasons_read(&a->threads.reasons, span->stack, "") :
-					 span->reading;
-	set_wait_stack(&o, span->stack, &reading);
-	observe(a, VIEW_THREAD_TIME, o, a->state_labels[span->state]);
-	if (span->state != STATE_RUNNABLE && span->state != STATE_IDLE)
-		observe(a, VIEW_BLOCKED, o, a->state_labels[span->state]);
+	struct stack_reason from_stack =
+		slice->state == STATE_RUNNABLE ?
+			wait_reason_of(&a->threads.roles, slice->stack, "") :
+			slice->from_stack;
+	set_wait_stack(&sample, slice->stack, &from_stack);
+	observe(a, VIEW_THREAD_TIME, sample, a->state_labels[slice->state]);
+	if (slice->state != STATE_RUNNABLE && slice->state != STATE_IDLE)
+		observe(a, VIEW_BLOCKED, sample, a->state_labels[slice->state]);
 	/* These are native locks, and waits that began before the recording. */
-	if (span->state == STATE_LOCK && !span->announced) {
-		o.other_tid = span->waker_pid == thread->pid ? span->waker_tid : 0;
-		observe(a, VIEW_LOCKS, o, NULL);
+	if (slice->state == STATE_LOCK && !slice->announced) {
+		sample.other_tid = slice->waker_pid == thread->pid ? slice->waker_tid : 0;
+		observe(a, VIEW_LOCKS, sample, NULL);
 	}
 }
 
 static void end_lock_wait(struct analysis *a, const struct thread *thread, uint64_t time)
 {
-	struct observation o = { .thread = thread,
+	struct sample sample = { .thread = thread,
 				 .start = thread->lock.since,
 				 .end = time,
 				 .state = STATE_LOCK,
 				 .other_tid = thread->lock_releaser ?: thread->lock_owner };
 
-	if (!o.start || !analysis_selects(a, thread) || !clip(a, &o.start, &o.end))
+	if (!sample.start || !analysis_selects(a, thread) || !clip(a, &sample.start, &sample.end))
 		return;
-	struct reading reading =
-		reasons_read(&a->threads.reasons, stack_of(&thread->lock.stack), "");
-	o.weight = o.end - o.start;
-	set_wait_stack(&o, stack_of(&thread->lock.stack), &reading);
-	observe(a, VIEW_LOCKS, o, NULL);
+	struct stack_reason from_stack =
+		wait_reason_of(&a->threads.roles, stack_of(&thread->lock.stack), "");
+	sample.weight = sample.end - sample.start;
+	set_wait_stack(&sample, stack_of(&thread->lock.stack), &from_stack);
+	observe(a, VIEW_LOCKS, sample, NULL);
 }
 
 /* A pause stops every thread, so only the process and the time can rule one out. */
@@ -166,7 +168,7 @@ static const struct frame *type_label(struct analysis *a, const struct record *r
 				      const char *field)
 {
 	auto_free char *type = record_text(record, field);
-	auto_free char *readable = managed_type_name(type);
+	auto_free char *readable = clr_type_name(type);
 
 	return frames_marker(&a->config.tables->frames, *readable ? readable : "[unknown type]");
 }
@@ -185,32 +187,32 @@ static void add_compilation(struct analysis *a, struct thread *thread, const str
 	if (thread)
 		thread->jit_since = 0;
 	vec_push(&a->compilations,
-		 (struct compilation){ managed_name(type, name, signature), record->time,
+		 (struct compilation){ clr_method_name(type, name, signature), record->time,
 				       since ? record->time - since : 0,
 				       record_number(record, "MethodSize"),
 				       tiers[record_number(record, "MethodFlags") >> 7 & 7] });
 }
 
 static void add_runtime_event(struct analysis *a, struct thread *thread,
-			      const struct record *record, struct observation o)
+			      const struct record *record, struct sample sample)
 {
 	enum clr_event id = clr_event_of(record->schema);
 
-	o.owner = stack_own_code(o.stack);
+	sample.owner = stack_own_code(sample.stack);
 	a->has_allocation_ticks |= id == CLR_ALLOCATION_TICK;
 	if (wants(a, VIEW_ALLOC) &&
 	    id == (a->has_allocation_ticks ? CLR_ALLOCATION_TICK : CLR_ALLOCATION_SAMPLED)) {
-		o.weight = record_number(record, "AllocationAmount64") ?:
-				   MAX(record_number(record, "ObjectSize"), SAMPLING_DISTANCE);
-		observe(a, VIEW_ALLOC, o, type_label(a, record, "TypeName"));
+		sample.weight = record_number(record, "AllocationAmount64") ?:
+					MAX(record_number(record, "ObjectSize"), SAMPLING_DISTANCE);
+		observe(a, VIEW_ALLOC, sample, type_label(a, record, "TypeName"));
 	} else if (wants(a, VIEW_EXCEPTIONS) && id == CLR_EXCEPTION) {
 		auto_free char *message = record_text(record, "ExceptionMessage");
-		o.message = message;
-		observe(a, VIEW_EXCEPTIONS, o, type_label(a, record, "ExceptionType"));
+		sample.message = message;
+		observe(a, VIEW_EXCEPTIONS, sample, type_label(a, record, "ExceptionType"));
 	} else if (id == CLR_GC_TRIGGERED) {
-		o.state = gc_reason_is_induced(record_number(record, "Reason")) ? STATE_OTHER :
-										  STATE_GC;
-		observe(a, VIEW_GC_TRIGGERS, o, NULL);
+		sample.state = gc_reason_is_induced(record_number(record, "Reason")) ? STATE_OTHER :
+										       STATE_GC;
+		observe(a, VIEW_GC_TRIGGERS, sample, NULL);
 	} else if (id == CLR_POOL_ADJUSTMENT) {
 		a->starvations += record_number(record, "Reason") == STARVATION;
 	} else if (id == CLR_JIT_STARTED && thread) {
@@ -239,60 +241,63 @@ bool analysis_is_chosen_event(struct analysis *a, const struct schema *schema)
 
 /* The runtime samples every managed thread, running or not. Only the stack can tell which. */
 static void add_runtime_sample(struct analysis *a, const struct record *record,
-			       struct observation o)
+			       struct sample sample)
 {
-	struct reading reading = reasons_read(&a->threads.reasons, o.stack, "");
+	struct stack_reason from_stack = wait_reason_of(&a->threads.roles, sample.stack, "");
 	bool external = record_number(record, "Type") != SAMPLED_MANAGED;
 
 	a->has_runtime_samples = true;
-	o.weight = a->info.sampler_interval ?: MILLISECOND;
-	if (!external || !reading.explicit || !o.thread) {
-		observe(a, VIEW_CPU, o, NULL);
-		observe(a, VIEW_THREAD_TIME, o, NULL);
+	sample.weight = a->info.sampler_interval ?: MILLISECOND;
+	if (!external || !from_stack.explicit || !sample.thread) {
+		observe(a, VIEW_CPU, sample, NULL);
+		observe(a, VIEW_THREAD_TIME, sample, NULL);
 		return;
 	}
-	o.state = reading.reason;
-	o.for_task = reading.for_task;
-	o.owner = reading.caller;
-	observe(a, VIEW_THREAD_TIME, o, a->state_labels[o.state]);
-	if (o.state != STATE_IDLE)
-		observe(a, VIEW_BLOCKED, o, a->state_labels[o.state]);
+	sample.state = from_stack.reason;
+	sample.for_task = from_stack.for_task;
+	sample.owner = from_stack.caller;
+	observe(a, VIEW_THREAD_TIME, sample, a->state_labels[sample.state]);
+	if (sample.state != STATE_IDLE)
+		observe(a, VIEW_BLOCKED, sample, a->state_labels[sample.state]);
 }
 
-static void add_wait_sample(struct analysis *a, const struct record *record, struct observation o)
+static void add_wait_sample(struct analysis *a, const struct record *record, struct sample sample)
 {
-	struct reading reading = reasons_read(&a->threads.reasons, o.stack, o.thread->name);
+	struct stack_reason from_stack =
+		wait_reason_of(&a->threads.roles, sample.stack, sample.thread->name);
 
-	o.weight = record_number(record, "PeriodNs");
-	o.state = o.thread->lock.since && reading.in_futex ? STATE_LOCK : reading.reason;
-	o.for_task = reading.for_task;
-	set_wait_stack(&o, o.stack, &reading);
-	if (o.state != STATE_IDLE)
-		observe(a, VIEW_BLOCKED, o, a->state_labels[o.state]);
+	sample.weight = record_number(record, "PeriodNs");
+	sample.state =
+		sample.thread->lock.since && from_stack.in_futex ? STATE_LOCK : from_stack.reason;
+	sample.for_task = from_stack.for_task;
+	set_wait_stack(&sample, sample.stack, &from_stack);
+	if (sample.state != STATE_IDLE)
+		observe(a, VIEW_BLOCKED, sample, a->state_labels[sample.state]);
 }
 
 static void add_selected(struct analysis *a, struct thread *thread, const struct record *record)
 {
-	struct observation o = { .thread = thread,
+	struct sample sample = { .thread = thread,
 				 .start = record->time,
 				 .end = record->time,
 				 .weight = 1,
 				 .stack = record->stack };
 
 	if (wants(a, VIEW_EVENT) && analysis_is_chosen_event(a, record->schema))
-		observe(a, VIEW_EVENT, o, NULL);
-	if (record->schema->fact == FACT_SAMPLE) {
-		o.weight = cursor_peek(record_payload(record), 0, sizeof(uint64_t));
+		observe(a, VIEW_EVENT, sample, NULL);
+	if (record->schema->builtin == BUILTIN_SAMPLE) {
+		sample.weight = cursor_peek(record_payload(record), 0, sizeof(uint64_t));
 
-		observe(a, VIEW_CPU, o, NULL);
+		observe(a, VIEW_CPU, sample, NULL);
 		if (a->threads.has_states)
-			observe(a, VIEW_THREAD_TIME, o, NULL);
-	} else if (record->schema->fact == FACT_WAIT_SAMPLE && thread && !a->threads.has_states) {
-		add_wait_sample(a, record, o);
+			observe(a, VIEW_THREAD_TIME, sample, NULL);
+	} else if (record->schema->builtin == BUILTIN_WAIT_SAMPLE && thread &&
+		   !a->threads.has_states) {
+		add_wait_sample(a, record, sample);
 	} else if (is_runtime_sample(record->schema)) {
-		add_runtime_sample(a, record, o);
-	} else if (record->schema->catalogued) {
-		add_runtime_event(a, thread, record, o);
+		add_runtime_sample(a, record, sample);
+	} else if (record->schema->is_clr) {
+		add_runtime_event(a, thread, record, sample);
 	}
 }
 
@@ -313,10 +318,11 @@ static struct error *on_record(struct sink *sink, const struct record *record)
 	a->last_time = record->time;
 	gc_add(&a->gc, &a->threads, record);
 	if (selected || !schema_is_event(record->schema))
-		inventory_add(&a->inventory, record);
+		trace_stats_add(&a->stats, record);
 	if (selected)
 		add_selected(a, thread, record);
-	if (in_range && record->schema->fact == FACT_THROTTLED && a->throttling.len < MAX_LISTED)
+	if (in_range && record->schema->builtin == BUILTIN_THROTTLED &&
+	    a->throttling.len < MAX_LISTED)
 		vec_push(&a->throttling,
 			 (struct throttled){ record->time, record_number(record, "Periods"),
 					     record_number(record, "ThrottledNs"),
@@ -353,7 +359,7 @@ void analysis_init(struct analysis *a, const struct analysis_config *config)
 {
 	*a = (struct analysis){ { .begin = on_begin, .record = on_record },
 				*config,
-				.threads = { .on_span = on_span, .context = a },
+				.threads = { .on_slice = on_slice, .context = a },
 				.gc = { .on_pause = on_pause, .context = a } };
 	if (config->filter.thread && !text_to_u64(config->filter.thread, 10, &a->filter_tid))
 		a->filter_tid = 0;
@@ -368,7 +374,7 @@ void analysis_deinit(struct analysis *a)
 {
 	vec_each(compilation, &a->compilations)
 		free(compilation->name);
-	inventory_deinit(&a->inventory);
+	trace_stats_deinit(&a->stats);
 	threads_deinit(&a->threads);
 	gc_deinit(&a->gc);
 	vec_free(&a->pauses);

@@ -31,7 +31,7 @@ struct view_info {
 };
 
 /* One weighted stack. It is valid only during the call. */
-struct observation {
+struct sample {
 	enum view view;
 	const struct thread *thread; /* may be NULL */
 	uint64_t start, end;	     /* equal for a moment */
@@ -67,7 +67,7 @@ struct analysis_config {
 	unsigned views;		/* a bit for each that `observe` is to get */
 	const char *event_name; /* for VIEW_EVENT: Provider/Event, provider:event or Event */
 	bool wants_compilations;
-	void (*observe)(void *context, const struct observation *observation);
+	void (*observe)(void *context, const struct sample *sample);
 	/* May be NULL. It gets the selected events, and all other facts. `thread` may be NULL. */
 	struct error *(*record)(void *context, const struct thread *thread,
 				const struct record *record);
@@ -80,7 +80,7 @@ struct analysis {
 	struct trace_info info;
 	uint64_t from, to; /* the filter's, on the clock; both are final after analysis_finish() */
 	uint64_t last_time;
-	struct inventory inventory;
+	struct trace_stats stats;
 	struct threads threads;
 	struct gc gc;
 	VEC(struct gc_pause) pauses;

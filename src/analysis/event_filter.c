@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "trace/values.h"
 
-static struct error *add_conditions(struct matcher *m, const char *list, const char *relations)
+static struct error *add_conditions(struct event_filter *m, const char *list, const char *relations)
 {
 	auto_free char *copy = xstrdup(list);
 
@@ -28,8 +28,8 @@ static struct error *add_conditions(struct matcher *m, const char *list, const c
 	return NULL;
 }
 
-struct error *matcher_from_parts(struct matcher *m, const char *provider, const char *event,
-				 const char *filter)
+struct error *event_filter_from_parts(struct event_filter *m, const char *provider,
+				      const char *event, const char *filter)
 {
 	m->provider = xstrdup(provider);
 	m->event = event && *event ? xstrdup(event) : NULL;
@@ -38,13 +38,13 @@ struct error *matcher_from_parts(struct matcher *m, const char *provider, const 
 	return add_conditions(m, filter ?: "", ":");
 }
 
-struct error *matcher_parse(struct matcher *m, const char *text)
+struct error *event_filter_parse(struct event_filter *m, const char *text)
 {
 	auto_free char *copy = xstrdup(text);
 	char *filter = copy, *event = strsep(&filter, ":");
 	const char *provider = strsep(&event, "/");
 
-	TRY(matcher_from_parts(m, provider, event, NULL));
+	TRY(event_filter_from_parts(m, provider, event, NULL));
 	return add_conditions(m, filter ?: "", "=<>~");
 }
 
@@ -79,7 +79,7 @@ static bool holds(const struct condition *condition, const char *text)
 	       (is_boolean ? strcasecmp : strcmp)(text, condition->value) == 0;
 }
 
-static bool record_meets(struct matcher *m, const struct record *record,
+static bool record_meets(struct event_filter *m, const struct record *record,
 			 const struct condition *condition)
 {
 	struct cursor c = record_payload(record);
@@ -94,7 +94,7 @@ static bool record_meets(struct matcher *m, const struct record *record,
 	return false;
 }
 
-bool matcher_matches(struct matcher *m, const struct record *record)
+bool event_filter_matches(struct event_filter *m, const struct record *record)
 {
 	const struct schema *schema = record->schema;
 	uint8_t *verdict = vec_slot(&m->verdicts, schema->index);
@@ -111,7 +111,7 @@ bool matcher_matches(struct matcher *m, const struct record *record)
 	return true;
 }
 
-void matcher_deinit(struct matcher *m)
+void event_filter_deinit(struct event_filter *m)
 {
 	vec_each(condition, &m->conditions) {
 		free(condition->field);

@@ -10,7 +10,7 @@ struct condition {
 };
 
 /* Starts out zeroed. */
-struct matcher {
+struct event_filter {
 	char *provider;
 	char *event; /* NULL for any */
 	VEC(struct condition) conditions;
@@ -21,9 +21,9 @@ struct matcher {
 };
 
 /* Provider[/Event][:field=value,...] */
-struct error *matcher_parse(struct matcher *matcher, const char *text);
+struct error *event_filter_parse(struct event_filter *event_filter, const char *text);
 /* dotnet-trace's form, whose filter is field:value,... `event` and `filter` may be NULL. */
-struct error *matcher_from_parts(struct matcher *matcher, const char *provider, const char *event,
-				 const char *filter);
-bool matcher_matches(struct matcher *matcher, const struct record *record);
-void matcher_deinit(struct matcher *matcher);
+struct error *event_filter_from_parts(struct event_filter *event_filter, const char *provider,
+				      const char *event, const char *filter);
+bool event_filter_matches(struct event_filter *event_filter, const struct record *record);
+void event_filter_deinit(struct event_filter *event_filter);

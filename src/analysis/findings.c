@@ -14,19 +14,19 @@ struct entry {
 	uint32_t pid;
 };
 
-static void add(struct tally *tally, const struct frame *frame, const struct observation *o)
+static void add(struct tally *tally, const struct frame *frame, const struct sample *sample)
 {
 	struct entry *entry = map_intern_id(&tally->entries, frame->index, sizeof(*entry));
 
 	entry->frame = frame;
-	entry->weight += o->weight;
+	entry->weight += sample->weight;
 	entry->count++;
-	if (o->weight > entry->longest) {
-		entry->longest = o->weight;
-		entry->other_tid = o->other_tid;
-		entry->pid = o->thread ? o->thread->pid : 0;
+	if (sample->weight > entry->longest) {
+		entry->longest = sample->weight;
+		entry->other_tid = sample->other_tid;
+		entry->pid = sample->thread ? sample->thread->pid : 0;
 	}
-	tally->weight += o->weight;
+	tally->weight += sample->weight;
 	tally->count++;
 }
 
@@ -50,61 +50,64 @@ static const struct frame *cpu_owner(struct stack stack)
 	return stack.frames[i];
 }
 
-static void observe_blocked(struct findings *f, const struct observation *o,
+static void observe_blocked(struct findings *f, const struct sample *sample,
 			    const struct frame *own)
 {
-	if (!o->thread || o->state == STATE_LOCK || o->state == STATE_GC || o->state == STATE_OTHER)
+	if (!sample->thread || sample->state == STATE_LOCK || sample->state == STATE_GC ||
+	    sample->state == STATE_OTHER)
 		return;
-	if (text_starts(o->thread->name, ".NET TP Worker") ||
-	    text_starts(o->thread->name, ".NET ThreadPool"))
-		add(o->for_task ? &f->tasks : &f->pool, own, o);
+	if (text_starts(sample->thread->name, ".NET TP Worker") ||
+	    text_starts(sample->thread->name, ".NET ThreadPool"))
+		add(sample->for_task ? &f->tasks : &f->pool, own, sample);
 }
 
-void findings_observe(struct findings *f, const struct observation *o)
+void findings_observe(struct findings *f, const struct sample *sample)
 {
 	/* These threads work for the recording. */
-	if (o->thread && strcmp(o->thread->name, ".NET EventPipe") == 0)
+	if (sample->thread && strcmp(sample->thread->name, ".NET EventPipe") == 0)
 		return;
-	uint32_t index = stack_own_code(o->stack);
+	uint32_t index = stack_own_code(sample->stack);
 	const struct frame *own =
-		o->stack.frames[frame_is_own_code(o->stack.frames[index]) ? index : o->owner];
-	switch (o->view) {
+		sample->stack
+			.frames[frame_is_own_code(sample->stack.frames[index]) ? index :
+										 sample->owner];
+	switch (sample->view) {
 	case VIEW_CPU:
-		own = cpu_owner(o->stack);
+		own = cpu_owner(sample->stack);
 		/*
 		 * An idle pool thread spins for a moment before it parks, in time that nobody else
 		 * wants.
 		 */
 		if (text_starts(own->name ?: "", "System.Threading.LowLevelLifoSemaphore."))
-			f->cpu.weight += o->weight;
+			f->cpu.weight += sample->weight;
 		else
-			add(is_compiling(o->stack) ? &f->compiler : &f->cpu, own, o);
+			add(is_compiling(sample->stack) ? &f->compiler : &f->cpu, own, sample);
 		break;
 	case VIEW_BLOCKED:
-		observe_blocked(f, o, own);
+		observe_blocked(f, sample, own);
 		break;
 	case VIEW_LOCKS:
 		/*
 		 * The runtime holds its tracing lock for a moment when a session stops. That is our
 		 * doing.
 		 */
-		if (!text_starts(o->stack.frames[o->owner]->name ?: "",
+		if (!text_starts(sample->stack.frames[sample->owner]->name ?: "",
 				 "System.Diagnostics.Tracing."))
-			add(&f->locks, own, o);
+			add(&f->locks, own, sample);
 		break;
 	case VIEW_ALLOC:
-		add(&f->allocators, own, o);
-		add(&f->allocated_types, o->stack.frames[0], o);
+		add(&f->allocators, own, sample);
+		add(&f->allocated_types, sample->stack.frames[0], sample);
 		break;
 	case VIEW_EXCEPTIONS:
-		add(&f->throwers, own, o);
-		add(&f->thrown_types, o->stack.frames[0], o);
+		add(&f->throwers, own, sample);
+		add(&f->thrown_types, sample->stack.frames[0], sample);
 		break;
 	case VIEW_GC_TRIGGERS:
-		add(o->state == STATE_GC ? &f->triggers : &f->inducers, own, o);
+		add(sample->state == STATE_GC ? &f->triggers : &f->inducers, own, sample);
 		break;
 	case VIEW_STATES:
-		f->states[o->state] += o->weight;
+		f->states[sample->state] += sample->weight;
 		break;
 	default:
 		break;

@@ -29,7 +29,7 @@ struct findings {
 	VEC(struct finding) list;
 };
 
-void findings_observe(struct findings *findings, const struct observation *observation);
+void findings_observe(struct findings *findings, const struct sample *sample);
 /* Fills in `list`, costliest first. docs/reports.md has the thresholds. */
 void findings_conclude(struct findings *findings, const struct analysis *analysis);
 void findings_deinit(struct findings *findings);

@@ -36,7 +36,7 @@ static struct thread *thread_of(struct threads *t, const struct record *record)
 	uint64_t key = key_of(record->pid, record->tid);
 	struct thread **slot = map_find_id(&t->live, key);
 
-	if (slot && !((*slot)->ended && record->schema->fact == FACT_THREAD_START))
+	if (slot && !((*slot)->ended && record->schema->builtin == BUILTIN_THREAD_START))
 		return *slot;
 	if (t->all.len >= MAX_THREADS)
 		return NULL;
@@ -61,23 +61,23 @@ static uint64_t suspended_until(const struct suspension *s, uint64_t now)
  * stack shows only that the program called into the runtime. But a sleep is ended by a timer, and a
  * wait by another thread; and each has its own way in, so what one shows holds for the next.
  */
-static enum state reason_below_entry(struct threads *t, const struct span *span, enum state known,
-				     bool in_collection)
+static enum state reason_below_entry(struct threads *t, const struct state_slice *slice,
+				     enum state known, bool in_collection)
 {
-	uint8_t *learnt = vec_slot(&t->entry_reasons, span->reading.entry->index);
-	const struct thread *thread = span->thread;
+	uint8_t *learnt = vec_slot(&t->entry_reasons, slice->from_stack.entry->index);
+	const struct thread *thread = slice->thread;
 
-	if ((known == STATE_LOCK && (thread->lock.since || !span->reading.native_lock)) ||
+	if ((known == STATE_LOCK && (thread->lock.since || !slice->from_stack.native_lock)) ||
 	    known == STATE_SLEEP || known == STATE_WAIT)
 		*learnt = known;
 	if (known != STATE_OTHER)
 		return known;
 	if (thread->blocked_in_suspension && in_collection)
 		return STATE_OTHER;
-	if (span->was_woken && !span->waker_tid)
+	if (slice->was_woken && !slice->waker_tid)
 		return *learnt = *learnt ?: STATE_SLEEP;
 	/* A lock wait that began before the recording has no event to tell it apart. */
-	if (span->was_woken && !in_collection && span->start != t->start && *learnt != STATE_LOCK)
+	if (slice->was_woken && !in_collection && slice->start != t->start && *learnt != STATE_LOCK)
 		*learnt = STATE_WAIT;
 	return *learnt ?: STATE_OTHER;
 }
@@ -87,14 +87,14 @@ bool thread_is_collector(const struct thread *thread)
 	return text_starts(thread->name, ".NET ") && strstr(thread->name, "GC");
 }
 
-static bool is_ended_by_gc(const struct threads *t, const struct span *span,
+static bool is_ended_by_gc(const struct threads *t, const struct state_slice *slice,
 			   const struct suspension *suspension)
 {
-	if (span->thread->blocked_in_suspension && suspension->restarter &&
-	    span->waker_tid == suspension->restarter)
+	if (slice->thread->blocked_in_suspension && suspension->restarter &&
+	    slice->waker_tid == suspension->restarter)
 		return true;
-	const struct thread *waker = span->reading.innermost_managed ?
-					     threads_find(t, span->waker_pid, span->waker_tid) :
+	const struct thread *waker = slice->from_stack.innermost_managed ?
+					     threads_find(t, slice->waker_pid, slice->waker_tid) :
 					     NULL;
 	return waker && thread_is_collector(waker);
 }
@@ -104,16 +104,17 @@ static bool is_ended_by_gc(const struct threads *t, const struct span *span,
  * end, by another waiter. But the GC has one function for all its waits, which nothing else uses.
  * In a stripped library, that is the one where most of the waits were that the GC itself has ended.
  */
-static bool waits_for_gc(struct threads *t, const struct span *span, struct suspension *suspension)
+static bool waits_for_gc(struct threads *t, const struct state_slice *slice,
+			 struct suspension *suspension)
 {
-	const struct reading *r = &span->reading;
+	const struct stack_reason *r = &slice->from_stack;
 
 	if (!r->in_futex)
 		return false;
-	if (!is_ended_by_gc(t, span, suspension))
+	if (!is_ended_by_gc(t, slice, suspension))
 		return r->site && r->site == suspension->gc_site &&
-		       !thread_is_collector(span->thread) &&
-		       (suspension->since || span->start < suspension->last_end + AFTERMATH);
+		       !thread_is_collector(slice->thread) &&
+		       (suspension->since || slice->start < suspension->last_end + AFTERMATH);
 	if (!r->site || r->native_lock)
 		return true;
 	uint32_t count = ++*vec_slot(&t->gc_waits, r->site->index);
@@ -122,22 +123,22 @@ static bool waits_for_gc(struct threads *t, const struct span *span, struct susp
 	return true;
 }
 
-static enum state find_reason(struct threads *t, struct span *span)
+static enum state find_reason(struct threads *t, struct state_slice *slice)
 {
-	const struct thread *thread = span->thread;
+	const struct thread *thread = slice->thread;
 	struct suspension *suspension = suspension_of(t, thread->pid);
 	const struct announced_wait *announced = thread->lock.since ? &thread->lock : &thread->wait;
-	uint64_t stopped = suspended_until(suspension, span->end) - thread->suspended_before;
+	uint64_t stopped = suspended_until(suspension, slice->end) - thread->suspended_before;
 
 	/* Without the right to see switches' stacks, the runtime's events still have one. */
-	if (!span->stack.depth && announced->since)
-		span->stack = stack_of(&announced->stack);
-	span->reading = reasons_read(&t->reasons, span->stack, thread->name);
-	span->announced = thread->lock.since;
-	const struct reading *r = &span->reading;
+	if (!slice->stack.depth && announced->since)
+		slice->stack = stack_of(&announced->stack);
+	slice->from_stack = wait_reason_of(&t->roles, slice->stack, thread->name);
+	slice->announced = thread->lock.since;
+	const struct stack_reason *r = &slice->from_stack;
 
 	/* On its way back from a wait, a thread stops for a GC with the same managed stack. */
-	if (waits_for_gc(t, span, suspension))
+	if (waits_for_gc(t, slice, suspension))
 		return STATE_GC;
 	enum state reason = STATE_OTHER;
 	if (thread->lock.since && r->in_futex)
@@ -146,9 +147,9 @@ static enum state find_reason(struct threads *t, struct span *span)
 		reason = r->reason;
 	else if (thread->wait.since && r->in_futex)
 		reason = STATE_WAIT;
-	bool in_collection = stopped && 2 * stopped >= span->end - span->start;
+	bool in_collection = stopped && 2 * stopped >= slice->end - slice->start;
 	if (r->entry && r->in_futex)
-		reason = reason_below_entry(t, span, reason, in_collection);
+		reason = reason_below_entry(t, slice, reason, in_collection);
 	if (reason != STATE_OTHER)
 		return reason;
 	/* A thread that waits outside managed code goes on doing so during a collection. */
@@ -160,20 +161,21 @@ static enum state find_reason(struct threads *t, struct span *span)
 static void change_state(struct threads *t, struct thread *thread, uint64_t time, enum state next,
 			 const struct record *wakeup)
 {
-	struct span span = { thread, thread->since, time, thread->state, .was_woken = wakeup };
+	struct state_slice slice = { thread, thread->since, time, thread->state,
+				     .was_woken = wakeup };
 
 	if (wakeup) {
-		span.waker_pid = record_number(wakeup, "WakerPid");
-		span.waker_tid = record_number(wakeup, "WakerTid");
+		slice.waker_pid = record_number(wakeup, "WakerPid");
+		slice.waker_tid = record_number(wakeup, "WakerTid");
 	}
 	if (thread->state != STATE_RUNNING)
-		span.stack = stack_of(&thread->stack);
+		slice.stack = stack_of(&thread->stack);
 	if (thread->state == STATE_OTHER)
-		span.state = find_reason(t, &span);
-	if (span.state == STATE_LOCK && span.waker_pid == thread->pid)
-		thread->lock_releaser = span.waker_tid;
+		slice.state = find_reason(t, &slice);
+	if (slice.state == STATE_LOCK && slice.waker_pid == thread->pid)
+		thread->lock_releaser = slice.waker_tid;
 	if (time > thread->since)
-		t->on_span(t->context, &span);
+		t->on_slice(t->context, &slice);
 	thread->spent[MIN(thread->state, FIRST_BLOCKED_STATE)] += time - thread->since;
 	thread->state = next;
 	thread->since = time;
@@ -225,37 +227,37 @@ static void announce(struct announced_wait *wait, const struct record *record)
 	frame_list_set(&wait->stack, record->stack);
 }
 
-static void add_fact(struct threads *t, struct thread *thread, const struct record *record)
+static void add_builtin(struct threads *t, struct thread *thread, const struct record *record)
 {
-	switch (record->schema->fact) {
-	case FACT_THREAD_START:
+	switch (record->schema->builtin) {
+	case BUILTIN_THREAD_START:
 		if (!thread->state_known)
 			thread->since = record->time;
 		assume(thread, STATE_RUNNABLE);
 		__attribute__((fallthrough));
-	case FACT_THREAD_NAME: {
+	case BUILTIN_THREAD_NAME: {
 		auto_free char *name = record_text(record, "Name");
 		snprintf(thread->name, sizeof(thread->name), "%s", name);
 		break;
 	}
-	case FACT_THREAD_EXIT:
+	case BUILTIN_THREAD_EXIT:
 		end_thread(t, thread, record->time);
 		break;
-	case FACT_ALREADY_WAITING:
+	case BUILTIN_ALREADY_WAITING:
 		assume(thread, STATE_OTHER);
 		frame_list_set(&thread->stack, record->stack);
 		break;
-	case FACT_OPEN_WAIT:
+	case BUILTIN_OPEN_WAIT:
 		announce(record_number(record, "IsLock") ? &thread->lock : &thread->wait, record);
 		thread->lock_owner = record_number(record, "OwnerTid") ?: thread->lock_owner;
 		break;
-	case FACT_SWITCH_OUT:
+	case BUILTIN_SWITCH_OUT:
 		switch_out(t, thread, record);
 		break;
-	case FACT_SWITCH_IN:
+	case BUILTIN_SWITCH_IN:
 		switch_in(t, thread, record->time);
 		break;
-	case FACT_WAKEUP:
+	case BUILTIN_WAKEUP:
 		assume(thread, STATE_OTHER);
 		if (thread->state == STATE_OTHER)
 			change_state(t, thread, record->time, STATE_RUNNABLE, record);
@@ -307,20 +309,20 @@ static void add_runtime_event(struct threads *t, struct thread *thread, const st
 
 struct thread *threads_add(struct threads *t, const struct record *record)
 {
-	enum fact fact = record->schema->fact;
+	enum builtin_event builtin = record->schema->builtin;
 	struct thread *thread = record->tid ? thread_of(t, record) : NULL;
 
-	t->has_states |=
-		fact == FACT_SWITCH_OUT || fact == FACT_SWITCH_IN || fact == FACT_ALREADY_WAITING;
-	if (fact == FACT_PROCESS_EXIT) {
+	t->has_states |= builtin == BUILTIN_SWITCH_OUT || builtin == BUILTIN_SWITCH_IN ||
+			 builtin == BUILTIN_ALREADY_WAITING;
+	if (builtin == BUILTIN_PROCESS_EXIT) {
 		vec_each(each, &t->all) {
 			if ((*each)->pid == record->pid)
 				end_thread(t, *each, record->time);
 		}
 	}
-	if (thread && !thread->ended && fact)
-		add_fact(t, thread, record);
-	else if (thread && !thread->ended && record->schema->catalogued)
+	if (thread && !thread->ended && builtin)
+		add_builtin(t, thread, record);
+	else if (thread && !thread->ended && record->schema->is_clr)
 		add_runtime_event(t, thread, record);
 	return thread;
 }
@@ -343,7 +345,7 @@ void threads_deinit(struct threads *t)
 	vec_free(&t->all);
 	map_clear(&t->live);
 	map_clear(&t->suspensions);
-	reasons_deinit(&t->reasons);
+	frame_roles_deinit(&t->roles);
 	vec_free(&t->gc_waits);
 	vec_free(&t->entry_reasons);
 }

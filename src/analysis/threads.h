@@ -38,12 +38,12 @@ struct thread {
 	uint64_t jit_since;
 };
 
-struct span {
+struct state_slice {
 	struct thread *thread;
 	uint64_t start, end;
 	enum state state;
 	struct stack stack; /* empty while running */
-	struct reading reading;
+	struct stack_reason from_stack;
 	bool announced; /* the runtime reports this wait by itself too */
 	bool was_woken;
 	uint32_t waker_pid, waker_tid; /* 0 for an interrupt */
@@ -51,14 +51,14 @@ struct span {
 
 /* Start it zeroed but for the first two members. */
 struct threads {
-	void (*on_span)(void *context, const struct span *span);
+	void (*on_slice)(void *context, const struct state_slice *slice);
 	void *context;
 	uint64_t start;
 	bool has_states; /* whether switches were recorded */
 	VEC(struct thread *) all;
 	struct map live;	/* pid << 32 | tid, to `struct thread *` */
 	struct map suspensions; /* by pid */
-	struct reasons reasons;
+	struct frame_roles roles;
 	VEC(uint32_t) gc_waits; /* by frame index: how many waits at this site the GC has ended */
 	VEC(uint8_t) entry_reasons; /* by frame index: why threads last waited below it, or 0 */
 };

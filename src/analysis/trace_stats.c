@@ -4,9 +4,9 @@
 
 bool schema_is_event(const struct schema *schema)
 {
-	return !schema->fact || schema->fact == FACT_SAMPLE || schema->fact == FACT_SWITCH_OUT ||
-	       schema->fact == FACT_SWITCH_IN || schema->fact == FACT_WAKEUP ||
-	       schema->fact == FACT_WAIT_SAMPLE;
+	return !schema->builtin || schema->builtin == BUILTIN_SAMPLE ||
+	       schema->builtin == BUILTIN_SWITCH_OUT || schema->builtin == BUILTIN_SWITCH_IN ||
+	       schema->builtin == BUILTIN_WAKEUP || schema->builtin == BUILTIN_WAIT_SAMPLE;
 }
 
 char *schema_label(const struct schema *schema)
@@ -39,13 +39,13 @@ static void *entry_for(struct map *map, const struct record *record, const char 
 	return map_intern_text(map, map_count(map) < MAX_ENTRIES ? key : "others", size);
 }
 
-static void add_process_fact(struct inventory *inventory, const struct record *record)
+static void add_process_event(struct trace_stats *stats, const struct record *record)
 {
-	if (map_count(&inventory->processes) >= MAX_ENTRIES)
+	if (map_count(&stats->processes) >= MAX_ENTRIES)
 		return;
 	struct process_info *process =
-		map_intern_id(&inventory->processes, record->pid, sizeof(*process));
-	if (record->schema->fact == FACT_PROCESS) {
+		map_intern_id(&stats->processes, record->pid, sizeof(*process));
+	if (record->schema->builtin == BUILTIN_PROCESS) {
 		set_text(&process->name, record, "Name");
 		set_text(&process->command_line, record, "CommandLine");
 	} else {
@@ -57,36 +57,36 @@ static void add_process_fact(struct inventory *inventory, const struct record *r
 	}
 }
 
-static void add_fact(struct inventory *inventory, const struct record *record)
+static void add_builtin(struct trace_stats *stats, const struct record *record)
 {
-	switch (record->schema->fact) {
-	case FACT_SETTING:
-		set_text(entry_for(&inventory->settings, record, "Name", sizeof(char *)), record,
+	switch (record->schema->builtin) {
+	case BUILTIN_SETTING:
+		set_text(entry_for(&stats->settings, record, "Name", sizeof(char *)), record,
 			 "Value");
 		break;
-	case FACT_ENABLED:
-		if (inventory->enabled.len < MAX_ENTRIES)
-			vec_push(&inventory->enabled,
+	case BUILTIN_ENABLED:
+		if (stats->enabled.len < MAX_ENTRIES)
+			vec_push(&stats->enabled,
 				 (struct enabled){ record_text(record, "EnabledBy"),
 						   record_text(record, "Provider"),
 						   record_text(record, "Event"),
 						   record_number(record, "Keywords"),
 						   record_number(record, "Level") });
 		break;
-	case FACT_PROCESS:
-	case FACT_RUNTIME:
-		add_process_fact(inventory, record);
+	case BUILTIN_PROCESS:
+	case BUILTIN_RUNTIME:
+		add_process_event(stats, record);
 		break;
-	case FACT_LOST:
-		*(uint64_t *)entry_for(&inventory->lost, record, "Source", sizeof(uint64_t)) +=
+	case BUILTIN_LOST:
+		*(uint64_t *)entry_for(&stats->lost, record, "Source", sizeof(uint64_t)) +=
 			record_number(record, "Count");
-		inventory->lost_total += record_number(record, "Count");
+		stats->lost_total += record_number(record, "Count");
 		break;
-	case FACT_NOTICE:
-		entry_for(&inventory->notices, record, "Text", 0);
+	case BUILTIN_NOTICE:
+		entry_for(&stats->notices, record, "Text", 0);
 		break;
-	case FACT_STACK_QUALITY:
-		inventory->quality = (struct stack_quality){
+	case BUILTIN_STACK_QUALITY:
+		stats->quality = (struct stack_quality){
 			record_number(record, "Stacks"),
 			record_number(record, "Cut"),
 			record_number(record, "WithGaps"),
@@ -96,39 +96,39 @@ static void add_fact(struct inventory *inventory, const struct record *record)
 			record_number(record, "ManagedUnnamed"),
 		};
 		break;
-	case FACT_END:
-		set_text(&inventory->end_reason, record, "Reason");
+	case BUILTIN_END:
+		set_text(&stats->end_reason, record, "Reason");
 		break;
 	default:
 		break;
 	}
 }
 
-void inventory_add(struct inventory *inventory, const struct record *record)
+void trace_stats_add(struct trace_stats *stats, const struct record *record)
 {
-	inventory->first_time = inventory->first_time ?: record->time;
-	inventory->last_time = record->time;
+	stats->first_time = stats->first_time ?: record->time;
+	stats->last_time = record->time;
 	if (!schema_is_event(record->schema)) {
-		add_fact(inventory, record);
+		add_builtin(stats, record);
 		return;
 	}
-	struct event_count *entry = vec_slot(&inventory->events, record->schema->index);
+	struct event_count *entry = vec_slot(&stats->events, record->schema->index);
 	entry->schema = record->schema;
 	entry->count++;
-	inventory->event_total++;
-	inventory->late += record->true_time != 0;
+	stats->event_total++;
+	stats->late += record->true_time != 0;
 }
 
-uint64_t inventory_count(const struct inventory *inventory, enum fact fact)
+uint64_t trace_stats_count(const struct trace_stats *stats, enum builtin_event builtin)
 {
-	return fact < inventory->events.len ? inventory->events.at[fact].count : 0;
+	return builtin < stats->events.len ? stats->events.at[builtin].count : 0;
 }
 
-void inventory_deinit(struct inventory *inventory)
+void trace_stats_deinit(struct trace_stats *stats)
 {
-	map_each(char *, value, &inventory->settings)
+	map_each(char *, value, &stats->settings)
 		free(*value);
-	map_each(struct process_info, process, &inventory->processes) {
+	map_each(struct process_info, process, &stats->processes) {
 		free(process->name);
 		free(process->command_line);
 		free(process->runtime_version);
@@ -137,16 +137,16 @@ void inventory_deinit(struct inventory *inventory)
 		free(process->service);
 		free(process->container);
 	}
-	vec_each(enabled, &inventory->enabled) {
+	vec_each(enabled, &stats->enabled) {
 		free(enabled->by);
 		free(enabled->provider);
 		free(enabled->event);
 	}
-	map_clear(&inventory->lost);
-	map_clear(&inventory->settings);
-	map_clear(&inventory->notices);
-	map_clear(&inventory->processes);
-	vec_free(&inventory->enabled);
-	vec_free(&inventory->events);
-	free(inventory->end_reason);
+	map_clear(&stats->lost);
+	map_clear(&stats->settings);
+	map_clear(&stats->notices);
+	map_clear(&stats->processes);
+	vec_free(&stats->enabled);
+	vec_free(&stats->events);
+	free(stats->end_reason);
 }

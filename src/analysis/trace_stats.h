@@ -22,7 +22,7 @@ struct process_info {
 };
 
 /* Starts out zeroed. */
-struct inventory {
+struct trace_stats {
 	uint64_t first_time, last_time;
 	VEC(struct event_count) events; /* by schema index */
 	uint64_t event_total, lost_total, late;
@@ -35,9 +35,9 @@ struct inventory {
 	char *end_reason; /* NULL if the recorder was killed */
 };
 
-void inventory_add(struct inventory *inventory, const struct record *record);
-void inventory_deinit(struct inventory *inventory);
-uint64_t inventory_count(const struct inventory *inventory, enum fact fact);
+void trace_stats_add(struct trace_stats *stats, const struct record *record);
+void trace_stats_deinit(struct trace_stats *stats);
+uint64_t trace_stats_count(const struct trace_stats *stats, enum builtin_event builtin);
 /* False for the facts that only describe the recording, such as its settings. */
 bool schema_is_event(const struct schema *schema);
 /* "Provider/Event". The caller frees it. */

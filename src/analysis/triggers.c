@@ -53,7 +53,7 @@ static struct error *parse_value(struct trigger *trigger, const char *value)
 	case TRIGGER_CPU:
 		return parse_cpu(trigger, value);
 	case TRIGGER_EVENT:
-		return matcher_parse(&trigger->matcher, value);
+		return event_filter_parse(&trigger->event_filter, value);
 	default:
 		return *value ? error_with(STATUS_ARGUMENT, "it takes no value") : NULL;
 	}
@@ -154,7 +154,7 @@ static void see_exception(const struct triggers *t, const struct trigger *trigge
 			  const struct record *record)
 {
 	auto_free char *raw = record_text(record, "ExceptionType");
-	auto_free char *type = managed_type_name(raw);
+	auto_free char *type = clr_type_name(raw);
 	auto_free char *in_any_namespace = xasprintf("*.%s", trigger->pattern);
 	struct stretch where = stretch_at(record);
 
@@ -167,7 +167,7 @@ static void see_exception(const struct triggers *t, const struct trigger *trigge
 static void see(struct triggers *t, struct trigger *trigger, const struct record *record)
 {
 	enum clr_event id = clr_event_of(record->schema);
-	enum fact fact = record->schema->fact;
+	enum builtin_event builtin = record->schema->builtin;
 
 	if (trigger->kind == TRIGGER_GC_PAUSE) {
 		follow_stretch(t, trigger, record,
@@ -176,18 +176,19 @@ static void see(struct triggers *t, struct trigger *trigger, const struct record
 			       id == CLR_GC_RESTART_BEGIN);
 	} else if (trigger->kind == TRIGGER_LOCK_WAIT) {
 		follow_stretch(t, trigger, record, id == CLR_CONTENTION_START,
-			       id == CLR_CONTENTION_STOP || fact == FACT_THREAD_EXIT);
+			       id == CLR_CONTENTION_STOP || builtin == BUILTIN_THREAD_EXIT);
 	} else if (trigger->kind == TRIGGER_EXCEPTION && id == CLR_EXCEPTION) {
 		see_exception(t, trigger, record);
-	} else if (trigger->kind == TRIGGER_CPU && fact == FACT_SAMPLE) {
+	} else if (trigger->kind == TRIGGER_CPU && builtin == BUILTIN_SAMPLE) {
 		struct stretch *s = map_intern_id(&trigger->watched, record->pid, sizeof(*s));
 		s->pid = record->pid;
 		s->cpu_ns += record_number(record, "PeriodNs");
-	} else if (trigger->kind == TRIGGER_EVENT && matcher_matches(&trigger->matcher, record)) {
+	} else if (trigger->kind == TRIGGER_EVENT &&
+		   event_filter_matches(&trigger->event_filter, record)) {
 		auto_free char *label = schema_label(record->schema);
 		struct stretch where = stretch_at(record);
 		fire(t, record->time, xasprintf("wrote %s", label), &where);
-	} else if (trigger->kind == TRIGGER_EXIT && fact == FACT_PROCESS_EXIT &&
+	} else if (trigger->kind == TRIGGER_EXIT && builtin == BUILTIN_PROCESS_EXIT &&
 		   map_find_id(&t->runtimes, record->pid)) {
 		fire(t, record->time, xstrdup("ended"), &(struct stretch){ .pid = record->pid });
 	}
@@ -197,7 +198,7 @@ static void see(struct triggers *t, struct trigger *trigger, const struct record
 static void forget_stretches(struct trigger *trigger, const struct record *record)
 {
 	auto_free char *source = record_text(record, "Source");
-	bool is_loss = record->schema->fact == FACT_LOST;
+	bool is_loss = record->schema->builtin == BUILTIN_LOST;
 
 	if (is_loss && (trigger->kind == TRIGGER_CPU || !strstr(source, " events")))
 		return;
@@ -209,16 +210,16 @@ static void forget_stretches(struct trigger *trigger, const struct record *recor
 
 void triggers_see(struct triggers *t, const struct record *record)
 {
-	enum fact fact = record->schema->fact;
+	enum builtin_event builtin = record->schema->builtin;
 
 	vec_each(trigger, &t->list) {
 		see(t, trigger, record);
-		if (fact == FACT_PROCESS_EXIT || fact == FACT_LOST)
+		if (builtin == BUILTIN_PROCESS_EXIT || builtin == BUILTIN_LOST)
 			forget_stretches(trigger, record);
 	}
-	if (fact == FACT_RUNTIME || fact == FACT_PROCESS_EXIT) {
+	if (builtin == BUILTIN_RUNTIME || builtin == BUILTIN_PROCESS_EXIT) {
 		void *entry = map_intern_id(&t->runtimes, record->pid, 0);
-		if (fact == FACT_PROCESS_EXIT)
+		if (builtin == BUILTIN_PROCESS_EXIT)
 			map_remove(&t->runtimes, entry);
 	}
 }
@@ -266,7 +267,7 @@ void triggers_deinit(struct triggers *t)
 {
 	vec_each(trigger, &t->list) {
 		free(trigger->pattern);
-		matcher_deinit(&trigger->matcher);
+		event_filter_deinit(&trigger->event_filter);
 		map_clear(&trigger->watched);
 	}
 	vec_free(&t->list);

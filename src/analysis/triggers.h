@@ -18,7 +18,7 @@ struct trigger {
 	uint64_t duration;
 	double percent; /* of one CPU */
 	char *pattern;	/* for an exception's type */
-	struct matcher matcher;
+	struct event_filter event_filter;
 	struct map watched; /* waits by thread, pauses and loads by process */
 	uint64_t bucket_start;
 };

@@ -147,22 +147,22 @@ static uint8_t find_role(const struct frame *frame)
 	return match(name, kernel_patterns, ARRAY_SIZE(kernel_patterns), true);
 }
 
-static uint8_t role_of(struct reasons *reasons, const struct frame *frame)
+static uint8_t role_of(struct frame_roles *roles, const struct frame *frame)
 {
-	uint8_t *role = vec_slot(&reasons->roles, frame->index);
+	uint8_t *role = vec_slot(&roles->roles, frame->index);
 
 	return *role = *role ?: find_role(frame);
 }
 
 /* ROLE_UNSEEN if the stack has no kernel frames with names. */
-static uint8_t kernel_role(struct reasons *reasons, struct stack stack)
+static uint8_t kernel_role(struct frame_roles *roles, struct stack stack)
 {
 	uint8_t found = ROLE_UNSEEN;
 
 	for (uint32_t i = 0; i < stack.depth && stack.frames[i]->module->kind == MODULE_KERNEL;
 	     i++) {
 		if (stack.frames[i]->name && (found == ROLE_UNSEEN || found == ROLE_NONE))
-			found = role_of(reasons, stack.frames[i]);
+			found = role_of(roles, stack.frames[i]);
 	}
 	return found;
 }
@@ -171,11 +171,11 @@ static uint8_t kernel_role(struct reasons *reasons, struct stack stack)
  * Walks outwards through the means of waiting. The outermost of them is what the program asked for:
  * a lock that waits on an event is a lock, and a wait that sleeps between spins is a wait.
  */
-static void read_managed(struct reasons *reasons, struct stack stack, struct reading *r)
+static void read_managed(struct frame_roles *roles, struct stack stack, struct stack_reason *r)
 {
 	for (uint32_t i = r->innermost_managed;
 	     i < stack.depth && stack.frames[i]->module->kind == MODULE_MANAGED; i++) {
-		uint8_t role = role_of(reasons, stack.frames[i]);
+		uint8_t role = role_of(roles, stack.frames[i]);
 		r->caller = i;
 		r->for_task |= role == ROLE_TASK_WAIT;
 		if (role == ROLE_NONE)
@@ -187,12 +187,12 @@ static void read_managed(struct reasons *reasons, struct stack stack, struct rea
 	}
 }
 
-static enum state read_native(struct reasons *reasons, struct stack stack, uint32_t end)
+static enum state read_native(struct frame_roles *roles, struct stack stack, uint32_t end)
 {
 	for (uint32_t i = 0; i < end; i++) {
 		uint8_t role = stack.frames[i]->module->kind == MODULE_KERNEL ?
 				       ROLE_NONE :
-				       role_of(reasons, stack.frames[i]);
+				       role_of(roles, stack.frames[i]);
 		/* A pool thread is parked only if nothing but the wait lies above its loop. */
 		if (role != ROLE_NONE &&
 		    (role != STATE_IDLE || (i && stack.frames[i - 1]->name &&
@@ -213,11 +213,12 @@ static const struct frame *find_site(struct stack stack, uint32_t top, uint32_t 
 	return NULL;
 }
 
-struct reading reasons_read(struct reasons *reasons, struct stack stack, const char *thread_name)
+struct stack_reason wait_reason_of(struct frame_roles *roles, struct stack stack,
+				   const char *thread_name)
 {
-	uint8_t kernel = kernel_role(reasons, stack);
-	struct reading r = { .reason = STATE_OTHER,
-			     .in_futex = kernel == ROLE_FUTEX || kernel == ROLE_UNSEEN };
+	uint8_t kernel = kernel_role(roles, stack);
+	struct stack_reason r = { .reason = STATE_OTHER,
+				  .in_futex = kernel == ROLE_FUTEX || kernel == ROLE_UNSEEN };
 	bool managed = false, in_runtime = false;
 	uint32_t i = 0;
 
@@ -230,18 +231,18 @@ struct reading reasons_read(struct reasons *reasons, struct stack stack, const c
 	if (managed) {
 		r.innermost_managed = i;
 		r.entry = i && !stack.frames[i - 1]->name ? stack.frames[i - 1] : NULL;
-		read_managed(reasons, stack, &r);
+		read_managed(roles, stack, &r);
 	}
 	if (kernel ==
 	    ROLE_NONE) /* a page fault, say: whatever the code was about to do, it is not that */
-		return (struct reading){ STATE_OTHER, .innermost_managed = r.innermost_managed,
-					 .caller = r.caller };
+		return (struct stack_reason){ STATE_OTHER, .innermost_managed = r.innermost_managed,
+					      .caller = r.caller };
 	/* The runtime sleeps like this only on the GC's spin locks, and to suspend threads. */
 	if (kernel == STATE_SLEEP && managed && r.site &&
 	    text_starts(r.site->module->name, "libcoreclr"))
 		r.reason = STATE_GC;
 	if (r.reason == STATE_OTHER) {
-		r.reason = read_native(reasons, stack, i);
+		r.reason = read_native(roles, stack, i);
 		r.native_lock = r.reason == STATE_LOCK;
 	}
 	r.explicit = r.reason != STATE_OTHER;
@@ -261,9 +262,9 @@ struct reading reasons_read(struct reasons *reasons, struct stack stack, const c
 	return r;
 }
 
-void reasons_deinit(struct reasons *reasons)
+void frame_roles_deinit(struct frame_roles *roles)
 {
-	vec_free(&reasons->roles);
+	vec_free(&roles->roles);
 }
 
 bool frame_is_own_code(const struct frame *frame)

@@ -21,7 +21,7 @@ enum state {
 
 const char *state_name(enum state state);
 
-struct reading {
+struct stack_reason {
 	enum state reason;
 	bool explicit; /* the code asked for this wait, so a GC at the same time is a coincidence */
 	bool in_futex; /* or the kernel's frames are not known */
@@ -34,12 +34,13 @@ struct reading {
 };
 
 /* Remembers what each frame means. It starts out zeroed. */
-struct reasons {
+struct frame_roles {
 	VEC(uint8_t) roles; /* by frame index */
 };
 
-struct reading reasons_read(struct reasons *reasons, struct stack stack, const char *thread_name);
-void reasons_deinit(struct reasons *reasons);
+struct stack_reason wait_reason_of(struct frame_roles *roles, struct stack stack,
+				   const char *thread_name);
+void frame_roles_deinit(struct frame_roles *roles);
 
 /* The innermost frame outside .NET's own libraries; else the innermost managed one; else 0. */
 uint32_t stack_own_code(struct stack stack);

@@ -47,13 +47,13 @@ static void forget_thread(struct process *process, struct thread *thread)
 	map_remove(&process->threads, thread);
 }
 
-static void set_paused(struct backdrop *b, struct process *process, bool paused)
+static void set_paused(struct checkpoint *b, struct process *process, bool paused)
 {
 	b->pauses += paused - process->paused;
 	process->paused = paused;
 }
 
-static void forget_process(struct backdrop *b, struct process *process)
+static void forget_process(struct checkpoint *b, struct process *process)
 {
 	set_paused(b, process, false);
 	map_each(struct thread, thread, &process->threads)
@@ -71,9 +71,9 @@ static void open_wait(struct open_wait *wait, const struct record *record)
 
 static void add_thread_record(struct process *process, const struct record *record)
 {
-	enum fact fact = record->schema->fact;
+	enum builtin_event builtin = record->schema->builtin;
 	enum clr_event id = clr_event_of(record->schema);
-	bool names = fact == FACT_THREAD_START || fact == FACT_THREAD_NAME;
+	bool names = builtin == BUILTIN_THREAD_START || builtin == BUILTIN_THREAD_NAME;
 	struct thread *thread =
 		names && map_count(&process->threads) < MAX_THREADS ?
 			map_intern_id(&process->threads, record->tid, sizeof(*thread)) :
@@ -84,12 +84,12 @@ static void add_thread_record(struct process *process, const struct record *reco
 	if (names) {
 		free(thread->name);
 		thread->name = record_text(record, "Name");
-	} else if (fact == FACT_THREAD_EXIT) {
+	} else if (builtin == BUILTIN_THREAD_EXIT) {
 		forget_thread(process, thread);
-	} else if (fact == FACT_ALREADY_WAITING ||
-		   (fact == FACT_SWITCH_OUT && !cursor_peek(record_payload(record), 0, 1))) {
+	} else if (builtin == BUILTIN_ALREADY_WAITING ||
+		   (builtin == BUILTIN_SWITCH_OUT && !cursor_peek(record_payload(record), 0, 1))) {
 		open_wait(&thread->blocked, record);
-	} else if (fact == FACT_SWITCH_IN || fact == FACT_WAKEUP) {
+	} else if (builtin == BUILTIN_SWITCH_IN || builtin == BUILTIN_WAKEUP) {
 		thread->blocked.since = 0;
 	} else if (id == CLR_CONTENTION_START || id == CLR_WAIT_START) {
 		open_wait(id == CLR_WAIT_START ? &thread->wait : &thread->lock, record);
@@ -101,26 +101,29 @@ static void add_thread_record(struct process *process, const struct record *reco
 	}
 }
 
-void backdrop_add(struct backdrop *b, const struct record *record, bool at_start)
+void checkpoint_add(struct checkpoint *b, const struct record *record, bool at_start)
 {
-	enum fact fact = record->schema->fact;
+	enum builtin_event builtin = record->schema->builtin;
 	enum clr_event id = clr_event_of(record->schema);
 
-	if ((!fact && !id) || fact == FACT_SAMPLE)
+	if ((!builtin && !id) || builtin == BUILTIN_SAMPLE)
 		return;
-	if (fact == FACT_SETTING || fact == FACT_ENABLED || (fact == FACT_NOTICE && at_start)) {
+	if (builtin == BUILTIN_SETTING || builtin == BUILTIN_ENABLED ||
+	    (builtin == BUILTIN_NOTICE && at_start)) {
 		if (b->settings.len < MAX_SETTINGS)
 			vec_push(&b->settings, copy_of(record));
 		return;
 	}
 	struct process *process =
-		fact == FACT_PROCESS ? map_intern_id(&b->processes, record->pid, sizeof(*process)) :
-				       map_find_id(&b->processes, record->pid);
+		builtin == BUILTIN_PROCESS ?
+			map_intern_id(&b->processes, record->pid, sizeof(*process)) :
+			map_find_id(&b->processes, record->pid);
 	if (!process)
 		return;
-	if (fact == FACT_PROCESS || fact == FACT_RUNTIME)
-		keep(fact == FACT_PROCESS ? &process->description : &process->runtime, record);
-	else if (fact == FACT_PROCESS_EXIT)
+	if (builtin == BUILTIN_PROCESS || builtin == BUILTIN_RUNTIME)
+		keep(builtin == BUILTIN_PROCESS ? &process->description : &process->runtime,
+		     record);
+	else if (builtin == BUILTIN_PROCESS_EXIT)
 		forget_process(b, process);
 	else if (id == CLR_GC_SUSPEND_BEGIN || id == CLR_GC_RESTART_END)
 		set_paused(b, process, id == CLR_GC_SUSPEND_BEGIN);
@@ -129,7 +132,7 @@ void backdrop_add(struct backdrop *b, const struct record *record, bool at_start
 }
 
 struct replay {
-	struct backdrop *backdrop;
+	struct checkpoint *checkpoint;
 	uint64_t time;
 	struct sink *sink;
 	size_t *count;
@@ -147,17 +150,17 @@ static struct error *tell_of_thread(const struct replay *r, uint32_t pid,
 				    const struct thread *thread)
 {
 	const struct open_wait *waits[] = { &thread->blocked, &thread->lock, &thread->wait };
-	struct buf *payload = &r->backdrop->payload;
+	struct buf *payload = &r->checkpoint->payload;
 	uint32_t tid = map_key_id(thread);
 
-	TRY(tell(r,
-		 fact_record(FACT_THREAD_NAME, 0, pid, tid, payload, VALUES(TEXT(thread->name)))));
+	TRY(tell(r, builtin_record(BUILTIN_THREAD_NAME, 0, pid, tid, payload,
+				   VALUES(TEXT(thread->name)))));
 	for (size_t i = 0; i < ARRAY_SIZE(waits); i++) {
 		if (!waits[i]->since)
 			continue;
-		struct record record = fact_record(
-			waits[i] == &thread->blocked ? FACT_ALREADY_WAITING : FACT_OPEN_WAIT, 0,
-			pid, tid, payload,
+		struct record record = builtin_record(
+			waits[i] == &thread->blocked ? BUILTIN_ALREADY_WAITING : BUILTIN_OPEN_WAIT,
+			0, pid, tid, payload,
 			VALUES(NUMBER(waits[i] == &thread->lock), NUMBER(waits[i]->owner),
 			       NUMBER(r->time - waits[i]->since)));
 		record.stack = stack_of(&waits[i]->stack);
@@ -166,7 +169,8 @@ static struct error *tell_of_thread(const struct replay *r, uint32_t pid,
 	return NULL;
 }
 
-struct error *backdrop_replay(struct backdrop *b, uint64_t time, struct sink *sink, size_t *count)
+struct error *checkpoint_write(struct checkpoint *b, uint64_t time, struct sink *sink,
+			       size_t *count)
 {
 	const struct replay r = { b, time, sink, count };
 
@@ -182,7 +186,7 @@ struct error *backdrop_replay(struct backdrop *b, uint64_t time, struct sink *si
 	return NULL;
 }
 
-void backdrop_deinit(struct backdrop *b)
+void checkpoint_deinit(struct checkpoint *b)
 {
 	vec_each(setting, &b->settings)
 		free(*setting);

@@ -9,7 +9,7 @@
 typedef VEC(struct record *) record_list;
 
 /* Starts out zeroed. */
-struct backdrop {
+struct checkpoint {
 	record_list settings;
 	struct map processes;
 	size_t pauses; /* GC pauses that are open */
@@ -17,8 +17,8 @@ struct backdrop {
 };
 
 /* `at_start` says that the record is from the first moment of the recording. */
-void backdrop_add(struct backdrop *backdrop, const struct record *record, bool at_start);
+void checkpoint_add(struct checkpoint *checkpoint, const struct record *record, bool at_start);
 /* Tells it all to `sink`, in facts that count as no event. Adds their number to `*count`. */
-struct error *backdrop_replay(struct backdrop *backdrop, uint64_t time, struct sink *sink,
-			      size_t *count);
-void backdrop_deinit(struct backdrop *backdrop);
+struct error *checkpoint_write(struct checkpoint *checkpoint, uint64_t time, struct sink *sink,
+			       size_t *count);
+void checkpoint_deinit(struct checkpoint *checkpoint);

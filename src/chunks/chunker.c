@@ -6,23 +6,23 @@
 
 #define LONGEST_DELAY SECOND
 
-static struct error *open_part(struct series *s)
+static struct error *open_chunk(struct chunker *s)
 {
 	s->quality = (struct stack_quality){ 0 };
 	s->opening_records = s->due_since = 0;
 	s->has_events = false;
 	TRY(s->ops->open(s, &s->current));
-	TRY(s->current->begin(s->current, &s->part));
-	return backdrop_replay(&s->backdrop, s->part.start, s->current, &s->opening_records);
+	TRY(s->current->begin(s->current, &s->chunk));
+	return checkpoint_write(&s->checkpoint, s->chunk.start, s->current, &s->opening_records);
 }
 
-static struct error *close_part(struct series *s, uint64_t time, const char *reason)
+static struct error *close_chunk(struct chunker *s, uint64_t time, const char *reason)
 {
 	struct sink *sink = s->current;
 	struct record record = stack_quality_record(&s->quality, time, &s->payload);
 
 	TRY(sink->record(sink, &record));
-	record = fact_record(FACT_END, time, 0, 0, &s->payload, VALUES(TEXT(reason)));
+	record = builtin_record(BUILTIN_END, time, 0, 0, &s->payload, VALUES(TEXT(reason)));
 	TRY(sink->record(sink, &record));
 	if (sink->flush)
 		TRY(sink->flush(sink));
@@ -30,69 +30,69 @@ static struct error *close_part(struct series *s, uint64_t time, const char *rea
 	return s->ops->close(s);
 }
 
-struct error *series_cut(struct series *s, uint64_t time)
+struct error *chunker_cut(struct chunker *s, uint64_t time)
 {
-	TRY(close_part(s, time, "the next part began"));
-	s->part.start = time;
+	TRY(close_chunk(s, time, "the next part began"));
+	s->chunk.start = time;
 	/* Over weeks, the two clocks drift apart. */
-	s->part.start_utc = clock_read(CLOCK_REALTIME) - (clock_now() - time);
-	return open_part(s);
+	s->chunk.start_utc = clock_read(CLOCK_REALTIME) - (clock_now() - time);
+	return open_chunk(s);
 }
 
 static struct error *on_advance(struct sink *sink, uint64_t time)
 {
-	struct series *s = container_of(sink, struct series, sink);
+	struct chunker *s = container_of(sink, struct chunker, sink);
 
-	if (time == s->part.start || !s->ops->is_due(s, time))
+	if (time == s->chunk.start || !s->ops->is_due(s, time))
 		return NULL;
 	s->due_since = s->due_since ?: time;
-	return !s->backdrop.pauses || time - s->due_since > LONGEST_DELAY ? series_cut(s, time) :
-									    NULL;
+	return !s->checkpoint.pauses || time - s->due_since > LONGEST_DELAY ? chunker_cut(s, time) :
+									      NULL;
 }
 
 static struct error *on_record(struct sink *sink, const struct record *record)
 {
-	struct series *s = container_of(sink, struct series, sink);
+	struct chunker *s = container_of(sink, struct chunker, sink);
 
-	if (record->schema->fact == FACT_STACK_QUALITY)
+	if (record->schema->builtin == BUILTIN_STACK_QUALITY)
 		return NULL;
-	if (record->schema->fact == FACT_END) {
+	if (record->schema->builtin == BUILTIN_END) {
 		auto_free char *reason = record_text(record, "Reason");
-		return close_part(s, record->time, reason);
+		return close_chunk(s, record->time, reason);
 	}
 	if (schema_is_event(record->schema)) {
 		TRY(on_advance(sink, record->time));
 		s->has_events = true;
 	}
-	backdrop_add(&s->backdrop, record, record->time == s->start);
+	checkpoint_add(&s->checkpoint, record, record->time == s->start);
 	stack_quality_add(&s->quality, s->frames, record->stack);
 	return s->current->record(s->current, record);
 }
 
 static struct error *on_begin(struct sink *sink, const struct trace_info *info)
 {
-	struct series *s = container_of(sink, struct series, sink);
+	struct chunker *s = container_of(sink, struct chunker, sink);
 
-	s->part = *info;
+	s->chunk = *info;
 	s->start = info->start;
-	return open_part(s);
+	return open_chunk(s);
 }
 
 static struct error *on_flush(struct sink *sink)
 {
-	struct sink *current = container_of(sink, struct series, sink)->current;
+	struct sink *current = container_of(sink, struct chunker, sink)->current;
 	return current && current->flush ? current->flush(current) : NULL;
 }
 
-void series_init(struct series *s, const struct series_ops *ops, const struct frames *frames)
+void chunker_init(struct chunker *s, const struct chunker_ops *ops, const struct frames *frames)
 {
-	*s = (struct series){ { on_begin, on_record, on_flush, on_advance },
-			      ops,
-			      .frames = frames };
+	*s = (struct chunker){ { on_begin, on_record, on_flush, on_advance },
+			       ops,
+			       .frames = frames };
 }
 
-void series_deinit(struct series *s)
+void chunker_deinit(struct chunker *s)
 {
-	backdrop_deinit(&s->backdrop);
+	checkpoint_deinit(&s->checkpoint);
 	vec_free(&s->payload);
 }

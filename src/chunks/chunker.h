@@ -8,25 +8,25 @@
 
 #include "chunks/checkpoint.h"
 
-struct series;
+struct chunker;
 
-struct series_ops {
-	struct error *(*open)(struct series *series, struct sink **ret);
+struct chunker_ops {
+	struct error *(*open)(struct chunker *chunker, struct sink **ret);
 	/* The part has had its ending, and has been flushed. */
-	struct error *(*close)(struct series *series);
+	struct error *(*close)(struct chunker *chunker);
 	/* Whether the part that began at `series->part.start` should end at `time`. */
-	bool (*is_due)(struct series *series, uint64_t time);
+	bool (*is_due)(struct chunker *chunker, uint64_t time);
 };
 
 /* Embed it in the consumer's own struct. */
-struct series {
+struct chunker {
 	struct sink sink;
-	const struct series_ops *ops;
+	const struct chunker_ops *ops;
 	const struct frames *frames;
-	struct backdrop backdrop;
+	struct checkpoint checkpoint;
 	struct sink *current; /* NULL after the last part */
 	uint64_t start;	      /* of the recording */
-	struct trace_info part;
+	struct trace_info chunk;
 	size_t opening_records; /* how many the part's backdrop took */
 	bool has_events;
 	uint64_t due_since;
@@ -34,7 +34,8 @@ struct series {
 	struct buf payload;
 };
 
-void series_init(struct series *series, const struct series_ops *ops, const struct frames *frames);
+void chunker_init(struct chunker *chunker, const struct chunker_ops *ops,
+		  const struct frames *frames);
 /* Ends the part now, and begins the next. */
-struct error *series_cut(struct series *series, uint64_t time);
-void series_deinit(struct series *series);
+struct error *chunker_cut(struct chunker *chunker, uint64_t time);
+void chunker_deinit(struct chunker *chunker);

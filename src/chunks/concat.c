@@ -4,7 +4,7 @@
 #include "nettrace/writer.h"
 #include "trace/builtin_events.h"
 
-struct splice {
+struct concat {
 	struct sink sink;
 	struct sink *writer;
 	struct tables tables;
@@ -15,7 +15,7 @@ struct splice {
 
 static struct error *on_begin(struct sink *sink, const struct trace_info *info)
 {
-	struct splice *s = container_of(sink, struct splice, sink);
+	struct concat *s = container_of(sink, struct concat, sink);
 	bool first = !s->begun;
 
 	s->begun = true;
@@ -24,49 +24,51 @@ static struct error *on_begin(struct sink *sink, const struct trace_info *info)
 
 static struct error *on_record(struct sink *sink, const struct record *record)
 {
-	struct splice *s = container_of(sink, struct splice, sink);
+	struct concat *s = container_of(sink, struct concat, sink);
 
 	if (s->to_skip) {
 		s->to_skip--;
 		return NULL;
 	}
-	if (record->schema->fact == FACT_STACK_QUALITY || record->schema->fact == FACT_END)
+	if (record->schema->builtin == BUILTIN_STACK_QUALITY ||
+	    record->schema->builtin == BUILTIN_END)
 		return NULL;
 	stack_quality_add(&s->quality, &s->tables.frames, record->stack);
 	return s->writer->record(s->writer, record);
 }
 
-static struct error *join(struct splice *s, const part_list *parts, const char *note)
+static struct error *join(struct concat *s, const chunk_list *chunks, const char *note)
 {
 	auto_vec struct buf payload = { 0 };
 	uint64_t end = 0;
 
-	vec_each(part, parts) {
-		auto_free char *path = xasprintf("/proc/self/fd/%d", part->fd);
+	vec_each(chunk, chunks) {
+		auto_free char *path = xasprintf("/proc/self/fd/%d", chunk->fd);
 		bool cut;
-		s->to_skip = s->begun ? part->opening_records : 0;
-		end = part->end;
+		s->to_skip = s->begun ? chunk->opening_records : 0;
+		end = chunk->end;
 		TRY(load_trace(&(struct load_config){ path, &s->tables, &(directory_list){ 0 },
 						      &s->sink, NULL },
 			       &cut));
 	}
-	struct record record = fact_record(FACT_NOTICE, end, 0, 0, &payload, VALUES(TEXT(note)));
+	struct record record =
+		builtin_record(BUILTIN_NOTICE, end, 0, 0, &payload, VALUES(TEXT(note)));
 	TRY(s->writer->record(s->writer, &record));
 	record = stack_quality_record(&s->quality, end, &payload);
 	TRY(s->writer->record(s->writer, &record));
-	record = fact_record(FACT_END, end, 0, 0, &payload,
-			     VALUES(TEXT("the flight recorder wrote it")));
+	record = builtin_record(BUILTIN_END, end, 0, 0, &payload,
+				VALUES(TEXT("the flight recorder wrote it")));
 	TRY(s->writer->record(s->writer, &record));
 	return s->writer->flush(s->writer);
 }
 
-struct error *splice_parts(const part_list *parts, const char *note, struct output *output)
+struct error *concat_chunks(const chunk_list *chunks, const char *note, struct output *output)
 {
-	struct splice s = { { .begin = on_begin, .record = on_record },
+	struct concat s = { { .begin = on_begin, .record = on_record },
 			    .writer = nettrace_writer_new(output, false) };
 
 	tables_init(&s.tables);
-	struct error *err = join(&s, parts, note);
+	struct error *err = join(&s, chunks, note);
 	nettrace_writer_free(s.writer);
 	tables_deinit(&s.tables);
 	return err;

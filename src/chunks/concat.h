@@ -3,13 +3,13 @@
 
 #include "base/output.h"
 
-struct part {
+struct chunk {
 	int fd; /* of its NetTrace file */
 	uint64_t start, end, size;
 	size_t opening_records;
 };
 
-typedef VEC(struct part) part_list;
+typedef VEC(struct chunk) chunk_list;
 
 /* `note` says why the trace was written. This shares nothing, so any thread can do it. */
-struct error *splice_parts(const part_list *parts, const char *note, struct output *output);
+struct error *concat_chunks(const chunk_list *chunks, const char *note, struct output *output);

@@ -7,12 +7,12 @@
 
 #define MAX_NUMBER 999999999999UL
 
-static char *path_of(const struct numbered_files *files, uint64_t number)
+static char *path_of(const struct file_sequence *files, uint64_t number)
 {
 	return xasprintf("%s.%04lu%s", files->stem, number, files->extension);
 }
 
-static void find_earlier(struct numbered_files *files)
+static void find_earlier(struct file_sequence *files)
 {
 	const char *name = text_basename(files->stem);
 	auto_free char *directory = xasprintf("%.*s.", (int)(name - files->stem), files->stem);
@@ -31,22 +31,22 @@ static void find_earlier(struct numbered_files *files)
 	vec_sort(&files->numbers, compare_leading_u64);
 }
 
-struct error *numbered_init(struct numbered_files *files, const char *path, uint64_t keep)
+struct error *file_sequence_init(struct file_sequence *files, const char *path, uint64_t keep)
 {
 	const char *name = text_basename(path), *dot = strrchr(name, '.');
 	struct output output;
 
 	dot = dot && dot > name ? dot : name + strlen(name);
-	*files = (struct numbered_files){ xstrndup(path, dot - path), xstrdup(dot), .keep = keep };
+	*files = (struct file_sequence){ xstrndup(path, dot - path), xstrdup(dot), .keep = keep };
 	if (strcmp(path, "-") == 0 || !*name)
 		return error_with(STATUS_ARGUMENT, "numbered files need the name of a file for -o");
 	find_earlier(files);
-	TRY(numbered_open_next(files, &output));
+	TRY(file_sequence_open_next(files, &output));
 	files->numbers.len--;
 	return output_close(&output);
 }
 
-struct error *numbered_open_next(struct numbered_files *files, struct output *output)
+struct error *file_sequence_open_next(struct file_sequence *files, struct output *output)
 {
 	uint64_t number = files->numbers.len ? *vec_last(&files->numbers) : 0;
 	struct stat st;
@@ -60,7 +60,7 @@ struct error *numbered_open_next(struct numbered_files *files, struct output *ou
 	return NULL;
 }
 
-void numbered_prune(struct numbered_files *files)
+void file_sequence_prune(struct file_sequence *files)
 {
 	size_t extra = files->keep ? files->numbers.len - MIN(files->numbers.len, files->keep) : 0;
 
@@ -74,7 +74,7 @@ void numbered_prune(struct numbered_files *files)
 			files->numbers.len * sizeof(uint64_t));
 }
 
-void numbered_deinit(struct numbered_files *files)
+void file_sequence_deinit(struct file_sequence *files)
 {
 	vec_free(&files->numbers);
 	free(files->stem);

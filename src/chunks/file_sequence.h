@@ -7,16 +7,16 @@
 
 #include "base/output.h"
 
-struct numbered_files {
+struct file_sequence {
 	char *stem, *extension;
 	VEC(uint64_t) numbers; /* of those on disk, in order */
 	uint64_t keep;	       /* 0 for all */
 	char *path;	       /* of the latest that was opened */
 };
 
-/* Checks that they can be written. Call numbered_deinit() even if this fails. */
-struct error *numbered_init(struct numbered_files *files, const char *path, uint64_t keep);
-struct error *numbered_open_next(struct numbered_files *files, struct output *output);
+/* Checks that they can be written. Call file_sequence_deinit() even if this fails. */
+struct error *file_sequence_init(struct file_sequence *files, const char *path, uint64_t keep);
+struct error *file_sequence_open_next(struct file_sequence *files, struct output *output);
 /* Removes the oldest, down to `keep`. */
-void numbered_prune(struct numbered_files *files);
-void numbered_deinit(struct numbered_files *files);
+void file_sequence_prune(struct file_sequence *files);
+void file_sequence_deinit(struct file_sequence *files);

@@ -11,25 +11,25 @@
 #include "nettrace/writer.h"
 
 #define MEMORY_LIMIT (128 * MIB)
-#define PARTS_IN_WINDOW 10
-#define SHORTEST_PART (500 * MILLISECOND)
-#define LARGEST_PART (MEMORY_LIMIT / 16)
+#define CHUNKS_IN_WINDOW 10
+#define SHORTEST_CHUNK (500 * MILLISECOND)
+#define LARGEST_CHUNK (MEMORY_LIMIT / 16)
 #define AFTERMATH (2 * SECOND)
 /* For a wait or a pause to end, so that the trace shows what ended it. */
 #define LONGEST_AFTERMATH (10 * SECOND)
 
 struct dump {
-	part_list parts;
+	chunk_list chunks;
 	char *note;
 };
 
-struct flight {
+struct flight_recorder {
 	struct sink sink;
-	struct flight_config config;
-	struct series series;
+	struct flight_recorder_config config;
+	struct chunker chunker;
 	struct output output;
 	struct sink *writer;
-	part_list parts;
+	chunk_list chunks;
 	uint64_t bytes, now, last_exit;
 	_Atomic uint64_t requested_at;
 
@@ -42,29 +42,29 @@ struct flight {
 	bool has_thread;
 	atomic_bool writing;
 	struct dump dump;
-	struct flight_totals totals;
+	struct flight_recorder_totals totals;
 };
 
-static void close_parts(part_list *parts)
+static void close_chunks(chunk_list *chunks)
 {
-	vec_each(part, parts)
-		close_if_open(&part->fd);
-	vec_free(parts);
+	vec_each(chunk, chunks)
+		close_if_open(&chunk->fd);
+	vec_free(chunks);
 }
 
 static void *write_dump(void *context)
 {
-	struct flight *f = context;
-	struct numbered_files *files = f->config.files;
+	struct flight_recorder *f = context;
+	struct file_sequence *files = f->config.files;
 	struct output output;
-	struct error *err = numbered_open_next(files, &output);
+	struct error *err = file_sequence_open_next(files, &output);
 
 	if (!err) {
-		err = splice_parts(&f->dump.parts, f->dump.note, &output);
+		err = concat_chunks(&f->dump.chunks, f->dump.note, &output);
 		err = error_first(err, output_close(&output));
 	}
 	if (!err)
-		numbered_prune(files);
+		file_sequence_prune(files);
 	auto_free char *problem = error_text(err);
 	auto_free char *text =
 		err ? xasprintf("A trace is missing or incomplete: %s. %s", problem, f->dump.note) :
@@ -73,34 +73,34 @@ static void *write_dump(void *context)
 	(err ? f->config.warn : f->config.tell)(text);
 	++*(err ? &f->totals.failed : &f->totals.written);
 	error_free(err);
-	close_parts(&f->dump.parts);
+	close_chunks(&f->dump.chunks);
 	free(f->dump.note);
 	f->writing = false;
 	return NULL;
 }
 
-static void join_writer(struct flight *f)
+static void join_writer(struct flight_recorder *f)
 {
 	if (f->has_thread)
 		pthread_join(f->thread, NULL);
 	f->has_thread = false;
 }
 
-static void start_dump(struct flight *f)
+static void start_dump(struct flight_recorder *f)
 {
 	struct buf note = { 0 };
 
 	join_writer(f);
-	vec_each(part, &f->parts) {
-		if (part->end < f->from)
+	vec_each(chunk, &f->chunks) {
+		if (chunk->end < f->from)
 			continue;
-		vec_push(&f->dump.parts, *part);
-		vec_last(&f->dump.parts)->fd = fcntl(part->fd, F_DUPFD_CLOEXEC, 0);
+		vec_push(&f->dump.chunks, *chunk);
+		vec_last(&f->dump.chunks)->fd = fcntl(chunk->fd, F_DUPFD_CLOEXEC, 0);
 	}
-	uint64_t start = f->dump.parts.len ? f->dump.parts.at->start : f->now;
+	uint64_t start = f->dump.chunks.len ? f->dump.chunks.at->start : f->now;
 	buf_printf(&note, "At %s into this trace, %s.",
 		   format_time(f->fired_at - MIN(f->fired_at, start)).text, f->why);
-	if (start > MAX(f->from, f->series.start))
+	if (start > MAX(f->from, f->chunker.start))
 		buf_printf(&note, " Only this much of the past fitted in %s.",
 			   format_size(MEMORY_LIMIT).text);
 	if (f->ignored_since_last)
@@ -117,7 +117,7 @@ static void start_dump(struct flight *f)
 }
 
 /* Whatever happens while a trace is pending is in that trace. */
-static void ask_for_dump(struct flight *f, uint64_t time, const char *why)
+static void ask_for_dump(struct flight_recorder *f, uint64_t time, const char *why)
 {
 	if (f->why)
 		return;
@@ -129,7 +129,7 @@ static void ask_for_dump(struct flight *f, uint64_t time, const char *why)
 
 static void on_trigger(void *context, uint64_t time, const char *why)
 {
-	struct flight *f = context;
+	struct flight_recorder *f = context;
 
 	if (f->why)
 		return;
@@ -142,50 +142,50 @@ static void on_trigger(void *context, uint64_t time, const char *why)
 	ask_for_dump(f, time, why);
 }
 
-static struct error *open_part(struct series *series, struct sink **ret)
+static struct error *open_chunk(struct chunker *chunker, struct sink **ret)
 {
-	struct flight *f = container_of(series, struct flight, series);
+	struct flight_recorder *f = container_of(chunker, struct flight_recorder, chunker);
 
 	TRY(output_open_memory(&f->output));
 	*ret = f->writer = nettrace_writer_new(&f->output, false);
 	return NULL;
 }
 
-static struct error *close_part(struct series *series)
+static struct error *close_chunk(struct chunker *chunker)
 {
-	struct flight *f = container_of(series, struct flight, series);
+	struct flight_recorder *f = container_of(chunker, struct flight_recorder, chunker);
 	/* A trigger may date from when its wait began. */
 	uint64_t span = f->config.window + triggers_longest(f->config.triggers);
 	uint64_t horizon = f->why ? f->from : f->now - MIN(f->now, span);
 	size_t dropped = 0;
 
-	vec_push(&f->parts, (struct part){ take_fd(&f->output.fd), series->part.start, f->now,
-					   f->output.size, series->opening_records });
+	vec_push(&f->chunks, (struct chunk){ take_fd(&f->output.fd), chunker->chunk.start, f->now,
+					     f->output.size, chunker->opening_records });
 	f->bytes += f->output.size;
-	for (struct part *part = f->parts.at;
-	     dropped + 1 < f->parts.len &&
-	     (part->end < horizon || f->bytes > MEMORY_LIMIT - LARGEST_PART);
-	     part++, dropped++) {
-		f->bytes -= part->size;
-		close_if_open(&part->fd);
+	for (struct chunk *chunk = f->chunks.at;
+	     dropped + 1 < f->chunks.len &&
+	     (chunk->end < horizon || f->bytes > MEMORY_LIMIT - LARGEST_CHUNK);
+	     chunk++, dropped++) {
+		f->bytes -= chunk->size;
+		close_if_open(&chunk->fd);
 	}
-	f->parts.len -= dropped;
-	memmove(f->parts.at, f->parts.at + dropped, f->parts.len * sizeof(*f->parts.at));
+	f->chunks.len -= dropped;
+	memmove(f->chunks.at, f->chunks.at + dropped, f->chunks.len * sizeof(*f->chunks.at));
 	nettrace_writer_free(f->writer);
 	f->writer = NULL;
 	return output_close(&f->output);
 }
 
-static bool is_due(struct series *series, uint64_t time)
+static bool is_due(struct chunker *chunker, uint64_t time)
 {
-	const struct flight *f = container_of(series, struct flight, series);
+	const struct flight_recorder *f = container_of(chunker, struct flight_recorder, chunker);
 
-	return time - series->part.start >=
-		       MAX(f->config.window / PARTS_IN_WINDOW, SHORTEST_PART) ||
-	       nettrace_writer_size(f->writer) >= LARGEST_PART;
+	return time - chunker->chunk.start >=
+		       MAX(f->config.window / CHUNKS_IN_WINDOW, SHORTEST_CHUNK) ||
+	       nettrace_writer_size(f->writer) >= LARGEST_CHUNK;
 }
 
-static void take_request(struct flight *f)
+static void take_request(struct flight_recorder *f)
 {
 	uint64_t time = atomic_exchange(&f->requested_at, 0);
 
@@ -197,7 +197,7 @@ static void take_request(struct flight *f)
 
 static struct error *on_advance(struct sink *sink, uint64_t time)
 {
-	struct flight *f = container_of(sink, struct flight, sink);
+	struct flight_recorder *f = container_of(sink, struct flight_recorder, sink);
 
 	f->now = time;
 	take_request(f);
@@ -206,77 +206,77 @@ static struct error *on_advance(struct sink *sink, uint64_t time)
 	    time < f->fired_at + triggers_longest(f->config.triggers) + LONGEST_AFTERMATH)
 		f->due_at = MAX(f->due_at, time + AFTERMATH / 2);
 	if (!f->why || time < f->due_at || f->writing)
-		return f->series.sink.advance(&f->series.sink, time);
-	TRY(series_cut(&f->series, time));
+		return f->chunker.sink.advance(&f->chunker.sink, time);
+	TRY(chunker_cut(&f->chunker, time));
 	start_dump(f);
 	return NULL;
 }
 
 static struct error *on_record(struct sink *sink, const struct record *record)
 {
-	struct flight *f = container_of(sink, struct flight, sink);
-	enum fact fact = record->schema->fact;
+	struct flight_recorder *f = container_of(sink, struct flight_recorder, sink);
+	enum builtin_event builtin = record->schema->builtin;
 
 	f->now = record->time;
-	f->last_exit = fact == FACT_PROCESS_EXIT ? record->time : f->last_exit;
+	f->last_exit = builtin == BUILTIN_PROCESS_EXIT ? record->time : f->last_exit;
 	triggers_see(f->config.triggers, record);
 	/* No later trace could show the target's end, so this one is never held back. */
-	if (fact == FACT_END && f->config.ends_with_target && f->last_exit &&
+	if (builtin == BUILTIN_END && f->config.ends_with_target && f->last_exit &&
 	    f->now - f->last_exit < AFTERMATH && triggers_have(f->config.triggers, TRIGGER_EXIT))
 		ask_for_dump(f, f->last_exit, "the process ended");
-	if (fact == FACT_END)
+	if (builtin == BUILTIN_END)
 		take_request(f);
-	return f->series.sink.record(&f->series.sink, record);
+	return f->chunker.sink.record(&f->chunker.sink, record);
 }
 
 static struct error *on_begin(struct sink *sink, const struct trace_info *info)
 {
-	struct flight *f = container_of(sink, struct flight, sink);
-	return f->series.sink.begin(&f->series.sink, info);
+	struct flight_recorder *f = container_of(sink, struct flight_recorder, sink);
+	return f->chunker.sink.begin(&f->chunker.sink, info);
 }
 
-struct sink *flight_new(const struct flight_config *config)
+struct sink *flight_recorder_new(const struct flight_recorder_config *config)
 {
-	static const struct series_ops ops = { open_part, close_part, is_due };
-	struct flight *f = xcalloc(1, sizeof(*f));
+	static const struct chunker_ops ops = { open_chunk, close_chunk, is_due };
+	struct flight_recorder *f = xcalloc(1, sizeof(*f));
 
 	f->sink = (struct sink){ on_begin, on_record, .advance = on_advance };
 	f->config = *config;
 	config->triggers->fire = on_trigger;
 	config->triggers->context = f;
-	series_init(&f->series, &ops, config->frames);
+	chunker_init(&f->chunker, &ops, config->frames);
 	return &f->sink;
 }
 
-void flight_request(struct sink *sink)
+void flight_recorder_request(struct sink *sink)
 {
-	container_of(sink, struct flight, sink)->requested_at = clock_now();
+	container_of(sink, struct flight_recorder, sink)->requested_at = clock_now();
 }
 
-uint64_t flight_size(const struct sink *sink)
+uint64_t flight_recorder_size(const struct sink *sink)
 {
-	const struct flight *f = container_of(sink, struct flight, sink);
+	const struct flight_recorder *f = container_of(sink, struct flight_recorder, sink);
 	return f->bytes + (f->writer ? nettrace_writer_size(f->writer) : 0);
 }
 
-struct flight_totals flight_finish(struct sink *sink)
+struct flight_recorder_totals flight_recorder_finish(struct sink *sink)
 {
-	struct flight *f = container_of(sink, struct flight, sink);
+	struct flight_recorder *f = container_of(sink, struct flight_recorder, sink);
 
-	if (f->why && f->parts.len)
+	if (f->why && f->chunks.len)
 		start_dump(f);
 	join_writer(f);
 	return f->totals;
 }
 
-void flight_free(struct sink *sink)
+void flight_recorder_free(struct sink *sink)
 {
-	struct flight *f = container_of(sink, struct flight, sink);
+	struct flight_recorder *f = container_of(sink, struct flight_recorder, sink);
 
 	if (f->writer)
-		error_free(close_part(&f->series));
-	close_parts(&f->parts);
-	series_deinit(&f->series);
+		error_free(close_chunk(&f->chunker));
+	close_chunks(&f->chunks);
+	chunker_deinit(&f->chunker);
 	free(f->why);
 	free(f);
 }

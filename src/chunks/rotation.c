@@ -2,19 +2,19 @@
 
 #include "nettrace/writer.h"
 
-static struct error *open_file(struct series *series, struct sink **ret)
+static struct error *open_file(struct chunker *chunker, struct sink **ret)
 {
-	struct rotation *r = container_of(series, struct rotation, series);
+	struct rotation *r = container_of(chunker, struct rotation, chunker);
 
-	TRY(numbered_open_next(r->files, &r->output));
-	numbered_prune(r->files);
+	TRY(file_sequence_open_next(r->files, &r->output));
+	file_sequence_prune(r->files);
 	*ret = r->writer = nettrace_writer_new(&r->output, false);
 	return NULL;
 }
 
-static struct error *close_file(struct series *series)
+static struct error *close_file(struct chunker *chunker)
 {
-	struct rotation *r = container_of(series, struct rotation, series);
+	struct rotation *r = container_of(chunker, struct rotation, chunker);
 
 	nettrace_writer_free(r->writer);
 	r->writer = NULL;
@@ -25,26 +25,26 @@ static struct error *close_file(struct series *series)
 	return err;
 }
 
-static bool is_due(struct series *series, uint64_t time)
+static bool is_due(struct chunker *chunker, uint64_t time)
 {
-	const struct rotation *r = container_of(series, struct rotation, series);
+	const struct rotation *r = container_of(chunker, struct rotation, chunker);
 
-	return r->duration ? time - series->part.start >= r->duration :
-			     series->has_events && nettrace_writer_size(r->writer) >= r->size;
+	return r->duration ? time - chunker->chunk.start >= r->duration :
+			     chunker->has_events && nettrace_writer_size(r->writer) >= r->size;
 }
 
-void rotation_init(struct rotation *r, struct numbered_files *files, uint64_t size,
+void rotation_init(struct rotation *r, struct file_sequence *files, uint64_t size,
 		   uint64_t duration, const struct frames *frames)
 {
-	static const struct series_ops ops = { open_file, close_file, is_due };
+	static const struct chunker_ops ops = { open_file, close_file, is_due };
 
 	*r = (struct rotation){ .files = files, .size = size, .duration = duration };
-	series_init(&r->series, &ops, frames);
+	chunker_init(&r->chunker, &ops, frames);
 }
 
 void rotation_deinit(struct rotation *r)
 {
 	if (r->writer)
-		error_free(close_file(&r->series));
-	series_deinit(&r->series);
+		error_free(close_file(&r->chunker));
+	chunker_deinit(&r->chunker);
 }

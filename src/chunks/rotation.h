@@ -5,14 +5,14 @@
 #include "chunks/file_sequence.h"
 
 struct rotation {
-	struct series series; /* its sink takes the records */
-	struct numbered_files *files;
+	struct chunker chunker; /* its sink takes the records */
+	struct file_sequence *files;
 	uint64_t size, duration; /* one of them is 0 */
 	struct output output;
 	struct sink *writer;
 	uint64_t finished, finished_bytes;
 };
 
-void rotation_init(struct rotation *rotation, struct numbered_files *files, uint64_t size,
+void rotation_init(struct rotation *rotation, struct file_sequence *files, uint64_t size,
 		   uint64_t duration, const struct frames *frames);
 void rotation_deinit(struct rotation *rotation);

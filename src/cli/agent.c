@@ -14,15 +14,15 @@
 #define BEARER_VARIABLE "DNTRACE_BEARER_TOKEN"
 
 struct agent {
-	struct plan plan;
-	struct scope scope;
+	struct record_config config;
+	struct target_spec spec;
 	struct tables tables;
 	directory_list directories;
 	label_list labels;
 	char *secret;
-	struct backend backend;
-	struct outbox outbox;
-	struct harvest harvest;
+	struct exporter exporter;
+	struct upload_queue uploads;
+	struct aggregator aggregator;
 	int signal_fd;
 };
 
@@ -37,38 +37,39 @@ static struct error *choose_credentials(struct agent *a, const struct arguments 
 	if (basic && bearer && *basic && *bearer)
 		return error_with(STATUS_ARGUMENT, "there are both Basic and Bearer credentials");
 	const char *given = basic && *basic ? basic : bearer && *bearer ? bearer : NULL;
-	a->backend.scheme = !given ? NULL : given == basic ? "Basic" : "Bearer";
-	a->backend.secret_file = from_file ? given : NULL;
-	a->backend.secret = a->secret = given && !from_file ? xstrdup(given) : NULL;
+	a->exporter.scheme = !given ? NULL : given == basic ? "Basic" : "Bearer";
+	a->exporter.secret_file = from_file ? given : NULL;
+	a->exporter.secret = a->secret = given && !from_file ? xstrdup(given) : NULL;
 	/* They are not for a command that we run. */
 	unsetenv(BASIC_VARIABLE);
 	unsetenv(BEARER_VARIABLE);
 	return NULL;
 }
 
-static struct error *choose_backend(struct agent *a, const struct arguments *arguments)
+static struct error *choose_exporter(struct agent *a, const struct arguments *arguments)
 {
-	static const char *const names[] = { [BACKEND_PYROSCOPE] = "pyroscope",
-					     [BACKEND_PARCA] = "parca",
-					     [BACKEND_DIRECTORY] = "output-dir" };
-	struct backend *b = &a->backend;
+	static const char *const names[] = { [EXPORTER_PYROSCOPE] = "pyroscope",
+					     [EXPORTER_PARCA] = "parca",
+					     [EXPORTER_DIRECTORY] = "output-dir" };
+	struct exporter *exporter = &a->exporter;
 	int count = 0;
 
 	for (size_t kind = 0; kind < ARRAY_SIZE(names); kind++) {
 		if (!arguments_get(arguments, names[kind]))
 			continue;
 		count++;
-		b->kind = kind;
-		b->place = arguments_get(arguments, names[kind]);
+		exporter->kind = kind;
+		exporter->place = arguments_get(arguments, names[kind]);
 	}
 	if (count != 1)
 		return error_with(
 			STATUS_ARGUMENT,
 			"give exactly one of --pyroscope URL, --parca URL and --output-dir DIR");
-	b->tenant = arguments_get(arguments, "tenant");
-	b->ca_file = arguments_get(arguments, "ca-file");
-	TRY(arguments_number(arguments, "keep", INT32_MAX, &b->keep));
-	if (arguments_get(arguments, "keep") && (!b->keep || b->kind != BACKEND_DIRECTORY))
+	exporter->tenant = arguments_get(arguments, "tenant");
+	exporter->ca_file = arguments_get(arguments, "ca-file");
+	TRY(arguments_number(arguments, "keep", INT32_MAX, &exporter->keep));
+	if (arguments_get(arguments, "keep") &&
+	    (!exporter->keep || exporter->kind != EXPORTER_DIRECTORY))
 		return error_with(STATUS_ARGUMENT,
 				  "--keep needs a number from 1 up, and --output-dir");
 	return choose_credentials(a, arguments);
@@ -80,20 +81,21 @@ static struct error *parse(struct agent *a, const struct arguments *arguments)
 		   *size = arguments_get(arguments, "queue-size");
 	uint64_t limit = DEFAULT_QUEUE_SIZE;
 
-	TRY(choose_backend(a, arguments));
-	TRY(make_plan(arguments, VERB, DEFAULT_PROFILES, &a->plan));
+	TRY(choose_exporter(a, arguments));
+	TRY(make_record_config(arguments, VERB, DEFAULT_PROFILES, &a->config));
 	if (arguments_get(arguments, "allocations"))
-		TRY(plan_set(&(struct plan_scope){ &a->plan, .profile = "--allocations" },
-			     "providers", CLR_PROVIDER ":0x1:5"));
-	a->harvest.interval = DEFAULT_INTERVAL;
+		TRY(record_config_set(
+			&(struct option_group){ &a->config, .profile = "--allocations" },
+			"providers", CLR_PROVIDER ":0x1:5"));
+	a->aggregator.interval = DEFAULT_INTERVAL;
 	if (interval)
-		TRY(duration_parse(interval, &a->harvest.interval));
-	if (a->harvest.interval < SHORTEST_INTERVAL || a->harvest.interval > LONGEST_INTERVAL)
+		TRY(duration_parse(interval, &a->aggregator.interval));
+	if (a->aggregator.interval < SHORTEST_INTERVAL || a->aggregator.interval > LONGEST_INTERVAL)
 		return error_with(STATUS_ARGUMENT, "the interval has to be from 1s to 10m");
 	if (size && !text_to_size(size, &limit))
 		return error_with(STATUS_ARGUMENT,
 				  "--queue-size needs a size such as 32MB, not '%s'", size);
-	a->outbox = (struct outbox){ &a->backend, limit, print_news, .warn = print_notice };
+	a->uploads = (struct upload_queue){ &a->exporter, limit, print_news, .warn = print_notice };
 	vec_each(option, &arguments->options) {
 		if (strcmp(option->name, "label") == 0)
 			TRY(labels_parse(&a->labels, option->value));
@@ -110,8 +112,8 @@ static void on_attached(const struct target *target, const char *transport)
 static void on_started(void *context)
 {
 	struct agent *a = context;
-	say("Sending profiles to %s every %s.", a->backend.place,
-	    format_time(a->harvest.interval).text);
+	say("Sending profiles to %s every %s.", a->exporter.place,
+	    format_time(a->aggregator.interval).text);
 }
 
 static const char *on_check(void *context, uint64_t elapsed)
@@ -119,32 +121,32 @@ static const char *on_check(void *context, uint64_t elapsed)
 	const struct agent *a = context;
 	struct signalfd_siginfo signal;
 
-	return read(a->signal_fd, &signal, sizeof(signal)) > 0 ? obey_signal(&a->scope, &signal) :
+	return read(a->signal_fd, &signal, sizeof(signal)) > 0 ? obey_signal(&a->spec, &signal) :
 								 NULL;
 }
 
 static struct error *deliver_the_rest(struct agent *a)
 {
-	const struct outbox *o = &a->outbox;
+	const struct upload_queue *o = &a->uploads;
 
-	outbox_finish(&a->outbox);
-	auto_free char *totals = outbox_totals(o);
+	upload_queue_finish(&a->uploads);
+	auto_free char *totals = upload_queue_totals(o);
 	say("%s", totals);
 	if (o->dropped[DROP_AT_EXIT] || (!o->delivered && o->dropped[DROP_REFUSED]))
 		return error_with(STATUS_TRACING, "profiles could not be delivered to %s",
-				  a->backend.place);
+				  a->exporter.place);
 	return NULL;
 }
 
 static struct error *serve(struct agent *a, const struct arguments *arguments)
 {
 	const char *duration = arguments_get(arguments, "duration");
-	struct recorder_config config = { &a->plan,
-					  &a->scope,
+	struct recorder_params params = { &a->config,
+					  &a->spec,
 					  &a->directories,
-					  .is_leisurely = true,
+					  .in_background = true,
 					  .tables = &a->tables,
-					  .sink = &a->harvest.series.sink,
+					  .sink = &a->aggregator.chunker.sink,
 					  .describe = print_setting,
 					  .notice = print_notice,
 					  .attached = on_attached,
@@ -155,38 +157,38 @@ static struct error *serve(struct agent *a, const struct arguments *arguments)
 
 	TRY(parse(a, arguments));
 	if (duration)
-		TRY(duration_parse(duration, &config.duration));
-	TRY(choose_scope(arguments, &a->scope));
-	TRY(backend_open(&a->backend));
-	a->signal_fd = config.stop_fds[0] = catch_signals();
-	config.stop_fds[1] = -1;
-	TRY(reach_target(&a->scope, a->signal_fd));
-	a->harvest.sample_period = SECOND / a->plan.frequency;
-	a->harvest.takes_any_process = a->scope.kind == SCOPE_PROCESSES;
-	TRY(outbox_start(&a->outbox));
-	struct error *err = recorder_run(&config);
-	return settle_command(&a->scope, a->signal_fd, error_first(err, deliver_the_rest(a)));
+		TRY(duration_parse(duration, &params.duration));
+	TRY(choose_targets(arguments, &a->spec));
+	TRY(exporter_open(&a->exporter));
+	a->signal_fd = params.stop_fds[0] = catch_signals();
+	params.stop_fds[1] = -1;
+	TRY(reach_target(&a->spec, a->signal_fd));
+	a->aggregator.sample_period = SECOND / a->config.frequency;
+	a->aggregator.takes_any_process = a->spec.kind == TARGET_PROCESSES;
+	TRY(upload_queue_start(&a->uploads));
+	struct error *err = recorder_run(&params);
+	return settle_command(&a->spec, a->signal_fd, error_first(err, deliver_the_rest(a)));
 }
 
 static struct error *run(const struct arguments *arguments)
 {
-	struct agent a = { .scope.only_runtimes = true,
-			   .harvest = { &a.tables, &a.outbox, &a.labels, .warn = print_notice },
+	struct agent a = { .spec.only_runtimes = true,
+			   .aggregator = { &a.tables, &a.uploads, &a.labels, .warn = print_notice },
 			   .signal_fd = -1 };
 
-	plan_init(&a.plan);
+	record_config_init(&a.config);
 	tables_init(&a.tables);
-	harvest_init(&a.harvest);
+	aggregator_init(&a.aggregator);
 	struct error *err = serve(&a, arguments);
-	harvest_deinit(&a.harvest);
-	backend_close(&a.backend);
-	scope_deinit(&a.scope);
+	aggregator_deinit(&a.aggregator);
+	exporter_close(&a.exporter);
+	target_spec_deinit(&a.spec);
 	close_if_open(&a.signal_fd);
 	labels_free(&a.labels);
 	vec_free(&a.directories);
 	free(a.secret);
 	tables_deinit(&a.tables);
-	plan_deinit(&a.plan);
+	record_config_deinit(&a.config);
 	return err;
 }
 

@@ -23,7 +23,7 @@ static struct error *choose_conversion(const struct arguments *arguments, const 
 		       NULL;
 }
 
-static struct error *tune_plan(const struct arguments *arguments, struct plan *plan)
+static struct error *tune_config(const struct arguments *arguments, struct record_config *config)
 {
 	const char *mode = arguments_get(arguments, "buffering-mode") ?: "drop";
 	uint64_t megabytes = DEFAULT_BUFFER_MB;
@@ -34,28 +34,28 @@ static struct error *tune_plan(const struct arguments *arguments, struct plan *p
 	TRY(arguments_number(arguments, "buffersize", MAX_BUFFER_MB, &megabytes));
 	if (!megabytes)
 		return error_with(STATUS_ARGUMENT, "--buffersize has to be at least 1");
-	vec_each(wish, &plan->wishes) {
-		if (wish->perf_event)
+	vec_each(request, &config->requests) {
+		if (request->perf_event)
 			return error_remedy(error_with(STATUS_ARGUMENT,
 						       "profile %s has kernel events",
-						       wish->enabled_by),
+						       request->enabled_by),
 					    "record it with 'dntrace collect-linux'");
 	}
-	plan->buffer_mb = megabytes;
-	plan->transport = TRANSPORT_STREAM;
-	plan->no_rundown = arguments_deny(arguments, "rundown");
-	plan->resumes = !arguments_deny(arguments, "resume-runtime");
+	config->buffer_mb = megabytes;
+	config->transport = TRANSPORT_STREAM;
+	config->no_rundown = arguments_deny(arguments, "rundown");
+	config->resumes = !arguments_deny(arguments, "resume-runtime");
 	return NULL;
 }
 
 static struct error *run(const struct arguments *arguments)
 {
-	__attribute__((cleanup(plan_deinit))) struct plan plan;
-	struct collection_request request = { arguments, &plan, .without_kernel = true };
+	__attribute__((cleanup(record_config_deinit))) struct record_config config;
+	struct collection_request request = { arguments, &config, .without_kernel = true };
 
-	plan_init(&plan);
-	TRY(make_plan(arguments, VERB, DEFAULT_PROFILES, &plan));
-	TRY(tune_plan(arguments, &plan));
+	record_config_init(&config);
+	TRY(make_record_config(arguments, VERB, DEFAULT_PROFILES, &config));
+	TRY(tune_config(arguments, &config));
 	TRY(choose_conversion(arguments, &request.converted_to));
 	if (arguments_get(arguments, "show-child-io") && !arguments->command)
 		return error_with(STATUS_ARGUMENT, "--show-child-io goes with a command to run");

@@ -21,13 +21,13 @@ static struct error *choose_format(const char *name, const struct report_kind **
 
 static struct error *run(const struct arguments *arguments)
 {
-	__attribute__((cleanup(plan_deinit))) struct plan plan;
-	struct collection_request request = { arguments, .plan = &plan };
+	__attribute__((cleanup(record_config_deinit))) struct record_config config;
+	struct collection_request request = { arguments, .config = &config };
 
-	plan_init(&plan);
+	record_config_init(&config);
 	if (arguments_get(arguments, "probe"))
 		return probe_run(arguments);
-	TRY(make_plan(arguments, VERB, DEFAULT_PROFILES, &plan));
+	TRY(make_record_config(arguments, VERB, DEFAULT_PROFILES, &config));
 	TRY(choose_format(arguments_get(arguments, "format") ?: "nettrace", &request.format));
 	return collection_run(&request);
 }
@@ -48,7 +48,7 @@ static const struct option_spec options[] = {
 	TRACEPOINTS_OPTION,
 	{ "format", 0, "FORMAT", "nettrace (default), script or perf" },
 	OUTPUT_OPTIONS,
-	SERIES_OPTIONS,
+	CHUNK_OPTIONS,
 	STOPPING_OPTIONS,
 	{ 0 },
 };

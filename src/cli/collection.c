@@ -14,11 +14,11 @@
 
 struct collection {
 	const struct collection_request *request;
-	struct scope scope;
+	struct target_spec spec;
 	struct sink sink; /* in front of the destination's, to count what passes */
 	struct destination destination;
-	struct inventory inventory;
-	struct matcher stopper; /* unused without a provider */
+	struct trace_stats stats;
+	struct event_filter stopper; /* unused without a provider */
 	atomic_bool has_stopping_event;
 	atomic_uint_least64_t events, lost, size;
 	int signal_fd, enter_fd;
@@ -36,8 +36,8 @@ static struct error *on_record(struct sink *sink, const struct record *record)
 {
 	struct collection *c = container_of(sink, struct collection, sink);
 
-	inventory_add(&c->inventory, record);
-	if (c->stopper.provider && matcher_matches(&c->stopper, record))
+	trace_stats_add(&c->stats, record);
+	if (c->stopper.provider && event_filter_matches(&c->stopper, record))
 		c->has_stopping_event = true;
 	return c->destination.sink->record(c->destination.sink, record);
 }
@@ -48,12 +48,12 @@ static struct error *on_advance(struct sink *sink, uint64_t time)
 	return c->destination.sink->advance(c->destination.sink, time);
 }
 
-static void warn_of_missing_field(struct matcher *matcher)
+static void warn_of_missing_field(struct event_filter *event_filter)
 {
-	if (matcher->missing_field && !matcher->reported)
-		warn("%s/%s has no field %s, so it never matches.", matcher->provider,
-		     matcher->event, matcher->missing_field);
-	matcher->reported |= matcher->missing_field != NULL;
+	if (event_filter->missing_field && !event_filter->reported)
+		warn("%s/%s has no field %s, so it never matches.", event_filter->provider,
+		     event_filter->event, event_filter->missing_field);
+	event_filter->reported |= event_filter->missing_field != NULL;
 }
 
 static struct error *on_flush(struct sink *sink)
@@ -64,9 +64,9 @@ static struct error *on_flush(struct sink *sink)
 		TRY(c->destination.sink->flush(c->destination.sink));
 	warn_of_missing_field(&c->stopper);
 	vec_each(trigger, &c->destination.triggers.list)
-		warn_of_missing_field(&trigger->matcher);
-	c->events = c->inventory.event_total;
-	c->lost = c->inventory.lost_total;
+		warn_of_missing_field(&trigger->event_filter);
+	c->events = c->stats.event_total;
+	c->lost = c->stats.lost_total;
 	c->size = destination_size(&c->destination);
 	return NULL;
 }
@@ -81,7 +81,7 @@ static void on_started(void *context)
 	const struct collection *c = context;
 	const char *path = c->destination.name;
 
-	if (c->scope.kind == SCOPE_COMMAND)
+	if (c->spec.kind == TARGET_COMMAND)
 		say("Recording to %s, until the command ends.", path);
 	else
 		say("Recording to %s. Press %sCtrl+C to stop.", path,
@@ -109,8 +109,8 @@ static const char *on_check(void *context, uint64_t elapsed)
 	}
 	if (read(c->signal_fd, &signal, sizeof(signal)) > 0) {
 		if (signal.ssi_signo != SIGUSR1 || !c->destination.window)
-			return obey_signal(&c->scope, &signal);
-		flight_request(c->destination.sink);
+			return obey_signal(&c->spec, &signal);
+		flight_recorder_request(c->destination.sink);
 	}
 	if (c->has_stopping_event)
 		return "the stopping event came";
@@ -120,11 +120,11 @@ static const char *on_check(void *context, uint64_t elapsed)
 	return NULL;
 }
 
-static char *default_output(const struct scope *scope, const struct report_kind *format)
+static char *default_output(const struct target_spec *spec, const struct report_kind *format)
 {
-	const struct target *target = scope_sole_target(scope);
+	const struct target *target = target_spec_sole_target(spec);
 	const char *name = target			? target->name :
-			   scope->kind == SCOPE_COMMAND ? text_basename(scope->launch.program) :
+			   spec->kind == TARGET_COMMAND ? text_basename(spec->launch.program) :
 							  "trace";
 	char stamp[32];
 	struct tm local;
@@ -143,70 +143,70 @@ static char *default_output(const struct scope *scope, const struct report_kind 
 	return path;
 }
 
-static void print_plan(const struct plan *plan, const struct scope *scope)
+static void print_record_config(const struct record_config *config, const struct target_spec *spec)
 {
-	const struct target *target = scope_sole_target(scope);
+	const struct target *target = target_spec_sole_target(spec);
 	bool has_runtime = !target || target->has_runtime;
 
-	if (has_runtime && plan->providers.len)
+	if (has_runtime && config->providers.len)
 		say("%-40s%-20s%-20s%s", "Provider Name", "Keywords", "Level", "Enabled By");
-	vec_each(wish, &plan->wishes) {
-		const struct provider_spec *provider = &wish->provider;
+	vec_each(request, &config->requests) {
+		const struct provider_spec *provider = &request->provider;
 		auto_free char *level =
 			xasprintf("%s(%u)", level_name(provider->level), provider->level);
-		if (!wish->perf_event && has_runtime)
+		if (!request->perf_event && has_runtime)
 			say("%-39s 0x%016lX  %-20s%s", provider->name, provider->keywords, level,
-			    wish->enabled_by);
+			    request->enabled_by);
 	}
 	bool headed = false;
-	vec_each(wish, &plan->wishes) {
-		if (wish->perf_event && !headed)
+	vec_each(request, &config->requests) {
+		if (request->perf_event && !headed)
 			say("%-80s%s", "Linux Perf Events", "Enabled By");
-		headed |= wish->perf_event != NULL;
-		if (wish->perf_event)
-			say("%-79s %s", wish->perf_event, wish->enabled_by);
+		headed |= request->perf_event != NULL;
+		if (request->perf_event)
+			say("%-79s %s", request->perf_event, request->enabled_by);
 	}
 	say("%s", "");
 	if (!has_runtime)
 		say("%-12s %d (%s)", "Process", target->pid, target->name);
-	else if (scope->kind < SCOPE_COMMAND)
-		print_setting("Scope", scope->cgroup ?: "the whole machine");
+	else if (spec->kind < TARGET_COMMAND)
+		print_setting("Scope", spec->cgroup ?: "the whole machine");
 }
 
 static void print_summary(const struct collection *c)
 {
-	const struct inventory *inventory = &c->inventory;
+	const struct trace_stats *stats = &c->stats;
 
-	say("Stopped after %s: %s.", format_time(inventory->last_time - inventory->first_time).text,
-	    inventory->end_reason);
-	if (!scope_sole_target(&c->scope)) {
-		auto_free char *processes = overview_processes(inventory);
+	say("Stopped after %s: %s.", format_time(stats->last_time - stats->first_time).text,
+	    stats->end_reason);
+	if (!target_spec_sole_target(&c->spec)) {
+		auto_free char *processes = overview_processes(stats);
 		for (char *rest = processes, *line; (line = text_next_item(&rest, "\n"));)
 			say("%s", line);
 	}
 	fputc('\n', stderr);
-	overview_print(stderr, inventory, false);
+	overview_print(stderr, stats, false);
 	fputc('\n', stderr);
 	destination_print_result(&c->destination);
 }
 
-static struct error *record(struct collection *c, struct recorder_config *config, const char *path)
+static struct error *record(struct collection *c, struct recorder_params *params, const char *path)
 {
 	const struct collection_request *request = c->request;
-	bool is_command = c->scope.kind == SCOPE_COMMAND;
+	bool is_command = c->spec.kind == TARGET_COMMAND;
 
-	TRY(destination_open(&c->destination, path, c->scope.kind >= SCOPE_COMMAND,
-			     config->tables));
+	TRY(destination_open(&c->destination, path, c->spec.kind >= TARGET_COMMAND,
+			     params->tables));
 	c->sink.advance = c->destination.sink->advance ? on_advance : NULL;
-	print_plan(config->plan, &c->scope);
+	print_record_config(params->config, &c->spec);
 	/* Reading a terminal from the background would stop us. */
 	c->enter_fd = !is_command && tcgetpgrp(STDIN_FILENO) == getpgrp() ? STDIN_FILENO : -1;
 	/* With the data on its way to the same terminal, the line would be in its way. */
 	c->shows_status = !is_command && strcmp(path, "-") != 0;
-	config->attached = is_command ? keep_quiet : print_attached;
-	config->stop_fds[0] = c->signal_fd;
-	config->stop_fds[1] = c->enter_fd;
-	struct error *err = destination_finish(&c->destination, recorder_run(config));
+	params->attached = is_command ? keep_quiet : print_attached;
+	params->stop_fds[0] = c->signal_fd;
+	params->stop_fds[1] = c->enter_fd;
+	struct error *err = destination_finish(&c->destination, recorder_run(params));
 	if (!err)
 		print_summary(c);
 	return err ?: request->converted_to ? convert_beside(path, request->converted_to) : NULL;
@@ -223,9 +223,9 @@ static struct error *parse_stopper(struct collection *c)
 		return error_with(
 			STATUS_ARGUMENT,
 			"a stopping event's name needs its provider, and its filter needs both");
-	if (provider && !plan_may_give(c->request->plan, provider))
+	if (provider && !record_config_may_give(c->request->config, provider))
 		warn("%s is not recorded, so the stopping event will never come.", provider);
-	return provider ? matcher_from_parts(&c->stopper, provider, event, filter) : NULL;
+	return provider ? event_filter_from_parts(&c->stopper, provider, event, filter) : NULL;
 }
 
 static struct error *collect(struct collection *c, struct tables *tables)
@@ -234,8 +234,8 @@ static struct error *collect(struct collection *c, struct tables *tables)
 	const char *duration = arguments_get(arguments, "duration"),
 		   *output = arguments_get(arguments, "output");
 	auto_vec directory_list directories = { 0 };
-	struct recorder_config config = { c->request->plan,
-					  &c->scope,
+	struct recorder_params params = { c->request->config,
+					  &c->spec,
 					  &directories,
 					  .tables = tables,
 					  .sink = &c->sink,
@@ -247,24 +247,24 @@ static struct error *collect(struct collection *c, struct tables *tables)
 					  .context = c };
 
 	if (duration)
-		TRY(duration_parse(duration, &config.duration));
-	TRY(destination_parse(&c->destination, arguments, c->request->plan));
+		TRY(duration_parse(duration, &params.duration));
+	TRY(destination_parse(&c->destination, arguments, c->request->config));
 	TRY(parse_stopper(c));
 	TRY(symbol_directories(arguments, &directories));
-	TRY(choose_scope(arguments, &c->scope));
-	if (c->scope.without_kernel && c->scope.kind == SCOPE_MACHINE)
+	TRY(choose_targets(arguments, &c->spec));
+	if (c->spec.without_kernel && c->spec.kind == TARGET_MACHINE)
 		return error_remedy(error_with(STATUS_ARGUMENT, "no process was given"),
 				    "choose one with -p, -n, --diagnostic-port or -- COMMAND");
 	c->signal_fd = catch_signals();
-	TRY(reach_target(&c->scope, c->signal_fd));
+	TRY(reach_target(&c->spec, c->signal_fd));
 	auto_free char *path =
-		output ? xstrdup(output) : default_output(&c->scope, c->request->format);
-	return settle_command(&c->scope, c->signal_fd, record(c, &config, path));
+		output ? xstrdup(output) : default_output(&c->spec, c->request->format);
+	return settle_command(&c->spec, c->signal_fd, record(c, &params, path));
 }
 
 struct error *collection_run(const struct collection_request *request)
 {
-	struct collection c = { request, .scope.without_kernel = request->without_kernel,
+	struct collection c = { request, .spec.without_kernel = request->without_kernel,
 				.sink = { on_begin, on_record, .flush = on_flush },
 				.destination = { request->format,
 						 .has_runtime_samples = request->without_kernel },
@@ -274,10 +274,10 @@ struct error *collection_run(const struct collection_request *request)
 	tables_init(&tables);
 	struct error *err = collect(&c, &tables);
 	close_if_open(&c.signal_fd);
-	scope_deinit(&c.scope);
+	target_spec_deinit(&c.spec);
 	destination_deinit(&c.destination);
-	matcher_deinit(&c.stopper);
-	inventory_deinit(&c.inventory);
+	event_filter_deinit(&c.stopper);
+	trace_stats_deinit(&c.stats);
 	tables_deinit(&tables);
 	return err;
 }

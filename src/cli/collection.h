@@ -20,7 +20,7 @@
 
 struct collection_request {
 	const struct arguments *arguments;
-	struct plan *plan;
+	struct record_config *config;
 	bool without_kernel;
 	const struct report_kind *format; /* to write as it runs; NULL for NetTrace */
 	const char *converted_to;	  /* a format to write afterwards as well, or NULL */

@@ -32,21 +32,21 @@ static struct error *parse_rotation(struct destination *d, const char *text)
 	return err ? error_remedy(err, "give a size or a time, as in 100MB or 10m") : NULL;
 }
 
-static struct error *enable_for(const struct trigger *trigger, struct plan_scope *scope)
+static struct error *enable_for(const struct trigger *trigger, struct option_group *group)
 {
 	static const char *const keywords[TRIGGER_KINDS] = { [TRIGGER_GC_PAUSE] = "gc",
 							     [TRIGGER_LOCK_WAIT] = "contention",
 							     [TRIGGER_EXCEPTION] = "exception",
 							     [TRIGGER_EXIT] = "exception" };
-	const char *provider = trigger->matcher.provider;
+	const char *provider = trigger->event_filter.provider;
 
 	if (keywords[trigger->kind])
-		TRY(plan_set(scope, "clrevents", keywords[trigger->kind]));
+		TRY(record_config_set(group, "clrevents", keywords[trigger->kind]));
 	if (trigger->kind == TRIGGER_CPU || trigger->kind == TRIGGER_EXIT)
-		TRY(plan_set(scope, "perf-events",
-			     trigger->kind == TRIGGER_CPU ? EVENT_CPU_SAMPLES :
-							    EVENT_FATAL_SIGNALS));
-	if (provider && !plan_may_give(scope->plan, provider))
+		TRY(record_config_set(group, "perf-events",
+				      trigger->kind == TRIGGER_CPU ? EVENT_CPU_SAMPLES :
+								     EVENT_FATAL_SIGNALS));
+	if (provider && !record_config_may_give(group->config, provider))
 		return error_remedy(error_with(STATUS_ARGUMENT,
 					       "a trigger waits for %s, which is not recorded",
 					       provider),
@@ -55,10 +55,10 @@ static struct error *enable_for(const struct trigger *trigger, struct plan_scope
 }
 
 static struct error *parse_triggers(struct destination *d, const struct arguments *arguments,
-				    struct plan *plan)
+				    struct record_config *config)
 {
 	const char *rest = arguments_get(arguments, "trigger-interval");
-	struct plan_scope scope = { plan, .profile = "--trigger" };
+	struct option_group group = { config, .profile = "--trigger" };
 
 	vec_each(option, &arguments->options) {
 		if (strcmp(option->name, "trigger") == 0)
@@ -74,12 +74,12 @@ static struct error *parse_triggers(struct destination *d, const struct argument
 	if (!d->triggers.list.len)
 		TRY(triggers_add(&d->triggers, "exit"));
 	vec_each(trigger, &d->triggers.list)
-		TRY(enable_for(trigger, &scope));
-	return plan_end_scope(&scope);
+		TRY(enable_for(trigger, &group));
+	return record_config_end_group(&group);
 }
 
 struct error *destination_parse(struct destination *d, const struct arguments *arguments,
-				struct plan *plan)
+				struct record_config *config)
 {
 	const char *rotate = arguments_get(arguments, "rotate"),
 		   *window = arguments_get(arguments, "flight-recorder");
@@ -98,14 +98,14 @@ struct error *destination_parse(struct destination *d, const struct arguments *a
 		return error_with(
 			STATUS_ARGUMENT,
 			"--keep needs a number from 1 up, and --rotate or --flight-recorder");
-	return parse_triggers(d, arguments, plan);
+	return parse_triggers(d, arguments, config);
 }
 
 struct error *destination_open(struct destination *d, const char *path, bool ends_with_target,
 			       struct tables *tables)
 {
 	if (rotates(d) || d->window) {
-		TRY(numbered_init(&d->files, path, d->keep));
+		TRY(file_sequence_init(&d->files, path, d->keep));
 		d->name = xasprintf("%s%s.NNNN%s", d->window ? "memory, and on a trigger to " : "",
 				    d->files.stem, d->files.extension);
 	} else {
@@ -113,13 +113,13 @@ struct error *destination_open(struct destination *d, const char *path, bool end
 		d->name = xstrdup(d->output.path);
 	}
 	if (d->window) {
-		d->sink = flight_new(&(struct flight_config){
+		d->sink = flight_recorder_new(&(struct flight_recorder_config){
 			d->window, d->rest, &d->triggers, ends_with_target, &d->files,
 			&tables->frames, print_news, print_notice });
 	} else if (rotates(d)) {
 		rotation_init(&d->rotation, &d->files, d->rotation_size, d->rotation_time,
 			      &tables->frames);
-		d->sink = &d->rotation.series.sink;
+		d->sink = &d->rotation.chunker.sink;
 	} else if (d->format) {
 		d->request = (struct job_request){ d->format, .options.live = true };
 		job_init(&d->job, &d->request, tables, &d->output);
@@ -132,7 +132,7 @@ struct error *destination_open(struct destination *d, const char *path, bool end
 
 uint64_t destination_size(const struct destination *d)
 {
-	return d->window  ? flight_size(d->sink) :
+	return d->window  ? flight_recorder_size(d->sink) :
 	       rotates(d) ? d->rotation.finished_bytes + d->rotation.output.size :
 			    d->output.size;
 }
@@ -140,7 +140,7 @@ uint64_t destination_size(const struct destination *d)
 struct error *destination_finish(struct destination *d, struct error *err)
 {
 	if (d->window) {
-		d->totals = flight_finish(d->sink);
+		d->totals = flight_recorder_finish(d->sink);
 		return err ?:
 			       d->totals.failed ?
 			       error_with(STATUS_TRACING, "%lu traces could not be written",
@@ -177,13 +177,13 @@ void destination_print_result(const struct destination *d)
 void destination_deinit(struct destination *d)
 {
 	if (d->sink && d->window)
-		flight_free(d->sink);
+		flight_recorder_free(d->sink);
 	else if (d->sink && rotates(d))
 		rotation_deinit(&d->rotation);
 	else if (d->sink && !d->format)
 		nettrace_writer_free(d->sink);
 	job_deinit(&d->job);
-	numbered_deinit(&d->files);
+	file_sequence_deinit(&d->files);
 	triggers_deinit(&d->triggers);
 	free(d->name);
 }

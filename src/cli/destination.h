@@ -9,7 +9,7 @@
 #include "config/record_config.h"
 
 /* Rows for a table of options. */
-#define SERIES_OPTIONS                                                                \
+#define CHUNK_OPTIONS                                                                 \
 	{ .help = "Leaving it running" },                                             \
 		{ "rotate", 0, "SIZE|TIME",                                           \
 		  "Begin a new numbered file after this much: 100MB, 10m" },          \
@@ -35,14 +35,14 @@ struct destination {
 	struct output output;
 	struct job_request request;
 	struct job job;
-	struct numbered_files files;
+	struct file_sequence files;
 	struct rotation rotation;
-	struct flight_totals totals;
+	struct flight_recorder_totals totals;
 };
 
-/* Reads SERIES_OPTIONS, and adds to `plan` the events that the triggers need. */
+/* Reads CHUNK_OPTIONS, and adds to `config` the events that the triggers need. */
 struct error *destination_parse(struct destination *d, const struct arguments *arguments,
-				struct plan *plan);
+				struct record_config *config);
 struct error *destination_open(struct destination *d, const char *path, bool ends_with_target,
 			       struct tables *tables);
 /* The bytes written or held so far. Call it on the sink's thread. */

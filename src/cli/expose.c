@@ -62,14 +62,15 @@ static struct error *wait_for_end(const struct target *target, int signal_fd, pi
 	}
 }
 
-static struct error *expose(const struct arguments *arguments, const struct plan *plan,
+static struct error *expose(const struct arguments *arguments, const struct record_config *config,
 			    const struct target *target, uint64_t duration)
 {
-	__attribute__((cleanup(exposure_stop))) struct exposure exposure = { .session.socket = -1 };
+	__attribute__((cleanup(expose_stop))) struct expose_session exposure = { .session.socket =
+											 -1 };
 	auto_close int signal_fd = catch_signals();
 	pid_t child = 0;
 
-	TRY(exposure_start(&exposure, plan, target));
+	TRY(expose_start(&exposure, config, target));
 	vec_each(tracepoint, &exposure.tracepoints)
 		printf("user_events:%s\n", tracepoint->name);
 	fflush(stdout);
@@ -84,24 +85,24 @@ static struct error *expose(const struct arguments *arguments, const struct plan
 
 static struct error *run(const struct arguments *arguments)
 {
-	__attribute__((cleanup(plan_deinit))) struct plan plan;
+	__attribute__((cleanup(record_config_deinit))) struct record_config config;
 	const char *duration_text = arguments_get(arguments, "duration");
 	uint64_t duration = 0;
 	struct target target;
 	pid_t pid = 0;
 
-	plan_init(&plan);
+	record_config_init(&config);
 	if (duration_text)
 		TRY(duration_parse(duration_text, &duration));
-	TRY(make_plan(arguments, "expose", "dotnet-common", &plan));
-	if (!plan.providers.len)
+	TRY(make_record_config(arguments, "expose", "dotnet-common", &config));
+	if (!config.providers.len)
 		return error_with(STATUS_ARGUMENT, "these options enable no provider");
-	plan.transport = TRANSPORT_USER_EVENTS;
-	plan.exposed = true;
+	config.transport = TRANSPORT_USER_EVENTS;
+	config.exposed = true;
 	TRY(choose_process(arguments, &pid));
 	struct error *err = target_open(pid, &target)			      ?:
 				    target_find_runtime(&target, false, NULL) ?:
-				    expose(arguments, &plan, &target, duration);
+				    expose(arguments, &config, &target, duration);
 	target_close(&target);
 	return err;
 }

@@ -77,12 +77,12 @@ void job_show_progress(uint64_t done, uint64_t total)
 		due = now + PROGRESS_DELAY;
 }
 
-static void observe(void *context, const struct observation *observation)
+static void observe(void *context, const struct sample *sample)
 {
 	struct job *job = context;
 
 	if (job->kind->observe)
-		job->kind->observe(&job->report, observation);
+		job->kind->observe(&job->report, sample);
 }
 
 static struct error *take_failure(struct job *job)
@@ -136,7 +136,7 @@ static struct error *check_filter(const struct analysis *a)
 {
 	const struct filter *filter = &a->config.filter;
 
-	if (filter->pid && !map_find_id(&a->inventory.processes, filter->pid))
+	if (filter->pid && !map_find_id(&a->stats.processes, filter->pid))
 		return error_with(STATUS_ARGUMENT, "the trace has no process %u", filter->pid);
 	if (filter->from && a->from >= a->last_time)
 		return error_with(STATUS_ARGUMENT, "the trace ends after %s, before --from",
@@ -169,7 +169,7 @@ struct error *job_load(struct job *job, const struct job_request *r, const char 
 	clear_status();
 	TRY(err);
 	TRY(job_finish(job));
-	auto_free char *warning = overview_warning(&job->analysis.inventory);
+	auto_free char *warning = overview_warning(&job->analysis.stats);
 	if (warning || cut)
 		warn("%s: %s", path,
 		     warning ?: "The file is cut short, but none of its events are missing.");

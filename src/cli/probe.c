@@ -23,14 +23,14 @@
 
 enum verdict { SUPPORTED, UNSUPPORTED, UNREACHABLE, VERDICTS };
 
-static enum verdict verdict_on(const struct census_entry *entry)
+static enum verdict verdict_on(const struct process_list_entry *entry)
 {
 	return entry->problem				     ? UNREACHABLE :
 	       entry->major && entry->major < OLDEST_RUNTIME ? UNSUPPORTED :
 							       SUPPORTED;
 }
 
-static void put_csv(FILE *out, const census *list)
+static void put_csv(FILE *out, const process_list *list)
 {
 	static const char *const answers[] = { "true", "false", "unknown" };
 
@@ -53,7 +53,7 @@ static void put_csv(FILE *out, const census *list)
 	}
 }
 
-static struct error *write_csv(const char *path, const census *list)
+static struct error *write_csv(const char *path, const process_list *list)
 {
 	struct output output;
 
@@ -91,7 +91,7 @@ static void check_perf(void)
 {
 	struct perf_access access = { 0 };
 	struct error *err = perf_check_access(0, &access);
-	struct source cpu = { .kind = SOURCE_CPU, .user_only = !access.kernel };
+	struct perf_source cpu = { .kind = SOURCE_CPU, .user_only = !access.kernel };
 
 	err = err ?: perf_choose_cpu_source(&cpu, DEFAULT_FREQUENCY);
 	print_outcome("CPU samples", cpu.name, err, "use 'dntrace collect'");
@@ -120,7 +120,8 @@ static void check_tracing(void)
 
 static void check_limits(void)
 {
-	size_t threads = perf_thread_capacity(&(source_list){ .len = SOURCES_FOR_EACH_THREAD });
+	size_t threads =
+		perf_thread_capacity(&(perf_source_list){ .len = SOURCES_FOR_EACH_THREAD });
 	auto_free char *files = xasprintf("%ld, enough for thread-time on %s threads",
 					  sysconf(_SC_OPEN_MAX), format_count(threads).text);
 	struct rlimit locked;
@@ -135,7 +136,7 @@ static void check_limits(void)
 			    "raise ulimit -l, as small ring buffers lose events");
 }
 
-static void print_processes(const census *list)
+static void print_processes(const process_list *list)
 {
 	static const char *const headings[] = {
 		".NET processes that can be recorded:",
@@ -162,15 +163,15 @@ static void print_processes(const census *list)
 
 static struct error *list_candidates(const struct arguments *arguments, pid_list *out)
 {
-	__attribute__((cleanup(scope_deinit))) struct scope scope = { 0 };
+	__attribute__((cleanup(target_spec_deinit))) struct target_spec spec = { 0 };
 
 	TRY(arguments_allow(arguments, 0));
-	TRY(choose_scope(arguments, &scope));
-	if (scope.cgroup)
-		cgroup_members(scope.cgroup, out);
-	else if (!scope.targets.len)
+	TRY(choose_targets(arguments, &spec));
+	if (spec.cgroup)
+		cgroup_members(spec.cgroup, out);
+	else if (!spec.targets.len)
 		proc_list(out);
-	vec_each(target, &scope.targets) {
+	vec_each(target, &spec.targets) {
 		if (!runtime_has_socket(target->pid) && !runtime_is_loaded(target->pid))
 			return error_with(STATUS_ARGUMENT,
 					  "process %d is not a .NET process, or is another user's",
@@ -182,13 +183,13 @@ static struct error *list_candidates(const struct arguments *arguments, pid_list
 
 struct error *probe_run(const struct arguments *arguments)
 {
-	__attribute__((cleanup(census_free))) census list = { 0 };
+	__attribute__((cleanup(process_list_free))) process_list list = { 0 };
 	const char *output = arguments_get(arguments, "output");
 	auto_vec pid_list pids = { 0 };
 	struct utsname system;
 
 	TRY(list_candidates(arguments, &pids));
-	census_take(&pids, &list);
+	process_list_read(&pids, &list);
 	if (output)
 		return write_csv(output, &list);
 	uname(&system);

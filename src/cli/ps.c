@@ -6,7 +6,7 @@
 
 #define SHORTEST_ARGUMENTS 20
 
-static void print_json(const census *list)
+static void print_json(const process_list *list)
 {
 	struct json json = { .out = stdout };
 
@@ -28,7 +28,7 @@ static void print_json(const census *list)
 }
 
 /* The first three columns are dotnet-trace's, which has no heading either. */
-static void print_table(const census *list)
+static void print_table(const process_list *list)
 {
 	int name_width = 0, path_width = 0, version_width = 0;
 	struct winsize window = { 0 };
@@ -61,12 +61,12 @@ static void print_table(const census *list)
 
 static struct error *run(const struct arguments *arguments)
 {
-	__attribute__((cleanup(census_free))) census list = { 0 };
+	__attribute__((cleanup(process_list_free))) process_list list = { 0 };
 	auto_vec pid_list pids = { 0 };
 
 	TRY(arguments_allow(arguments, 0));
 	proc_list(&pids);
-	census_take(&pids, &list);
+	process_list_read(&pids, &list);
 	(arguments_get(arguments, "json") ? print_json : print_table)(&list);
 	return NULL;
 }

@@ -30,35 +30,35 @@ int catch_signals(void)
 }
 
 /* Profiles come first, so that the command line overrides their settings. */
-struct error *make_plan(const struct arguments *arguments, const char *verb, const char *defaults,
-			struct plan *plan)
+struct error *make_record_config(const struct arguments *arguments, const char *verb,
+				 const char *defaults, struct record_config *config)
 {
-	struct plan_scope scope = { .plan = plan };
+	struct option_group group = { .config = config };
 
 	if (!arguments_get(arguments, "profile") && !arguments_get(arguments, "providers") &&
 	    !arguments_get(arguments, "clrevents") && !arguments_get(arguments, "perf-events"))
-		TRY(profiles_apply(plan, verb, defaults));
+		TRY(profiles_apply(config, verb, defaults));
 	vec_each(option, &arguments->options) {
 		if (strcmp(option->name, "profile") == 0)
-			TRY(profiles_apply(plan, verb, option->value));
+			TRY(profiles_apply(config, verb, option->value));
 	}
 	vec_each(option, &arguments->options) {
-		if (plan_has_option(option->name))
-			TRY(plan_set(&scope, option->name, option->value));
+		if (record_config_has_option(option->name))
+			TRY(record_config_set(&group, option->name, option->value));
 	}
-	TRY(plan_end_scope(&scope));
-	if (scope.has_clr_level && !scope.clr_keywords)
+	TRY(record_config_end_group(&group));
+	if (group.has_clr_level && !group.clr_keywords)
 		warn("--clreventlevel does nothing without --clrevents.");
-	vec_each(route, &plan->routes) {
+	vec_each(map, &config->tracepoint_maps) {
 		bool enabled = false;
-		vec_each(provider, &plan->providers)
-			enabled |= strcasecmp(provider->name, route->provider) == 0;
+		vec_each(provider, &config->providers)
+			enabled |= strcasecmp(provider->name, map->provider) == 0;
 		if (!enabled)
 			warn("The tracepoints file describes %s, which is not enabled; add it to "
 			     "--providers.",
-			     route->provider);
+			     map->provider);
 	}
-	if (!plan->wishes.len)
+	if (!config->requests.len)
 		return error_remedy(error_with(STATUS_ARGUMENT, "these options enable no events"),
 				    "leave them out to get %s", defaults);
 	return NULL;
@@ -83,7 +83,7 @@ struct error *choose_process(const struct arguments *arguments, pid_t *ret)
 	return name ? runtime_find_by_name(name, ret) : NULL;
 }
 
-static struct error *add_processes(const struct arguments *arguments, struct scope *scope)
+static struct error *add_processes(const struct arguments *arguments, struct target_spec *spec)
 {
 	vec_each(option, &arguments->options) {
 		uint64_t number = 0;
@@ -97,12 +97,12 @@ static struct error *add_processes(const struct arguments *arguments, struct sco
 					 option->value);
 		/* To dotnet-trace, 0 means that none is given. */
 		if (pid || number)
-			TRY(scope_add_process(scope, pid ?: (pid_t)number));
+			TRY(target_spec_add_process(spec, pid ?: (pid_t)number));
 	}
 	return NULL;
 }
 
-struct error *choose_scope(const struct arguments *arguments, struct scope *scope)
+struct error *choose_targets(const struct arguments *arguments, struct target_spec *spec)
 {
 	const char *cgroup = arguments_get(arguments, "cgroup"),
 		   *port = arguments_get(arguments, "diagnostic-port") ?:
@@ -116,34 +116,34 @@ struct error *choose_scope(const struct arguments *arguments, struct scope *scop
 			"a command to run comes after --");
 	if (command && !*command)
 		return error_new("no command follows --");
-	TRY(add_processes(arguments, scope));
-	if ((scope->targets.len > 0) + !!cgroup + !!port + !!command > 1)
+	TRY(add_processes(arguments, spec));
+	if ((spec->targets.len > 0) + !!cgroup + !!port + !!command > 1)
 		return error_with(
 			STATUS_ARGUMENT,
 			"processes, a cgroup, a diagnostic port and a command cannot be combined");
 	if (port)
-		return scope_open_port(scope, port);
+		return target_spec_open_port(spec, port);
 	if (cgroup) {
-		scope->kind = SCOPE_CGROUP;
-		return cgroup_find(cgroup, &scope->cgroup);
+		spec->kind = TARGET_CGROUP;
+		return cgroup_find(cgroup, &spec->cgroup);
 	}
 	if (!command)
 		return NULL;
-	scope->kind = SCOPE_COMMAND;
-	return launch_prepare(&scope->launch, command, output && strcmp(output, "-") == 0);
+	spec->kind = TARGET_COMMAND;
+	return launch_prepare(&spec->launch, command, output && strcmp(output, "-") == 0);
 }
 
-struct error *reach_target(struct scope *scope, int signal_fd)
+struct error *reach_target(struct target_spec *spec, int signal_fd)
 {
-	struct target *target = scope_sole_target(scope);
+	struct target *target = target_spec_sole_target(spec);
 	struct perf_access access;
 
-	if (scope->port.listens)
+	if (spec->port.listens)
 		say("Waiting for a runtime to connect. Start it with DOTNET_DiagnosticPorts=%s",
-		    scope->port.path);
-	if (scope->port.path)
-		return scope_await_port(scope, signal_fd);
-	if (target && !scope->without_kernel)
+		    spec->port.path);
+	if (spec->port.path)
+		return target_spec_await_port(spec, signal_fd);
+	if (target && !spec->without_kernel)
 		TRY(perf_check_access(target->pid, &access));
 	return target ? target_find_runtime(target, false, NULL) : NULL;
 }
@@ -172,22 +172,21 @@ void print_attached(const struct target *target, const char *transport)
 	print_setting("Transport", transport);
 }
 
-const char *obey_signal(const struct scope *scope, const struct signalfd_siginfo *signal)
+const char *obey_signal(const struct target_spec *spec, const struct signalfd_siginfo *signal)
 {
-	if (scope->kind != SCOPE_COMMAND)
+	if (spec->kind != TARGET_COMMAND)
 		return signal->ssi_signo == SIGINT ? "interrupted" : "stopped by a signal";
 	/* What the command does about it is worth recording too. */
-	launch_forward_signal(&scope->launch, (int)signal->ssi_signo,
-			      signal->ssi_code == SI_KERNEL);
+	launch_forward_signal(&spec->launch, (int)signal->ssi_signo, signal->ssi_code == SI_KERNEL);
 	return NULL;
 }
 
 /* A recording that fails leaves the command running, as it would be without us. */
-struct error *settle_command(struct scope *scope, int signal_fd, struct error *err)
+struct error *settle_command(struct target_spec *spec, int signal_fd, struct error *err)
 {
-	struct launch *launch = &scope->launch;
+	struct launch *launch = &spec->launch;
 
-	if (scope->kind != SCOPE_COMMAND || !launch->pid || launch->gate >= 0)
+	if (spec->kind != TARGET_COMMAND || !launch->pid || launch->gate >= 0)
 		return err;
 	if (!err && !proc_has_ended(launch->pid)) {
 		say("Ending the command.");

@@ -36,23 +36,23 @@
 	}
 
 /* `defaults` are the profiles to use if the options name no events. */
-struct error *make_plan(const struct arguments *arguments, const char *verb, const char *defaults,
-			struct plan *plan);
+struct error *make_record_config(const struct arguments *arguments, const char *verb,
+				 const char *defaults, struct record_config *config);
 struct error *choose_process(const struct arguments *arguments, pid_t *ret);
 /*
  * From -p, -n, --cgroup, --diagnostic-port and a command; with none of them, the whole machine. A
  * command's process is made, and waits.
  */
-struct error *choose_scope(const struct arguments *arguments, struct scope *scope);
+struct error *choose_targets(const struct arguments *arguments, struct target_spec *spec);
 /* Reaches the runtime of a sole target. `signal_fd` ends the wait for one that is to dial. */
-struct error *reach_target(struct scope *scope, int signal_fd);
+struct error *reach_target(struct target_spec *spec, int signal_fd);
 /* Returns the reason to stop, or NULL if the signal was the command's affair. */
-const char *obey_signal(const struct scope *scope, const struct signalfd_siginfo *signal);
+const char *obey_signal(const struct target_spec *spec, const struct signalfd_siginfo *signal);
 /*
  * After a recording that ended with `err`: sees a command to its end, and passes on its exit code.
  */
-struct error *settle_command(struct scope *scope, int signal_fd, struct error *err);
-/* These suit `struct recorder_config`. */
+struct error *settle_command(struct target_spec *spec, int signal_fd, struct error *err);
+/* These suit `struct recorder_params`. */
 void print_setting(const char *name, const char *value);
 void print_news(const char *text);
 void print_notice(const char *text);

@@ -313,7 +313,7 @@ static void read_parameter(struct signature *s, struct buf *out)
 	s->depth--;
 }
 
-char *managed_name(const char *type, const char *method, const char *signature)
+char *clr_method_name(const char *type, const char *method, const char *signature)
 {
 	auto_names name_list arguments = { 0 };
 	struct buf out = { 0 };
@@ -332,7 +332,7 @@ char *managed_name(const char *type, const char *method, const char *signature)
 	return xrealloc(name, out.len + 1);
 }
 
-char *managed_type_name(const char *type)
+char *clr_type_name(const char *type)
 {
 	auto_names name_list arguments = { 0 };
 	struct buf out = { 0 };

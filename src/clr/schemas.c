@@ -20,7 +20,7 @@ static enum field_type type_named(const char *name)
 	return FIELD_WIDE_STRING;
 }
 
-void catalogue_describe(struct schema_draft *draft)
+void clr_describe_schema(struct schema_draft *draft)
 {
 	struct schema *schema = &draft->schema;
 
@@ -28,7 +28,7 @@ void catalogue_describe(struct schema_draft *draft)
 		return;
 	if (strcmp(schema->provider, SAMPLER_PROVIDER) == 0 && !schema->id) {
 		schema->name = "ThreadSample";
-		schema->catalogued = true;
+		schema->is_clr = true;
 		schema_draft_field(draft, "Type", FIELD_U32, 0);
 	}
 	if (strcmp(schema->provider, CLR_PROVIDER) != 0)
@@ -40,7 +40,7 @@ void catalogue_describe(struct schema_draft *draft)
 	found += strlen(start);
 	auto_free char *line = xstrndup(found, strcspn(found, "\n"));
 	char *rest = line;
-	schema->catalogued = true;
+	schema->is_clr = true;
 	schema->name = schema_draft_own(draft, xstrdup(strsep(&rest, " ")));
 	uint64_t keywords = strtoul(rest, &rest, 16);
 	uint8_t level = strtoul(rest, &rest, 10);

@@ -52,14 +52,14 @@ static inline bool clr_suspends_for_gc(uint64_t reason)
 
 static inline bool is_runtime_sample(const struct schema *schema)
 {
-	return schema->catalogued && !schema->id;
+	return schema->is_clr && !schema->id;
 }
 
 /* The id of a runtime event that the catalogue describes, else 0. */
 static inline enum clr_event clr_event_of(const struct schema *schema)
 {
-	return schema->catalogued ? schema->id : 0;
+	return schema->is_clr ? schema->id : 0;
 }
 
 /* Completes a draft that has no name and no fields, if we know its event. */
-void catalogue_describe(struct schema_draft *draft);
+void clr_describe_schema(struct schema_draft *draft);

@@ -10,7 +10,7 @@
 #define MAX_PROFILES 64
 
 struct reading {
-	struct plan_scope scope;
+	struct option_group group;
 	const char *verb; /* NULL for any */
 	struct profile_summary *summary;
 };
@@ -30,7 +30,7 @@ static char *name_of(const char *path)
 	return xstrndup(file, strlen(file) - (text_ends(file, EXTENSION) ? strlen(EXTENSION) : 0));
 }
 
-static struct error *apply_list(struct plan *plan, const char *verb, const char *names,
+static struct error *apply_list(struct record_config *config, const char *verb, const char *names,
 				const char *from);
 
 static struct error *on_entry(void *context, const char *section, const char *key,
@@ -52,8 +52,8 @@ static struct error *on_entry(void *context, const char *section, const char *ke
 			       NULL;
 	}
 	if (strcmp(key, "include") == 0 || strcmp(key, "profile") == 0)
-		return apply_list(r->scope.plan, r->verb, value, r->summary->path);
-	return plan_set(&r->scope, key, value);
+		return apply_list(r->group.config, r->verb, value, r->summary->path);
+	return record_config_set(&r->group, key, value);
 }
 
 static void summary_deinit(struct profile_summary *summary)
@@ -66,7 +66,7 @@ static void summary_deinit(struct profile_summary *summary)
 }
 
 /* `builtin` is NULL for a file on disk. */
-static struct error *apply_file(struct plan *plan, const char *verb, const char *path,
+static struct error *apply_file(struct record_config *config, const char *verb, const char *path,
 				const char *builtin, struct profile_summary *summary)
 {
 	auto_free char *text = NULL;
@@ -75,20 +75,20 @@ static struct error *apply_file(struct plan *plan, const char *verb, const char 
 					     .path = builtin ? NULL : xstrdup(path) };
 	/* Applying one twice would add nothing, and this also ends circles of includes. */
 	char *identity = builtin ? xstrdup(summary->name) : realpath(path, NULL) ?: xstrdup(path);
-	vec_each(applied, &plan->profiles) {
+	vec_each(applied, &config->profiles) {
 		if (strcmp(*applied, identity) == 0) {
 			free(identity);
 			return NULL;
 		}
 	}
-	vec_push(&plan->profiles, identity);
-	if (plan->profiles.len > MAX_PROFILES)
+	vec_push(&config->profiles, identity);
+	if (config->profiles.len > MAX_PROFILES)
 		return error_with(STATUS_ARGUMENT, "over %d profiles are included", MAX_PROFILES);
 	if (!builtin)
 		TRY(config_read(path, &text));
-	struct reading reading = { { .plan = plan, .profile = summary->name }, verb, summary };
+	struct reading reading = { { .config = config, .profile = summary->name }, verb, summary };
 	TRY(config_parse(path, builtin ?: text, on_entry, &reading));
-	return plan_end_scope(&reading.scope);
+	return record_config_end_group(&reading.group);
 }
 
 static void find_user_files(glob_t *found)
@@ -108,7 +108,7 @@ static bool is_named(const char *path, const char *name)
 }
 
 /* A relative path counts from the file `from` that includes it, if any. */
-static struct error *apply_one(struct plan *plan, const char *verb, const char *name,
+static struct error *apply_one(struct record_config *config, const char *verb, const char *name,
 			       const char *from)
 {
 	__attribute__((cleanup(summary_deinit))) struct profile_summary summary = { 0 };
@@ -117,46 +117,46 @@ static struct error *apply_one(struct plan *plan, const char *verb, const char *
 	if (strchr(name, '/') || text_ends(name, EXTENSION)) {
 		int base_len = from && *name != '/' ? (int)(text_basename(from) - from) : 0;
 		auto_free char *path = xasprintf("%.*s%s", base_len, from ?: "", name);
-		return apply_file(plan, verb, path, NULL, &summary);
+		return apply_file(config, verb, path, NULL, &summary);
 	}
 	for (const struct builtin_file *file = builtin_files; file->path; file++) {
 		if (text_starts(file->path, BUILTIN_PREFIX) && is_named(file->path, name))
-			return apply_file(plan, verb, file->path, file->text, &summary);
+			return apply_file(config, verb, file->path, file->text, &summary);
 	}
 	find_user_files(&files);
 	for (size_t i = 0; i < files.gl_pathc; i++) {
 		if (is_named(files.gl_pathv[i], name))
-			return apply_file(plan, verb, files.gl_pathv[i], NULL, &summary);
+			return apply_file(config, verb, files.gl_pathv[i], NULL, &summary);
 	}
 	return error_remedy(
 		error_with(STATUS_ARGUMENT, "there is no profile '%s'", name),
 		"'dntrace list-profiles' shows them; a file needs a '/' or '.ini' in its name");
 }
 
-static struct error *apply_list(struct plan *plan, const char *verb, const char *names,
+static struct error *apply_list(struct record_config *config, const char *verb, const char *names,
 				const char *from)
 {
 	auto_free char *copy = xstrdup(names);
 
 	for (char *rest = copy, *name; (name = text_next_item(&rest, ","));)
-		TRY(apply_one(plan, verb, name, from));
+		TRY(apply_one(config, verb, name, from));
 	return NULL;
 }
 
-struct error *profiles_apply(struct plan *plan, const char *verb, const char *names)
+struct error *profiles_apply(struct record_config *config, const char *verb, const char *names)
 {
-	return apply_list(plan, verb, names, NULL);
+	return apply_list(config, verb, names, NULL);
 }
 
 static void summarise(profile_list *out, const char *path, const char *builtin)
 {
 	struct profile_summary summary;
-	struct plan plan;
+	struct record_config config;
 
-	plan_init(&plan);
-	struct error *problem = apply_file(&plan, NULL, path, builtin, &summary);
+	record_config_init(&config);
+	struct error *problem = apply_file(&config, NULL, path, builtin, &summary);
 	summary.problem = problem;
-	plan_deinit(&plan);
+	record_config_deinit(&config);
 	vec_push(out, summary);
 }
 

@@ -17,7 +17,7 @@ struct profile_summary {
 typedef VEC(struct profile_summary) profile_list;
 
 /* `names` is a comma list of names and paths. */
-struct error *profiles_apply(struct plan *plan, const char *verb, const char *names);
+struct error *profiles_apply(struct record_config *config, const char *verb, const char *names);
 void profiles_list(profile_list *out);
 void profile_list_free(profile_list *list);
 /* Where users keep theirs, or NULL. The caller frees it. */

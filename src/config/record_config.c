@@ -9,72 +9,74 @@
 #define MAX_FREQUENCY 100000
 /* A sample, with its copy, has to fit in 64 KiB. The kernel shortens the copy to make it so. */
 #define MAX_STACK_SIZE 65528
-#define MAX_WISHES 4096
+#define MAX_REQUESTS 4096
 
-void plan_init(struct plan *plan)
+void record_config_init(struct record_config *config)
 {
-	*plan = (struct plan){ .frequency = DEFAULT_FREQUENCY, .stack_size = DEFAULT_STACK_SIZE };
+	*config = (struct record_config){ .frequency = DEFAULT_FREQUENCY,
+					  .stack_size = DEFAULT_STACK_SIZE };
 }
 
-void plan_deinit(struct plan *plan)
+void record_config_deinit(struct record_config *config)
 {
-	vec_each(wish, &plan->wishes) {
-		free(wish->enabled_by);
-		free(wish->perf_event);
-		provider_spec_deinit(&wish->provider);
+	vec_each(request, &config->requests) {
+		free(request->enabled_by);
+		free(request->perf_event);
+		provider_spec_deinit(&request->provider);
 	}
-	vec_each(provider, &plan->providers)
+	vec_each(provider, &config->providers)
 		provider_spec_deinit(provider);
-	vec_each(pattern, &plan->no_stacks)
+	vec_each(pattern, &config->no_stacks)
 		free(*pattern);
-	vec_each(name, &plan->profiles)
+	vec_each(name, &config->profiles)
 		free(*name);
-	routes_free(&plan->routes);
-	vec_free(&plan->wishes);
-	vec_free(&plan->providers);
-	vec_free(&plan->no_stacks);
-	vec_free(&plan->profiles);
+	tracepoint_maps_free(&config->tracepoint_maps);
+	vec_free(&config->requests);
+	vec_free(&config->providers);
+	vec_free(&config->no_stacks);
+	vec_free(&config->profiles);
 }
 
-static struct error *add_wish(struct plan_scope *scope, const char *option, struct wish wish)
+static struct error *add_request(struct option_group *group, const char *option,
+				 struct event_request request)
 {
-	wish.enabled_by = xstrdup(scope->profile ?: option);
-	vec_push(&scope->plan->wishes, wish);
-	return scope->plan->wishes.len > MAX_WISHES ?
+	request.enabled_by = xstrdup(group->profile ?: option);
+	vec_push(&group->config->requests, request);
+	return group->config->requests.len > MAX_REQUESTS ?
 		       error_with(STATUS_ARGUMENT, "over %d providers and events are asked for",
-				  MAX_WISHES) :
+				  MAX_REQUESTS) :
 		       NULL;
 }
 
 /* Takes over `spec`. */
-static struct error *add_provider(struct plan_scope *scope, const char *option,
+static struct error *add_provider(struct option_group *group, const char *option,
 				  struct provider_spec spec)
 {
-	struct plan *plan = scope->plan;
+	struct record_config *config = group->config;
 
 	if (strcasecmp(spec.name, CLR_PROVIDER) == 0)
 		replace_string(&spec.name, CLR_PROVIDER);
-	TRY(add_wish(scope, option, (struct wish){ .provider = spec }));
-	vec_each(provider, &plan->providers) {
+	TRY(add_request(group, option, (struct event_request){ .provider = spec }));
+	vec_each(provider, &config->providers) {
 		if (strcasecmp(provider->name, spec.name) == 0)
 			return provider_spec_merge(provider, &spec);
 	}
-	vec_push(&plan->providers,
+	vec_push(&config->providers,
 		 (struct provider_spec){ xstrdup(spec.name), 0, spec.level, NULL });
-	return provider_spec_merge(vec_last(&plan->providers), &spec);
+	return provider_spec_merge(vec_last(&config->providers), &spec);
 }
 
-static struct error *set_providers(struct plan_scope *scope, char *list)
+static struct error *set_providers(struct option_group *group, char *list)
 {
 	for (const char *item; (item = provider_next_item(&list));) {
 		struct provider_spec spec;
 		TRY(provider_spec_parse(item, &spec));
-		TRY(add_provider(scope, "--providers", spec));
+		TRY(add_provider(group, "--providers", spec));
 	}
 	return NULL;
 }
 
-static struct error *set_perf_events(struct plan_scope *scope, char *list)
+static struct error *set_perf_events(struct option_group *group, char *list)
 {
 	for (const char *item; (item = text_next_item(&list, ","));) {
 		if (*item == ':' || text_ends(item, ":"))
@@ -82,30 +84,31 @@ static struct error *set_perf_events(struct plan_scope *scope, char *list)
 				error_with(STATUS_ARGUMENT, "'%s' is half of a tracepoint's name",
 					   item),
 				"write subsystem:event, as in sched:sched_switch or 'ext4:*'");
-		TRY(add_wish(scope, "--perf-events", (struct wish){ .perf_event = xstrdup(item) }));
+		TRY(add_request(group, "--perf-events",
+				(struct event_request){ .perf_event = xstrdup(item) }));
 	}
 	return NULL;
 }
 
-static struct error *set_no_stacks(struct plan_scope *scope, char *list)
+static struct error *set_no_stacks(struct option_group *group, char *list)
 {
 	for (const char *item; (item = text_next_item(&list, ","));)
-		vec_push(&scope->plan->no_stacks, xstrdup(item));
+		vec_push(&group->config->no_stacks, xstrdup(item));
 	return NULL;
 }
 
-static struct error *set_clr_events(struct plan_scope *scope, char *value)
+static struct error *set_clr_events(struct option_group *group, char *value)
 {
-	return clr_keywords_parse(value, &scope->clr_keywords);
+	return clr_keywords_parse(value, &group->clr_keywords);
 }
 
-static struct error *set_clr_level(struct plan_scope *scope, char *value)
+static struct error *set_clr_level(struct option_group *group, char *value)
 {
-	scope->has_clr_level = true;
-	return level_parse(value, &scope->clr_level);
+	group->has_clr_level = true;
+	return level_parse(value, &group->clr_level);
 }
 
-static struct error *set_frequency(struct plan_scope *scope, char *value)
+static struct error *set_frequency(struct option_group *group, char *value)
 {
 	uint64_t hertz;
 
@@ -113,11 +116,11 @@ static struct error *set_frequency(struct plan_scope *scope, char *value)
 		return error_with(STATUS_ARGUMENT,
 				  "the frequency must be a whole number from 1 to %d, not '%s'",
 				  MAX_FREQUENCY, value);
-	scope->plan->frequency = hertz;
+	group->config->frequency = hertz;
 	return NULL;
 }
 
-static struct error *set_stack_size(struct plan_scope *scope, char *value)
+static struct error *set_stack_size(struct option_group *group, char *value)
 {
 	uint64_t bytes;
 
@@ -125,11 +128,11 @@ static struct error *set_stack_size(struct plan_scope *scope, char *value)
 		return error_with(STATUS_ARGUMENT,
 				  "the stack size must be a number of bytes from 0 to %d, not '%s'",
 				  MAX_STACK_SIZE, value);
-	scope->plan->stack_size = (bytes + 7) & -8;
+	group->config->stack_size = (bytes + 7) & -8;
 	return NULL;
 }
 
-static struct error *set_transport(struct plan_scope *scope, char *value)
+static struct error *set_transport(struct option_group *group, char *value)
 {
 	static const char *const names[] = { [TRANSPORT_AUTO] = "auto",
 					     [TRANSPORT_USER_EVENTS] = "user-events",
@@ -137,7 +140,7 @@ static struct error *set_transport(struct plan_scope *scope, char *value)
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		if (strcasecmp(value, names[i]) == 0) {
-			scope->plan->transport = i;
+			group->config->transport = i;
 			return NULL;
 		}
 	}
@@ -145,17 +148,17 @@ static struct error *set_transport(struct plan_scope *scope, char *value)
 			  "the transport must be auto, user-events or stream, not '%s'", value);
 }
 
-static struct error *set_tracepoints(struct plan_scope *scope, char *path)
+static struct error *set_tracepoints(struct option_group *group, char *path)
 {
 	auto_free char *text = NULL;
 
 	TRY(config_read(path, &text));
-	return routes_parse(path, text, &scope->plan->routes);
+	return tracepoint_maps_parse(path, text, &group->config->tracepoint_maps);
 }
 
 static const struct {
 	const char *name;
-	struct error *(*set)(struct plan_scope *scope, char *value);
+	struct error *(*set)(struct option_group *group, char *value);
 } options[] = {
 	{ "providers", set_providers },	    { "clrevents", set_clr_events },
 	{ "clreventlevel", set_clr_level }, { "perf-events", set_perf_events },
@@ -164,7 +167,7 @@ static const struct {
 	{ "tracepoints", set_tracepoints },
 };
 
-bool plan_has_option(const char *option)
+bool record_config_has_option(const char *option)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
 		if (strcmp(option, options[i].name) == 0)
@@ -173,45 +176,45 @@ bool plan_has_option(const char *option)
 	return false;
 }
 
-struct error *plan_set(struct plan_scope *scope, const char *option, const char *value)
+struct error *record_config_set(struct option_group *group, const char *option, const char *value)
 {
 	auto_free char *copy = xstrdup(value);
 	auto_vec struct buf known = { 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
 		if (strcmp(option, options[i].name) == 0)
-			return options[i].set(scope, copy);
+			return options[i].set(group, copy);
 		buf_printf(&known, ", %s", options[i].name);
 	}
 	return error_remedy(error_with(STATUS_ARGUMENT, "unknown key '%s'", option),
 			    "the keys are description, include%s", buf_string(&known));
 }
 
-struct error *plan_end_scope(struct plan_scope *scope)
+struct error *record_config_end_group(struct option_group *group)
 {
-	if (!scope->clr_keywords)
+	if (!group->clr_keywords)
 		return NULL;
-	return add_provider(scope, "--clrevents",
-			    (struct provider_spec){ xstrdup(CLR_PROVIDER), scope->clr_keywords,
-						    scope->has_clr_level ? scope->clr_level :
+	return add_provider(group, "--clrevents",
+			    (struct provider_spec){ xstrdup(CLR_PROVIDER), group->clr_keywords,
+						    group->has_clr_level ? group->clr_level :
 									   LEVEL_INFORMATIONAL,
 						    NULL });
 }
 
-bool plan_has_event(const struct plan *plan, const char *perf_event)
+bool record_config_has_event(const struct record_config *config, const char *perf_event)
 {
-	vec_each(wish, &plan->wishes) {
-		if (wish->perf_event && strcasecmp(wish->perf_event, perf_event) == 0)
+	vec_each(request, &config->requests) {
+		if (request->perf_event && strcasecmp(request->perf_event, perf_event) == 0)
 			return true;
 	}
 	return false;
 }
 
-bool plan_may_give(const struct plan *plan, const char *provider)
+bool record_config_may_give(const struct record_config *config, const char *provider)
 {
-	vec_each(wish, &plan->wishes) {
-		const char *event = wish->perf_event;
-		auto_free char *pattern = !event ? xstrdup(wish->provider.name) :
+	vec_each(request, &config->requests) {
+		const char *event = request->perf_event;
+		auto_free char *pattern = !event ? xstrdup(request->provider.name) :
 					  strchr(event, ':') ?
 						   xstrndup(event, strcspn(event, ":")) :
 						   xstrdup("perf");
@@ -221,9 +224,9 @@ bool plan_may_give(const struct plan *plan, const char *provider)
 	return false;
 }
 
-bool plan_wants_stacks(const struct plan *plan, const char *name)
+bool record_config_wants_stacks(const struct record_config *config, const char *name)
 {
-	vec_each(pattern, &plan->no_stacks) {
+	vec_each(pattern, &config->no_stacks) {
 		if (fnmatch(*pattern, name, FNM_CASEFOLD) == 0)
 			return false;
 	}

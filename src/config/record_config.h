@@ -18,20 +18,20 @@
 enum transport_choice { TRANSPORT_AUTO, TRANSPORT_USER_EVENTS, TRANSPORT_STREAM };
 
 /* One thing that was asked for, and who asked: a profile's name, or an option. */
-struct wish {
+struct event_request {
 	char *enabled_by;
 	char *perf_event; /* NULL for a provider */
 	struct provider_spec provider;
 };
 
-struct plan {
-	VEC(struct wish) wishes;
+struct record_config {
+	VEC(struct event_request) requests;
 	VEC(struct provider_spec) providers; /* the wishes for each provider, merged */
 	VEC(char *) no_stacks;		     /* shell patterns */
 	VEC(char *) profiles;		     /* those applied so far */
 	uint32_t frequency, stack_size;
 	enum transport_choice transport;
-	route_list routes;  /* the user's own */
+	tracepoint_map_list tracepoint_maps; /* the user's own */
 	uint32_t buffer_mb; /* inside the target, for each stream of events; 0 for the default */
 	bool no_rundown;
 	bool resumes; /* a runtime that waits at its start, though we did not launch it */
@@ -41,23 +41,23 @@ struct plan {
 /*
  * The options from one place, the command line or a profile. Start it zeroed but for two members.
  */
-struct plan_scope {
-	struct plan *plan;
+struct option_group {
+	struct record_config *config;
 	const char *profile; /* NULL for the command line */
 	uint64_t clr_keywords;
 	uint8_t clr_level;
 	bool has_clr_level;
 };
 
-void plan_init(struct plan *plan);
-void plan_deinit(struct plan *plan);
+void record_config_init(struct record_config *config);
+void record_config_deinit(struct record_config *config);
 /* `option` is the long name, without dashes. For "profile", see profiles.h. */
-struct error *plan_set(struct plan_scope *scope, const char *option, const char *value);
-bool plan_has_option(const char *option);
-struct error *plan_end_scope(struct plan_scope *scope);
+struct error *record_config_set(struct option_group *group, const char *option, const char *value);
+bool record_config_has_option(const char *option);
+struct error *record_config_end_group(struct option_group *group);
 
-bool plan_has_event(const struct plan *plan, const char *perf_event);
+bool record_config_has_event(const struct record_config *config, const char *perf_event);
 /* False if no event of this provider or subsystem can come. */
-bool plan_may_give(const struct plan *plan, const char *provider);
+bool record_config_may_give(const struct record_config *config, const char *provider);
 /* `name` is a provider, a tracepoint's subsystem, or a perf event. */
-bool plan_wants_stacks(const struct plan *plan, const char *name);
+bool record_config_wants_stacks(const struct record_config *config, const char *name);

@@ -20,17 +20,17 @@ bool id_list_has(const id_list *ids, uint32_t id)
 	return false;
 }
 
-static bool is_routed(const struct route *route, uint32_t id)
+static bool is_mapped(const struct tracepoint_map *map, uint32_t id)
 {
-	vec_each(tracepoint, &route->tracepoints) {
+	vec_each(tracepoint, &map->tracepoints) {
 		if (id_list_has(&tracepoint->ids, id))
 			return true;
 	}
 	return false;
 }
 
-/* `route` is NULL for a filter. */
-static struct error *add_ids(struct route *route, id_list *ids, const char *value)
+/* `map` is NULL for a filter. */
+static struct error *add_ids(struct tracepoint_map *map, id_list *ids, const char *value)
 {
 	auto_free char *copy = xstrdup(value);
 
@@ -43,7 +43,7 @@ static struct error *add_ids(struct route *route, id_list *ids, const char *valu
 		for (uint32_t id = first; id <= last; id++) {
 			if (ids->len >= MAX_IDS)
 				return error_new("over %d events are listed", MAX_IDS);
-			if (route ? is_routed(route, id) : id_list_has(ids, id))
+			if (map ? is_mapped(map, id) : id_list_has(ids, id))
 				return error_new("event %u is listed twice", id);
 			vec_push(ids, id);
 		}
@@ -58,14 +58,14 @@ static struct error *set_flag(bool *flag, const char *value)
 }
 
 struct parser {
-	route_list *routes;
+	tracepoint_map_list *tracepoint_maps;
 	size_t first;	 /* of this file's */
 	bool in_default; /* the last tracepoint came from the key, not from a section */
 };
 
 static struct error *add_tracepoint(const struct parser *p, const char *name)
 {
-	struct route *route = vec_last(p->routes);
+	struct tracepoint_map *map = vec_last(p->tracepoint_maps);
 	size_t len = strlen(name);
 
 	if (!len || len > MAX_NAME || isdigit((unsigned char)*name) ||
@@ -73,34 +73,34 @@ static struct error *add_tracepoint(const struct parser *p, const char *name)
 		return error_new("a tracepoint's name has up to %d letters, digits and underscores",
 				 MAX_NAME);
 	/* Records do not name their provider, so two cannot share one. */
-	for (size_t i = p->first; i < p->routes->len; i++) {
-		vec_each(tracepoint, &p->routes->at[i].tracepoints) {
+	for (size_t i = p->first; i < p->tracepoint_maps->len; i++) {
+		vec_each(tracepoint, &p->tracepoint_maps->at[i].tracepoints) {
 			if (strcmp(tracepoint->name, name) == 0)
 				return error_new("the tracepoint '%s' is named twice", name);
 		}
 	}
-	if (route->tracepoints.len >= MAX_TRACEPOINTS)
+	if (map->tracepoints.len >= MAX_TRACEPOINTS)
 		return error_new("a provider has at most %d tracepoints", MAX_TRACEPOINTS);
-	vec_push(&route->tracepoints,
-		 (struct route_tracepoint){ .name = xstrdup(name), .stacks = true });
+	vec_push(&map->tracepoints,
+		 (struct tracepoint_spec){ .name = xstrdup(name), .stacks = true });
 	return NULL;
 }
 
 static struct error *set_provider_key(struct parser *p, const char *key, const char *value)
 {
-	struct route *route = vec_last(p->routes);
+	struct tracepoint_map *map = vec_last(p->tracepoint_maps);
 
 	if (strcmp(key, "stream-keywords") == 0)
-		return text_to_u64(value, 16, &route->stream_keywords) ?
+		return text_to_u64(value, 16, &map->stream_keywords) ?
 			       NULL :
 			       error_new("expected a hexadecimal number");
 	if (strcmp(key, "allow") == 0 || strcmp(key, "deny") == 0)
-		return add_ids(NULL, *key == 'a' ? &route->allowed : &route->denied, value);
+		return add_ids(NULL, *key == 'a' ? &map->allowed : &map->denied, value);
 	if (strcmp(key, "tracepoint") != 0)
 		return error_new("unknown key '%s'; a provider has tracepoint, allow, deny and "
 				 "stream-keywords",
 				 key);
-	if (route->tracepoints.len)
+	if (map->tracepoints.len)
 		return error_new("a provider has one default tracepoint, before its other ones");
 	p->in_default = true;
 	return add_tracepoint(p, value);
@@ -113,27 +113,27 @@ static struct error *on_entry(void *context, const char *section, const char *ke
 
 	if (strcmp(key, "provider") == 0 ||
 	    (strcmp(key, "name") == 0 && strcmp(section, "provider") == 0)) {
-		vec_push(p->routes, (struct route){ .provider = xstrdup(value) });
+		vec_push(p->tracepoint_maps, (struct tracepoint_map){ .provider = xstrdup(value) });
 		return NULL;
 	}
-	if (p->routes->len == p->first)
+	if (p->tracepoint_maps->len == p->first)
 		return error_new("expected 'provider = NAME' first");
 	if (!*section || strcmp(section, "provider") == 0)
 		return set_provider_key(p, key, value);
 	if (!text_starts(section, TRACEPOINT_SECTION))
 		return error_new("expected [provider] or [tracepoint NAME], not [%s]", section);
-	struct route *route = vec_last(p->routes);
+	struct tracepoint_map *map = vec_last(p->tracepoint_maps);
 	const char *name = section + strlen(TRACEPOINT_SECTION);
-	if (!route->tracepoints.len || p->in_default ||
-	    strcmp(vec_last(&route->tracepoints)->name, name) != 0) {
+	if (!map->tracepoints.len || p->in_default ||
+	    strcmp(vec_last(&map->tracepoints)->name, name) != 0) {
 		if (strcmp(key, "events") != 0 || !*value)
 			return error_new("a tracepoint's section starts with 'events = IDS'");
 		TRY(add_tracepoint(p, name));
 	}
 	p->in_default = false;
-	struct route_tracepoint *tracepoint = vec_last(&route->tracepoints);
+	struct tracepoint_spec *tracepoint = vec_last(&map->tracepoints);
 	if (strcmp(key, "events") == 0)
-		return add_ids(route, &tracepoint->ids, value);
+		return add_ids(map, &tracepoint->ids, value);
 	if (strcmp(key, "stacks") == 0)
 		return set_flag(&tracepoint->stacks, value);
 	if (strcmp(key, "unbounded") == 0)
@@ -141,7 +141,7 @@ static struct error *on_entry(void *context, const char *section, const char *ke
 	return error_new("unknown key '%s'; a tracepoint has events, stacks and unbounded", key);
 }
 
-struct error *routes_parse(const char *name, const char *text, route_list *out)
+struct error *tracepoint_maps_parse(const char *name, const char *text, tracepoint_map_list *out)
 {
 	struct parser parser = { out, out->len, false };
 
@@ -150,35 +150,36 @@ struct error *routes_parse(const char *name, const char *text, route_list *out)
 					 error_with(STATUS_ARGUMENT, "%s names no provider", name);
 }
 
-struct error *routes_add_builtin(route_list *out)
+struct error *tracepoint_maps_add_builtin(tracepoint_map_list *out)
 {
 	for (const struct builtin_file *file = builtin_files; file->path; file++) {
 		if (text_starts(file->path, "tracepoints/") && text_ends(file->path, ".ini"))
-			TRY(routes_parse(file->path, file->text, out));
+			TRY(tracepoint_maps_parse(file->path, file->text, out));
 	}
 	return NULL;
 }
 
-const struct route *routes_find(const route_list *routes, const char *provider)
+const struct tracepoint_map *tracepoint_maps_find(const tracepoint_map_list *tracepoint_maps,
+						  const char *provider)
 {
-	vec_each(route, routes) {
-		if (strcasecmp(route->provider, provider) == 0)
-			return route;
+	vec_each(map, tracepoint_maps) {
+		if (strcasecmp(map->provider, provider) == 0)
+			return map;
 	}
 	return NULL;
 }
 
-void routes_free(route_list *routes)
+void tracepoint_maps_free(tracepoint_map_list *tracepoint_maps)
 {
-	vec_each(route, routes) {
-		vec_each(tracepoint, &route->tracepoints) {
+	vec_each(map, tracepoint_maps) {
+		vec_each(tracepoint, &map->tracepoints) {
 			free(tracepoint->name);
 			vec_free(&tracepoint->ids);
 		}
-		vec_free(&route->tracepoints);
-		vec_free(&route->allowed);
-		vec_free(&route->denied);
-		free(route->provider);
+		vec_free(&map->tracepoints);
+		vec_free(&map->allowed);
+		vec_free(&map->denied);
+		free(map->provider);
 	}
-	vec_free(routes);
+	vec_free(tracepoint_maps);
 }

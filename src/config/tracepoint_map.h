@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "trace/schema.h"
 
-struct route_tracepoint {
+struct tracepoint_spec {
 	char *name;
 	id_list ids; /* empty for the provider's default */
 	bool stacks;
@@ -15,19 +15,20 @@ struct route_tracepoint {
 };
 
 /* Events that have no tracepoint go over the stream. */
-struct route {
+struct tracepoint_map {
 	char *provider;
 	uint64_t stream_keywords; /* with any of these, the whole provider is streamed */
-	VEC(struct route_tracepoint) tracepoints;
+	VEC(struct tracepoint_spec) tracepoints;
 	id_list allowed, denied; /* an empty `allowed` allows all */
 };
 
-typedef VEC(struct route) route_list;
+typedef VEC(struct tracepoint_map) tracepoint_map_list;
 
 /* Both append to `out`. */
-struct error *routes_parse(const char *name, const char *text, route_list *out);
-struct error *routes_add_builtin(route_list *out);
+struct error *tracepoint_maps_parse(const char *name, const char *text, tracepoint_map_list *out);
+struct error *tracepoint_maps_add_builtin(tracepoint_map_list *out);
 /* The first for this provider, or NULL. */
-const struct route *routes_find(const route_list *routes, const char *provider);
-void routes_free(route_list *routes);
+const struct tracepoint_map *tracepoint_maps_find(const tracepoint_map_list *tracepoint_maps,
+						  const char *provider);
+void tracepoint_maps_free(tracepoint_map_list *tracepoint_maps);
 bool id_list_has(const id_list *ids, uint32_t id);

@@ -22,12 +22,13 @@ bool process_has_mark(pid_t pid, const char *mark)
 	return value && strcmp(value, mark) == 0;
 }
 
-uint64_t scout_interval(const struct scout *scout)
+uint64_t discovery_interval(const struct discovery *discovery)
 {
-	return scout->mark ? MARKED_INTERVAL : INTERVAL;
+	return discovery->mark ? MARKED_INTERVAL : INTERVAL;
 }
 
-static bool has_new_runtime(const struct scout *scout, pid_t pid, struct sighting *s, uint64_t now)
+static bool has_new_runtime(const struct discovery *discovery, pid_t pid, struct sighting *s,
+			    uint64_t now)
 {
 	struct proc_stat stat;
 
@@ -41,41 +42,41 @@ static bool has_new_runtime(const struct scout *scout, pid_t pid, struct sightin
 					.round = s->round };
 	uint64_t age = now - s->since;
 	if (is_new || age < EXEC_TIME)
-		s->marked = process_has_mark(pid, scout->mark);
+		s->marked = process_has_mark(pid, discovery->mark);
 	s->next_look = now + MIN(age / 8, s->marked ? MARKED_LONGEST_PAUSE : LONGEST_PAUSE);
-	if (s->reported || !(scout->mark ? s->marked : is_new || age < YOUTH))
+	if (s->reported || !(discovery->mark ? s->marked : is_new || age < YOUTH))
 		return false;
 	return s->reported = runtime_has_socket(pid);
 }
 
-void scout_look(struct scout *scout, const pid_list *candidates, pid_list *found)
+void discovery_scan(struct discovery *discovery, const pid_list *candidates, pid_list *found)
 {
 	uint64_t now = clock_now();
 
-	scout->round++;
-	scout->marked = 0;
+	discovery->round++;
+	discovery->marked = 0;
 	vec_each(pid, candidates) {
-		struct sighting *s = map_intern_id(&scout->seen, *pid, sizeof(*s));
-		s->round = scout->round;
-		if (now >= s->next_look && has_new_runtime(scout, *pid, s, now))
+		struct sighting *s = map_intern_id(&discovery->seen, *pid, sizeof(*s));
+		s->round = discovery->round;
+		if (now >= s->next_look && has_new_runtime(discovery, *pid, s, now))
 			vec_push(found, *pid);
-		scout->marked += s->marked;
+		discovery->marked += s->marked;
 	}
-	map_each(struct sighting, s, &scout->seen) {
-		if (s->round != scout->round)
-			map_remove(&scout->seen, s);
+	map_each(struct sighting, s, &discovery->seen) {
+		if (s->round != discovery->round)
+			map_remove(&discovery->seen, s);
 	}
 }
 
-void scout_forget(struct scout *scout, pid_t pid)
+void discovery_forget(struct discovery *discovery, pid_t pid)
 {
-	struct sighting *s = map_find_id(&scout->seen, pid);
+	struct sighting *s = map_find_id(&discovery->seen, pid);
 
 	if (s)
 		s->reported = false;
 }
 
-void scout_deinit(struct scout *scout)
+void discovery_deinit(struct discovery *discovery)
 {
-	map_clear(&scout->seen);
+	map_clear(&discovery->seen);
 }

@@ -16,7 +16,7 @@
 #define SUSPEND_VARIABLE "DOTNET_DefaultDiagnosticPortSuspend"
 
 /* Start it zeroed but for the first member. */
-struct scout {
+struct discovery {
 	const char *mark; /* if not NULL, only processes with this SUSPEND_VARIABLE count */
 	struct map seen;
 	uint64_t round;
@@ -24,10 +24,10 @@ struct scout {
 };
 
 /* Appends those of `candidates` that have got a diagnostics socket since the last call. */
-void scout_look(struct scout *scout, const pid_list *candidates, pid_list *found);
+void discovery_scan(struct discovery *discovery, const pid_list *candidates, pid_list *found);
 /* Makes the next call report the process again. */
-void scout_forget(struct scout *scout, pid_t pid);
+void discovery_forget(struct discovery *discovery, pid_t pid);
 /* A good time between two calls. */
-uint64_t scout_interval(const struct scout *scout);
-void scout_deinit(struct scout *scout);
+uint64_t discovery_interval(const struct discovery *discovery);
+void discovery_deinit(struct discovery *discovery);
 bool process_has_mark(pid_t pid, const char *mark);

@@ -11,7 +11,7 @@
 
 static void *ask(void *context)
 {
-	struct census_entry *entry = context;
+	struct process_list_entry *entry = context;
 	_Atomic uint64_t give_up_at = clock_now() + ANSWER_TIME;
 	struct runtime runtime;
 	struct error *err = runtime_open(entry->pid, &give_up_at, &runtime);
@@ -32,21 +32,22 @@ static void *ask(void *context)
 
 static int by_name(const void *a, const void *b)
 {
-	const struct census_entry *x = a, *y = b;
+	const struct process_list_entry *x = a, *y = b;
 	return strcmp(x->name, y->name) ?: COMPARE(x->pid, y->pid);
 }
 
-void census_take(const pid_list *candidates, census *out)
+void process_list_read(const pid_list *candidates, process_list *out)
 {
 	vec_each(pid, candidates) {
 		if (!runtime_has_socket(*pid) && !runtime_is_loaded(*pid))
 			continue;
 		long inner = proc_status_number(*pid, *pid, "NSpid");
-		vec_push(out, (struct census_entry){ *pid, inner > 0 ? (pid_t)inner : *pid,
-						     proc_thread_name(*pid, *pid) ?: xstrdup(""),
-						     proc_link(*pid, "exe") ?: xstrdup(""),
-						     .command_line = proc_command_line(*pid, ' ') ?:
-									     xstrdup("") });
+		vec_push(out,
+			 (struct process_list_entry){
+				 *pid, inner > 0 ? (pid_t)inner : *pid,
+				 proc_thread_name(*pid, *pid) ?: xstrdup(""),
+				 proc_link(*pid, "exe") ?: xstrdup(""),
+				 .command_line = proc_command_line(*pid, ' ') ?: xstrdup("") });
 	}
 	vec_sort(out, by_name);
 	for (size_t first = 0; first < out->len; first += AT_ONCE) {
@@ -63,7 +64,7 @@ void census_take(const pid_list *candidates, census *out)
 	}
 }
 
-void census_free(census *list)
+void process_list_free(process_list *list)
 {
 	vec_each(entry, list) {
 		free(entry->name);

@@ -4,7 +4,7 @@
 
 #include "base/proc.h"
 
-struct census_entry {
+struct process_list_entry {
 	pid_t pid;
 	pid_t inner_pid; /* as it sees itself */
 	char *name, *path, *command_line;
@@ -14,8 +14,8 @@ struct census_entry {
 	char *problem; /* why its runtime cannot be reached, or NULL */
 };
 
-typedef VEC(struct census_entry) census;
+typedef VEC(struct process_list_entry) process_list;
 
 /* Sorted by name, then by id. All are asked at once, so stuck ones cost one wait between them. */
-void census_take(const pid_list *candidates, census *out);
-void census_free(census *list);
+void process_list_read(const pid_list *candidates, process_list *out);
+void process_list_free(process_list *list);

@@ -93,22 +93,22 @@ static void watch(int parent, watched_list *list)
 
 static void resume_survivors(const char *mark)
 {
-	struct scout scout = { .mark = mark };
+	struct discovery discovery = { .mark = mark };
 	auto_vec pid_list pids = { 0 };
 	auto_vec pid_list found = { 0 };
 
 	/* One round can miss a process that is just being born, or is in the middle of an exec. */
 	for (int empty_rounds = 0; empty_rounds < 3;
-	     empty_rounds = scout.marked ? 0 : empty_rounds + 1) {
+	     empty_rounds = discovery.marked ? 0 : empty_rounds + 1) {
 		found.len = 0;
 		proc_list(&pids);
-		scout_look(&scout, &pids, &found);
+		discovery_scan(&discovery, &pids, &found);
 		vec_each(pid, &found) {
 			struct runtime runtime;
 			struct error *err =
 				runtime_open(*pid, NULL, &runtime) ?: runtime_resume(&runtime);
 			if (err)
-				scout_forget(&scout, *pid);
+				discovery_forget(&discovery, *pid);
 			error_free(err);
 			runtime_close(&runtime);
 		}
@@ -139,7 +139,7 @@ static _Noreturn void run(int parent, const char *mark)
 	_exit(0);
 }
 
-struct error *guard_start(struct guard *guard, const char *mark)
+struct error *session_cleanup_start(struct session_cleanup *cleanup_process, const char *mark)
 {
 	int ends[2];
 
@@ -147,34 +147,34 @@ struct error *guard_start(struct guard *guard, const char *mark)
 		return error_errno(errno, "cannot create a socket");
 	auto_close int ours = ends[0];
 	auto_close int theirs = ends[1];
-	guard->pid = fork();
-	if (guard->pid < 0)
+	cleanup_process->pid = fork();
+	if (cleanup_process->pid < 0)
 		return error_errno(errno, "cannot start a process");
-	if (guard->pid == 0)
+	if (cleanup_process->pid == 0)
 		run(theirs, mark);
-	guard->mark = mark;
-	guard->socket = take_fd(&ours);
+	cleanup_process->mark = mark;
+	cleanup_process->socket = take_fd(&ours);
 	return NULL;
 }
 
-void guard_watch(const struct guard *guard, const struct ipc_server *server,
-		 const struct session *session)
+void session_cleanup_watch(const struct session_cleanup *cleanup_process,
+			   const struct ipc_server *server, const struct session *session)
 {
 	struct notice notice = { session->id, server->pid };
 
 	if (!server->dials)
-		socket_send_fds(guard->socket, &notice, sizeof(notice),
+		socket_send_fds(cleanup_process->socket, &notice, sizeof(notice),
 				(const int[]){ server->socket, session->socket }, 2);
 }
 
-void guard_stop(struct guard *guard)
+void session_cleanup_stop(struct session_cleanup *cleanup_process)
 {
-	if (guard->pid <= 0)
+	if (cleanup_process->pid <= 0)
 		return;
-	if (!guard->mark) {
-		kill(guard->pid, SIGKILL);
-		waitpid(guard->pid, NULL, 0);
+	if (!cleanup_process->mark) {
+		kill(cleanup_process->pid, SIGKILL);
+		waitpid(cleanup_process->pid, NULL, 0);
 	}
-	close(guard->socket);
-	guard->pid = 0;
+	close(cleanup_process->socket);
+	cleanup_process->pid = 0;
 }

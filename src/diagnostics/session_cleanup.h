@@ -13,7 +13,7 @@
 
 #include "diagnostics/session.h"
 
-struct guard {
+struct session_cleanup {
 	pid_t pid;
 	int socket;
 	const char *mark;
@@ -21,8 +21,8 @@ struct guard {
 
 /* This forks, so call it before starting threads or opening perf events. See discovery.h for
  * `mark`. */
-struct error *guard_start(struct guard *guard, const char *mark);
+struct error *session_cleanup_start(struct session_cleanup *cleanup_process, const char *mark);
 /* Safe on any thread. The guard lets go when either end of the stream is shut down. */
-void guard_watch(const struct guard *guard, const struct ipc_server *server,
-		 const struct session *session);
-void guard_stop(struct guard *guard);
+void session_cleanup_watch(const struct session_cleanup *cleanup_process,
+			   const struct ipc_server *server, const struct session *session);
+void session_cleanup_stop(struct session_cleanup *cleanup_process);

@@ -23,7 +23,7 @@ static const struct schema *placeholder(struct schemas *schemas, const char *pro
 		.schema = { .provider = provider, .name = "", .id = id, .opcode = NO_OPCODE }
 	};
 
-	catalogue_describe(&draft);
+	clr_describe_schema(&draft);
 	return schemas_intern(schemas, &draft);
 }
 

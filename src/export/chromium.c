@@ -93,40 +93,41 @@ static void close_frames(struct report *report, struct chart *chart, uint32_t pi
 }
 
 /* Samples in a row are laid end to end, each exactly as long as its weight. */
-static void add_sample(struct report *report, const struct observation *o)
+static void add_sample(struct report *report, const struct sample *sample)
 {
 	struct chart *chart =
-		vec_slot(&((struct chromium *)report->state)->charts, o->thread->index);
-	bool joined = chart->track && o->start <= chart->until + o->weight / 2;
+		vec_slot(&((struct chromium *)report->state)->charts, sample->thread->index);
+	bool joined = chart->track && sample->start <= chart->until + sample->weight / 2;
 	size_t same = 0;
 
-	chart->track =
-		chart->track ?:
-			o->thread->tid + (report->analysis->threads.has_states ? STACK_TRACKS : 0);
-	while (joined && same < MIN(chart->open.len, o->stack.depth) &&
-	       chart->open.at[same].frame == o->stack.frames[o->stack.depth - 1 - same])
+	chart->track = chart->track ?:
+				      sample->thread->tid +
+				       (report->analysis->threads.has_states ? STACK_TRACKS : 0);
+	while (joined && same < MIN(chart->open.len, sample->stack.depth) &&
+	       chart->open.at[same].frame == sample->stack.frames[sample->stack.depth - 1 - same])
 		same++;
-	close_frames(report, chart, o->thread->pid, same);
-	chart->until = joined ? chart->until : o->start;
-	for (size_t i = same; i < o->stack.depth; i++)
-		vec_push(&chart->open, (struct open_frame){ o->stack.frames[o->stack.depth - 1 - i],
-							    chart->until });
-	chart->until += o->weight;
+	close_frames(report, chart, sample->thread->pid, same);
+	chart->until = joined ? chart->until : sample->start;
+	for (size_t i = same; i < sample->stack.depth; i++)
+		vec_push(&chart->open,
+			 (struct open_frame){ sample->stack.frames[sample->stack.depth - 1 - i],
+					      chart->until });
+	chart->until += sample->weight;
 }
 
-static void observe(struct report *report, const struct observation *o)
+static void observe(struct report *report, const struct sample *sample)
 {
-	if (o->view == VIEW_CPU && o->thread) {
-		add_sample(report, o);
-	} else if (o->view == VIEW_STATES) {
-		auto_free char *name = xasprintf(
-			"%s%s",
-			o->state < FIRST_BLOCKED_STATE ? "" : "blocked: ", state_name(o->state));
-		auto_free char *method = o->state < FIRST_BLOCKED_STATE ?
+	if (sample->view == VIEW_CPU && sample->thread) {
+		add_sample(report, sample);
+	} else if (sample->view == VIEW_STATES) {
+		auto_free char *name =
+			xasprintf("%s%s", sample->state < FIRST_BLOCKED_STATE ? "" : "blocked: ",
+				  state_name(sample->state));
+		auto_free char *method = sample->state < FIRST_BLOCKED_STATE ?
 						 NULL :
-						 frame_label(o->stack.frames[o->owner]);
-		end_event(begin_slice(report, "state", name, o->thread->pid, o->thread->tid,
-				      o->start, o->end),
+						 frame_label(sample->stack.frames[sample->owner]);
+		end_event(begin_slice(report, "state", name, sample->thread->pid,
+				      sample->thread->tid, sample->start, sample->end),
 			  method ? "in" : NULL, method);
 	}
 }
@@ -142,7 +143,7 @@ static struct error *on_record(struct report *report, const struct thread *threa
 	const struct schema *schema = record->schema;
 	bool starts = schema->opcode == OPCODE_START;
 
-	if (schema->catalogued || (!starts && schema->opcode != OPCODE_STOP))
+	if (schema->is_clr || (!starts && schema->opcode != OPCODE_STOP))
 		return NULL;
 	const char *suffix = starts ? "Start" : "Stop";
 	auto_free char *name =
@@ -209,7 +210,7 @@ static void print(struct report *report)
 	const struct chromium *c = report->state;
 	const struct analysis *a = report->analysis;
 
-	map_each(const struct process_info, process, &a->inventory.processes) {
+	map_each(const struct process_info, process, &a->stats.processes) {
 		name_track(report, "process_name", map_key_id(process), 0, process->name ?: "");
 		if (a->pauses.len)
 			name_track(report, "thread_name", map_key_id(process), GC_TRACK,

@@ -2,13 +2,13 @@
 #include "analysis/call_tree.h"
 #include "export/export.h"
 
-static void observe(struct report *report, const struct observation *o)
+static void observe(struct report *report, const struct sample *sample)
 {
 	struct call_tree *tree = report->state;
 
 	tree->rare = report->analysis->config.tables->frames.rare;
 	/* Their readers take the numbers for samples. */
-	call_tree_add(tree, o->stack, o->view == VIEW_CPU ? 1 : o->weight);
+	call_tree_add(tree, sample->stack, sample->view == VIEW_CPU ? 1 : sample->weight);
 }
 
 static struct error *finish(struct report *report)

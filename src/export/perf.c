@@ -45,10 +45,10 @@ static const struct field waking_fields[] = { TEXT_FIELD("comm"), INT_FIELD("pid
 					      INT_FIELD("target_cpu") };
 
 /* They stand in for the facts whose index they have. */
-static const struct schema switch_schema = { FACT_SWITCH_OUT, .provider = "sched",
+static const struct schema switch_schema = { BUILTIN_SWITCH_OUT, .provider = "sched",
 					     .name = "sched_switch", .fields = switch_fields,
 					     .field_count = ARRAY_SIZE(switch_fields) };
-static const struct schema waking_schema = { FACT_WAKEUP, .provider = "sched",
+static const struct schema waking_schema = { BUILTIN_WAKEUP, .provider = "sched",
 					     .name = "sched_waking", .fields = waking_fields,
 					     .field_count = ARRAY_SIZE(waking_fields) };
 
@@ -141,7 +141,7 @@ static uint32_t type_id(struct report *report, const struct schema *schema)
 {
 	struct perf_file *f = report->state;
 	uint32_t *id = vec_slot(&f->type_ids, schema->index);
-	bool is_tracepoint = schema->fact != FACT_SAMPLE;
+	bool is_tracepoint = schema->builtin != BUILTIN_SAMPLE;
 
 	if (*id)
 		return *id;
@@ -199,7 +199,7 @@ static struct error *put_sample(struct report *report, const struct record *reco
 {
 	struct perf_file *f = report->state;
 	uint32_t id = type_id(report, record->schema);
-	bool is_tracepoint = record->schema->fact != FACT_SAMPLE;
+	bool is_tracepoint = record->schema->builtin != BUILTIN_SAMPLE;
 	struct buf *out = &f->pending;
 
 	TRY(map_stack(f, record));
@@ -274,9 +274,9 @@ static struct error *put_thread_record(struct report *report, const struct threa
 				       const struct record *record)
 {
 	struct perf_file *f = report->state;
-	enum fact fact = record->schema->fact;
+	enum builtin_event builtin = record->schema->builtin;
 
-	if (fact == FACT_THREAD_START || fact == FACT_THREAD_NAME) {
+	if (builtin == BUILTIN_THREAD_START || builtin == BUILTIN_THREAD_NAME) {
 		auto_free char *name = text_printable(thread->name);
 		size_t start = begin_record(f, PERF_RECORD_COMM);
 		buf_u64(&f->pending, (uint64_t)record->tid << 32 | record->pid);
@@ -284,19 +284,20 @@ static struct error *put_thread_record(struct report *report, const struct threa
 		end_side_record(f, start, name, record);
 	}
 	/* A thread that has been running since before the start has no switch-in of its own. */
-	if (fact == FACT_SAMPLE && report->analysis->threads.has_states &&
+	if (builtin == BUILTIN_SAMPLE && report->analysis->threads.has_states &&
 	    !vec_slot(&f->threads, thread->index)->known)
 		TRY(put_switch(report, thread, *record, true, STATE_PREEMPTED));
-	if (fact == FACT_SWITCH_OUT && !vec_slot(&f->threads, thread->index)->on_cpu)
+	if (builtin == BUILTIN_SWITCH_OUT && !vec_slot(&f->threads, thread->index)->on_cpu)
 		TRY(put_switch(report, thread, *record, true, STATE_PREEMPTED));
-	if (fact == FACT_SWITCH_IN || fact == FACT_SWITCH_OUT)
-		return put_switch(report, thread, *record, fact == FACT_SWITCH_IN,
-				  fact == FACT_SWITCH_OUT && !record_number(record, "Preempted") ?
+	if (builtin == BUILTIN_SWITCH_IN || builtin == BUILTIN_SWITCH_OUT)
+		return put_switch(report, thread, *record, builtin == BUILTIN_SWITCH_IN,
+				  builtin == BUILTIN_SWITCH_OUT &&
+						  !record_number(record, "Preempted") ?
 					  STATE_SLEEPING :
 					  STATE_PREEMPTED);
-	if (fact == FACT_WAKEUP)
+	if (builtin == BUILTIN_WAKEUP)
 		return put_waking(report, thread, record);
-	if (fact == FACT_THREAD_EXIT)
+	if (builtin == BUILTIN_THREAD_EXIT)
 		return leave_cpu(report, thread, MIN(record->time, report->analysis->to),
 				 STATE_DEAD);
 	return schema_is_event(record->schema) ? put_sample(report, record) : NULL;
@@ -329,7 +330,7 @@ static void begin(struct report *report)
 	if (!f->is_pipe)
 		memset(buf_extend(&f->pending, FILE_HEADER_SIZE - 16), 0, FILE_HEADER_SIZE - 16);
 	/* Records other than samples need a type to belong to. */
-	type_id(report, fact_schema(FACT_SAMPLE));
+	type_id(report, builtin_schema(BUILTIN_SAMPLE));
 }
 
 static struct error *on_record(struct report *report, const struct thread *thread,
@@ -339,7 +340,7 @@ static struct error *on_record(struct report *report, const struct thread *threa
 
 	if (!f->types.len)
 		begin(report);
-	if (record->schema->fact == FACT_LOST) {
+	if (record->schema->builtin == BUILTIN_LOST) {
 		size_t start = begin_record(f, PERF_RECORD_LOST);
 		buf_bytes(&f->pending, (const uint64_t[]){ 1, record_number(record, "Count") }, 16);
 		end_side_record(f, start, NULL, record);

@@ -55,17 +55,18 @@ static void write_batch(struct report *report)
 	s->bytes = 0;
 }
 
-static void observe(struct report *report, const struct observation *o)
+static void observe(struct report *report, const struct sample *sample)
 {
 	struct profile *s = report->state;
 	bool added;
 
 	s->key.len = 0;
-	buf_bytes(&s->key, &o->thread, sizeof(struct key));
-	buf_bytes(&s->key, o->stack.frames, o->stack.depth * sizeof(*o->stack.frames));
+	buf_bytes(&s->key, &sample->thread, sizeof(struct key));
+	buf_bytes(&s->key, sample->stack.frames,
+		  sample->stack.depth * sizeof(*sample->stack.frames));
 	struct sum *sum = map_intern(&s->sums, s->key.at, s->key.len, sizeof(*sum), &added);
 	sum->count++;
-	sum->weight += o->weight;
+	sum->weight += sample->weight;
 	s->bytes += added ? s->key.len + ENTRY_OVERHEAD : 0;
 	if (s->bytes > BATCH_BYTES)
 		write_batch(report);

@@ -12,7 +12,7 @@ struct script {
 
 static bool is_wanted(struct report *report, const struct record *record)
 {
-	if (record->schema->fact == FACT_LOST)
+	if (record->schema->builtin == BUILTIN_LOST)
 		return true;
 	bool wanted = report->options->event_name ?
 			      analysis_is_chosen_event(report->analysis, record->schema) :
@@ -45,8 +45,8 @@ static void put_description(struct report *report, const struct record *record)
 	const struct schema *schema = record->schema;
 	struct buf *line = &script->line;
 
-	if (schema->fact == FACT_SAMPLE) {
-		const char **event = map_find(&report->analysis->inventory.settings, "cpu-event",
+	if (schema->builtin == BUILTIN_SAMPLE) {
+		const char **event = map_find(&report->analysis->stats.settings, "cpu-event",
 					      strlen("cpu-event"));
 		buf_printf(line, "%10lu %s: ", record_number(record, "PeriodNs"),
 			   event ? *event : "cpu-clock");

@@ -45,19 +45,19 @@ static void give_up_order(struct profile *s)
 	s->runs_after_merging = s->runs;
 }
 
-static void observe(struct report *report, const struct observation *o)
+static void observe(struct report *report, const struct sample *sample)
 {
 	struct profile *s = report->state;
-	struct lane *lane = vec_slot(&s->lanes, o->thread ? o->thread->index + 1 : 0);
+	struct lane *lane = vec_slot(&s->lanes, sample->thread ? sample->thread->index + 1 : 0);
 
 	s->tree.rare = report->analysis->config.tables->frames.rare;
-	uint32_t node = call_tree_add(&s->tree, o->stack, o->weight);
+	uint32_t node = call_tree_add(&s->tree, sample->stack, sample->weight);
 	if (!lane->runs.len || vec_last(&lane->runs)->node != node) {
 		vec_push(&lane->runs, (struct run){ node, 0 });
 		s->runs++;
 	}
-	vec_last(&lane->runs)->weight += o->weight;
-	lane->weight += o->weight;
+	vec_last(&lane->runs)->weight += sample->weight;
+	lane->weight += sample->weight;
 	if (s->runs > MAX_RUNS + s->runs_after_merging)
 		give_up_order(s);
 }

@@ -27,7 +27,7 @@
 enum { OWNER_CPUS = -1, OWNER_CGROUP = -2 };
 
 /* What a set of events is opened on. */
-struct scope {
+struct target_spec {
 	pid_t owner;
 	int subject; /* a thread, a cgroup's descriptor, or -1 */
 	bool is_command;
@@ -37,7 +37,7 @@ struct descriptor {
 	int fd;
 	pid_t owner;
 	uint64_t id;
-	const struct source *source;
+	const struct perf_source *source;
 };
 
 /* What read() returns. */
@@ -52,11 +52,11 @@ struct losses {
 };
 
 struct perf {
-	const source_list *sources;
+	const perf_source_list *sources;
 	struct rings rings[RING_CLASSES];
 	struct losses losses[RING_CLASSES];
 	VEC(struct descriptor) descriptors;
-	struct map sources_by_id;
+	struct map perf_sources_by_id;
 	int missing_features; /* how many of the newest this kernel has refused */
 
 	/* A thread born during the attach may have inherited an event and been given it again. */
@@ -117,11 +117,11 @@ static struct reading read_event(int fd)
 }
 
 /* The speed of the CPU by its own counter, or 0 if not every CPU can sample it. */
-static double cycles_per_ns(const struct source *cycles)
+static double cycles_per_ns(const struct perf_source *cycles)
 {
 	struct perf_event_attr attr;
 
-	source_attributes(cycles, &attr);
+	perf_source_attributes(cycles, &attr);
 	attr.sample_period = SECOND;
 	attr.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
 	for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++) {
@@ -138,7 +138,7 @@ static double cycles_per_ns(const struct source *cycles)
 	return speed > 0.1 && speed < 10 ? speed : 0;
 }
 
-struct error *perf_choose_cpu_source(struct source *source, uint32_t frequency)
+struct error *perf_choose_cpu_source(struct perf_source *source, uint32_t frequency)
 {
 	long limit = file_number("/proc/sys/kernel/perf_event_max_sample_rate", 100000);
 
@@ -151,15 +151,15 @@ struct error *perf_choose_cpu_source(struct source *source, uint32_t frequency)
 	 * A fixed period, because the kernel's frequency mode goes by the wall clock and so samples
 	 * a thread more densely the more it sleeps.
 	 */
-	source_set_counter(source, "cpu-cycles");
+	perf_source_set_counter(source, "cpu-cycles");
 	double speed = cycles_per_ns(source);
 	replace_string(&source->name, speed > 0 ? "cpu-cycles" : "cpu-clock");
-	source_set_counter(source, source->name);
+	perf_source_set_counter(source, source->name);
 	source->period = (uint64_t)((speed > 0 ? speed : 1) * SECOND / frequency);
 	return NULL;
 }
 
-size_t perf_thread_capacity(const source_list *sources)
+size_t perf_thread_capacity(const perf_source_list *sources)
 {
 	rlim_t most = file_number("/proc/sys/fs/nr_open", 1L << 20);
 	size_t cpus = sysconf(_SC_NPROCESSORS_ONLN),
@@ -174,20 +174,21 @@ size_t perf_thread_capacity(const source_list *sources)
 					0;
 }
 
-static int open_source(struct perf *perf, const struct source *source, struct scope scope, int cpu)
+static int open_source(struct perf *perf, const struct perf_source *source, struct target_spec spec,
+		       int cpu)
 {
 	struct perf_event_attr attr;
 
-	source_attributes(source, &attr);
-	attr.inherit = scope.owner > 0;
-	attr.disabled = attr.enable_on_exec = scope.is_command;
+	perf_source_attributes(source, &attr);
+	attr.inherit = spec.owner > 0;
+	attr.disabled = attr.enable_on_exec = spec.is_command;
 	attr.exclude_idle = source->kind == SOURCE_CPU && source->type == PERF_TYPE_SOFTWARE;
 	for (int missing = perf->missing_features; missing <= 2; missing++) {
 		attr.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING | (missing < 1 ? FORMAT_LOST : 0);
 		/* Linux 5.13: leave children out */
-		attr.inherit_thread = attr.inherit && !scope.is_command && missing < 2;
-		int fd = open_with_flags(&attr, scope.subject, cpu,
-					 scope.owner == OWNER_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
+		attr.inherit_thread = attr.inherit && !spec.is_command && missing < 2;
+		int fd = open_with_flags(&attr, spec.subject, cpu,
+					 spec.owner == OWNER_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
 		if (fd >= 0)
 			perf->missing_features = missing;
 		if (fd >= 0 || errno != EINVAL)
@@ -196,18 +197,18 @@ static int open_source(struct perf *perf, const struct source *source, struct sc
 	return -1;
 }
 
-static struct error *open_scope(struct perf *perf, struct scope scope)
+static struct error *open_scope(struct perf *perf, struct target_spec spec)
 {
 	vec_each(source, perf->sources) {
-		if (source->cpu_wide != (scope.owner == OWNER_CPUS))
+		if (source->cpu_wide != (spec.owner == OWNER_CPUS))
 			continue;
-		vec_each(ring, &perf->rings[source_ring(source)].per_cpu) {
-			int fd = open_source(perf, source, scope, ring->cpu);
+		vec_each(ring, &perf->rings[perf_source_ring(source)].per_cpu) {
+			int fd = open_source(perf, source, spec, ring->cpu);
 			if (fd < 0)
 				return errno == ESRCH ? NULL :
 							explain_perf_failure(errno, source->name);
 			vec_push(&perf->descriptors,
-				 (struct descriptor){ fd, scope.owner, 0, source });
+				 (struct descriptor){ fd, spec.owner, 0, source });
 			uint64_t *id = &vec_last(&perf->descriptors)->id;
 			if (ioctl(fd, PERF_EVENT_IOC_ID, id) < 0 ||
 			    (source->filter &&
@@ -215,14 +216,14 @@ static struct error *open_scope(struct perf *perf, struct scope scope)
 			    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
 				return error_errno(errno, "cannot connect %s to its ring buffer",
 						   source->name);
-			*(const struct source **)map_intern_id(&perf->sources_by_id, *id,
-							       sizeof(source)) = source;
+			*(const struct perf_source **)map_intern_id(&perf->perf_sources_by_id, *id,
+								    sizeof(source)) = source;
 		}
 	}
 	return NULL;
 }
 
-static size_t ring_size(const struct source *source, uint32_t frequency)
+static size_t ring_size(const struct perf_source *source, uint32_t frequency)
 {
 	static const size_t sizes[RING_CLASSES] = {
 		[RING_TASKS] = 512 * KIB, [RING_SWITCHES] = 2 * MIB,
@@ -230,14 +231,14 @@ static size_t ring_size(const struct source *source, uint32_t frequency)
 		[RING_EVENTS] = 32 * MIB, [RING_PLAIN_EVENTS] = 4 * MIB,
 	};
 	/* The ring always spends the full size of a copy. Have room for 128 ms of samples. */
-	size_t size =
-		sizes[source_ring(source)] ?: (source->copy_size + KIB) * MAX(frequency / 8, 64);
+	size_t size = sizes[perf_source_ring(source)] ?:
+			      (source->copy_size + KIB) * MAX(frequency / 8, 64);
 	size_t share = 256 * MIB / sysconf(_SC_NPROCESSORS_ONLN);
 
 	return MAX(MIN(size, MIN(MAX(share, 2 * MIB), 32 * MIB)), 512 * KIB);
 }
 
-struct error *perf_open(const source_list *sources, uint32_t frequency, struct perf **ret)
+struct error *perf_open(const perf_source_list *sources, uint32_t frequency, struct perf **ret)
 {
 	struct perf *perf = xcalloc(1, sizeof(*perf));
 	struct error *err = NULL;
@@ -247,12 +248,12 @@ struct error *perf_open(const source_list *sources, uint32_t frequency, struct p
 	/* The most important classes come first, in case locked memory runs short. */
 	for (enum ring_class class = 0; class < RING_CLASSES; class ++) {
 		vec_each(source, sources) {
-			if (!err && source_ring(source) == class && !perf->rings[class].evlist)
+			if (!err && perf_source_ring(source) == class && !perf->rings[class].evlist)
 				err = rings_open(&perf->rings[class], ring_size(source, frequency),
 						 class == RING_SAMPLES);
 		}
 	}
-	err = err ?: open_scope(perf, (struct scope){ OWNER_CPUS, -1, false });
+	err = err ?: open_scope(perf, (struct target_spec){ OWNER_CPUS, -1, false });
 	if (err)
 		perf_free(perf);
 	else
@@ -277,7 +278,7 @@ struct error *perf_attach(struct perf *perf, pid_t pid)
 			if (!added)
 				continue;
 			perf->may_repeat |= round > 0;
-			TRY(open_scope(perf, (struct scope){ pid, *tid, false }));
+			TRY(open_scope(perf, (struct target_spec){ pid, *tid, false }));
 		}
 	} while (map_count(&opened) > before && ++round < MAX_ATTACH_ROUNDS);
 	return NULL;
@@ -285,7 +286,7 @@ struct error *perf_attach(struct perf *perf, pid_t pid)
 
 struct error *perf_attach_command(struct perf *perf, pid_t pid)
 {
-	return open_scope(perf, (struct scope){ pid, pid, true });
+	return open_scope(perf, (struct target_spec){ pid, pid, true });
 }
 
 struct error *perf_attach_cgroup(struct perf *perf, const char *directory)
@@ -295,7 +296,7 @@ struct error *perf_attach_cgroup(struct perf *perf, const char *directory)
 	if (fd < 0)
 		return error_errno(errno, "cannot open %s", directory);
 	perf_detach(perf, OWNER_CGROUP);
-	struct error *err = open_scope(perf, (struct scope){ OWNER_CGROUP, fd, false });
+	struct error *err = open_scope(perf, (struct target_spec){ OWNER_CGROUP, fd, false });
 	return err ? error_wrap(err, "cannot record the cgroup %s", directory) : NULL;
 }
 
@@ -308,10 +309,10 @@ void perf_detach(struct perf *perf, pid_t pid)
 			perf->descriptors.at[kept++] = *descriptor;
 			continue;
 		}
-		void *entry = map_find_id(&perf->sources_by_id, descriptor->id);
+		void *entry = map_find_id(&perf->perf_sources_by_id, descriptor->id);
 		if (entry)
-			map_remove(&perf->sources_by_id, entry);
-		perf->losses[source_ring(descriptor->source)].by_closed +=
+			map_remove(&perf->perf_sources_by_id, entry);
+		perf->losses[perf_source_ring(descriptor->source)].by_closed +=
 			read_event(descriptor->fd).lost;
 		close(descriptor->fd);
 	}
@@ -355,7 +356,7 @@ static void measure_speed(struct perf *perf)
 	size_t readings = 0;
 
 	vec_each(descriptor, &perf->descriptors) {
-		const struct source *source = descriptor->source;
+		const struct perf_source *source = descriptor->source;
 		if (source->kind != SOURCE_CPU || source->type != PERF_TYPE_HARDWARE ||
 		    source->cpu_wide || readings++ >= MAX_SPEED_READINGS)
 			continue;
@@ -379,10 +380,10 @@ struct drain {
 	void *context;
 };
 
-static void pass_on_losses(const struct drain *drain, const struct source *source, uint64_t time,
-			   uint64_t total)
+static void pass_on_losses(const struct drain *drain, const struct perf_source *source,
+			   uint64_t time, uint64_t total)
 {
-	struct losses *losses = &drain->perf->losses[source_ring(source)];
+	struct losses *losses = &drain->perf->losses[perf_source_ring(source)];
 
 	if (total <= losses->passed_on)
 		return;
@@ -397,13 +398,13 @@ static void ask_for_losses(const struct drain *drain, uint64_t time)
 	struct perf *perf = drain->perf;
 
 	vec_each(source, perf->sources) {
-		struct losses *losses = &perf->losses[source_ring(source)];
+		struct losses *losses = &perf->losses[perf_source_ring(source)];
 		uint64_t total = losses->by_closed;
 		if (!losses->suspected)
 			continue;
 		losses->suspected = false;
 		vec_each(descriptor, &perf->descriptors) {
-			if (source_ring(descriptor->source) == source_ring(source))
+			if (perf_source_ring(descriptor->source) == perf_source_ring(source))
 				total += read_event(descriptor->fd).lost;
 		}
 		pass_on_losses(drain, source, time, total);
@@ -415,13 +416,13 @@ static void on_record(void *context, struct cursor record, enum record_terms ter
 	const struct drain *drain = context;
 	struct perf *perf = drain->perf;
 	uint64_t id = kernel_event_id(record);
-	const struct source **source = map_find_id(&perf->sources_by_id, id);
+	const struct perf_source **source = map_find_id(&perf->perf_sources_by_id, id);
 	struct kernel_event event;
 
 	if (!source || !kernel_event_parse(record, *source, &event))
 		return;
 	if (event.type == KERNEL_LOST) {
-		uint64_t *announced = &perf->losses[source_ring(*source)].announced;
+		uint64_t *announced = &perf->losses[perf_source_ring(*source)].announced;
 		*announced += event.count;
 		pass_on_losses(drain, *source, event.time, *announced);
 		return;
@@ -430,7 +431,7 @@ static void on_record(void *context, struct cursor record, enum record_terms ter
 		return;
 	if (event.type == KERNEL_SAMPLE && (*source)->kind == SOURCE_CPU) {
 		event.count = perf->sample_ns;
-		event.is_lent = terms == RECORD_LENT;
+		event.in_ring = terms == RECORD_LENT;
 	}
 	if (terms == RECORD_HURRIED)
 		event.stack.copy.len = MIN(event.stack.copy.len, SHORT_COPY);
@@ -485,6 +486,6 @@ void perf_free(struct perf *perf)
 		rings_close(&perf->rings[class]);
 	map_each(struct map, choices, &perf->chosen_ids)
 		forget_choices(perf, choices);
-	map_clear(&perf->sources_by_id);
+	map_clear(&perf->perf_sources_by_id);
 	free(perf);
 }

@@ -6,7 +6,7 @@
 
 #include "kernel/perf_source.h"
 
-typedef VEC(struct source) source_list;
+typedef VEC(struct perf_source) perf_source_list;
 typedef VEC(struct pollfd) pollfd_list;
 /* A `KERNEL_LOST` event has only a count, a time and a source of the ring that overflowed. */
 typedef void kernel_event_handler(void *context, struct kernel_event *event);
@@ -23,12 +23,12 @@ struct error *perf_check_access(pid_t pid, struct perf_access *ret);
 /* Whether the kernel can select a cgroup's events itself. That takes its perf_event controller. */
 bool perf_can_select_cgroup(const char *directory);
 /* Makes `source` take `frequency` CPU samples a second, by cpu-cycles if that works here. */
-struct error *perf_choose_cpu_source(struct source *source, uint32_t frequency);
+struct error *perf_choose_cpu_source(struct perf_source *source, uint32_t frequency);
 /* How many threads the limit on open files leaves room for, after raising it as far as it goes. */
-size_t perf_thread_capacity(const source_list *sources);
+size_t perf_thread_capacity(const perf_source_list *sources);
 
 /* Borrows `sources`, and starts those that are CPU-wide. `frequency` is the CPU source's. */
-struct error *perf_open(const source_list *sources, uint32_t frequency, struct perf **ret);
+struct error *perf_open(const perf_source_list *sources, uint32_t frequency, struct perf **ret);
 /* Each of these starts the other sources: on all present and future threads of `pid`; */
 struct error *perf_attach(struct perf *perf, pid_t pid);
 /* on a process and all that it starts, from its next exec on; */

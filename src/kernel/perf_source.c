@@ -39,7 +39,7 @@ static void read_registers(struct cursor *c, struct raw_stack *stack)
 #define COMMON_ITEMS (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU)
 #define COMMON_SIZE 32
 
-enum ring_class source_ring(const struct source *source)
+enum ring_class perf_source_ring(const struct perf_source *source)
 {
 	switch (source->kind) {
 	case SOURCE_TASKS:
@@ -72,7 +72,7 @@ const char *ring_class_name(enum ring_class class)
 	return names[class];
 }
 
-static bool has_raw(const struct source *source)
+static bool has_raw(const struct perf_source *source)
 {
 	return source->type == PERF_TYPE_TRACEPOINT;
 }
@@ -81,12 +81,12 @@ static bool has_raw(const struct source *source)
  * Asking for the period also makes the kernel write one sample for each firing of a tracepoint.
  * Otherwise sched_stat_runtime, which counts nanoseconds, would give one for each of those.
  */
-static bool has_period(const struct source *source)
+static bool has_period(const struct perf_source *source)
 {
 	return source->frequency || has_raw(source);
 }
 
-void source_attributes(const struct source *source, struct perf_event_attr *attr)
+void perf_source_attributes(const struct perf_source *source, struct perf_event_attr *attr)
 {
 	bool tasks = source->kind == SOURCE_TASKS;
 
@@ -121,7 +121,7 @@ void source_attributes(const struct source *source, struct perf_event_attr *attr
 	}
 }
 
-static bool set_cache_counter(struct source *source, const char *name)
+static bool set_cache_counter(struct perf_source *source, const char *name)
 {
 	static const char *const caches[] = { "L1-dcache", "L1-icache", "LLC", "dTLB",
 					      "iTLB",	   "branch",	"node" };
@@ -140,7 +140,7 @@ static bool set_cache_counter(struct source *source, const char *name)
 	return false;
 }
 
-bool source_set_counter(struct source *source, const char *name)
+bool perf_source_set_counter(struct perf_source *source, const char *name)
 {
 #define HARDWARE(id, ...)                               \
 	{                                               \
@@ -237,7 +237,8 @@ static void read_chain(struct cursor *c, struct raw_stack *stack)
 	}
 }
 
-static void read_sample(struct cursor *c, const struct source *source, struct kernel_event *event)
+static void read_sample(struct cursor *c, const struct perf_source *source,
+			struct kernel_event *event)
 {
 	struct raw_stack *stack = &event->stack;
 
@@ -280,7 +281,8 @@ static uint32_t read_mapping(struct cursor *c, struct kernel_event *event)
 	return protection;
 }
 
-bool kernel_event_parse(struct cursor c, const struct source *source, struct kernel_event *event)
+bool kernel_event_parse(struct cursor c, const struct perf_source *source,
+			struct kernel_event *event)
 {
 	uint32_t type = cursor_u32(&c);
 	uint16_t misc = cursor_u16(&c);

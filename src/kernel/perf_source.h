@@ -31,7 +31,7 @@ enum ring_class {
 	RING_CLASSES,
 };
 
-struct source {
+struct perf_source {
 	enum source_kind kind;
 	char *name;
 	uint32_t type; /* as in perf_event_attr */
@@ -69,8 +69,8 @@ struct kernel_event {
 	enum kernel_event_type type;
 	uint32_t pid, tid, cpu;
 	uint64_t time;
-	const struct source *source;
-	bool is_lent; /* what it borrows outlasts the drain, until perf_reclaim() */
+	const struct perf_source *source;
+	bool in_ring; /* what it borrows outlasts the drain, until perf_reclaim() */
 	union {
 		uint64_t count; /* a sample's period, or the number lost */
 		struct {
@@ -88,18 +88,18 @@ struct kernel_event {
 	struct raw_stack stack;
 };
 
-enum ring_class source_ring(const struct source *source);
+enum ring_class perf_source_ring(const struct perf_source *source);
 /* What is missing from a trace when that ring overflows. */
 const char *ring_class_name(enum ring_class class);
-void source_attributes(const struct source *source, struct perf_event_attr *attr);
+void perf_source_attributes(const struct perf_source *source, struct perf_event_attr *attr);
 
 /* Sets `type` and `config` for one of perf's hardware, cache, raw or software event names. */
-bool source_set_counter(struct source *source, const char *name);
+bool perf_source_set_counter(struct perf_source *source, const char *name);
 
 /* The id of the perf event that wrote `record`, which starts with its perf_event_header. */
 uint64_t kernel_event_id(struct cursor record);
 /* False if the record is malformed or of no interest. `ret` borrows the record. */
-bool kernel_event_parse(struct cursor record, const struct source *source,
+bool kernel_event_parse(struct cursor record, const struct perf_source *source,
 			struct kernel_event *ret);
 /* The bytes that `event` borrows, and a move of those bytes to `storage`, which is 8-aligned. */
 size_t kernel_event_extent(const struct kernel_event *event);

@@ -21,7 +21,7 @@ typedef VEC(struct range) range_list;
 
 struct process {
 	char *name, *command_line;
-	struct space *space; /* holds what the runtime's events name */
+	struct address_space *space; /* holds what the runtime's events name */
 	range_list mappings, symbols;
 };
 
@@ -30,30 +30,30 @@ struct mapping {
 	const struct module *module; /* NULL for the JIT's memory */
 };
 
-struct held {
+struct pending_record {
 	struct merge_node node;
 	struct record record;
 	uint64_t data[];
 };
 
-struct foreign {
+struct import {
 	const struct load_config *config;
 	struct images *images;
 	struct map processes, mappings;
 	size_t ranges;
 	struct merge merge;
-	size_t held_bytes;
+	size_t pending_bytes;
 	uint64_t released;
 	struct buf payload;
 	frame_list stack;
 	struct stack_quality quality;
 };
 
-static struct process *process_of(struct foreign *f, uint32_t pid)
+static struct process *process_of(struct import *f, uint32_t pid)
 {
 	struct process *process = map_intern_id(&f->processes, pid, sizeof(*process));
 
-	process->space = process->space ?: space_new(f->images, 0);
+	process->space = process->space ?: address_space_new(f->images, 0);
 	return process;
 }
 
@@ -63,7 +63,7 @@ static char *read_string16(struct cursor *c)
 	return xstrndup((const char *)text.data, text.len);
 }
 
-static void add_mapping(struct foreign *f, uint32_t pid, struct cursor c)
+static void add_mapping(struct import *f, uint32_t pid, struct cursor c)
 {
 	struct mapping *mapping = map_intern_id(&f->mappings, cursor_varint(&c), sizeof(*mapping));
 	struct range range = { .start = cursor_varint(&c) };
@@ -83,22 +83,22 @@ static void add_mapping(struct foreign *f, uint32_t pid, struct cursor c)
 /* As in a perf map: "instance void [Assembly] Type::Method(int32)[OptimizedTier1]". */
 static const struct frame *name_jitted(struct frames *frames, char *text)
 {
-	char *scope = strstr(text, "::"), *close = scope ? memrchr(text, ' ', scope - text) : NULL;
+	char *spec = strstr(text, "::"), *close = spec ? memrchr(text, ' ', spec - text) : NULL;
 
 	while (close && close > text && close[-1] != ']')
 		close = memrchr(text, ' ', close - text);
 	char *open = close ? memrchr(text, '[', close - text) : NULL;
 	if (!open)
 		return frames_intern(frames, frames_assembly(frames, "[managed]"), 0, text);
-	char *tier = strrchr(scope, '[');
+	char *tier = strrchr(spec, '[');
 	if (tier && tier[-1] == ')')
 		*tier = '\0';
 	close[-1] = '\0';
-	auto_free char *name = xasprintf("%.*s.%s", (int)(scope - close - 1), close + 1, scope + 2);
+	auto_free char *name = xasprintf("%.*s.%s", (int)(spec - close - 1), close + 1, spec + 2);
 	return frames_intern(frames, frames_assembly(frames, open + 1), 0, name);
 }
 
-static void add_symbol(struct foreign *f, struct cursor c)
+static void add_symbol(struct import *f, struct cursor c)
 {
 	struct frames *frames = f->images->frames;
 
@@ -114,7 +114,7 @@ static void add_symbol(struct foreign *f, struct cursor c)
 	vec_push(&process_of(f, mapping->pid)->symbols, range);
 }
 
-static void add_system_event(struct foreign *f, const struct record *record)
+static void add_system_event(struct import *f, const struct record *record)
 {
 	struct cursor c = record_payload(record);
 
@@ -132,7 +132,7 @@ static void add_system_event(struct foreign *f, const struct record *record)
 
 static struct error *learn(void *context, struct nettrace_event *event)
 {
-	struct foreign *f = context;
+	struct import *f = context;
 	const struct record *record = &event->record;
 
 	if (f->ranges > MAX_RANGES || map_count(&f->processes) > MAX_PROCESSES)
@@ -144,11 +144,11 @@ static struct error *learn(void *context, struct nettrace_event *event)
 	else if (strcmp(record->schema->name, "ProcessInfo") == 0 && !process->command_line)
 		process->command_line = record_text(record, "CommandLine");
 	else
-		space_learn_names(process->space, record);
+		jit_events_add(process->space, record);
 	return NULL;
 }
 
-static struct error *emit(struct foreign *f, struct record record)
+static struct error *emit(struct import *f, struct record record)
 {
 	if (record.time < f->released) {
 		record.true_time = record.time;
@@ -159,15 +159,15 @@ static struct error *emit(struct foreign *f, struct record record)
 	return f->config->sink->record(f->config->sink, &record);
 }
 
-static struct error *emit_fact(struct foreign *f, enum fact fact, uint32_t pid,
-			       const union fact_value *values)
+static struct error *emit_builtin(struct import *f, enum builtin_event builtin, uint32_t pid,
+				  const union field_value *values)
 {
-	return emit(f, fact_record(fact, f->released, pid, 0, &f->payload, values));
+	return emit(f, builtin_record(builtin, f->released, pid, 0, &f->payload, values));
 }
 
 static struct error *begin(void *context, const struct nettrace_header *header)
 {
-	struct foreign *f = context;
+	struct import *f = context;
 	struct sink *sink = f->config->sink;
 
 	f->released = header->info.start;
@@ -185,8 +185,8 @@ static struct error *begin(void *context, const struct nettrace_header *header)
 				text_basename(strrchr(program, '\\') ? strrchr(program, '\\') + 1 :
 								       program);
 		if (map_key_id(process))
-			TRY(emit_fact(f, FACT_PROCESS, map_key_id(process),
-				      VALUES(TEXT(name), TEXT(line))));
+			TRY(emit_builtin(f, BUILTIN_PROCESS, map_key_id(process),
+					 VALUES(TEXT(name), TEXT(line))));
 	}
 	return NULL;
 }
@@ -197,10 +197,10 @@ static const struct range *find_range(const range_list *ranges, uint64_t address
 	return count && address < ranges->at[count - 1].end ? &ranges->at[count - 1] : NULL;
 }
 
-static const struct frame *name_address(struct foreign *f, const struct process *process,
+static const struct frame *name_address(struct import *f, const struct process *process,
 					uint64_t address, uint64_t time)
 {
-	struct code code = space_look_up(process->space, address, time, true);
+	struct code code = address_space_look_up(process->space, address, time, true);
 
 	if (code.method)
 		return code.frame;
@@ -213,30 +213,31 @@ static const struct frame *name_address(struct foreign *f, const struct process 
 					    address - range->start + range->file_offset, NULL);
 }
 
-static void hold(struct foreign *f, const struct record *record)
+static void hold(struct import *f, const struct record *record)
 {
-	struct held *held = xmalloc(sizeof(*held) + record_extent(record));
+	struct pending_record *pending = xmalloc(sizeof(*pending) + record_extent(record));
 
-	*held = (struct held){ .node.time = record->time, .record = *record };
-	record_move(&held->record, held->data);
-	f->held_bytes += sizeof(*held) + record_extent(record);
-	merge_push(&f->merge, &held->node);
+	*pending = (struct pending_record){ .node.time = record->time, .record = *record };
+	record_move(&pending->record, pending->data);
+	f->pending_bytes += sizeof(*pending) + record_extent(record);
+	merge_push(&f->merge, &pending->node);
 }
 
-static struct error *release(struct foreign *f, uint64_t limit)
+static struct error *release(struct import *f, uint64_t limit)
 {
 	for (struct merge_node *node;
-	     (node = merge_pop(&f->merge, f->held_bytes > MERGE_LIMIT ? UINT64_MAX : limit));) {
-		auto_free struct held *held = container_of(node, struct held, node);
-		f->held_bytes -= sizeof(*held) + record_extent(&held->record);
-		TRY(emit(f, held->record));
+	     (node = merge_pop(&f->merge, f->pending_bytes > MERGE_LIMIT ? UINT64_MAX : limit));) {
+		auto_free struct pending_record *pending =
+			container_of(node, struct pending_record, node);
+		f->pending_bytes -= sizeof(*pending) + record_extent(&pending->record);
+		TRY(emit(f, pending->record));
 	}
 	return NULL;
 }
 
 static struct error *on_event(void *context, struct nettrace_event *event)
 {
-	struct foreign *f = context;
+	struct import *f = context;
 	struct record record = event->record;
 	const struct process *process = process_of(f, record.pid);
 	struct cursor payload = record_payload(&record);
@@ -249,7 +250,7 @@ static struct error *on_event(void *context, struct nettrace_event *event)
 	record.stack = stack_of(&f->stack);
 	if (strcmp(record.schema->provider, EVENTS_PROVIDER) == 0 &&
 	    strcmp(record.schema->name, "cpu") == 0) {
-		record.schema = fact_schema(FACT_SAMPLE);
+		record.schema = builtin_schema(BUILTIN_SAMPLE);
 		record.payload = &period;
 		record.size = sizeof(period);
 	}
@@ -259,38 +260,39 @@ static struct error *on_event(void *context, struct nettrace_event *event)
 
 static void on_lost(void *context, uint64_t time, uint64_t count)
 {
-	struct foreign *f = context;
-	struct record record = fact_record(FACT_LOST, MAX(time, f->released), 0, 0, &f->payload,
-					   VALUES(TEXT("events"), NUMBER(count)));
+	struct import *f = context;
+	struct record record = builtin_record(BUILTIN_LOST, MAX(time, f->released), 0, 0,
+					      &f->payload, VALUES(TEXT("events"), NUMBER(count)));
 
 	hold(f, &record);
 }
 
-const struct nettrace_callbacks foreign_names = { .event = learn };
-const struct nettrace_callbacks foreign_events = { begin, on_event, on_lost };
+const struct nettrace_callbacks import_names = { .event = learn };
+const struct nettrace_callbacks import_events = { begin, on_event, on_lost };
 
-struct foreign *foreign_new(const struct load_config *config, struct images *images)
+struct import *import_new(const struct load_config *config, struct images *images)
 {
-	struct foreign *f = xcalloc(1, sizeof(*f));
+	struct import *f = xcalloc(1, sizeof(*f));
 
 	f->config = config;
 	f->images = images;
 	return f;
 }
 
-struct error *foreign_finish(struct foreign *f, bool whole)
+struct error *import_finish(struct import *f, bool whole)
 {
 	TRY(release(f, UINT64_MAX));
 	TRY(emit(f, stack_quality_record(&f->quality, f->released, &f->payload)));
-	return whole ? emit_fact(f, FACT_END, 0, VALUES(TEXT("another tool recorded it"))) : NULL;
+	return whole ? emit_builtin(f, BUILTIN_END, 0, VALUES(TEXT("another tool recorded it"))) :
+		       NULL;
 }
 
-void foreign_free(struct foreign *f)
+void import_free(struct import *f)
 {
 	for (struct merge_node *node; (node = merge_pop(&f->merge, UINT64_MAX));)
-		free(container_of(node, struct held, node));
+		free(container_of(node, struct pending_record, node));
 	map_each(struct process, process, &f->processes) {
-		space_free(process->space);
+		address_space_free(process->space);
 		vec_free(&process->mappings);
 		vec_free(&process->symbols);
 		free(process->name);

@@ -11,10 +11,10 @@
 #include "nettrace/reader.h"
 #include "symbols/images.h"
 
-/* The callbacks of the first and the second reading. Their context is the `struct foreign`. */
-extern const struct nettrace_callbacks foreign_names, foreign_events;
+/* The callbacks of the first and the second reading. Their context is the `struct import`. */
+extern const struct nettrace_callbacks import_names, import_events;
 
-struct foreign *foreign_new(const struct load_config *config, struct images *images);
+struct import *import_new(const struct load_config *config, struct images *images);
 /* After the second reading. `whole` says whether the file had its end marker. */
-struct error *foreign_finish(struct foreign *foreign, bool whole);
-void foreign_free(struct foreign *foreign);
+struct error *import_finish(struct import *import, bool whole);
+void import_free(struct import *import);

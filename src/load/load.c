@@ -16,7 +16,7 @@
 enum meaning {
 	UNDECIDED,
 	EVENT,
-	FACT,
+	BUILTIN,
 	SAMPLE,
 	SYMBOL,
 	MODULE,
@@ -65,14 +65,14 @@ static enum meaning meaning_of(const struct schema *schema)
 		return strcmp(schema->name, "cpu") == 0 ? SAMPLE : CSWITCH;
 	if (is_runtime_sample(schema))
 		return THREAD_SAMPLE;
-	if (strcmp(schema->provider, FACT_PROVIDER) != 0)
+	if (strcmp(schema->provider, DNTRACE_PROVIDER) != 0)
 		return EVENT;
 	if (schema->id == FILE_EVENT_MODULE || schema->id == FILE_EVENT_SAMPLE_PERIOD)
 		return schema->id == FILE_EVENT_MODULE ? MODULE : SAMPLE_PERIOD;
 	/* A target is free to call its EventSource "Dntrace" as well. */
-	return schema->id && schema->id < FACT_COUNT &&
-			       strcmp(schema->name, fact_schema(schema->id)->name) == 0 ?
-		       FACT :
+	return schema->id && schema->id < BUILTIN_COUNT &&
+			       strcmp(schema->name, builtin_schema(schema->id)->name) == 0 ?
+		       BUILTIN :
 		       EVENT;
 }
 
@@ -164,14 +164,14 @@ static struct error *on_event(void *context, struct nettrace_event *event)
 		break;
 	case SAMPLE:
 		l->has_samples = true;
-		record->schema = fact_schema(FACT_SAMPLE);
+		record->schema = builtin_schema(BUILTIN_SAMPLE);
 		record->payload = &l->sample_period;
 		record->size = sizeof(l->sample_period);
 		break;
-	case FACT:
-		record->schema = fact_schema(record->schema->id);
-		l->has_switches |= record->schema->fact == FACT_SWITCH_OUT ||
-				   record->schema->fact == FACT_ALREADY_WAITING;
+	case BUILTIN:
+		record->schema = builtin_schema(record->schema->id);
+		l->has_switches |= record->schema->builtin == BUILTIN_SWITCH_OUT ||
+				   record->schema->builtin == BUILTIN_ALREADY_WAITING;
 		break;
 	default:
 		break;
@@ -198,16 +198,16 @@ static struct error *load_own(const struct load_config *config, struct input *in
 	return err;
 }
 
-static struct error *load_foreign(const struct load_config *config, struct input *input,
-				  struct images *images)
+static struct error *load_imported(const struct load_config *config, struct input *input,
+				   struct images *images)
 {
-	struct foreign *foreign = foreign_new(config, images);
-	struct error *err = input_make_rereadable(input)			      ?:
-				    input_read(input, &foreign_names, foreign, NULL)  ?:
-				    input_read(input, &foreign_events, foreign, NULL) ?:
-				    foreign_finish(foreign, input->whole);
+	struct import *import = import_new(config, images);
+	struct error *err = input_make_rereadable(input)			    ?:
+				    input_read(input, &import_names, import, NULL)  ?:
+				    input_read(input, &import_events, import, NULL) ?:
+				    import_finish(import, input->whole);
 
-	foreign_free(foreign);
+	import_free(import);
 	return err;
 }
 
@@ -219,7 +219,7 @@ struct error *load_trace(const struct load_config *config, bool *cut)
 	TRY(input_open(&input, config));
 	images_init(&images, &config->tables->frames, config->symbol_directories);
 	struct error *err =
-		(input.header.dntrace_format ? load_own : load_foreign)(config, &input, &images);
+		(input.header.dntrace_format ? load_own : load_imported)(config, &input, &images);
 	images_deinit(&images);
 	*cut = !input.whole;
 	return err ?: config->sink->flush ? config->sink->flush(config->sink) : NULL;

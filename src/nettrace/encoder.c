@@ -14,7 +14,7 @@
 
 /* Stacks or label lists: a block of them has consecutive ids. */
 struct numbered {
-	struct numbering ids;
+	struct intern_table ids;
 	struct buf pending;
 	uint32_t count, pending_count;
 };
@@ -115,8 +115,8 @@ void encoder_free(struct encoder *e)
 				  &e->label,	&e->stacks.pending, &e->labels.pending };
 	for (size_t i = 0; i < ARRAY_SIZE(buffers); i++)
 		vec_free(buffers[i]);
-	numbering_deinit(&e->stacks.ids);
-	numbering_deinit(&e->labels.ids);
+	intern_deinit(&e->stacks.ids);
+	intern_deinit(&e->labels.ids);
 	map_clear(&e->thread_ids);
 	free(e);
 }
@@ -165,8 +165,8 @@ void encoder_prepare(struct encoder *e)
 	buf_varint(&body, CAPTURE_THREAD);
 	buf_varint(&body, e->sequence);
 	put_block(e, BLOCK_SEQUENCE_POINT, NULL, 0, &body);
-	numbering_reset(&e->stacks.ids);
-	numbering_reset(&e->labels.ids);
+	intern_reset(&e->stacks.ids);
+	intern_reset(&e->labels.ids);
 	e->stacks.count = e->labels.count = 0;
 	e->table_bytes = 0;
 	if (forget_threads) {
@@ -182,33 +182,33 @@ uint32_t encoder_define_schema(struct encoder *e, const struct schema *schema, u
 	return e->metadata_count;
 }
 
-static uint32_t *numbered_slot(struct encoder *e, struct numbered *table, uint64_t scope,
-			       const void *key, size_t len)
+static uint32_t *file_sequence_slot(struct encoder *e, struct numbered *table, uint64_t spec,
+				    const void *key, size_t len)
 {
-	uint32_t *id = numbering_slot(&table->ids, scope, key, len);
+	uint32_t *id = intern_slot(&table->ids, spec, key, len);
 
 	if (!*id)
 		e->table_bytes += len + ENTRY_OVERHEAD;
 	return id;
 }
 
-static uint32_t numbered_add(struct numbered *table, const void *bytes, size_t len)
+static uint32_t file_sequence_add(struct numbered *table, const void *bytes, size_t len)
 {
 	buf_bytes(&table->pending, bytes, len);
 	table->pending_count++;
 	return ++table->count;
 }
 
-uint32_t *encoder_stack_slot(struct encoder *e, uint64_t scope, struct stack stack)
+uint32_t *encoder_stack_slot(struct encoder *e, uint64_t spec, struct stack stack)
 {
-	return numbered_slot(e, &e->stacks, scope, stack.frames,
-			     stack.depth * sizeof(*stack.frames));
+	return file_sequence_slot(e, &e->stacks, spec, stack.frames,
+				  stack.depth * sizeof(*stack.frames));
 }
 
 uint32_t encoder_define_stack(struct encoder *e, const uint64_t *addresses, uint32_t depth)
 {
 	buf_u32(&e->stacks.pending, depth * sizeof(*addresses));
-	return numbered_add(&e->stacks, addresses, depth * sizeof(*addresses));
+	return file_sequence_add(&e->stacks, addresses, depth * sizeof(*addresses));
 }
 
 static uint32_t labels_id(struct encoder *e, const struct record *record)
@@ -236,9 +236,9 @@ static uint32_t labels_id(struct encoder *e, const struct record *record)
 	if (!list->len)
 		return 0;
 	list->at[last_tag] |= LABEL_LAST;
-	uint32_t *id = numbered_slot(e, &e->labels, 0, list->at, list->len);
+	uint32_t *id = file_sequence_slot(e, &e->labels, 0, list->at, list->len);
 	if (!*id)
-		*id = numbered_add(&e->labels, list->at, list->len);
+		*id = file_sequence_add(&e->labels, list->at, list->len);
 	return *id;
 }
 

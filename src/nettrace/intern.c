@@ -2,23 +2,23 @@
 
 #define FIRST_SIZE 256
 
-struct numbering_slot {
+struct intern_slot {
 	struct wide_hash hash;
 	uint32_t number; /* 0 if the slot is free */
 };
 
-static struct numbering_slot *find(const struct numbering *table, struct wide_hash hash)
+static struct intern_slot *find(const struct intern_table *table, struct wide_hash hash)
 {
 	for (size_t at = hash.low;; at++) {
-		struct numbering_slot *slot = &table->slots[at & (table->size - 1)];
+		struct intern_slot *slot = &table->slots[at & (table->size - 1)];
 		if (!slot->number || (slot->hash.low == hash.low && slot->hash.high == hash.high))
 			return slot;
 	}
 }
 
-static void grow(struct numbering *table)
+static void grow(struct intern_table *table)
 {
-	auto_free struct numbering_slot *old = table->slots;
+	auto_free struct intern_slot *old = table->slots;
 	size_t size = table->size;
 
 	table->size = MAX(2 * size, FIRST_SIZE);
@@ -29,27 +29,27 @@ static void grow(struct numbering *table)
 	}
 }
 
-uint32_t *numbering_slot(struct numbering *table, uint64_t scope, const void *key, size_t key_len)
+uint32_t *intern_slot(struct intern_table *table, uint64_t spec, const void *key, size_t key_len)
 {
-	struct wide_hash hash = map_wide_hash(scope, key, key_len);
+	struct wide_hash hash = map_wide_hash(spec, key, key_len);
 
 	if (table->count >= table->size / 4 * 3)
 		grow(table);
-	struct numbering_slot *slot = find(table, hash);
+	struct intern_slot *slot = find(table, hash);
 	slot->hash = hash;
 	table->count += !slot->number;
 	return &slot->number;
 }
 
-void numbering_reset(struct numbering *table)
+void intern_reset(struct intern_table *table)
 {
 	if (table->count)
 		memset(table->slots, 0, table->size * sizeof(*table->slots));
 	table->count = 0;
 }
 
-void numbering_deinit(struct numbering *table)
+void intern_deinit(struct intern_table *table)
 {
 	free(table->slots);
-	*table = (struct numbering){ 0 };
+	*table = (struct intern_table){ 0 };
 }

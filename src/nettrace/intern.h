@@ -9,13 +9,13 @@
 #include "base/map.h"
 
 /* Starts out zeroed. */
-struct numbering {
-	struct numbering_slot *slots;
+struct intern_table {
+	struct intern_slot *slots;
 	size_t size, count;
 };
 
 /* The key's number, valid until the next call. If that is 0, the caller has to give it another. */
-uint32_t *numbering_slot(struct numbering *table, uint64_t scope, const void *key, size_t key_len);
+uint32_t *intern_slot(struct intern_table *table, uint64_t spec, const void *key, size_t key_len);
 /* Keeps the memory. */
-void numbering_reset(struct numbering *table);
-void numbering_deinit(struct numbering *table);
+void intern_reset(struct intern_table *table);
+void intern_deinit(struct intern_table *table);

@@ -105,7 +105,7 @@ bool metadata_read_v4(struct cursor *c, struct schema_draft *draft)
 	struct field *first = draft->fields.at;
 	if (draft->fields.len && first->type == FIELD_STRUCT && !*first->name)
 		memmove(first, first + 1, --draft->fields.len * sizeof(*first));
-	catalogue_describe(draft);
+	clr_describe_schema(draft);
 	return true;
 }
 
@@ -192,7 +192,7 @@ bool metadata_read_v6(struct cursor *c, struct schema_draft *draft)
 		read_option(&options, draft);
 	if (options.failed)
 		return false;
-	catalogue_describe(draft);
+	clr_describe_schema(draft);
 	return true;
 }
 
@@ -250,7 +250,7 @@ static void write_options(struct buf *out, const struct schema *schema)
 	 * A GUID derived from the name would make dotnet-trace take these for EventSource events,
 	 * and charge each the time until its thread's next event.
 	 */
-	if (schema->format || strcmp(schema->provider, FACT_PROVIDER) == 0) {
+	if (schema->format || strcmp(schema->provider, DNTRACE_PROVIDER) == 0) {
 		uint32_t crc = crc32(0, (const Bytef *)schema->provider, strlen(schema->provider));
 		buf_u8(out, OPTION_PROVIDER_GUID);
 		buf_bytes(out, (const uint32_t[]){ crc, 0x4e546e64, 0x61727480, 0x00656361 }, 16);
@@ -270,7 +270,7 @@ void metadata_write_v6(struct buf *out, uint32_t metadata_id, const struct schem
 	size_t start = begin_sized(out);
 
 	/* Readers know the runtime's events themselves, and better than a field list can say. */
-	if (shown.catalogued) {
+	if (shown.is_clr) {
 		shown.name = "";
 		shown.field_count = 0;
 	}

@@ -64,9 +64,9 @@ static const struct schema derived_schemas[DERIVED_COUNT] = {
 	[CPU] = SCHEMA(EVENTS_PROVIDER, 1, "cpu", VARUINT("Value")),
 	[CSWITCH] = SCHEMA(EVENTS_PROVIDER, 2, "cswitch", VARUINT("Value")),
 	[THREAD_SAMPLE] = { .provider = SAMPLER_PROVIDER, .name = "", .opcode = NO_OPCODE },
-	[MODULE] = SCHEMA(FACT_PROVIDER, FILE_EVENT_MODULE, "Module", VARUINT("Address"),
+	[MODULE] = SCHEMA(DNTRACE_PROVIDER, FILE_EVENT_MODULE, "Module", VARUINT("Address"),
 			  VARUINT("Kind"), WIDE("Path"), WIDE("BuildId")),
-	[SAMPLE_PERIOD] = SCHEMA(FACT_PROVIDER, FILE_EVENT_SAMPLE_PERIOD, "SamplePeriod",
+	[SAMPLE_PERIOD] = SCHEMA(DNTRACE_PROVIDER, FILE_EVENT_SAMPLE_PERIOD, "SamplePeriod",
 				 VARUINT("PeriodNs")),
 };
 
@@ -235,7 +235,7 @@ static uint32_t event_id(struct writer *w, const struct schema *schema)
 {
 	uint32_t id = schema->id;
 
-	for (uint32_t spare = UINT16_MAX - 1; spare && !schema->catalogued; id = spare--) {
+	for (uint32_t spare = UINT16_MAX - 1; spare && !schema->is_clr; id = spare--) {
 		auto_free char *key = xasprintf("%u %s", id, schema->provider);
 		const struct schema **owner = map_intern_text(&w->layouts, key, sizeof(*owner));
 		if (!*owner)
@@ -316,7 +316,7 @@ static void note_switch(struct writer *w, const struct record *record)
 	struct thread *thread = thread_of(w, record);
 
 	thread->cpu = record->cpu == CPU_UNKNOWN ? 0 : record->cpu;
-	if (record->schema->fact == FACT_SWITCH_IN) {
+	if (record->schema->builtin == BUILTIN_SWITCH_IN) {
 		end_wait(w, thread, record->time);
 	} else {
 		thread->off_since = record->time;
@@ -340,8 +340,8 @@ static void forget_process(struct writer *w, struct process *process)
 
 static void derive(struct writer *w, const struct record *record)
 {
-	switch (record->schema->fact) {
-	case FACT_PROCESS: {
+	switch (record->schema->builtin) {
+	case BUILTIN_PROCESS: {
 		auto_free char *name = record_text(record, "Name");
 		buf_varint(&w->payload, record->pid);
 		put_string16(&w->payload, name);
@@ -349,24 +349,24 @@ static void derive(struct writer *w, const struct record *record)
 		put_derived(w, PROCESS, record, 0);
 		break;
 	}
-	case FACT_PROCESS_EXIT:
+	case BUILTIN_PROCESS_EXIT:
 		if (!w->sample_profiler) /* dotnet-trace would charge it the whole recording */
 			put_derived(w, PROCESS_EXIT, record, 0);
 		forget_process(w,
 			       map_intern_id(&w->processes, record->pid, sizeof(struct process)));
 		break;
-	case FACT_THREAD_EXIT:
+	case BUILTIN_THREAD_EXIT:
 		forget_thread(w, thread_of(w, record));
 		break;
-	case FACT_ALREADY_WAITING:
-	case FACT_SWITCH_OUT:
-	case FACT_SWITCH_IN:
+	case BUILTIN_ALREADY_WAITING:
+	case BUILTIN_SWITCH_OUT:
+	case BUILTIN_SWITCH_IN:
 		note_switch(w, record);
 		break;
-	case FACT_LOST:
+	case BUILTIN_LOST:
 		encoder_skip(w->encoder, record_number(record, "Count"));
 		break;
-	case FACT_END:
+	case BUILTIN_END:
 		map_each(struct thread, thread, &w->threads)
 			end_wait(w, thread, record->time);
 		break;
@@ -399,11 +399,11 @@ static struct error *write_record(struct sink *sink, const struct record *record
 	struct writer *w = container_of(sink, struct writer, sink);
 
 	/* Another tool's mappings and symbols are for addresses that we do not write. */
-	if (!record->schema->fact && strcmp(record->schema->provider, SYSTEM_PROVIDER) == 0)
+	if (!record->schema->builtin && strcmp(record->schema->provider, SYSTEM_PROVIDER) == 0)
 		return NULL;
 	encoder_prepare(w->encoder);
 	derive(w, record);
-	if (record->schema->fact == FACT_SAMPLE)
+	if (record->schema->builtin == BUILTIN_SAMPLE)
 		put_sample(w, record);
 	else
 		put_record(w, record);

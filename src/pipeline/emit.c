@@ -70,22 +70,22 @@ static struct stack without_event_writing(struct stack stack)
 	return stack;
 }
 
-static struct stack complete_stack(struct pipeline *p, const struct held *held)
+static struct stack complete_stack(struct pipeline *p, const struct pending_record *pending)
 {
-	frame_list_set(&p->frames, held->record.stack);
-	if (held->shelved) {
-		unwind_resume(held->process->unwinder, held->shelved, held->record.time,
+	frame_list_set(&p->frames, pending->record.stack);
+	if (pending->deferred) {
+		unwind_resume(pending->process->unwinder, pending->deferred, pending->record.time,
 			      &p->frames);
-	} else if (held->addresses.len) {
-		unwind_name_addresses(held->process->unwinder, held->addresses, held->record.time,
-				      &p->frames);
-		if (held->addresses.len >= RUNTIME_STACK_LIMIT)
+	} else if (pending->addresses.len) {
+		unwind_name_addresses(pending->process->unwinder, pending->addresses,
+				      pending->record.time, &p->frames);
+		if (pending->addresses.len >= RUNTIME_STACK_LIMIT)
 			vec_push(&p->frames, p->config.tables->frames.cut);
 	}
-	if (held->process)
-		space_retract(held->process->space, &p->frames, held->record.time);
+	if (pending->process)
+		address_space_retract(pending->process->space, &p->frames, pending->record.time);
 	struct stack stack = stack_of(&p->frames);
-	return held->from_runtime && !is_runtime_sample(held->record.schema) ?
+	return pending->from_runtime && !is_runtime_sample(pending->record.schema) ?
 		       without_event_writing(stack) :
 		       stack;
 }
@@ -104,8 +104,8 @@ static void start_thread(struct pipeline *p, struct process *process, struct thr
 	/* One born during the attach has already been listed, with the name that it took later. */
 	if (parent && !*thread->name)
 		memcpy(thread->name, parent->name, sizeof(thread->name));
-	struct record record = fact_record(FACT_THREAD_START, fork->time, fork->pid, fork->tid,
-					   &p->payload, VALUES(TEXT(thread->name)));
+	struct record record = builtin_record(BUILTIN_THREAD_START, fork->time, fork->pid,
+					      fork->tid, &p->payload, VALUES(TEXT(thread->name)));
 	pipeline_emit(p, &record);
 }
 
@@ -113,44 +113,44 @@ static void release_thread_record(struct pipeline *p, struct process *process,
 				  struct record *record)
 {
 	/* A thread may still sleep and be woken after its exit is reported. */
-	if (record->schema && record->schema->fact == FACT_WAKEUP &&
+	if (record->schema && record->schema->builtin == BUILTIN_WAKEUP &&
 	    !map_find_id(&process->threads, record->tid))
 		return;
 	struct thread *thread = map_intern_id(&process->threads, record->tid, sizeof(*thread));
-	enum fact fact = record->schema ? record->schema->fact : FACT_NONE;
+	enum builtin_event builtin = record->schema ? record->schema->builtin : BUILTIN_NONE;
 
 	/* After an exec by another thread, that one has the main thread's id. */
-	if (thread->ended && fact == FACT_THREAD_NAME && record->pid == record->tid)
+	if (thread->ended && builtin == BUILTIN_THREAD_NAME && record->pid == record->tid)
 		start_thread(p, process, thread, record);
-	if (thread->ended && fact != FACT_THREAD_START)
+	if (thread->ended && builtin != BUILTIN_THREAD_START)
 		return;
-	switch (fact) {
-	case FACT_NONE:
+	switch (builtin) {
+	case BUILTIN_NONE:
 		frame_list_set(&thread->switch_stack, record->stack);
 		return;
-	case FACT_THREAD_START:
+	case BUILTIN_THREAD_START:
 		start_thread(p, process, thread, record);
 		return;
-	case FACT_THREAD_NAME: {
+	case BUILTIN_THREAD_NAME: {
 		auto_free char *name = record_text(record, "Name");
 		strncpy(thread->name, name, sizeof(thread->name) - 1);
 		break;
 	}
-	case FACT_ALREADY_WAITING:
+	case BUILTIN_ALREADY_WAITING:
 		if (thread->has_switched) /* and so its state is known from that */
 			return;
 		break;
-	case FACT_SWITCH_OUT:
+	case BUILTIN_SWITCH_OUT:
 		thread->has_switched = true;
 		if (!record->stack.depth)
 			record->stack = stack_of(&thread->switch_stack);
 		thread->switch_stack.len = 0;
 		break;
-	case FACT_SWITCH_IN:
+	case BUILTIN_SWITCH_IN:
 		thread->has_switched = true;
 		thread->switch_stack.len = 0; /* its switch-out was lost */
 		break;
-	case FACT_THREAD_EXIT:
+	case BUILTIN_THREAD_EXIT:
 		thread->ended = record->time;
 		break;
 	default:
@@ -161,8 +161,8 @@ static void release_thread_record(struct pipeline *p, struct process *process,
 
 static bool is_about_the_recording(const struct record *record)
 {
-	enum fact fact = record->schema ? record->schema->fact : FACT_NONE;
-	return fact == FACT_LOST || fact == FACT_NOTICE || fact == FACT_RUNTIME;
+	enum builtin_event builtin = record->schema ? record->schema->builtin : BUILTIN_NONE;
+	return builtin == BUILTIN_LOST || builtin == BUILTIN_NOTICE || builtin == BUILTIN_RUNTIME;
 }
 
 /* The one field in which the runtime names another thread. The payload is our own copy. */
@@ -175,28 +175,28 @@ static void translate_lock_owner(struct process *process, const struct record *r
 		memcpy(field, &outer, sizeof(outer));
 }
 
-void pipeline_release(struct pipeline *p, struct held *held)
+void pipeline_release(struct pipeline *p, struct pending_record *pending)
 {
-	struct record *record = &held->record;
-	struct process *process = held->process;
+	struct record *record = &pending->record;
+	struct process *process = pending->process;
 
 	if (is_about_the_recording(record))
 		record->time = MAX(MIN(record->time, p->end), p->released);
 	else if (record->time > p->end)
 		return;
-	if ((held->user_events_provider &&
+	if ((pending->user_events_provider &&
 	     !user_event_decode(&process->user_events, &p->config.tables->schemas,
-				held->user_events_provider, record)) ||
+				pending->user_events_provider, record)) ||
 	    record->size > MAX_PAYLOAD) {
 		pipeline_note_loss(p, record->time, "oversized or malformed events", 1);
 		return;
 	}
-	if (held->from_runtime && process->has_inner_ids &&
+	if (pending->from_runtime && process->has_inner_ids &&
 	    clr_event_of(record->schema) == CLR_CONTENTION_START)
 		translate_lock_owner(process, record);
-	record->stack = complete_stack(p, held);
+	record->stack = complete_stack(p, pending);
 	if (!record->schema ||
-	    (record->schema->fact && record->tid && record->schema->fact != FACT_SAMPLE))
+	    (record->schema->builtin && record->tid && record->schema->builtin != BUILTIN_SAMPLE))
 		release_thread_record(p, process, record);
 	else
 		pipeline_emit(p, record);

@@ -23,18 +23,18 @@ static void name_thread(struct process *process, const struct record *record)
 	map_intern_id(&process->named_threads, record->tid, 0);
 	auto_free char *name = proc_thread_name(process->proc_pid, (pid_t)record->tid);
 	if (name)
-		pipeline_hold_fact(process->pipeline, FACT_THREAD_NAME, record->time, process,
-				   record->tid, VALUES(TEXT(name)));
+		pipeline_hold_builtin(process->pipeline, BUILTIN_THREAD_NAME, record->time, process,
+				      record->tid, VALUES(TEXT(name)));
 }
 
 static void learn_names(struct process *process, const struct record *record)
 {
 	if (!process->pipeline->config.has_kernel && !process->mappings_are_fresh &&
 	    record->schema->id == CLR_MODULE_LOAD) {
-		space_read_mappings(process->space, 0);
+		address_space_read_mappings(process->space, 0);
 		process->mappings_are_fresh = true;
 	}
-	space_learn_names(process->space, record);
+	jit_events_add(process->space, record);
 }
 
 static bool carries_names(const struct stream *stream)
@@ -74,7 +74,7 @@ static void distrust_names(struct process *process, uint64_t time)
 {
 	process->names_end = MIN(process->names_end, time);
 	if (!process->awaits_rundown)
-		space_trust_names_until(process->space, process->names_end);
+		address_space_trust_names_until(process->space, process->names_end);
 }
 
 static void on_lost(void *context, uint64_t time, uint64_t count)
@@ -100,7 +100,7 @@ static void notify(struct process *process, const char *what)
 	struct pipeline *p = process->pipeline;
 	auto_free char *text = xasprintf("The runtime of process %d %s", process->pid, what);
 
-	pipeline_hold_fact(p, FACT_NOTICE, p->tick, process, 0, VALUES(TEXT(text)));
+	pipeline_hold_builtin(p, BUILTIN_NOTICE, p->tick, process, 0, VALUES(TEXT(text)));
 }
 
 static void on_end(struct stream *stream)
@@ -113,7 +113,7 @@ static void on_end(struct stream *stream)
 	*stream = (struct stream){ process, stream->role, .reader = NULL };
 	if (stream->role == SESSION_RUNDOWN) {
 		process->awaits_rundown = false;
-		space_await_rundown(process->space, false);
+		address_space_await_rundown(process->space, false);
 		distrust_names(process, whole ? NEVER : 0);
 		if (!whole)
 			notify(process, "did not list its methods, so those compiled "

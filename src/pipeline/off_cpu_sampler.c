@@ -19,7 +19,8 @@ struct waiter {
 };
 
 /* Leaves the stack in `p->frames` if it returns true; else it is named on leaving the merge. */
-static bool hold_waiting(struct process *process, pid_t tid, enum fact fact, uint64_t period)
+static bool hold_waiting(struct process *process, pid_t tid, enum builtin_event builtin,
+			 uint64_t period)
 {
 	struct pipeline *p = process->pipeline;
 	struct frames *table = &p->config.tables->frames;
@@ -28,8 +29,8 @@ static bool hold_waiting(struct process *process, pid_t tid, enum fact fact, uin
 	if (!waiting_thread_read(process->pid, tid, p->config.wait_stack_size, &thread) ||
 	    (period && !thread.stack.has_registers))
 		return false;
-	struct record record = fact_record(fact, thread.time, process->pid, tid, &p->payload,
-					   VALUES(NUMBER(period)));
+	struct record record = builtin_record(builtin, thread.time, process->pid, tid, &p->payload,
+					      VALUES(NUMBER(period)));
 	p->frames.len = 0;
 	if (thread.stack.has_registers && thread.channel)
 		vec_push(&p->frames,
@@ -40,9 +41,10 @@ static bool hold_waiting(struct process *process, pid_t tid, enum fact fact, uin
 		period && unwind_stack(process->unwinder, &thread.stack, thread.time, &p->frames);
 	p->frames.len = named ? p->frames.len : kernel_frames;
 	record.stack = stack_of(&p->frames);
-	struct held *held = pipeline_hold(p, process, &record, (struct address_list){ 0 });
+	struct pending_record *pending =
+		pipeline_hold(p, process, &record, (struct address_list){ 0 });
 	if (!named && thread.stack.has_registers)
-		held->shelved = pipeline_shelve(p, process, &thread.stack, thread.time);
+		pending->deferred = pipeline_defer(p, process, &thread.stack, thread.time);
 	return named;
 }
 
@@ -52,7 +54,7 @@ void process_note_waiting_threads(struct process *process)
 
 	proc_threads(process->pid, &tids);
 	vec_each(tid, &tids)
-		hold_waiting(process, *tid, FACT_ALREADY_WAITING, 0);
+		hold_waiting(process, *tid, BUILTIN_ALREADY_WAITING, 0);
 }
 
 static void forget_waiters(struct process *process, uint64_t seen_before)
@@ -82,15 +84,15 @@ static void sample_process(struct process *process, uint64_t now, uint64_t perio
 		waiter->seen_at = now;
 		if (waiter->stack.len && waiter->progress == progress) {
 			struct record record =
-				fact_record(FACT_WAIT_SAMPLE, now, process->pid, *tid, &p->payload,
-					    VALUES(NUMBER(period)));
+				builtin_record(BUILTIN_WAIT_SAMPLE, now, process->pid, *tid,
+					       &p->payload, VALUES(NUMBER(period)));
 			record.stack = stack_of(&waiter->stack);
 			pipeline_hold(p, process, &record, (struct address_list){ 0 });
 			continue;
 		}
 		waiter->progress = progress;
 		waiter->stack.len = 0;
-		if (hold_waiting(process, *tid, FACT_WAIT_SAMPLE, period))
+		if (hold_waiting(process, *tid, BUILTIN_WAIT_SAMPLE, period))
 			frame_list_set(&waiter->stack, stack_of(&p->frames));
 	}
 	forget_waiters(process, now);

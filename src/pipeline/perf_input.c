@@ -15,39 +15,40 @@ static struct record record_at(const struct kernel_event *event, const struct sc
 				.size = size };
 }
 
-static void hold(struct process *process, const struct kernel_event *event, enum fact fact,
-		 const void *payload, size_t size)
+static void hold(struct process *process, const struct kernel_event *event,
+		 enum builtin_event builtin, const void *payload, size_t size)
 {
-	struct record record = record_at(event, fact_schema(fact), payload, size);
+	struct record record = record_at(event, builtin_schema(builtin), payload, size);
 	pipeline_hold(process->pipeline, process, &record, (struct address_list){ 0 });
 }
 
 /* Leaves the frames in `p->frames`, or else returns what is needed to try again later. */
-static struct shelved_stack *unwind_sample(struct pipeline *p, struct process *process,
-					   const struct kernel_event *event)
+static struct deferred_stack *unwind_sample(struct pipeline *p, struct process *process,
+					    const struct kernel_event *event)
 {
 	p->frames.len = 0;
 	if (!event->source->stacks ||
 	    unwind_stack(process->unwinder, &event->stack, event->time, &p->frames))
 		return NULL;
-	return pipeline_shelve(p, process, &event->stack, event->time);
+	return pipeline_defer(p, process, &event->stack, event->time);
 }
 
 static void hold_sample(struct pipeline *p, struct process *process,
-			const struct kernel_event *event, struct shelved_stack *shelved)
+			const struct kernel_event *event, struct deferred_stack *deferred)
 {
-	const struct source *source = event->source;
+	const struct perf_source *source = event->source;
 	struct record record = record_at(event, source->schema, event->data.data, event->data.len);
 
 	if (source->kind == SOURCE_CPU || source->kind == SOURCE_COUNTER)
-		record = record_at(event, source->schema ?: fact_schema(FACT_SAMPLE), &event->count,
-				   sizeof(event->count));
-	if (!shelved)
+		record = record_at(event, source->schema ?: builtin_schema(BUILTIN_SAMPLE),
+				   &event->count, sizeof(event->count));
+	if (!deferred)
 		record.stack = stack_of(&p->frames);
-	struct held *held = pipeline_hold(p, process, &record, (struct address_list){ 0 });
-	held->user_events_provider = source->provider;
-	held->from_runtime = source->provider;
-	held->shelved = shelved;
+	struct pending_record *pending =
+		pipeline_hold(p, process, &record, (struct address_list){ 0 });
+	pending->user_events_provider = source->provider;
+	pending->from_runtime = source->provider;
+	pending->deferred = deferred;
 }
 
 static void on_task_event(struct pipeline *p, struct process *process,
@@ -57,43 +58,43 @@ static void on_task_event(struct pipeline *p, struct process *process,
 
 	switch (event->type) {
 	case KERNEL_MAPPING:
-		space_map(process->space, event->time,
-			  &(struct proc_mapping){ event->mapping.start, event->mapping.end,
-						  event->mapping.offset, event->mapping.inode, true,
-						  text });
+		address_space_map(process->space, event->time,
+				  &(struct proc_mapping){ event->mapping.start, event->mapping.end,
+							  event->mapping.offset,
+							  event->mapping.inode, true, text });
 		break;
 	case KERNEL_RESERVATION:
 		if (text_starts(text, JIT_MEMFD))
-			space_add_view(process->space,
-				       (struct memfd_view){ event->mapping.start,
-							    event->mapping.end,
-							    event->mapping.offset });
+			address_space_add_view(process->space,
+					       (struct memfd_view){ event->mapping.start,
+								    event->mapping.end,
+								    event->mapping.offset });
 		break;
 	case KERNEL_EXEC:
-		space_exec(process->space, event->time);
+		address_space_exec(process->space, event->time);
 		process_describe(process, event->time, text);
 		__attribute__((fallthrough));
 	case KERNEL_NAME:
-		pipeline_hold_fact(p, FACT_THREAD_NAME, event->time, process, event->tid,
-				   VALUES(TEXT(text)));
+		pipeline_hold_builtin(p, BUILTIN_THREAD_NAME, event->time, process, event->tid,
+				      VALUES(TEXT(text)));
 		break;
 	case KERNEL_FORK:
 		/* The name is the parent's at that time, so it is filled in after the merge. */
 		process_learn_thread(process, (pid_t)event->tid);
-		hold(process, event, FACT_THREAD_START, &event->parent.tid,
+		hold(process, event, BUILTIN_THREAD_START, &event->parent.tid,
 		     sizeof(event->parent.tid));
 		break;
 	case KERNEL_EXIT:
-		hold(process, event, FACT_THREAD_EXIT, NULL, 0);
+		hold(process, event, BUILTIN_THREAD_EXIT, NULL, 0);
 		break;
 	case KERNEL_SWITCH_IN:
-		hold(process, event, FACT_SWITCH_IN, NULL, 0);
+		hold(process, event, BUILTIN_SWITCH_IN, NULL, 0);
 		break;
 	case KERNEL_SWITCH_OUT:
-		hold(process, event, FACT_SWITCH_OUT, &(uint8_t){ event->preempted }, 1);
+		hold(process, event, BUILTIN_SWITCH_OUT, &(uint8_t){ event->preempted }, 1);
 		break;
 	case KERNEL_WAKEUP:
-		hold(process, event, FACT_WAKEUP, &event->waker, sizeof(event->waker));
+		hold(process, event, BUILTIN_WAKEUP, &event->waker, sizeof(event->waker));
 		break;
 	case KERNEL_THROTTLE:
 		pipeline_note_loss(p, event->time,
@@ -106,14 +107,14 @@ static void on_task_event(struct pipeline *p, struct process *process,
 
 static void on_loss(struct pipeline *p, const struct kernel_event *event)
 {
-	enum ring_class class = source_ring(event->source);
+	enum ring_class class = perf_source_ring(event->source);
 
 	pipeline_note_loss(p, event->time, ring_class_name(class), event->count);
 	if (class != RING_TASKS)
 		return;
 	map_each(struct process, process, &p->processes) {
 		if (!process->forgotten)
-			space_read_mappings(process->space, event->time);
+			address_space_read_mappings(process->space, event->time);
 	}
 }
 
@@ -137,24 +138,24 @@ void pipeline_on_kernel(struct pipeline *p, struct message *message)
 	free(message);
 }
 
-void pipeline_on_loan(struct pipeline *p, struct message *loan)
+void pipeline_on_in_ring(struct pipeline *p, struct message *reference)
 {
-	struct kernel_event event = loan->kernel;
-	struct process *process = loan_is_recalled(loan) ? NULL : process_of(p, &event);
-	struct shelved_stack *shelved = process ? unwind_sample(p, process, &event) : NULL;
-	struct message *copy = loan_return(loan);
+	struct kernel_event event = reference->kernel;
+	struct process *process = zero_copy_was_copied(reference) ? NULL : process_of(p, &event);
+	struct deferred_stack *deferred = process ? unwind_sample(p, process, &event) : NULL;
+	struct message *copy = zero_copy_release(reference);
 
 	if (copy) {
-		pipeline_free_shelved(p, shelved);
+		pipeline_free_deferred(p, deferred);
 		pipeline_on_kernel(p, copy);
 	} else if (process) {
-		hold_sample(p, process, &event, shelved);
+		hold_sample(p, process, &event, deferred);
 	}
 }
 
 void pipeline_expect(struct pipeline *p, const struct message *message)
 {
-	if (message->type != MESSAGE_LOAN && message->type != MESSAGE_KERNEL)
+	if (message->type != MESSAGE_IN_RING && message->type != MESSAGE_KERNEL)
 		return;
 	const struct kernel_event *event = &message->kernel;
 	struct process *process = event->stack.has_registers ? process_of(p, event) : NULL;

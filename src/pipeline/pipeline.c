@@ -24,61 +24,64 @@
 #define RELEASE_BATCH (8 * MIB)
 #define PREFETCHED_RECORD KIB
 
-struct held *pipeline_hold(struct pipeline *p, struct process *process, const struct record *record,
-			   struct address_list addresses)
+struct pending_record *pipeline_hold(struct pipeline *p, struct process *process,
+				     const struct record *record, struct address_list addresses)
 {
 	size_t raw = addresses.len * sizeof(*addresses.at);
-	struct held *held = arena_alloc(&p->arena, sizeof(*held) + raw + record_extent(record));
-	uint8_t *at = (uint8_t *)held->data;
+	struct pending_record *pending =
+		arena_alloc(&p->arena, sizeof(*pending) + raw + record_extent(record));
+	uint8_t *at = (uint8_t *)pending->data;
 
-	*held = (struct held){ .node.time = record->time, .record = *record, .process = process };
-	held->addresses =
+	*pending = (struct pending_record){ .node.time = record->time,
+					    .record = *record,
+					    .process = process };
+	pending->addresses =
 		(struct address_list){ move_bytes(&at, addresses.at, raw), addresses.len };
-	record_move(&held->record, at);
+	record_move(&pending->record, at);
 	if (process)
-		process->held++;
-	merge_push(&p->merge, &held->node);
-	return held;
+		process->pending++;
+	merge_push(&p->merge, &pending->node);
+	return pending;
 }
 
-void pipeline_hold_fact(struct pipeline *p, enum fact fact, uint64_t time, struct process *process,
-			uint32_t tid, const union fact_value *values)
+void pipeline_hold_builtin(struct pipeline *p, enum builtin_event builtin, uint64_t time,
+			   struct process *process, uint32_t tid, const union field_value *values)
 {
 	struct record record =
-		fact_record(fact, time, process ? process->pid : 0, tid, &p->payload, values);
+		builtin_record(builtin, time, process ? process->pid : 0, tid, &p->payload, values);
 	pipeline_hold(p, process, &record, (struct address_list){ 0 });
 }
 
 void pipeline_note_loss(struct pipeline *p, uint64_t time, const char *source, uint64_t count)
 {
-	pipeline_hold_fact(p, FACT_LOST, MAX(time, p->released), NULL, 0,
-			   VALUES(TEXT(source), NUMBER(count)));
+	pipeline_hold_builtin(p, BUILTIN_LOST, MAX(time, p->released), NULL, 0,
+			      VALUES(TEXT(source), NUMBER(count)));
 }
 
-struct shelved_stack *pipeline_shelve(struct pipeline *p, struct process *process,
+struct deferred_stack *pipeline_defer(struct pipeline *p, struct process *process,
 				      const struct raw_stack *stack, uint64_t time)
 {
-	struct shelved_stack shelved = unwind_shelve(process->unwinder, stack, time);
-	size_t outer = shelved.outer.depth * sizeof(*shelved.outer.frames);
+	struct deferred_stack deferred = unwind_defer(process->unwinder, stack, time);
+	size_t outer = deferred.outer.depth * sizeof(*deferred.outer.frames);
 
-	if (p->shelved_bytes > COPIES_LIMIT)
-		shelved.raw.copy.len = MIN(shelved.raw.copy.len, SHORT_COPY);
-	struct shelved_stack *kept =
-		arena_alloc(&p->arena, sizeof(*kept) + outer + raw_stack_extent(&shelved.raw));
+	if (p->deferred_bytes > COPIES_LIMIT)
+		deferred.raw.copy.len = MIN(deferred.raw.copy.len, SHORT_COPY);
+	struct deferred_stack *kept =
+		arena_alloc(&p->arena, sizeof(*kept) + outer + raw_stack_extent(&deferred.raw));
 	uint8_t *at = (uint8_t *)(kept + 1);
-	*kept = shelved;
-	kept->outer.frames = move_bytes(&at, shelved.outer.frames, outer);
+	*kept = deferred;
+	kept->outer.frames = move_bytes(&at, deferred.outer.frames, outer);
 	raw_stack_move(&kept->raw, at);
-	p->shelved_bytes += raw_stack_extent(&kept->raw);
+	p->deferred_bytes += raw_stack_extent(&kept->raw);
 	return kept;
 }
 
-void pipeline_free_shelved(struct pipeline *p, struct shelved_stack *shelved)
+void pipeline_free_deferred(struct pipeline *p, struct deferred_stack *deferred)
 {
-	if (!shelved)
+	if (!deferred)
 		return;
-	p->shelved_bytes -= raw_stack_extent(&shelved->raw);
-	arena_free(&p->arena, shelved);
+	p->deferred_bytes -= raw_stack_extent(&deferred->raw);
+	arena_free(&p->arena, deferred);
 }
 
 struct pipeline *pipeline_new(const struct pipeline_config *config)
@@ -97,7 +100,7 @@ static bool is_worth_waiting_for(const struct pipeline *p, const struct process 
 	uint64_t heard_at = MAX(process->attached_at, process->streams[SESSION_RUNDOWN].active_at);
 
 	return process->awaits_rundown && p->tick < process->attached_at + RUNDOWN_WAIT &&
-	       (p->config.patient || p->tick < heard_at + SHARED_RUNDOWN_WAIT);
+	       (p->config.single_process || p->tick < heard_at + SHARED_RUNDOWN_WAIT);
 }
 
 /* The time up to which no more records are expected. */
@@ -121,29 +124,29 @@ static uint64_t watermark(const struct pipeline *p)
 	return limit;
 }
 
-static struct held *take_held(struct pipeline *p, uint64_t limit)
+static struct pending_record *take_pending(struct pipeline *p, uint64_t limit)
 {
 	struct merge_node *node = merge_pop(&p->merge, limit);
 
 	if (node && node->next)
 		prefetch_bytes(node->next, PREFETCHED_RECORD);
-	return node ? container_of(node, struct held, node) : NULL;
+	return node ? container_of(node, struct pending_record, node) : NULL;
 }
 
-static void free_held(struct pipeline *p, struct held *held)
+static void free_pending(struct pipeline *p, struct pending_record *pending)
 {
-	if (held->process)
-		held->process->held--;
-	pipeline_free_shelved(p, held->shelved);
-	arena_free(&p->arena, held);
+	if (pending->process)
+		pending->process->pending--;
+	pipeline_free_deferred(p, pending->deferred);
+	arena_free(&p->arena, pending);
 }
 
 static void release_until(struct pipeline *p, uint64_t limit)
 {
-	for (struct held *held;
-	     (held = take_held(p, p->arena.bytes > MERGE_LIMIT ? NEVER : limit));) {
-		pipeline_release(p, held);
-		free_held(p, held);
+	for (struct pending_record *pending;
+	     (pending = take_pending(p, p->arena.bytes > MERGE_LIMIT ? NEVER : limit));) {
+		pipeline_release(p, pending);
+		free_pending(p, pending);
 	}
 }
 
@@ -180,10 +183,10 @@ static void note_throttling(struct pipeline *p, uint64_t time)
 		vec_each(limit, &process->cpu_limits.limits) {
 			struct throttling more = cpu_limit_poll(limit);
 			if (more.periods || more.ns)
-				pipeline_hold_fact(p, FACT_THROTTLED, time, process, 0,
-						   VALUES(NUMBER(more.periods), NUMBER(more.ns),
-							  NUMBER(limit->quota_ns),
-							  NUMBER(limit->period_ns)));
+				pipeline_hold_builtin(p, BUILTIN_THROTTLED, time, process, 0,
+						      VALUES(NUMBER(more.periods), NUMBER(more.ns),
+							     NUMBER(limit->quota_ns),
+							     NUMBER(limit->period_ns)));
 		}
 	}
 }
@@ -206,10 +209,11 @@ static void on_tick(struct pipeline *p, uint64_t time)
 		flush(p);
 }
 
-static void emit_fact(struct pipeline *p, enum fact fact, const union fact_value *values)
+static void emit_builtin(struct pipeline *p, enum builtin_event builtin,
+			 const union field_value *values)
 {
 	struct record record =
-		fact_record(fact, MAX(p->end, p->released), 0, 0, &p->payload, values);
+		builtin_record(builtin, MAX(p->end, p->released), 0, 0, &p->payload, values);
 	pipeline_emit(p, &record);
 }
 
@@ -221,12 +225,12 @@ static void finish(struct pipeline *p)
 			xasprintf("%lu runtime events have thread id 0: their threads ended before "
 				  "we could translate their ids from the container's.",
 				  p->unmapped_events);
-		emit_fact(p, FACT_NOTICE, VALUES(TEXT(text)));
+		emit_builtin(p, BUILTIN_NOTICE, VALUES(TEXT(text)));
 	}
 	struct record quality =
 		stack_quality_record(&p->quality, MAX(p->end, p->released), &p->payload);
 	pipeline_emit(p, &quality);
-	emit_fact(p, FACT_END, VALUES(TEXT(p->end_reason)));
+	emit_builtin(p, BUILTIN_END, VALUES(TEXT(p->end_reason)));
 	flush(p);
 }
 
@@ -237,15 +241,15 @@ static bool handle(struct pipeline *p, struct message *message)
 		pipeline_on_kernel(p, message);
 		return true;
 	}
-	if (message->type == MESSAGE_LOAN) {
-		pipeline_on_loan(p, message);
+	if (message->type == MESSAGE_IN_RING) {
+		pipeline_on_in_ring(p, message);
 		return true;
 	}
 	auto_free struct message *owned = message;
 	switch (owned->type) {
 	case MESSAGE_RECORD:
 		owned->record.time = owned->record.time ?: p->config.info.start;
-		if (owned->record.schema->fact == FACT_END) {
+		if (owned->record.schema->builtin == BUILTIN_END) {
 			p->end = owned->record.time;
 			note_throttling(p, p->end);
 			p->end_reason = record_text(&owned->record, "Reason");
@@ -337,8 +341,8 @@ void pipeline_free(struct pipeline *p)
 {
 	if (!p)
 		return;
-	for (struct held *held; (held = take_held(p, NEVER));)
-		free_held(p, held);
+	for (struct pending_record *pending; (pending = take_pending(p, NEVER));)
+		free_pending(p, pending);
 	arena_deinit(&p->arena);
 	map_each(struct process, process, &p->processes)
 		process_free(process);

@@ -17,7 +17,7 @@ struct pipeline_config {
 	struct sink *sink;
 	struct trace_info info;
 	bool has_kernel;
-	bool patient; /* there is one process, so waiting for its names delays no other */
+	bool single_process; /* there is one process, so waiting for its names delays no other */
 	bool thread_states, wait_samples;
 	uint32_t wait_stack_size; /* to read from threads that are waiting already; may be 0 */
 };

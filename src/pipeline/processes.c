@@ -19,8 +19,8 @@ void process_describe(struct process *process, uint64_t time, const char *name)
 
 	replace_string(&process->name, name ?: "");
 	replace_string(&process->command_line, command_line ?: "");
-	pipeline_hold_fact(process->pipeline, FACT_PROCESS, time, process, 0,
-			   VALUES(TEXT(process->name), TEXT(process->command_line)));
+	pipeline_hold_builtin(process->pipeline, BUILTIN_PROCESS, time, process, 0,
+			      VALUES(TEXT(process->name), TEXT(process->command_line)));
 }
 
 static void describe_running(struct process *process, uint64_t time)
@@ -34,8 +34,8 @@ static void describe_running(struct process *process, uint64_t time)
 	vec_each(tid, &tids) {
 		auto_free char *thread_name = proc_thread_name(process->pid, *tid);
 		if (thread_name)
-			pipeline_hold_fact(p, FACT_THREAD_NAME, time, process, *tid,
-					   VALUES(TEXT(thread_name)));
+			pipeline_hold_builtin(p, BUILTIN_THREAD_NAME, time, process, *tid,
+					      VALUES(TEXT(thread_name)));
 	}
 	/* A process that joins later has shown up by running. */
 	if (p->config.thread_states && time == p->config.info.start)
@@ -46,13 +46,13 @@ static void describe_forked(struct process *process, const struct process *paren
 {
 	replace_string(&process->name, parent->name);
 	replace_string(&process->command_line, parent->command_line);
-	pipeline_hold_fact(process->pipeline, FACT_PROCESS, time, process, 0,
-			   VALUES(TEXT(process->name), TEXT(process->command_line)));
-	pipeline_hold_fact(process->pipeline, FACT_THREAD_NAME, time, process, process->pid,
-			   VALUES(TEXT(process->name)));
+	pipeline_hold_builtin(process->pipeline, BUILTIN_PROCESS, time, process, 0,
+			      VALUES(TEXT(process->name), TEXT(process->command_line)));
+	pipeline_hold_builtin(process->pipeline, BUILTIN_THREAD_NAME, time, process, process->pid,
+			      VALUES(TEXT(process->name)));
 }
 
-void pipeline_add_process(struct pipeline *p, const struct about *about)
+void pipeline_add_process(struct pipeline *p, const struct process_message *about)
 {
 	const struct process *parent = about->parent ? pipeline_process(p, about->parent) : NULL;
 	struct process *process = map_intern_id(&p->processes, about->serial, sizeof(*process));
@@ -62,12 +62,12 @@ void pipeline_add_process(struct pipeline *p, const struct about *about)
 				     .names_end = NEVER };
 	*(struct process **)map_intern_id(&p->by_pid, about->pid, sizeof(process)) = process;
 	p->last_used = process;
-	process->space = parent ? space_fork(parent->space, process->pid) :
-				  space_new(&p->images, process->proc_pid);
+	process->space = parent ? address_space_fork(parent->space, process->pid) :
+				  address_space_new(&p->images, process->proc_pid);
 	process->unwinder = unwinder_new(&p->images, process->space);
 	if (!p->config.has_kernel)
-		space_may_miss_images(process->space);
-	if (p->config.patient)
+		address_space_may_miss_images(process->space);
+	if (p->config.single_process)
 		cpu_limits_open(&process->cpu_limits, process->proc_pid);
 	if (parent)
 		describe_forked(process, parent, time);
@@ -107,7 +107,7 @@ uint32_t process_outer_tid(struct process *process, uint32_t inner)
 	return outer ? *outer : 0;
 }
 
-void process_attach(struct process *process, const struct about *about)
+void process_attach(struct process *process, const struct process_message *about)
 {
 	struct pipeline *p = process->pipeline;
 	pid_t pid = process->proc_pid;
@@ -115,7 +115,7 @@ void process_attach(struct process *process, const struct about *about)
 
 	if (!process->attached_at)
 		vec_push(&p->runtimes, process);
-	if (!process->attached_at && !p->config.patient)
+	if (!process->attached_at && !p->config.single_process)
 		cpu_limits_open(&process->cpu_limits, pid);
 	process->attached_at = about->time;
 	process->clock_offset = pid ? proc_clock_offset(pid) : 0;
@@ -130,8 +130,8 @@ void process_attach(struct process *process, const struct about *about)
 	}
 	process->awaits_rundown = about->with_rundown;
 	process->names_end = about->with_rundown || about->from_birth ? NEVER : 0;
-	space_await_rundown(process->space, about->with_rundown);
-	space_trust_names_until(process->space, about->from_birth ? NEVER : 0);
+	address_space_await_rundown(process->space, about->with_rundown);
+	address_space_trust_names_until(process->space, about->from_birth ? NEVER : 0);
 }
 
 void process_free(struct process *process)
@@ -155,7 +155,7 @@ void process_free(struct process *process)
 	map_clear(&process->named_threads);
 	user_event_decoder_deinit(&process->user_events);
 	unwinder_free(process->unwinder);
-	space_free(process->space);
+	address_space_free(process->space);
 	free(process->name);
 	free(process->command_line);
 	map_remove(&p->processes, process);
@@ -167,9 +167,9 @@ void pipeline_tidy(struct pipeline *p)
 
 	p->tidied_at = p->tick;
 	map_each(struct process, process, &p->processes) {
-		space_advance(process->space, horizon);
+		address_space_advance(process->space, horizon);
 		process_forget_threads(process, horizon);
-		if (process->forgotten && !process->held)
+		if (process->forgotten && !process->pending)
 			process_free(process);
 	}
 	images_trim(&p->images);

@@ -22,11 +22,11 @@ struct message *message_from_kernel(const struct kernel_event *event)
 	return message;
 }
 
-struct message *message_from_fact(enum fact fact, uint64_t time, uint32_t pid, uint32_t tid,
-				  const union fact_value *values)
+struct message *message_from_builtin(enum builtin_event builtin, uint64_t time, uint32_t pid,
+				     uint32_t tid, const union field_value *values)
 {
 	auto_vec struct buf payload = { 0 };
-	struct record record = fact_record(fact, time, pid, tid, &payload, values);
+	struct record record = builtin_record(builtin, time, pid, tid, &payload, values);
 	struct message *message = message_new(MESSAGE_RECORD, record.size);
 
 	message->record = record;
@@ -34,7 +34,8 @@ struct message *message_from_fact(enum fact fact, uint64_t time, uint32_t pid, u
 	return message;
 }
 
-struct message *message_about(enum message_type type, struct about about, size_t size)
+struct message *message_for_process(enum message_type type, struct process_message about,
+				    size_t size)
 {
 	struct message *message = message_new(type, size);
 
@@ -64,9 +65,9 @@ static void batch_append(struct batch *batch, struct batch *tail)
 
 static size_t sample_bytes(const struct message *message)
 {
-	bool is_kernel = message->type == MESSAGE_KERNEL || message->type == MESSAGE_LOAN;
+	bool is_kernel = message->type == MESSAGE_KERNEL || message->type == MESSAGE_IN_RING;
 
-	return is_kernel && source_ring(message->kernel.source) == RING_SAMPLES ?
+	return is_kernel && perf_source_ring(message->kernel.source) == RING_SAMPLES ?
 		       message_bytes(message) :
 		       0;
 }

@@ -13,7 +13,7 @@
 
 enum message_type {
 	MESSAGE_KERNEL,
-	MESSAGE_LOAN, /* the same, but for a sample that is still in its ring; see zero_copy.h */
+	MESSAGE_IN_RING, /* the same, but for a sample that is still in its ring; see zero_copy.h */
 	MESSAGE_RECORD,
 	MESSAGE_PROCESS, /* comes before anything else about it */
 	MESSAGE_ATTACH,	 /* its runtime has answered, and streams will follow */
@@ -25,7 +25,7 @@ enum message_type {
 };
 
 /* For the messages about one process. */
-struct about {
+struct process_message {
 	uint64_t serial; /* unlike a pid, it is never used again */
 	uint64_t time;
 	pid_t pid;
@@ -44,7 +44,7 @@ struct message {
 	union {
 		struct kernel_event kernel;
 		struct record record;
-		struct about about;
+		struct process_message about;
 		uint64_t time;
 	};
 	uint64_t data[];
@@ -66,9 +66,10 @@ struct queue {
 /* Fill in the result; free() it when done. */
 struct message *message_new(enum message_type type, size_t size);
 struct message *message_from_kernel(const struct kernel_event *event);
-struct message *message_from_fact(enum fact fact, uint64_t time, uint32_t pid, uint32_t tid,
-				  const union fact_value *values);
-struct message *message_about(enum message_type type, struct about about, size_t size);
+struct message *message_from_builtin(enum builtin_event builtin, uint64_t time, uint32_t pid,
+				     uint32_t tid, const union field_value *values);
+struct message *message_for_process(enum message_type type, struct process_message about,
+				    size_t size);
 struct message *message_at(enum message_type type, uint64_t time);
 
 static inline size_t message_bytes(const struct message *message)

@@ -24,9 +24,9 @@ struct process {
 	pid_t proc_pid; /* to look for in /proc; 0 for a foreign process */
 	uint64_t serial;
 	char *name, *command_line;
-	size_t held; /* its records in the merge */
+	size_t pending; /* its records in the merge */
 	bool forgotten;
-	struct space *space;
+	struct address_space *space;
 	struct unwinder *unwinder;
 	struct user_event_decoder user_events;
 	struct stream streams[SESSION_ROLES];
@@ -51,14 +51,14 @@ struct process {
 };
 
 /* A record in the merge. A NULL schema marks the stack of the thread's next switch-out. */
-struct held {
+struct pending_record {
 	struct merge_node node;
 	struct record record;
 	struct process *process;
 	const char *user_events_provider; /* if set, the payload is still a tracepoint's */
 	bool from_runtime;
 	/* At most one of these, if the stack is still to be named. */
-	struct shelved_stack *shelved;
+	struct deferred_stack *deferred;
 	struct address_list addresses;
 	uint64_t data[];
 };
@@ -72,8 +72,8 @@ struct pipeline {
 	struct process *last_used;
 	VEC(struct process *) runtimes; /* those that have been attached to */
 	struct merge merge;
-	struct arena arena;   /* of the records in the merge */
-	size_t shelved_bytes; /* the part of it that holds raw stacks */
+	struct arena arena;    /* of the records in the merge */
+	size_t deferred_bytes; /* the part of it that holds raw stacks */
 	size_t bytes_after_release;
 	uint64_t tick, paused_until, flushed_at, limits_read_at, tidied_at;
 	uint64_t waits_sampled_at, last_look_cost, next_wait_samples;
@@ -97,19 +97,19 @@ static inline void pipeline_set_in_sink(struct pipeline *p, bool in_sink)
 }
 
 /* Copies the record, with all that it points to, and the unnamed `addresses` of its stack. */
-struct held *pipeline_hold(struct pipeline *p, struct process *process, const struct record *record,
-			   struct address_list addresses);
-void pipeline_hold_fact(struct pipeline *p, enum fact fact, uint64_t time, struct process *process,
-			uint32_t tid, const union fact_value *values);
+struct pending_record *pipeline_hold(struct pipeline *p, struct process *process,
+				     const struct record *record, struct address_list addresses);
+void pipeline_hold_builtin(struct pipeline *p, enum builtin_event builtin, uint64_t time,
+			   struct process *process, uint32_t tid, const union field_value *values);
 void pipeline_note_loss(struct pipeline *p, uint64_t time, const char *source, uint64_t count);
 /* A copy, to be unwound when its record leaves the merge. */
-struct shelved_stack *pipeline_shelve(struct pipeline *p, struct process *process,
+struct deferred_stack *pipeline_defer(struct pipeline *p, struct process *process,
 				      const struct raw_stack *stack, uint64_t time);
-void pipeline_free_shelved(struct pipeline *p, struct shelved_stack *shelved);
+void pipeline_free_deferred(struct pipeline *p, struct deferred_stack *deferred);
 
 /* processes.c */
-void pipeline_add_process(struct pipeline *p, const struct about *about);
-void process_attach(struct process *process, const struct about *about);
+void pipeline_add_process(struct pipeline *p, const struct process_message *about);
+void process_attach(struct process *process, const struct process_message *about);
 /* The latest with this id, or NULL. */
 struct process *pipeline_process(struct pipeline *p, uint32_t pid);
 /* Takes its name from `name`, and its command line from /proc. */
@@ -122,7 +122,7 @@ void pipeline_tidy(struct pipeline *p);
 void process_free(struct process *process);
 /* perf_input.c; the first two take over the message. */
 void pipeline_on_kernel(struct pipeline *p, struct message *message);
-void pipeline_on_loan(struct pipeline *p, struct message *loan);
+void pipeline_on_in_ring(struct pipeline *p, struct message *reference);
 /* Starts fetching the memory that handling any message will need. */
 void pipeline_expect(struct pipeline *p, const struct message *message);
 /* off_cpu_sampler.c */
@@ -133,7 +133,7 @@ void process_forget_waiters(struct process *process);
 /* eventpipe_input.c */
 void pipeline_on_stream(struct process *process, const struct message *message);
 /* emit.c */
-void pipeline_release(struct pipeline *p, struct held *held);
+void pipeline_release(struct pipeline *p, struct pending_record *pending);
 void pipeline_emit(struct pipeline *p, struct record *record);
 /* Those that had ended by `time`; with NEVER, all. */
 void process_forget_threads(struct process *process, uint64_t time);

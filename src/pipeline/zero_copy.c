@@ -6,74 +6,76 @@
 
 #define MAX_SPARE 4096
 
-struct message *loans_lend(struct loans *loans, const struct kernel_event *event)
+struct message *zero_copy_message(struct zero_copy *zero_copy, const struct kernel_event *event)
 {
-	struct message *loan = loans->spare.len ? loans->spare.at[--loans->spare.len] :
-						  message_new(MESSAGE_LOAN, 0);
+	struct message *reference = zero_copy->spare.len ?
+					    zero_copy->spare.at[--zero_copy->spare.len] :
+					    message_new(MESSAGE_IN_RING, 0);
 
-	loan->next = NULL;
-	loan->size = kernel_event_extent(event);
-	loan->kernel = *event;
-	atomic_init(&loan->outcome, NULL);
-	vec_push(&loans->out, loan);
-	return loan;
+	reference->next = NULL;
+	reference->size = kernel_event_extent(event);
+	reference->kernel = *event;
+	atomic_init(&reference->outcome, NULL);
+	vec_push(&zero_copy->out, reference);
+	return reference;
 }
 
-static void keep_spare(struct loans *loans, struct message *loan)
+static void keep_spare(struct zero_copy *zero_copy, struct message *reference)
 {
-	if (loans->spare.len < MAX_SPARE)
-		vec_push(&loans->spare, loan);
+	if (zero_copy->spare.len < MAX_SPARE)
+		vec_push(&zero_copy->spare, reference);
 	else
-		free(loan);
+		free(reference);
 }
 
-bool loans_collect(struct loans *loans)
+bool zero_copy_collect(struct zero_copy *zero_copy)
 {
 	size_t kept = 0;
 
-	vec_each(loan, &loans->out) {
-		if ((*loan)->outcome)
-			keep_spare(loans, *loan);
+	vec_each(reference, &zero_copy->out) {
+		if ((*reference)->outcome)
+			keep_spare(zero_copy, *reference);
 		else
-			loans->out.at[kept++] = *loan;
+			zero_copy->out.at[kept++] = *reference;
 	}
-	loans->out.len = kept;
+	zero_copy->out.len = kept;
 	return !kept;
 }
 
-void loans_recall(struct loans *loans)
+void zero_copy_fall_back(struct zero_copy *zero_copy)
 {
 	/* From the newest, as the borrower may yet get through the oldest. */
-	while (loans->out.len) {
-		struct message *loan = loans->out.at[--loans->out.len];
-		struct message *copy = loan->outcome ? NULL : message_from_kernel(&loan->kernel);
-		if (atomic_exchange(&loan->outcome, copy)) {
+	while (zero_copy->out.len) {
+		struct message *reference = zero_copy->out.at[--zero_copy->out.len];
+		struct message *copy =
+			reference->outcome ? NULL : message_from_kernel(&reference->kernel);
+		if (atomic_exchange(&reference->outcome, copy)) {
 			free(copy);
-			keep_spare(loans, loan);
+			keep_spare(zero_copy, reference);
 		}
 	}
 }
 
-void loans_deinit(struct loans *loans)
+void zero_copy_deinit(struct zero_copy *zero_copy)
 {
-	vec_each(loan, &loans->out)
-		free(*loan);
-	vec_each(loan, &loans->spare)
-		free(*loan);
-	vec_free(&loans->out);
-	vec_free(&loans->spare);
+	vec_each(reference, &zero_copy->out)
+		free(*reference);
+	vec_each(reference, &zero_copy->spare)
+		free(*reference);
+	vec_free(&zero_copy->out);
+	vec_free(&zero_copy->spare);
 }
 
-bool loan_is_recalled(const struct message *loan)
+bool zero_copy_was_copied(const struct message *reference)
 {
-	return loan->outcome;
+	return reference->outcome;
 }
 
-struct message *loan_return(struct message *loan)
+struct message *zero_copy_release(struct message *reference)
 {
-	struct message *copy = atomic_exchange(&loan->outcome, loan);
+	struct message *copy = atomic_exchange(&reference->outcome, reference);
 
 	if (copy)
-		free(loan);
+		free(reference);
 	return copy;
 }

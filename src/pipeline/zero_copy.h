@@ -11,21 +11,22 @@
 #include "pipeline/queue.h"
 
 /* The lender's side, for one thread. Starts out zeroed. */
-struct loans {
+struct zero_copy {
 	VEC(struct message *) out;
 	VEC(struct message *) spare;
 };
 
-/* A MESSAGE_LOAN, which counts in the queue as the copy would. End it with loan_return(). */
-struct message *loans_lend(struct loans *loans, const struct kernel_event *event);
+/* A MESSAGE_IN_RING, which counts in the queue as the copy would. End it with zero_copy_release().
+ */
+struct message *zero_copy_message(struct zero_copy *zero_copy, const struct kernel_event *event);
 /* Whether all have been returned, so that nobody needs the samples any more. */
-bool loans_collect(struct loans *loans);
+bool zero_copy_collect(struct zero_copy *zero_copy);
 /* Copies those that have not been. */
-void loans_recall(struct loans *loans);
+void zero_copy_fall_back(struct zero_copy *zero_copy);
 /* After the borrower has ended. */
-void loans_deinit(struct loans *loans);
+void zero_copy_deinit(struct zero_copy *zero_copy);
 
 /* If so, there is no use in reading it. */
-bool loan_is_recalled(const struct message *loan);
-/* NULL if all that was read through `loan` holds; else the copy, for the caller to free. */
-struct message *loan_return(struct message *loan);
+bool zero_copy_was_copied(const struct message *reference);
+/* NULL if all that was read through `reference` holds; else the copy, for the caller to free. */
+struct message *zero_copy_release(struct message *reference);

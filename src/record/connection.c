@@ -19,305 +19,318 @@
 #define TRICKLE (16 * KIB)
 #define TRICKLE_PAUSE_MS 100
 
-static void set_state(struct link *link, enum link_state state)
+static void set_state(struct connection *connection, enum connection_state state)
 {
-	link->state = state;
-	eventfd_write(link->setting->changed_fd, 1);
+	connection->state = state;
+	eventfd_write(connection->shared->changed_fd, 1);
 }
 
-static void pass_on(struct link *link, enum session_role role, const void *bytes, size_t len)
+static void pass_on(struct connection *connection, enum session_role role, const void *bytes,
+		    size_t len)
 {
-	struct message *message =
-		message_about(MESSAGE_STREAM, (struct about){ link->serial, .role = role }, len);
+	struct message *message = message_for_process(
+		MESSAGE_STREAM, (struct process_message){ connection->serial, .role = role }, len);
 
 	memcpy(message->data, bytes, len);
-	queue_push(link->setting->queue, message);
+	queue_push(connection->shared->queue, message);
 }
 
 /* shutdown() ends it for the guard's copy of the socket too. */
-static void hang_up(struct link *link, enum session_role role)
+static void hang_up(struct connection *connection, enum session_role role)
 {
-	int *socket = &link->sessions[role].socket;
+	int *socket = &connection->sessions[role].socket;
 
 	if (*socket < 0)
 		return;
 	shutdown(*socket, SHUT_RDWR);
 	close_if_open(socket);
 	if (role != SESSION_KERNEL)
-		pass_on(link, role, "", 0);
+		pass_on(connection, role, "", 0);
 }
 
-static bool has_sent(struct link *link)
+static bool has_sent(struct connection *connection)
 {
-	return link->is_running |=
-	       poll(&(struct pollfd){ link->sessions[SESSION_NAMES].socket, POLLIN, 0 }, 1, 0) > 0;
+	return connection->is_running |=
+	       poll(&(struct pollfd){ connection->sessions[SESSION_NAMES].socket, POLLIN, 0 }, 1,
+		    0) > 0;
 }
 
-static void request_stop(struct link *link, enum session_role role)
+static void request_stop(struct connection *connection, enum session_role role)
 {
-	if (link->sessions[role].socket < 0 || link->stop_sent[role])
+	if (connection->sessions[role].socket < 0 || connection->stop_sent[role])
 		return;
-	link->stop_sent[role] = true;
-	if (!link->is_running && !has_sent(link)) { /* see session_request_stop() */
-		hang_up(link, role);
+	connection->stop_sent[role] = true;
+	if (!connection->is_running && !has_sent(connection)) { /* see session_request_stop() */
+		hang_up(connection, role);
 		return;
 	}
-	struct ipc_server server = link->target.runtime.server;
+	struct ipc_server server = connection->target.runtime.server;
 	server.give_up_at = NULL;
 	/* This fails if the process is ending, and then its streams end by themselves. */
-	error_free(session_request_stop(&server, link->sessions[role].id,
-					&link->stop_connections[role]));
+	error_free(session_request_stop(&server, connection->sessions[role].id,
+					&connection->stop_sockets[role]));
 }
 
-static struct error *start_session(struct link *link, enum session_role role, bool use_kernel)
+static struct error *start_session(struct connection *connection, enum session_role role,
+				   bool use_kernel)
 {
 	__attribute__((cleanup(session_request_deinit))) struct session_request request;
 
-	transport_request(link->setting->transport, &link->target.runtime, role, use_kernel,
-			  &request);
+	transport_request(connection->shared->transport, &connection->target.runtime, role,
+			  use_kernel, &request);
 	if (!request.providers.len)
 		return NULL;
-	TRY(session_start(&link->target.runtime, &request, &link->sessions[role]));
+	TRY(session_start(&connection->target.runtime, &request, &connection->sessions[role]));
 	if (role != SESSION_KERNEL)
-		guard_watch(link->setting->guard, &link->target.runtime.server,
-			    &link->sessions[role]);
+		session_cleanup_watch(connection->shared->cleanup_process,
+				      &connection->target.runtime.server,
+				      &connection->sessions[role]);
 	return NULL;
 }
 
-static struct error *start_sessions(struct link *link)
+static struct error *start_sessions(struct connection *connection)
 {
-	const struct transport *transport = link->setting->transport;
+	const struct transport *transport = connection->shared->transport;
 	auto_free char *why = transport->why_streamed ? xstrdup(transport->why_streamed) : NULL;
-	const struct runtime *runtime = &link->target.runtime;
+	const struct runtime *runtime = &connection->target.runtime;
 
 	TRY(transport_check(transport, runtime));
-	TRY(start_session(link, SESSION_NAMES, false));
+	TRY(start_session(connection, SESSION_NAMES, false));
 	struct error *err = !transport_uses_kernel(transport) ?
 				    NULL :
 			    transport_suits_kernel(runtime) ?:
-				    start_session(link, SESSION_KERNEL, true);
+				    start_session(connection, SESSION_KERNEL, true);
 	if (err &&
-	    (transport->plan->transport == TRANSPORT_USER_EVENTS || err->errnum == ETIMEDOUT))
+	    (transport->config->transport == TRANSPORT_USER_EVENTS || err->errnum == ETIMEDOUT))
 		return err;
 	if (err) {
 		free(why);
 		why = error_text(err);
 		error_free(err);
 	}
-	bool use_kernel = link->sessions[SESSION_KERNEL].socket >= 0;
-	TRY(start_session(link, SESSION_STREAM, use_kernel));
-	TRY(start_session(link, SESSION_PLAIN_STREAM, use_kernel));
+	bool use_kernel = connection->sessions[SESSION_KERNEL].socket >= 0;
+	TRY(start_session(connection, SESSION_STREAM, use_kernel));
+	TRY(start_session(connection, SESSION_PLAIN_STREAM, use_kernel));
 
 	const char *name = use_kernel ? "user-events" : "stream";
-	link->transport_text = why ? xasprintf("%s (%s)", name, why) : xstrdup(name);
+	connection->transport_text = why ? xasprintf("%s (%s)", name, why) : xstrdup(name);
 	auto_free char *service = runtime_service_name(runtime->server.pid);
 	auto_free char *container = cgroup_container_id(runtime->server.pid);
-	queue_push(link->setting->queue,
-		   message_from_fact(FACT_RUNTIME, clock_now(), link->pid, 0,
+	queue_push(
+		connection->shared->queue,
+		message_from_builtin(BUILTIN_RUNTIME, clock_now(), connection->pid, 0,
 				     VALUES(TEXT(runtime->version), TEXT(runtime->entry_assembly),
 					    TEXT(name), TEXT(service), TEXT(container))));
 	return NULL;
 }
 
-static bool is_ready_for_rundown(const struct link *link)
+static bool is_ready_for_rundown(const struct connection *connection)
 {
-	if (!link->target.foreign)
-		return runtime_stage(link->pid) == RUNTIME_STARTED;
-	return link->setting->transport->plan->resumes &&
-	       clock_now() - link->rundown_due_since > RUNTIME_START_UP;
+	if (!connection->target.foreign)
+		return runtime_stage(connection->pid) == RUNTIME_STARTED;
+	return connection->shared->transport->config->resumes &&
+	       clock_now() - connection->rundown_due_since > RUNTIME_START_UP;
 }
 
 /* The live names are already flowing, so no method can fall between them and this list. */
-static void try_rundown(struct link *link)
+static void try_rundown(struct connection *connection)
 {
-	if (!link->rundown_due_since || !is_ready_for_rundown(link))
+	if (!connection->rundown_due_since || !is_ready_for_rundown(connection))
 		return;
-	link->rundown_due_since = 0;
-	link->is_running = true;
-	struct error *err = start_session(link, SESSION_RUNDOWN, false);
+	connection->rundown_due_since = 0;
+	connection->is_running = true;
+	struct error *err = start_session(connection, SESSION_RUNDOWN, false);
 	if (err)
-		pass_on(link, SESSION_RUNDOWN, "", 0);
+		pass_on(connection, SESSION_RUNDOWN, "", 0);
 	error_free(err);
-	request_stop(link, SESSION_RUNDOWN);
+	request_stop(connection, SESSION_RUNDOWN);
 }
 
-static void read_stream(struct link *link, enum session_role role)
+static void read_stream(struct connection *connection, enum session_role role)
 {
-	ssize_t n = read(link->sessions[role].socket, link->buffer, READ_SIZE);
+	ssize_t n = read(connection->sessions[role].socket, connection->buffer, READ_SIZE);
 
-	link->is_running |= n > 0;
-	link->received += MAX(n, 0);
+	connection->is_running |= n > 0;
+	connection->received += MAX(n, 0);
 	if (n > 0 && role != SESSION_KERNEL)
-		pass_on(link, role, link->buffer, n);
+		pass_on(connection, role, connection->buffer, n);
 	else if (n == 0 || (n < 0 && errno != EAGAIN && errno != EINTR))
-		hang_up(link, role);
+		hang_up(connection, role);
 }
 
 static void read_waiting(void *context)
 {
-	struct link *link = context;
+	struct connection *connection = context;
 	struct pollfd fds[SESSION_ROLES];
 
 	for (uint64_t end = clock_now() + 5 * MILLISECOND; clock_now() < end;) {
 		for (enum session_role role = 0; role < SESSION_ROLES; role++)
-			fds[role] = (struct pollfd){ link->sessions[role].socket, POLLIN, 0 };
-		if (link->setting->queue->bytes > QUEUE_LIMIT || poll(fds, SESSION_ROLES, 0) <= 0)
+			fds[role] = (struct pollfd){ connection->sessions[role].socket, POLLIN, 0 };
+		if (connection->shared->queue->bytes > QUEUE_LIMIT ||
+		    poll(fds, SESSION_ROLES, 0) <= 0)
 			return;
 		for (enum session_role role = 0; role < SESSION_ROLES; role++) {
 			if (fds[role].revents)
-				read_stream(link, role);
+				read_stream(connection, role);
 		}
 	}
 }
 
 /* Returns false once there is nothing left to wait for. */
-static bool pump(struct link *link, uint64_t *deadline)
+static bool pump(struct connection *connection, uint64_t *deadline)
 {
 	struct pollfd fds[2 * SESSION_ROLES + 1];
 	/*
 	 * While we lag, the runtime buffers events, and tells us of any that it has to drop. But it
 	 * holds a lock while a session stops, so then we take all that it has.
 	 */
-	bool backlog = !*deadline && link->setting->queue->bytes > STREAMS_LIMIT, busy = false;
+	bool backlog = !*deadline && connection->shared->queue->bytes > STREAMS_LIMIT, busy = false;
 
 	for (enum session_role role = 0; role < SESSION_ROLES; role++) {
 		bool paused = backlog && (role == SESSION_STREAM || role == SESSION_PLAIN_STREAM);
-		fds[role] = (struct pollfd){ paused ? -1 : link->sessions[role].socket, POLLIN, 0 };
+		fds[role] = (struct pollfd){ paused ? -1 : connection->sessions[role].socket,
+					     POLLIN, 0 };
 		fds[SESSION_ROLES + role] =
-			(struct pollfd){ link->stop_connections[role], POLLIN, 0 };
-		busy |= link->sessions[role].socket >= 0;
+			(struct pollfd){ connection->stop_sockets[role], POLLIN, 0 };
+		busy |= connection->sessions[role].socket >= 0;
 	}
 	struct pollfd *stop = &fds[ARRAY_SIZE(fds) - 1];
-	*stop = (struct pollfd){ *deadline ? -1 : link->stop_fd, POLLIN, 0 };
+	*stop = (struct pollfd){ *deadline ? -1 : connection->stop_fd, POLLIN, 0 };
 	if (!busy)
 		return false;
 	int ready = poll(fds, ARRAY_SIZE(fds),
-			 backlog		 ? 5 :
-			 *deadline		 ? clock_timeout(*deadline) :
-			 link->rundown_due_since ? STAGE_INTERVAL_MS :
-						   -1);
+			 backlog		       ? 5 :
+			 *deadline		       ? clock_timeout(*deadline) :
+			 connection->rundown_due_since ? STAGE_INTERVAL_MS :
+							 -1);
 	if (!*deadline)
-		try_rundown(link);
+		try_rundown(connection);
 	if (stop->revents || (*deadline && ready))
 		*deadline = clock_now() + SILENCE_AT_STOP;
 	/* The names stop last, so that they cover all the other events. */
 	for (int role = SESSION_ROLES - 1; role >= 0; role--) {
-		if (fds[role].revents && link->sessions[role].socket >= 0)
-			read_stream(link, role);
+		if (fds[role].revents && connection->sessions[role].socket >= 0)
+			read_stream(connection, role);
 		if (fds[SESSION_ROLES + role].revents) {
-			close_if_open(&link->stop_connections[role]);
+			close_if_open(&connection->stop_sockets[role]);
 			if (role == SESSION_KERNEL) /* the runtime never closes this one */
-				hang_up(link, role);
+				hang_up(connection, role);
 		}
 		if (stop->revents)
-			request_stop(link, role);
+			request_stop(connection, role);
 	}
 	return !*deadline || clock_now() < *deadline;
 }
 
-static struct error *find_runtime(struct link *link)
+static struct error *find_runtime(struct connection *connection)
 {
-	if (link->given) {
-		link->target = *link->given;
-		link->target.runtime.server.give_up_at = &link->give_up_at;
+	if (connection->given) {
+		connection->target = *connection->given;
+		connection->target.runtime.server.give_up_at = &connection->give_up_at;
 		return NULL;
 	}
-	TRY(target_open(link->pid, &link->target));
-	return target_find_runtime(&link->target, link->is_starting, &link->give_up_at);
+	TRY(target_open(connection->pid, &connection->target));
+	return target_find_runtime(&connection->target, connection->is_starting,
+				   &connection->give_up_at);
 }
 
-static void attach(struct link *link)
+static void attach(struct connection *connection)
 {
-	const struct link_setting *setting = link->setting;
-	const struct plan *plan = setting->transport->plan;
+	const struct connection_context *shared = connection->shared;
+	const struct record_config *config = shared->transport->config;
 	/* It has run no managed code yet, and it runs none until we say so. */
-	bool waits = process_has_mark(link->pid, setting->guard->mark);
-	struct about about = { link->serial, clock_now(), .from_birth = waits,
-			       .with_rundown = !waits && !plan->no_rundown };
+	bool waits = process_has_mark(connection->pid, shared->cleanup_process->mark);
+	struct process_message about = { connection->serial, clock_now(), .from_birth = waits,
+					 .with_rundown = !waits && !config->no_rundown };
 
-	queue_push(setting->queue, message_about(MESSAGE_ATTACH, about, 0));
-	struct error *err = start_sessions(link);
-	if (!err && !waits && !link->target.foreign && runtime_stage(link->pid) == RUNTIME_UNBORN) {
+	queue_push(shared->queue, message_for_process(MESSAGE_ATTACH, about, 0));
+	struct error *err = start_sessions(connection);
+	if (!err && !waits && !connection->target.foreign &&
+	    runtime_stage(connection->pid) == RUNTIME_UNBORN) {
 		about.with_rundown = false;
 		about.from_birth = true;
-		queue_push(setting->queue, message_about(MESSAGE_ATTACH, about, 0));
+		queue_push(shared->queue, message_for_process(MESSAGE_ATTACH, about, 0));
 	}
-	if (waits || plan->resumes) {
-		struct error *refusal = runtime_resume(&link->target.runtime);
-		link->is_running = !refusal;
+	if (waits || config->resumes) {
+		struct error *refusal = runtime_resume(&connection->target.runtime);
+		connection->is_running = !refusal;
 		error_free(refusal);
 	}
 	if (err) {
-		link->failure = error_wrap(err, "cannot start an EventPipe session in process %d",
-					   link->pid);
+		connection->failure = error_wrap(
+			err, "cannot start an EventPipe session in process %d", connection->pid);
 		about.with_rundown = about.from_birth = false;
-		queue_push(setting->queue, message_about(MESSAGE_ATTACH, about, 0));
-		link_stop(link);
+		queue_push(shared->queue, message_for_process(MESSAGE_ATTACH, about, 0));
+		connection_stop(connection);
 		return;
 	}
-	set_state(link, LINK_RECORDING);
-	link->rundown_due_since = about.with_rundown ? clock_now() : 0;
-	try_rundown(link);
+	set_state(connection, CONNECTION_RECORDING);
+	connection->rundown_due_since = about.with_rundown ? clock_now() : 0;
+	try_rundown(connection);
 }
 
 static void *run(void *context)
 {
-	struct link *link = context;
+	struct connection *connection = context;
 	auto_free uint8_t *buffer = xmalloc(READ_SIZE);
 	uint64_t deadline = 0;
 
-	link->buffer = buffer;
-	link->failure = find_runtime(link);
-	link->target.runtime.server.meanwhile = read_waiting;
-	link->target.runtime.server.context = link;
-	if (!link->failure && link->target.has_runtime)
-		attach(link);
-	while (pump(link, &deadline)) {
+	connection->buffer = buffer;
+	connection->failure = find_runtime(connection);
+	connection->target.runtime.server.meanwhile = read_waiting;
+	connection->target.runtime.server.context = connection;
+	if (!connection->failure && connection->target.has_runtime)
+		attach(connection);
+	while (pump(connection, &deadline)) {
 		/* The runtime holds a lock for as long as a rundown takes. */
-		if (link->setting->is_leisurely && link->received < TRICKLE && !deadline &&
-		    !link->rundown_due_since && link->sessions[SESSION_RUNDOWN].socket < 0)
-			poll(&(struct pollfd){ link->stop_fd, POLLIN, 0 }, 1, TRICKLE_PAUSE_MS);
-		link->received = 0;
+		if (connection->shared->in_background && connection->received < TRICKLE &&
+		    !deadline && !connection->rundown_due_since &&
+		    connection->sessions[SESSION_RUNDOWN].socket < 0)
+			poll(&(struct pollfd){ connection->stop_fd, POLLIN, 0 }, 1,
+			     TRICKLE_PAUSE_MS);
+		connection->received = 0;
 	}
-	if (link->rundown_due_since)
-		pass_on(link, SESSION_RUNDOWN, "", 0);
+	if (connection->rundown_due_since)
+		pass_on(connection, SESSION_RUNDOWN, "", 0);
 	for (enum session_role role = 0; role < SESSION_ROLES; role++) {
-		hang_up(link, role);
-		close_if_open(&link->stop_connections[role]);
+		hang_up(connection, role);
+		close_if_open(&connection->stop_sockets[role]);
 	}
-	set_state(link, LINK_ENDED);
+	set_state(connection, CONNECTION_ENDED);
 	return NULL;
 }
 
-struct error *link_start(struct link *link)
+struct error *connection_start(struct connection *connection)
 {
 	for (enum session_role role = 0; role < SESSION_ROLES; role++)
-		link->sessions[role].socket = link->stop_connections[role] = -1;
-	link->stop_fd = eventfd(0, EFD_CLOEXEC);
-	int errnum = link->stop_fd < 0 ? errno : pthread_create(&link->thread, NULL, run, link);
+		connection->sessions[role].socket = connection->stop_sockets[role] = -1;
+	connection->stop_fd = eventfd(0, EFD_CLOEXEC);
+	int errnum = connection->stop_fd < 0 ?
+			     errno :
+			     pthread_create(&connection->thread, NULL, run, connection);
 	if (!errnum)
 		return NULL;
-	close_if_open(&link->stop_fd);
+	close_if_open(&connection->stop_fd);
 	return error_errno(errnum, "cannot start a thread");
 }
 
-void link_stop(struct link *link)
+void connection_stop(struct connection *connection)
 {
-	if (!link->give_up_at)
-		link->give_up_at = clock_now() + LAST_CHANCE;
-	eventfd_write(link->stop_fd, 1);
+	if (!connection->give_up_at)
+		connection->give_up_at = clock_now() + LAST_CHANCE;
+	eventfd_write(connection->stop_fd, 1);
 }
 
-void link_join(struct link *link)
+void connection_join(struct connection *connection)
 {
-	pthread_join(link->thread, NULL);
-	close_if_open(&link->stop_fd);
+	pthread_join(connection->thread, NULL);
+	close_if_open(&connection->stop_fd);
 }
 
-void link_deinit(struct link *link)
+void connection_deinit(struct connection *connection)
 {
-	if (!link->given && link->target.pid)
-		target_close(&link->target);
-	error_free(link->failure);
-	free(link->transport_text);
+	if (!connection->given && connection->target.pid)
+		target_close(&connection->target);
+	error_free(connection->failure);
+	free(connection->transport_text);
 }

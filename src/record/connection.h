@@ -11,27 +11,27 @@
 #include "record/target.h"
 #include "record/transport.h"
 
-enum link_state { LINK_STARTING, LINK_RECORDING, LINK_ENDED };
+enum connection_state { CONNECTION_STARTING, CONNECTION_RECORDING, CONNECTION_ENDED };
 
 /* What all the links of a recording share. */
-struct link_setting {
+struct connection_context {
 	const struct transport *transport;
-	const struct guard *guard;
+	const struct session_cleanup *cleanup_process;
 	struct queue *queue;
-	bool is_leisurely;
+	bool in_background;
 	int changed_fd; /* an eventfd, written at each change of state */
 };
 
-struct link {
+struct connection {
 	/* Set these, and zero the rest. */
-	const struct link_setting *setting;
+	const struct connection_context *shared;
 	pid_t pid;
 	uint64_t serial;
 	const struct target *given; /* whose runtime has been reached already, or NULL */
 	bool is_starting;	    /* as in target_find_runtime() */
 
-	_Atomic enum link_state state;
-	/* These are valid once the state has left LINK_STARTING. */
+	_Atomic enum connection_state state;
+	/* These are valid once the state has left CONNECTION_STARTING. */
 	struct error *failure; /* of the start; the caller may take it over */
 	struct target target;
 	char *transport_text; /* NULL unless the sessions have started */
@@ -44,15 +44,15 @@ struct link {
 	uint8_t *buffer;
 	size_t received; /* since the last wait */
 	struct session sessions[SESSION_ROLES];
-	int stop_connections[SESSION_ROLES];
+	int stop_sockets[SESSION_ROLES];
 	bool stop_sent[SESSION_ROLES];
 };
 
-struct error *link_start(struct link *link);
+struct error *connection_start(struct connection *connection);
 /*
  * Asks the thread to stop the sessions. It ends when their streams have, or go silent for too long.
  */
-void link_stop(struct link *link);
-void link_join(struct link *link);
+void connection_stop(struct connection *connection);
+void connection_join(struct connection *connection);
 /* After joining. */
-void link_deinit(struct link *link);
+void connection_deinit(struct connection *connection);

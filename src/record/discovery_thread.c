@@ -6,72 +6,74 @@
 
 #include "kernel/cgroup.h"
 
-static void look(struct lookout *l)
+static void look(struct discovery_thread *thread)
 {
 	auto_vec pid_list candidates = { 0 };
 	auto_vec pid_list found = { 0 };
 
-	if (l->scope->cgroup)
-		cgroup_members(l->scope->cgroup, &candidates);
+	if (thread->spec->cgroup)
+		cgroup_members(thread->spec->cgroup, &candidates);
 	else
 		proc_list(&candidates);
-	scout_look(&l->scout, &candidates, &found);
-	pthread_mutex_lock(&l->lock);
+	discovery_scan(&thread->discovery, &candidates, &found);
+	pthread_mutex_lock(&thread->lock);
 	vec_each(pid, &found)
-		vec_push(&l->found, *pid);
-	pthread_mutex_unlock(&l->lock);
+		vec_push(&thread->found, *pid);
+	pthread_mutex_unlock(&thread->lock);
 	if (found.len)
-		eventfd_write(l->changed_fd, 1);
+		eventfd_write(thread->changed_fd, 1);
 }
 
 static void *run(void *context)
 {
-	struct lookout *l = context;
+	struct discovery_thread *thread = context;
 
-	while (poll(&(struct pollfd){ l->stop_fd, POLLIN, 0 }, 1,
-		    (int)(scout_interval(&l->scout) / MILLISECOND)) <= 0)
-		look(l);
+	while (poll(&(struct pollfd){ thread->stop_fd, POLLIN, 0 }, 1,
+		    (int)(discovery_interval(&thread->discovery) / MILLISECOND)) <= 0)
+		look(thread);
 	return NULL;
 }
 
-struct error *lookout_start(struct lookout *l, const struct scope *scope, int changed_fd)
+struct error *discovery_thread_start(struct discovery_thread *thread,
+				     const struct target_spec *spec, int changed_fd)
 {
-	*l = (struct lookout){ scope, changed_fd, eventfd(0, EFD_CLOEXEC),
-			       .scout.mark =
-				       scope->kind == SCOPE_COMMAND ? scope->launch.mark : NULL,
-			       .lock = PTHREAD_MUTEX_INITIALIZER };
-	int errnum = l->stop_fd < 0 ? errno : 0;
+	*thread = (struct discovery_thread){ spec, changed_fd, eventfd(0, EFD_CLOEXEC),
+					     .discovery.mark = spec->kind == TARGET_COMMAND ?
+								       spec->launch.mark :
+								       NULL,
+					     .lock = PTHREAD_MUTEX_INITIALIZER };
+	int errnum = thread->stop_fd < 0 ? errno : 0;
 	if (!errnum) {
-		look(l);
-		errnum = pthread_create(&l->thread, NULL, run, l);
+		look(thread);
+		errnum = pthread_create(&thread->thread, NULL, run, thread);
 	}
 	if (!errnum)
 		return NULL;
-	close_if_open(&l->stop_fd);
+	close_if_open(&thread->stop_fd);
 	return error_errno(errnum, "cannot start a thread");
 }
 
-void lookout_take(struct lookout *l, pid_list *out)
+void discovery_thread_take(struct discovery_thread *thread, pid_list *out)
 {
-	if (!l->scope)
+	if (!thread->spec)
 		return;
-	pthread_mutex_lock(&l->lock);
-	vec_each(pid, &l->found)
+	pthread_mutex_lock(&thread->lock);
+	vec_each(pid, &thread->found)
 		vec_push(out, *pid);
-	l->found.len = 0;
-	pthread_mutex_unlock(&l->lock);
+	thread->found.len = 0;
+	pthread_mutex_unlock(&thread->lock);
 }
 
-void lookout_stop(struct lookout *l)
+void discovery_thread_stop(struct discovery_thread *thread)
 {
-	if (!l->scope)
+	if (!thread->spec)
 		return;
-	if (l->stop_fd >= 0) {
-		eventfd_write(l->stop_fd, 1);
-		pthread_join(l->thread, NULL);
-		close(l->stop_fd);
+	if (thread->stop_fd >= 0) {
+		eventfd_write(thread->stop_fd, 1);
+		pthread_join(thread->thread, NULL);
+		close(thread->stop_fd);
 	}
-	scout_deinit(&l->scout);
-	vec_free(&l->found);
-	l->scope = NULL;
+	discovery_deinit(&thread->discovery);
+	vec_free(&thread->found);
+	thread->spec = NULL;
 }

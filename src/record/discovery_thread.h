@@ -7,17 +7,18 @@
 #include "record/target_spec.h"
 
 /* It does nothing while it is zeroed. */
-struct lookout {
-	const struct scope *scope;
+struct discovery_thread {
+	const struct target_spec *spec;
 	int changed_fd, stop_fd;
-	struct scout scout;
+	struct discovery discovery;
 	pthread_t thread;
 	pthread_mutex_t lock;
 	pid_list found;
 };
 
 /* Takes the first look before it returns. Later finds are announced on the eventfd `changed_fd`. */
-struct error *lookout_start(struct lookout *lookout, const struct scope *scope, int changed_fd);
+struct error *discovery_thread_start(struct discovery_thread *discovery_thread,
+				     const struct target_spec *spec, int changed_fd);
 /* Appends what was found since the last call. */
-void lookout_take(struct lookout *lookout, pid_list *out);
-void lookout_stop(struct lookout *lookout);
+void discovery_thread_take(struct discovery_thread *discovery_thread, pid_list *out);
+void discovery_thread_stop(struct discovery_thread *discovery_thread);

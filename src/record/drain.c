@@ -16,31 +16,32 @@ static size_t limit_for(enum ring_class class)
 								  5);
 }
 
-static bool is_wanted(struct intake *in, const struct kernel_event *event)
+static bool is_wanted(struct drain *drain, const struct kernel_event *event)
 {
 	/* An idle CPU, a process outside our pid namespace, or one whose id has been given up. */
 	if ((int32_t)event->pid <= 0 || (int32_t)event->tid <= 0)
 		return false;
-	if (!scope_is_open(in->roster->scope))
-		return roster_has(in->roster, event->pid);
+	if (!target_spec_is_open(drain->targets->spec))
+		return target_table_has(drain->targets, event->pid);
 	/* Writing down our own system calls would cause more of them. */
-	return event->source->kind != SOURCE_TRACEPOINT || event->pid != (uint32_t)in->self;
+	return event->source->kind != SOURCE_TRACEPOINT || event->pid != (uint32_t)drain->self;
 }
 
 static void on_event(void *context, struct kernel_event *event)
 {
-	struct intake *in = context;
-	enum ring_class class = source_ring(event->source);
-	size_t queued = in->queue->bytes + in->task_bytes + in->others.bytes;
-	size_t samples = in->queue->sample_bytes + in->others.sample_bytes;
+	struct drain *drain = context;
+	enum ring_class class = perf_source_ring(event->source);
+	size_t queued = drain->queue->bytes + drain->task_bytes + drain->others.bytes;
+	size_t samples = drain->queue->sample_bytes + drain->others.sample_bytes;
 	bool reserved = class == RING_SAMPLES && samples < SAMPLES_RESERVE;
-	struct kernel_event *dropped = &in->dropped[class];
+	struct kernel_event *dropped = &drain->dropped[class];
 
 	if (event->type == KERNEL_SAMPLE && class == RING_WAKEUPS) {
-		wakeups_take(&in->wakeups, event, roster_has(in->roster, event->pid));
+		wakeup_filter_take(&drain->wakeups, event,
+				   target_table_has(drain->targets, event->pid));
 		return;
 	}
-	if (event->type != KERNEL_LOST && !is_wanted(in, event))
+	if (event->type != KERNEL_LOST && !is_wanted(drain, event))
 		return;
 	if (event->type == KERNEL_LOST || (queued > limit_for(class) && !reserved)) {
 		if (!dropped->count)
@@ -53,13 +54,13 @@ static void on_event(void *context, struct kernel_event *event)
 	    (class != RING_SAMPLES ||
 	     (queued > limit_for(RING_EVENTS) + MIB && samples > SAMPLES_RESERVE / 2)))
 		event->stack.copy.len = MIN(event->stack.copy.len, SHORT_COPY);
-	struct message *message =
-		event->is_lent ? loans_lend(&in->loans, event) : message_from_kernel(event);
+	struct message *message = event->in_ring ? zero_copy_message(&drain->zero_copy, event) :
+						   message_from_kernel(event);
 	if (class == RING_TASKS) {
-		vec_push(&in->tasks, message);
-		in->task_bytes += message_bytes(message);
+		vec_push(&drain->tasks, message);
+		drain->task_bytes += message_bytes(message);
 	} else {
-		batch_add(&in->others, message);
+		batch_add(&drain->others, message);
 	}
 }
 
@@ -69,67 +70,67 @@ static int by_time(const void *a, const void *b)
 	return COMPARE((*x)->kernel.time, (*y)->kernel.time);
 }
 
-static void admit(struct intake *in, struct message *message, struct batch *batch)
+static void admit(struct drain *drain, struct message *message, struct batch *batch)
 {
 	message->next = NULL;
-	if (roster_note(in->roster, &message->kernel, batch))
+	if (target_table_note(drain->targets, &message->kernel, batch))
 		batch_add(batch, message);
 	else
-		free(message->type == MESSAGE_LOAN ? loan_return(message) : message);
+		free(message->type == MESSAGE_IN_RING ? zero_copy_release(message) : message);
 }
 
 /* Processes and their mappings go ahead of the samples that need them. */
-static void deliver(struct intake *in, uint64_t drained_at)
+static void deliver(struct drain *drain, uint64_t drained_at)
 {
 	struct batch batch = { 0 };
 
-	vec_sort(&in->tasks, by_time);
-	vec_each(message, &in->tasks)
-		admit(in, *message, &batch);
-	in->tasks.len = in->task_bytes = 0;
-	for (struct message *message = in->others.first, *next; message; message = next) {
+	vec_sort(&drain->tasks, by_time);
+	vec_each(message, &drain->tasks)
+		admit(drain, *message, &batch);
+	drain->tasks.len = drain->task_bytes = 0;
+	for (struct message *message = drain->others.first, *next; message; message = next) {
 		next = message->next;
-		admit(in, message, &batch);
+		admit(drain, message, &batch);
 	}
-	in->others = batch; /* so that it counts against the wake-ups */
-	wakeups_select(&in->wakeups, on_event, in);
+	drain->others = batch; /* so that it counts against the wake-ups */
+	wakeup_filter_select(&drain->wakeups, on_event, drain);
 	for (enum ring_class class = 0; class < RING_CLASSES; class ++) {
-		if (in->dropped[class].count)
-			batch_add(&in->others, message_from_kernel(&in->dropped[class]));
-		in->dropped[class].count = 0;
+		if (drain->dropped[class].count)
+			batch_add(&drain->others, message_from_kernel(&drain->dropped[class]));
+		drain->dropped[class].count = 0;
 	}
-	batch_add(&in->others, message_at(MESSAGE_TICK, drained_at));
-	queue_push_batch(in->queue, &in->others);
+	batch_add(&drain->others, message_at(MESSAGE_TICK, drained_at));
+	queue_push_batch(drain->queue, &drain->others);
 }
 
-void intake_drain(struct intake *in)
+void drain_once(struct drain *drain)
 {
 	uint64_t now = clock_now();
 
-	if (in->perf && loans_collect(&in->loans))
-		perf_reclaim(in->perf);
-	if (in->perf)
-		perf_drain(in->perf, on_event, in);
-	deliver(in, now);
-	if (in->perf && perf_needs_room(in->perf)) {
-		loans_recall(&in->loans);
-		perf_reclaim(in->perf);
+	if (drain->perf && zero_copy_collect(&drain->zero_copy))
+		perf_reclaim(drain->perf);
+	if (drain->perf)
+		perf_drain(drain->perf, on_event, drain);
+	deliver(drain, now);
+	if (drain->perf && perf_needs_room(drain->perf)) {
+		zero_copy_fall_back(&drain->zero_copy);
+		perf_reclaim(drain->perf);
 	}
 }
 
-void intake_finish(struct intake *in)
+void drain_finish(struct drain *drain)
 {
 	uint64_t now = clock_now();
 
-	if (in->perf)
-		perf_stop(in->perf, on_event, in);
-	deliver(in, now);
+	if (drain->perf)
+		perf_stop(drain->perf, on_event, drain);
+	deliver(drain, now);
 }
 
-void intake_deinit(struct intake *in)
+void drain_deinit(struct drain *drain)
 {
-	perf_free(in->perf);
-	loans_deinit(&in->loans);
-	wakeups_deinit(&in->wakeups);
-	vec_free(&in->tasks);
+	perf_free(drain->perf);
+	zero_copy_deinit(&drain->zero_copy);
+	wakeup_filter_deinit(&drain->wakeups);
+	vec_free(&drain->tasks);
 }

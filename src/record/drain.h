@@ -10,20 +10,20 @@
 #include "record/target_table.h"
 
 /* Start it zeroed but for the first four members. */
-struct intake {
+struct drain {
 	struct perf *perf; /* with NULL, it only tells the time */
 	struct queue *queue;
-	struct roster *roster;
+	struct target_table *targets;
 	pid_t self;
-	struct wakeups wakeups;
+	struct wakeup_filter wakeups;
 	VEC(struct message *) tasks;
 	struct batch others;
-	struct loans loans;
+	struct zero_copy zero_copy;
 	size_t task_bytes;
 	struct kernel_event dropped[RING_CLASSES];
 };
 
-void intake_deinit(struct intake *intake);
-void intake_drain(struct intake *intake);
+void drain_deinit(struct drain *drain);
+void drain_once(struct drain *drain);
 /* Stops the sources, and takes in what is left. */
-void intake_finish(struct intake *intake);
+void drain_finish(struct drain *drain);

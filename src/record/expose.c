@@ -4,14 +4,15 @@
 
 #define STOP_TIME (5 * SECOND)
 
-struct error *exposure_start(struct exposure *e, const struct plan *plan,
-			     const struct target *target)
+struct error *expose_start(struct expose_session *e, const struct record_config *config,
+			   const struct target *target)
 {
-	*e = (struct exposure){ .target = target, .session.socket = -1 };
+	*e = (struct expose_session){ .target = target, .session.socket = -1 };
 	if (!target->has_runtime)
 		return error_with(STATUS_TRACING, "process %d %s", target->pid,
 				  target->why_no_runtime);
-	struct error *err = transport_init(&e->transport, plan, &target->runtime, &e->tracepoints);
+	struct error *err =
+		transport_init(&e->transport, config, &target->runtime, &e->tracepoints);
 	if (err)
 		return err;
 	__attribute__((cleanup(session_request_deinit))) struct session_request request;
@@ -25,7 +26,7 @@ struct error *exposure_start(struct exposure *e, const struct plan *plan,
 		     NULL;
 }
 
-void exposure_stop(struct exposure *e)
+void expose_stop(struct expose_session *e)
 {
 	auto_close int connection = -1;
 
@@ -42,5 +43,5 @@ void exposure_stop(struct exposure *e)
 	}
 	close_if_open(&e->session.socket);
 	transport_deinit(&e->transport);
-	sources_free(&e->tracepoints);
+	perf_sources_free(&e->tracepoints);
 }

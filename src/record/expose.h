@@ -4,14 +4,14 @@
 #include "record/target.h"
 #include "record/transport.h"
 
-struct exposure {
+struct expose_session {
 	const struct target *target;
 	struct transport transport;
-	source_list tracepoints; /* only their names are of use */
+	perf_source_list tracepoints; /* only their names are of use */
 	struct session session;
 };
 
-/* Call exposure_stop() even if this fails. */
-struct error *exposure_start(struct exposure *exposure, const struct plan *plan,
-			     const struct target *target);
-void exposure_stop(struct exposure *exposure);
+/* Call expose_stop() even if this fails. */
+struct error *expose_start(struct expose_session *exposure, const struct record_config *config,
+			   const struct target *target);
+void expose_stop(struct expose_session *exposure);

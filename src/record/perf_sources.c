@@ -6,31 +6,32 @@
 #include "trace/builtin_events.h"
 
 struct builder {
-	const struct plan *plan;
+	const struct record_config *config;
 	const struct perf_access *access;
 	struct schemas *schemas;
-	source_list *sources;
-	const struct wish *wish;
-	const struct sources_listener *listener;
+	perf_source_list *sources;
+	const struct event_request *request;
+	const struct perf_sources_listener *listener;
 };
 
-struct source *sources_add(source_list *sources, enum source_kind kind, const char *name,
-			   const struct plan *plan, bool stacks)
+struct perf_source *perf_sources_add(perf_source_list *sources, enum source_kind kind,
+				     const char *name, const struct record_config *config,
+				     bool stacks)
 {
-	vec_push(sources, (struct source){
+	vec_push(sources, (struct perf_source){
 				  .kind = kind,
 				  .name = xstrdup(name),
 				  .type = PERF_TYPE_SOFTWARE,
 				  .config = PERF_COUNT_SW_DUMMY,
 				  .period = 1,
 				  .stacks = stacks,
-				  .copy_size = plan->stack_size,
+				  .copy_size = config->stack_size,
 				  .user_only = sources->len && sources->at[0].user_only,
 			  });
 	return vec_last(sources);
 }
 
-const struct source *sources_find(const source_list *sources, enum source_kind kind)
+const struct perf_source *perf_sources_find(const perf_source_list *sources, enum source_kind kind)
 {
 	vec_each(source, sources) {
 		if (source->kind == kind)
@@ -39,33 +40,34 @@ const struct source *sources_find(const source_list *sources, enum source_kind k
 	return NULL;
 }
 
-void sources_free(source_list *sources)
+void perf_sources_free(perf_source_list *sources)
 {
 	vec_each(source, sources)
 		free(source->name);
 	vec_free(sources);
 }
 
-static void note_fact(struct builder *b, enum fact fact)
+static void note_builtin(struct builder *b, enum builtin_event builtin)
 {
-	b->listener->enabled(b->listener->context, b->wish, fact_schema(fact)->provider,
-			     fact_schema(fact)->name);
+	b->listener->enabled(b->listener->context, b->request, builtin_schema(builtin)->provider,
+			     builtin_schema(builtin)->name);
 }
 
 /* NULL if another wish has asked for the same event. */
-static struct source *add_described(struct builder *b, enum source_kind kind, const char *name,
-				    struct schema_draft *draft)
+static struct perf_source *add_described(struct builder *b, enum source_kind kind, const char *name,
+					 struct schema_draft *draft)
 {
 	const struct schema *schema = schemas_intern(b->schemas, draft);
 
-	b->listener->enabled(b->listener->context, b->wish, schema->provider, schema->name);
+	b->listener->enabled(b->listener->context, b->request, schema->provider, schema->name);
 	vec_each(source, b->sources) {
 		if (source->kind == kind && source->schema == schema)
 			return NULL;
 	}
-	struct source *source = sources_add(b->sources, kind, name, b->plan,
-					    plan_wants_stacks(b->plan, schema->provider) &&
-						    plan_wants_stacks(b->plan, name));
+	struct perf_source *source =
+		perf_sources_add(b->sources, kind, name, b->config,
+				 record_config_wants_stacks(b->config, schema->provider) &&
+					 record_config_wants_stacks(b->config, name));
 	source->schema = schema;
 	return source;
 }
@@ -76,7 +78,7 @@ static struct error *add_tracepoint(void *context, const char *system, const cha
 	auto_free char *name = xasprintf("%s:%s", system, event);
 
 	TRY(tracepoint_describe(system, event, &draft));
-	struct source *source = add_described(context, SOURCE_TRACEPOINT, name, &draft);
+	struct perf_source *source = add_described(context, SOURCE_TRACEPOINT, name, &draft);
 	if (source) {
 		source->type = PERF_TYPE_TRACEPOINT;
 		source->config = source->schema->id;
@@ -86,9 +88,9 @@ static struct error *add_tracepoint(void *context, const char *system, const cha
 
 static struct error *add_counter(struct builder *b, const char *name)
 {
-	struct source counter = { 0 };
+	struct perf_source counter = { 0 };
 
-	if (!source_set_counter(&counter, name))
+	if (!perf_source_set_counter(&counter, name))
 		return error_remedy(
 			error_with(STATUS_ARGUMENT, "there is no perf event '%s'", name),
 			"use a name from 'perf list hw sw cache', or subsystem:event for a "
@@ -98,28 +100,29 @@ static struct error *add_counter(struct builder *b, const char *name)
 						  .id = counter.type << 8 |
 							(uint8_t)counter.config } };
 	schema_draft_field(&draft, "Period", FIELD_U64, 0);
-	struct source *source = add_described(b, SOURCE_COUNTER, name, &draft);
+	struct perf_source *source = add_described(b, SOURCE_COUNTER, name, &draft);
 	if (!source)
 		return NULL;
 	source->type = counter.type;
 	source->config = counter.config;
 	/* Faults and switches are recorded one by one. What counts too fast for that is sampled. */
 	if (counter.type != PERF_TYPE_SOFTWARE)
-		source->frequency = b->plan->frequency;
+		source->frequency = b->config->frequency;
 	else if (counter.config == PERF_COUNT_SW_CPU_CLOCK ||
 		 counter.config == PERF_COUNT_SW_TASK_CLOCK)
-		source->period = SECOND / b->plan->frequency;
+		source->period = SECOND / b->config->frequency;
 	return NULL;
 }
 
 static struct error *add_cpu_samples(struct builder *b)
 {
-	note_fact(b, FACT_SAMPLE);
-	if (sources_find(b->sources, SOURCE_CPU))
+	note_builtin(b, BUILTIN_SAMPLE);
+	if (perf_sources_find(b->sources, SOURCE_CPU))
 		return NULL;
-	return perf_choose_cpu_source(sources_add(b->sources, SOURCE_CPU, "", b->plan,
-						  plan_wants_stacks(b->plan, EVENT_CPU_SAMPLES)),
-				      b->plan->frequency);
+	return perf_choose_cpu_source(
+		perf_sources_add(b->sources, SOURCE_CPU, "", b->config,
+				 record_config_wants_stacks(b->config, EVENT_CPU_SAMPLES)),
+		b->config->frequency);
 }
 
 static struct error *add_scheduler_source(struct builder *b, enum source_kind kind,
@@ -128,7 +131,7 @@ static struct error *add_scheduler_source(struct builder *b, enum source_kind ki
 	auto_draft struct schema_draft draft = { 0 };
 
 	TRY(tracepoint_describe("sched", event, &draft));
-	struct source *source = sources_add(b->sources, kind, event, b->plan, false);
+	struct perf_source *source = perf_sources_add(b->sources, kind, event, b->config, false);
 	source->type = PERF_TYPE_TRACEPOINT;
 	source->config = draft.schema.id;
 	source->schema = schemas_intern(b->schemas, &draft);
@@ -148,12 +151,12 @@ static struct error *add_wakeups(struct builder *b)
 
 static void add_thread_states(struct builder *b)
 {
-	note_fact(b, FACT_SWITCH_OUT);
-	note_fact(b, FACT_SWITCH_IN);
-	note_fact(b, FACT_WAKEUP);
-	if (sources_find(b->sources, SOURCE_SWITCHES))
+	note_builtin(b, BUILTIN_SWITCH_OUT);
+	note_builtin(b, BUILTIN_SWITCH_IN);
+	note_builtin(b, BUILTIN_WAKEUP);
+	if (perf_sources_find(b->sources, SOURCE_SWITCHES))
 		return;
-	sources_add(b->sources, SOURCE_SWITCHES, "context switches", b->plan, false);
+	perf_sources_add(b->sources, SOURCE_SWITCHES, "context switches", b->config, false);
 	struct error *err = add_wakeups(b);
 	if (err) {
 		auto_free char *why = error_text(err);
@@ -165,10 +168,10 @@ static void add_thread_states(struct builder *b)
 		error_free(err);
 	}
 	/* Switches happen in the kernel, so without the right to see it they have no stacks. */
-	if (b->access->kernel && plan_wants_stacks(b->plan, EVENT_THREAD_STATES))
-		source_set_counter(sources_add(b->sources, SOURCE_SWITCH_STACKS, "context-switches",
-					       b->plan, true),
-				   "context-switches");
+	if (b->access->kernel && record_config_wants_stacks(b->config, EVENT_THREAD_STATES))
+		perf_source_set_counter(perf_sources_add(b->sources, SOURCE_SWITCH_STACKS,
+							 "context-switches", b->config, true),
+					"context-switches");
 }
 
 /* A crash is worth its stack, but not a failure of the recording. */
@@ -192,9 +195,9 @@ static void add_fatal_signals(struct builder *b)
 	error_free(err);
 }
 
-static struct error *add_wish(struct builder *b)
+static struct error *add_request(struct builder *b)
 {
-	const char *name = b->wish->perf_event, *colon = strchr(name, ':');
+	const char *name = b->request->perf_event, *colon = strchr(name, ':');
 
 	if (strcasecmp(name, EVENT_CPU_SAMPLES) == 0)
 		return add_cpu_samples(b);
@@ -203,7 +206,7 @@ static struct error *add_wish(struct builder *b)
 		return NULL;
 	}
 	if (strcasecmp(name, EVENT_WAIT_SAMPLES) == 0) {
-		note_fact(b, FACT_WAIT_SAMPLE);
+		note_builtin(b, BUILTIN_WAIT_SAMPLE);
 		return NULL;
 	}
 	if (strcasecmp(name, EVENT_FATAL_SIGNALS) == 0) {
@@ -216,17 +219,19 @@ static struct error *add_wish(struct builder *b)
 	return tracepoints_match(system, colon + 1, add_tracepoint, b);
 }
 
-struct error *sources_from_plan(const struct plan *plan, const struct perf_access *access,
-				struct schemas *schemas, source_list *out,
-				const struct sources_listener *listener)
+struct error *perf_sources_from_config(const struct record_config *config,
+				       const struct perf_access *access, struct schemas *schemas,
+				       perf_source_list *out,
+				       const struct perf_sources_listener *listener)
 {
-	struct builder b = { plan, access, schemas, out, NULL, listener };
+	struct builder b = { config, access, schemas, out, NULL, listener };
 
-	sources_add(out, SOURCE_TASKS, "perf events", plan, false)->user_only = !access->kernel;
-	vec_each(wish, &plan->wishes) {
-		b.wish = wish;
-		if (wish->perf_event)
-			TRY(add_wish(&b));
+	perf_sources_add(out, SOURCE_TASKS, "perf events", config, false)->user_only =
+		!access->kernel;
+	vec_each(request, &config->requests) {
+		b.request = request;
+		if (request->perf_event)
+			TRY(add_request(&b));
 	}
 	return NULL;
 }

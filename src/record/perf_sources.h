@@ -6,9 +6,9 @@
 
 #define COUNTER_PROVIDER "perf"
 
-struct sources_listener {
+struct perf_sources_listener {
 	/* For each event of each wish. */
-	void (*enabled)(void *context, const struct wish *wish, const char *provider,
+	void (*enabled)(void *context, const struct event_request *request, const char *provider,
 			const char *event);
 	/* For what has to be left out. */
 	void (*notice)(void *context, const char *text);
@@ -16,11 +16,13 @@ struct sources_listener {
 };
 
 /* The first source is always SOURCE_TASKS. */
-struct error *sources_from_plan(const struct plan *plan, const struct perf_access *access,
-				struct schemas *schemas, source_list *out,
-				const struct sources_listener *listener);
+struct error *perf_sources_from_config(const struct record_config *config,
+				       const struct perf_access *access, struct schemas *schemas,
+				       perf_source_list *out,
+				       const struct perf_sources_listener *listener);
 /* Copies `name`. The result is valid until the next addition. */
-struct source *sources_add(source_list *sources, enum source_kind kind, const char *name,
-			   const struct plan *plan, bool stacks);
-const struct source *sources_find(const source_list *sources, enum source_kind kind);
-void sources_free(source_list *sources);
+struct perf_source *perf_sources_add(perf_source_list *sources, enum source_kind kind,
+				     const char *name, const struct record_config *config,
+				     bool stacks);
+const struct perf_source *perf_sources_find(const perf_source_list *sources, enum source_kind kind);
+void perf_sources_free(perf_source_list *sources);

@@ -12,12 +12,12 @@
 
 #define DURATION_PASSED "the duration passed"
 
-struct recorder_config {
-	const struct plan *plan;
-	struct scope *scope;
+struct recorder_params {
+	const struct record_config *config;
+	struct target_spec *spec;
 	const directory_list *symbol_directories;
-	uint64_t duration; /* 0 for no limit */
-	bool is_leisurely; /* wake up less often, as nobody is watching */
+	uint64_t duration;  /* 0 for no limit */
+	bool in_background; /* wake up less often, as nobody is watching */
 	struct tables *tables;
 	struct sink *sink; /* called on another thread */
 	int stop_fds[2];   /* to wake up for, or -1 */
@@ -38,4 +38,4 @@ struct recorder_config {
  * It forks, so any other thread has to be idle. If it fails before `started`, the sink was not
  * used.
  */
-struct error *recorder_run(const struct recorder_config *config);
+struct error *recorder_run(const struct recorder_params *params);

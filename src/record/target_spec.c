@@ -2,57 +2,57 @@
 
 #include "base/text.h"
 
-struct error *scope_add_process(struct scope *scope, pid_t pid)
+struct error *target_spec_add_process(struct target_spec *spec, pid_t pid)
 {
-	scope->kind = SCOPE_PROCESSES;
-	vec_each(target, &scope->targets) {
+	spec->kind = TARGET_PROCESSES;
+	vec_each(target, &spec->targets) {
 		if (target->pid == pid)
 			return NULL;
 	}
-	vec_push(&scope->targets, (struct target){ 0 });
-	return target_open(pid, vec_last(&scope->targets));
+	vec_push(&spec->targets, (struct target){ 0 });
+	return target_open(pid, vec_last(&spec->targets));
 }
 
-struct error *scope_open_port(struct scope *scope, const char *text)
+struct error *target_spec_open_port(struct target_spec *spec, const char *text)
 {
-	scope->kind = SCOPE_PROCESSES;
-	vec_push(&scope->targets, (struct target){ .exit_fd = -1 });
-	return port_open(&scope->port, text, &scope->targets.at->runtime);
+	spec->kind = TARGET_PROCESSES;
+	vec_push(&spec->targets, (struct target){ .exit_fd = -1 });
+	return port_open(&spec->port, text, &spec->targets.at->runtime);
 }
 
-struct error *scope_await_port(struct scope *scope, int stop_fd)
+struct error *target_spec_await_port(struct target_spec *spec, int stop_fd)
 {
-	struct target *target = scope->targets.at;
+	struct target *target = spec->targets.at;
 
-	TRY(port_await(&scope->port, stop_fd, &target->runtime));
+	TRY(port_await(&spec->port, stop_fd, &target->runtime));
 	struct runtime runtime = target->runtime;
 	struct error *err = runtime.server.pid ? target_open(runtime.server.pid, target) : NULL;
 	if (!runtime.server.pid)
 		*target = (struct target){ runtime.inner_pid ?: 1,
-					   xstrdup(text_basename(scope->port.path)), -1,
+					   xstrdup(text_basename(spec->port.path)), -1,
 					   .foreign = true };
 	target->runtime = runtime;
 	target->has_runtime = true;
 	return err;
 }
 
-struct target *scope_sole_target(const struct scope *scope)
+struct target *target_spec_sole_target(const struct target_spec *spec)
 {
-	return scope->targets.len == 1 ? scope->targets.at : NULL;
+	return spec->targets.len == 1 ? spec->targets.at : NULL;
 }
 
-bool scope_is_open(const struct scope *scope)
+bool target_spec_is_open(const struct target_spec *spec)
 {
-	return scope->kind != SCOPE_PROCESSES && !scope->without_kernel &&
-	       (scope->kind == SCOPE_COMMAND || !scope->only_runtimes);
+	return spec->kind != TARGET_PROCESSES && !spec->without_kernel &&
+	       (spec->kind == TARGET_COMMAND || !spec->only_runtimes);
 }
 
-void scope_deinit(struct scope *scope)
+void target_spec_deinit(struct target_spec *spec)
 {
-	vec_each(target, &scope->targets)
+	vec_each(target, &spec->targets)
 		target_close(target);
-	vec_free(&scope->targets);
-	launch_cancel(&scope->launch);
-	port_close(&scope->port);
-	free(scope->cgroup);
+	vec_free(&spec->targets);
+	launch_cancel(&spec->launch);
+	port_close(&spec->port);
+	free(spec->cgroup);
 }

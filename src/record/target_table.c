@@ -8,7 +8,7 @@
 #define FIRST_RETRY (5 * SECOND)
 #define LONGEST_RETRY (300 * SECOND)
 
-struct member {
+struct tracked_process {
 	pid_t pid;
 	uint64_t serial;
 	const struct target *target; /* if the scope names it */
@@ -19,393 +19,423 @@ struct member {
 	uint64_t seen_dead; /* its last events may still be in the rings */
 	bool gone;
 
-	struct link *link;
+	struct connection *connection;
 	bool announced;			/* that the link records */
 	bool was_attached;		/* since its last exec */
-	bool wants_link;		/* a runtime is starting in it */
+	bool wants_connection;		/* a runtime is starting in it */
 	uint64_t retry_at, retry_pause; /* after a failure, which is reported once */
 };
 
-static void watch(struct roster *r, struct member *m)
+static void watch(struct target_table *table, struct tracked_process *process)
 {
-	if (!m->watched)
-		vec_push(&r->watched, m);
-	m->watched = true;
+	if (!process->watched)
+		vec_push(&table->watched, process);
+	process->watched = true;
 }
 
-static struct member *find(struct roster *r, uint32_t pid)
+static struct tracked_process *find(struct target_table *table, uint32_t pid)
 {
-	if (r->last_used && (uint32_t)r->last_used->pid == pid)
-		return r->last_used;
-	struct member **slot = map_find_id(&r->members, pid);
-	return slot ? r->last_used = *slot : NULL;
+	if (table->last_used && (uint32_t)table->last_used->pid == pid)
+		return table->last_used;
+	struct tracked_process **slot = map_find_id(&table->processes, pid);
+	return slot ? table->last_used = *slot : NULL;
 }
 
-bool roster_has(struct roster *r, uint32_t pid)
+bool target_table_has(struct target_table *table, uint32_t pid)
 {
-	return find(r, pid);
+	return find(table, pid);
 }
 
-static struct member *add(struct roster *r, struct about about, struct batch *batch)
+static struct tracked_process *add(struct target_table *table, struct process_message about,
+				   struct batch *batch)
 {
-	struct member *m = xcalloc(1, sizeof(*m));
+	struct tracked_process *process = xcalloc(1, sizeof(*process));
 
-	m->pid = about.pid;
-	m->serial = about.serial = ++r->serials;
-	*(struct member **)map_intern_id(&r->members, m->pid, sizeof(m)) = m;
+	process->pid = about.pid;
+	process->serial = about.serial = ++table->serials;
+	*(struct tracked_process **)map_intern_id(&table->processes, process->pid,
+						  sizeof(process)) = process;
 	if (!about.parent)
-		wakeups_add_process(r->wakeups, m->pid);
+		wakeup_filter_add_process(table->wakeups, process->pid);
 	if (batch)
-		batch_add(batch, message_about(MESSAGE_PROCESS, about, 0));
+		batch_add(batch, message_for_process(MESSAGE_PROCESS, about, 0));
 	else
-		queue_push(r->setting.queue, message_about(MESSAGE_PROCESS, about, 0));
-	return m;
+		queue_push(table->shared.queue, message_for_process(MESSAGE_PROCESS, about, 0));
+	return process;
 }
 
 /* The member itself stays on the watch list until its link has ended. */
-static void take_leave(struct roster *r, struct member *m, uint64_t latest, struct batch *batch)
+static void remove_ended(struct target_table *table, struct tracked_process *process,
+			 uint64_t latest, struct batch *batch)
 {
-	uint64_t time = MIN(m->leader_exited ? m->last_event : m->seen_dead ?: latest, latest);
-	struct message *message = message_from_fact(FACT_PROCESS_EXIT, time, m->pid, 0, NULL);
+	uint64_t time = MIN(process->leader_exited ? process->last_event :
+			    process->seen_dead	   ?:
+						     latest,
+			    latest);
+	struct message *message =
+		message_from_builtin(BUILTIN_PROCESS_EXIT, time, process->pid, 0, NULL);
 
 	if (batch)
 		batch_add(batch, message);
 	else
-		queue_push(r->setting.queue, message);
-	if (m->has_events)
-		perf_detach(r->perf, m->pid);
-	if (m->link)
-		link_stop(m->link);
-	r->named -= m->named;
-	m->gone = true;
-	watch(r, m);
-	map_remove(&r->members, map_find_id(&r->members, m->pid));
-	r->last_used = NULL;
+		queue_push(table->shared.queue, message);
+	if (process->has_events)
+		perf_detach(table->perf, process->pid);
+	if (process->connection)
+		connection_stop(process->connection);
+	table->named -= process->named;
+	process->gone = true;
+	watch(table, process);
+	map_remove(&table->processes, map_find_id(&table->processes, process->pid));
+	table->last_used = NULL;
 }
 
-static struct member *note_birth(struct roster *r, const struct kernel_event *fork,
-				 struct batch *batch)
+static struct tracked_process *note_birth(struct target_table *table,
+					  const struct kernel_event *fork, struct batch *batch)
 {
-	struct member *m = find(r, fork->pid);
+	struct tracked_process *process = find(table, fork->pid);
 	pid_t parent = (pid_t)fork->parent.pid;
 
 	/* The rings are read one by one, so a child's first events can come a drain earlier. */
-	if (m && !m->leader_exited && !m->seen_dead)
-		return m;
-	if (m && m->last_event > fork->time)
-		return m;
-	if (m)
-		take_leave(r, m, fork->time, batch);
+	if (process && !process->leader_exited && !process->seen_dead)
+		return process;
+	if (process && process->last_event > fork->time)
+		return process;
+	if (process)
+		remove_ended(table, process, fork->time, batch);
 	/* It may have been born outside a cgroup. */
-	if (r->scope->sifts_cgroup && !find(r, parent))
+	if (table->spec->filters_by_cgroup && !find(table, parent))
 		parent = 0;
-	if (parent > 0 && !find(r, parent))
-		add(r, (struct about){ .pid = parent }, batch);
-	return add(r,
-		   (struct about){ .time = fork->time, .pid = (pid_t)fork->pid, .parent = parent },
+	if (parent > 0 && !find(table, parent))
+		add(table, (struct process_message){ .pid = parent }, batch);
+	return add(table,
+		   (struct process_message){
+			   .time = fork->time, .pid = (pid_t)fork->pid, .parent = parent },
 		   batch);
 }
 
-static bool is_in_cgroup(struct roster *r, const struct kernel_event *event)
+static bool is_in_cgroup(struct target_table *table, const struct kernel_event *event)
 {
-	if (find(r, event->pid) || (event->type == KERNEL_FORK && find(r, event->parent.pid)))
+	if (find(table, event->pid) ||
+	    (event->type == KERNEL_FORK && find(table, event->parent.pid)))
 		return true;
-	if (!r->has_cgroup_members)
-		cgroup_members(r->scope->cgroup, &r->cgroup_members);
-	r->has_cgroup_members = true;
-	vec_each(pid, &r->cgroup_members) {
+	if (!table->has_cgroup_members)
+		cgroup_members(table->spec->cgroup, &table->cgroup_members);
+	table->has_cgroup_members = true;
+	vec_each(pid, &table->cgroup_members) {
 		if ((uint32_t)*pid == event->pid)
 			return true;
 	}
 	return false;
 }
 
-bool roster_note(struct roster *r, const struct kernel_event *event, struct batch *batch)
+bool target_table_note(struct target_table *table, const struct kernel_event *event,
+		       struct batch *batch)
 {
-	if (r->scope->sifts_cgroup && !is_in_cgroup(r, event))
+	if (table->spec->filters_by_cgroup && !is_in_cgroup(table, event))
 		return false;
 	bool is_leader = event->pid == event->tid;
-	struct member *m = event->type == KERNEL_FORK && is_leader && scope_is_open(r->scope) ?
-				   note_birth(r, event, batch) :
-				   find(r, event->pid);
+	struct tracked_process *process =
+		event->type == KERNEL_FORK && is_leader && target_spec_is_open(table->spec) ?
+			note_birth(table, event, batch) :
+			find(table, event->pid);
 
-	m = m ?: add(r, (struct about){ .pid = (pid_t)event->pid }, batch);
-	m->last_event = MAX(m->last_event, event->time);
-	wakeups_follow(r->wakeups, event);
+	process =
+		process ?: add(table, (struct process_message){ .pid = (pid_t)event->pid }, batch);
+	process->last_event = MAX(process->last_event, event->time);
+	wakeup_filter_follow(table->wakeups, event);
 	if (event->type == KERNEL_EXIT && is_leader) {
-		m->leader_exited = true;
-		watch(r, m);
+		process->leader_exited = true;
+		watch(table, process);
 	} else if (event->type == KERNEL_EXEC) {
-		m->leader_exited = m->was_attached = false;
-	} else if (event->type == KERNEL_MAPPING && !m->link && !m->was_attached && !m->retry_at &&
-		   !m->target && runtime_owns_file((const char *)event->data.data)) {
-		m->wants_link = true;
-		watch(r, m);
+		process->leader_exited = process->was_attached = false;
+	} else if (event->type == KERNEL_MAPPING && !process->connection &&
+		   !process->was_attached && !process->retry_at && !process->target &&
+		   runtime_owns_file((const char *)event->data.data)) {
+		process->wants_connection = true;
+		watch(table, process);
 	}
 	return true;
 }
 
-static void report(struct roster *r, struct member *m, struct error *err)
+static void report(struct target_table *table, struct tracked_process *process, struct error *err)
 {
-	if (m->target && scope_sole_target(r->scope)) {
-		r->failure = error_first(r->failure, err);
+	if (process->target && target_spec_sole_target(table->spec)) {
+		table->failure = error_first(table->failure, err);
 		return;
 	}
 	auto_free char *why = error_text(err);
 	auto_free char *text =
 		xasprintf("Process %d lacks runtime events and the names of its compiled "
 			  "methods, until a later try succeeds: %s.",
-			  m->pid, why);
+			  process->pid, why);
 	error_free(err);
-	if (!m->retry_pause && !m->gone && !proc_has_ended(m->pid))
-		r->listener.notice(r->listener.context, text);
-	m->retry_pause = MIN(MAX(2 * m->retry_pause, FIRST_RETRY), LONGEST_RETRY);
-	m->retry_at = clock_now() + m->retry_pause;
+	if (!process->retry_pause && !process->gone && !proc_has_ended(process->pid))
+		table->listener.notice(table->listener.context, text);
+	process->retry_pause = MIN(MAX(2 * process->retry_pause, FIRST_RETRY), LONGEST_RETRY);
+	process->retry_at = clock_now() + process->retry_pause;
 }
 
-static void start_link(struct roster *r, struct member *m)
+static void start_connection(struct target_table *table, struct tracked_process *process)
 {
-	bool is_reached = m->target && m->target->has_runtime;
+	bool is_reached = process->target && process->target->has_runtime;
 
-	m->link = xmalloc(sizeof(*m->link));
-	*m->link = (struct link){ &r->setting,	 m->pid,
-				  m->serial,	 is_reached ? m->target : NULL,
-				  m->wants_link, .state = LINK_STARTING };
-	m->wants_link = m->announced = false;
-	m->retry_at = 0;
-	watch(r, m);
-	struct error *err = link_start(m->link);
+	process->connection = xmalloc(sizeof(*process->connection));
+	*process->connection = (struct connection){ &table->shared,
+						    process->pid,
+						    process->serial,
+						    is_reached ? process->target : NULL,
+						    process->wants_connection,
+						    .state = CONNECTION_STARTING };
+	process->wants_connection = process->announced = false;
+	process->retry_at = 0;
+	watch(table, process);
+	struct error *err = connection_start(process->connection);
 	if (!err)
 		return;
-	free(m->link);
-	m->link = NULL;
-	report(r, m, err);
+	free(process->connection);
+	process->connection = NULL;
+	report(table, process, err);
 }
 
-static void announce(struct roster *r, struct member *m)
+static void announce(struct target_table *table, struct tracked_process *process)
 {
-	if (!m->announced && m->link->state != LINK_STARTING && m->link->transport_text) {
-		m->announced = m->was_attached = true;
-		r->listener.attached(r->listener.context, m->link);
+	if (!process->announced && process->connection->state != CONNECTION_STARTING &&
+	    process->connection->transport_text) {
+		process->announced = process->was_attached = true;
+		table->listener.attached(table->listener.context, process->connection);
 	}
 }
 
-static void end_link(struct roster *r, struct member *m)
+static void end_connection(struct target_table *table, struct tracked_process *process)
 {
-	auto_free struct link *link = m->link;
+	auto_free struct connection *connection = process->connection;
 
-	link_join(link);
-	announce(r, m);
-	m->link = NULL;
-	if (link->failure) {
-		report(r, m, link->failure);
-		link->failure = NULL;
-	} else if (link->target.why_no_runtime && !link->give_up_at) {
+	connection_join(connection);
+	announce(table, process);
+	process->connection = NULL;
+	if (connection->failure) {
+		report(table, process, connection->failure);
+		connection->failure = NULL;
+	} else if (connection->target.why_no_runtime && !connection->give_up_at) {
 		auto_free char *text = xasprintf("Process %d %s; recording kernel events only.",
-						 m->pid, link->target.why_no_runtime);
-		r->listener.notice(r->listener.context, text);
-		m->retry_at = UINT64_MAX;
-	} else if (link->target.foreign && !link->give_up_at) {
-		m->seen_dead = clock_now(); /* the end of its streams is all that we get to see */
+						 process->pid, connection->target.why_no_runtime);
+		table->listener.notice(table->listener.context, text);
+		process->retry_at = UINT64_MAX;
+	} else if (connection->target.foreign && !connection->give_up_at) {
+		process->seen_dead =
+			clock_now(); /* the end of its streams is all that we get to see */
 	}
-	link_deinit(link);
+	connection_deinit(connection);
 }
 
-static struct error *add_with_events(struct roster *r, struct about about, struct member **ret)
+static struct error *add_with_events(struct target_table *table, struct process_message about,
+				     struct tracked_process **ret)
 {
-	struct error *err = r->perf ? perf_attach(r->perf, about.pid) : NULL;
+	struct error *err = table->perf ? perf_attach(table->perf, about.pid) : NULL;
 
 	if (err) {
-		perf_detach(r->perf, about.pid);
+		perf_detach(table->perf, about.pid);
 		return err;
 	}
-	*ret = add(r, about, NULL);
-	(*ret)->has_events = r->perf;
+	*ret = add(table, about, NULL);
+	(*ret)->has_events = table->perf;
 	return NULL;
 }
 
-static void add_runtime(struct roster *r, pid_t pid, uint64_t time)
+static void add_runtime(struct target_table *table, pid_t pid, uint64_t time)
 {
-	struct member *m = find(r, pid);
-	struct about about = { .time = time, .pid = pid };
+	struct tracked_process *process = find(table, pid);
+	struct process_message about = { .time = time, .pid = pid };
 	struct error *err = NULL;
 
-	if (!m && scope_is_open(r->scope))
-		m = add(r, about, NULL);
-	else if (!m)
-		err = add_with_events(r, about, &m);
-	if (m && !m->link && (!m->retry_at || m->retry_at == UINT64_MAX) && !m->was_attached)
-		start_link(r, m);
+	if (!process && target_spec_is_open(table->spec))
+		process = add(table, about, NULL);
+	else if (!process)
+		err = add_with_events(table, about, &process);
+	if (process && !process->connection &&
+	    (!process->retry_at || process->retry_at == UINT64_MAX) && !process->was_attached)
+		start_connection(table, process);
 	if (!err)
 		return;
 	auto_free char *why = error_text(err);
 	auto_free char *text = xasprintf("Process %d is not recorded: %s.", pid, why);
-	r->listener.notice(r->listener.context, text);
+	table->listener.notice(table->listener.context, text);
 	error_free(err);
 }
 
 /* systemd makes the cgroup of a service anew at each restart. */
-static struct error *follow_cgroup(struct roster *r)
+static struct error *follow_cgroup(struct target_table *table)
 {
 	struct stat st;
 
-	if (!r->scope->cgroup || !scope_is_open(r->scope) || r->scope->sifts_cgroup ||
-	    stat(r->scope->cgroup, &st) < 0 || st.st_ino == r->cgroup_inode)
+	if (!table->spec->cgroup || !target_spec_is_open(table->spec) ||
+	    table->spec->filters_by_cgroup || stat(table->spec->cgroup, &st) < 0 ||
+	    st.st_ino == table->cgroup_inode)
 		return NULL;
-	r->cgroup_inode = st.st_ino;
-	return perf_attach_cgroup(r->perf, r->scope->cgroup);
+	table->cgroup_inode = st.st_ino;
+	return perf_attach_cgroup(table->perf, table->spec->cgroup);
 }
 
-static struct error *add_named(struct roster *r)
+static struct error *add_named(struct target_table *table)
 {
-	const struct scope *scope = r->scope;
-	struct member *m = NULL;
+	const struct target_spec *spec = table->spec;
+	struct tracked_process *process = NULL;
 
-	if (scope->kind == SCOPE_COMMAND) {
-		if (r->perf)
-			TRY(perf_attach_command(r->perf, scope->launch.pid));
-		m = add(r, (struct about){ .time = r->start, .pid = scope->launch.pid }, NULL);
-		r->named += m->named = true;
-		watch(r, m);
+	if (spec->kind == TARGET_COMMAND) {
+		if (table->perf)
+			TRY(perf_attach_command(table->perf, spec->launch.pid));
+		process = add(
+			table,
+			(struct process_message){ .time = table->start, .pid = spec->launch.pid },
+			NULL);
+		table->named += process->named = true;
+		watch(table, process);
 	}
-	vec_each(target, &scope->targets) {
-		TRY(add_with_events(r,
-				    (struct about){ .time = r->start,
-						    .pid = target->pid,
-						    .foreign = target->foreign },
-				    &m));
-		m->target = target;
-		r->named += m->named = true;
-		watch(r, m);
+	vec_each(target, &spec->targets) {
+		TRY(add_with_events(table,
+				    (struct process_message){ .time = table->start,
+							      .pid = target->pid,
+							      .foreign = target->foreign },
+				    &process));
+		process->target = target;
+		table->named += process->named = true;
+		watch(table, process);
 		if (!target->why_no_runtime)
-			start_link(r, m);
+			start_connection(table, process);
 	}
 	return NULL;
 }
 
-struct error *roster_start(struct roster *r, uint64_t start)
+struct error *target_table_start(struct target_table *table, uint64_t start)
 {
-	r->start = r->swept_at = start;
-	TRY(follow_cgroup(r));
-	TRY(add_named(r));
-	if (r->scope->kind != SCOPE_PROCESSES)
-		TRY(lookout_start(&r->lookout, r->scope, r->setting.changed_fd));
-	roster_prepare(r);
-	vec_each(pid, &r->found)
-		add_runtime(r, *pid, start);
-	r->found.len = 0;
+	table->start = table->swept_at = start;
+	TRY(follow_cgroup(table));
+	TRY(add_named(table));
+	if (table->spec->kind != TARGET_PROCESSES)
+		TRY(discovery_thread_start(&table->discovery_thread, table->spec,
+					   table->shared.changed_fd));
+	target_table_prepare(table);
+	vec_each(pid, &table->found)
+		add_runtime(table, *pid, start);
+	table->found.len = 0;
 	return NULL;
 }
 
 /* What was found before a drain has had its fork and its exec reported by the end of it. */
-void roster_prepare(struct roster *r)
+void target_table_prepare(struct target_table *table)
 {
-	lookout_take(&r->lookout, &r->found);
-	r->cgroup_members.len = 0;
-	r->has_cgroup_members = false;
+	discovery_thread_take(&table->discovery_thread, &table->found);
+	table->cgroup_members.len = 0;
+	table->has_cgroup_members = false;
 }
 
-static bool has_ended(const struct member *m)
+static bool has_ended(const struct tracked_process *process)
 {
-	return m->target ? target_has_ended(m->target) : proc_has_ended(m->pid);
+	return process->target ? target_has_ended(process->target) : proc_has_ended(process->pid);
 }
 
-static void dismiss(struct roster *r, struct member *m)
+static void forget(struct target_table *table, struct tracked_process *process)
 {
-	queue_push(r->setting.queue,
-		   message_about(MESSAGE_FORGET, (struct about){ .serial = m->serial }, 0));
-	free(m);
+	queue_push(table->shared.queue,
+		   message_for_process(MESSAGE_FORGET,
+				       (struct process_message){ .serial = process->serial }, 0));
+	free(process);
 }
 
 /* Returns whether it still needs watching. */
-static bool attend(struct roster *r, struct member *m, uint64_t now)
+static bool update_process(struct target_table *table, struct tracked_process *process,
+			   uint64_t now)
 {
-	if (m->link && m->link->state == LINK_ENDED)
-		end_link(r, m);
-	if (m->link)
-		announce(r, m);
-	if (m->gone)
-		return m->link;
-	if (m->seen_dead && m->seen_dead < now)
-		take_leave(r, m, now, NULL);
-	else if ((m->named || m->leader_exited) && has_ended(m))
-		m->seen_dead = now;
-	else if (!m->link && (m->wants_link || (m->retry_at && now >= m->retry_at)))
-		start_link(r, m);
-	return m->link || m->named || m->leader_exited || m->seen_dead || m->gone ||
-	       (m->retry_at && m->retry_at != UINT64_MAX);
+	if (process->connection && process->connection->state == CONNECTION_ENDED)
+		end_connection(table, process);
+	if (process->connection)
+		announce(table, process);
+	if (process->gone)
+		return process->connection;
+	if (process->seen_dead && process->seen_dead < now)
+		remove_ended(table, process, now, NULL);
+	else if ((process->named || process->leader_exited) && has_ended(process))
+		process->seen_dead = now;
+	else if (!process->connection &&
+		 (process->wants_connection || (process->retry_at && now >= process->retry_at)))
+		start_connection(table, process);
+	return process->connection || process->named || process->leader_exited ||
+	       process->seen_dead || process->gone ||
+	       (process->retry_at && process->retry_at != UINT64_MAX);
 }
 
 /* For those whose end the kernel has not reported. */
-static void sweep(struct roster *r, uint64_t now)
+static void sweep(struct target_table *table, uint64_t now)
 {
-	r->swept_at = now;
-	map_each(struct member *, slot, &r->members) {
+	table->swept_at = now;
+	map_each(struct tracked_process *, slot, &table->processes) {
 		if (!(*slot)->seen_dead && has_ended(*slot)) {
 			(*slot)->seen_dead = now;
-			watch(r, *slot);
+			watch(table, *slot);
 		}
 	}
 }
 
-void roster_update(struct roster *r)
+void target_table_update(struct target_table *table)
 {
 	uint64_t now = clock_now();
 	size_t kept = 0;
 
-	vec_each(pid, &r->found)
-		add_runtime(r, *pid, 0);
-	r->found.len = 0;
-	error_free(follow_cgroup(r));
-	for (size_t i = 0; i < r->watched.len; i++) {
-		struct member *m = r->watched.at[i];
-		m->watched = attend(r, m, now);
-		if (m->watched)
-			r->watched.at[kept++] = m;
-		else if (m->gone)
-			dismiss(r, m);
+	vec_each(pid, &table->found)
+		add_runtime(table, *pid, 0);
+	table->found.len = 0;
+	error_free(follow_cgroup(table));
+	for (size_t i = 0; i < table->watched.len; i++) {
+		struct tracked_process *process = table->watched.at[i];
+		process->watched = update_process(table, process, now);
+		if (process->watched)
+			table->watched.at[kept++] = process;
+		else if (process->gone)
+			forget(table, process);
 	}
-	r->watched.len = kept;
-	if (now - r->swept_at >= SWEEP_INTERVAL)
-		sweep(r, now);
+	table->watched.len = kept;
+	if (now - table->swept_at >= SWEEP_INTERVAL)
+		sweep(table, now);
 }
 
-bool roster_is_attaching(const struct roster *r)
+bool target_table_is_attaching(const struct target_table *table)
 {
-	vec_each(m, &r->watched) {
-		if ((*m)->link && !(*m)->announced)
+	vec_each(process, &table->watched) {
+		if ((*process)->connection && !(*process)->announced)
 			return true;
 	}
 	return false;
 }
 
-bool roster_is_over(const struct roster *r)
+bool target_table_is_over(const struct target_table *table)
 {
 	size_t dying = 0;
 
-	vec_each(m, &r->watched)
-		dying += (*m)->named && (*m)->seen_dead && !(*m)->gone;
-	return r->scope->kind >= SCOPE_COMMAND && r->named == dying;
+	vec_each(process, &table->watched)
+		dying += (*process)->named && (*process)->seen_dead && !(*process)->gone;
+	return table->spec->kind >= TARGET_COMMAND && table->named == dying;
 }
 
-void roster_finish(struct roster *r, uint64_t end)
+void target_table_finish(struct target_table *table, uint64_t end)
 {
-	lookout_stop(&r->lookout);
-	map_each(struct member *, slot, &r->members) {
-		struct member *m = *slot;
-		watch(r, m);
-		if (m->seen_dead || ((m->named || m->leader_exited) && has_ended(m)))
-			take_leave(r, m, end, NULL);
-		else if (m->link)
-			link_stop(m->link);
+	discovery_thread_stop(&table->discovery_thread);
+	map_each(struct tracked_process *, slot, &table->processes) {
+		struct tracked_process *process = *slot;
+		watch(table, process);
+		if (process->seen_dead ||
+		    ((process->named || process->leader_exited) && has_ended(process)))
+			remove_ended(table, process, end, NULL);
+		else if (process->connection)
+			connection_stop(process->connection);
 	}
-	vec_each(m, &r->watched) {
-		if ((*m)->link)
-			end_link(r, *m);
-		free(*m);
+	vec_each(process, &table->watched) {
+		if ((*process)->connection)
+			end_connection(table, *process);
+		free(*process);
 	}
-	vec_free(&r->watched);
-	vec_free(&r->found);
-	vec_free(&r->cgroup_members);
-	map_clear(&r->members);
+	vec_free(&table->watched);
+	vec_free(&table->found);
+	vec_free(&table->cgroup_members);
+	map_clear(&table->processes);
 }

@@ -11,25 +11,25 @@
 #include "record/discovery_thread.h"
 #include "record/wakeup_filter.h"
 
-struct roster_listener {
-	void (*attached)(void *context, const struct link *link);
+struct target_listener {
+	void (*attached)(void *context, const struct connection *connection);
 	void (*notice)(void *context, const char *text);
 	void *context;
 };
 
 /* Set the first five members, and zero the rest. */
-struct roster {
-	const struct scope *scope;
-	struct link_setting setting;
+struct target_table {
+	const struct target_spec *spec;
+	struct connection_context shared;
 	struct perf *perf; /* NULL without the kernel */
-	struct wakeups *wakeups;
-	struct roster_listener listener;
+	struct wakeup_filter *wakeups;
+	struct target_listener listener;
 
-	struct lookout lookout;
+	struct discovery_thread discovery_thread;
 	pid_list found;
-	struct map members;	      /* pid to `struct member *` */
-	VEC(struct member *) watched; /* those with a link, or about to end */
-	struct member *last_used;
+	struct map processes;		       /* pid to `struct tracked_process *` */
+	VEC(struct tracked_process *) watched; /* those with a link, or about to end */
+	struct tracked_process *last_used;
 	uint64_t serials, start, swept_at;
 	uint64_t cgroup_inode;
 	pid_list cgroup_members; /* where we sift; read once for each drain, if there is cause */
@@ -39,19 +39,20 @@ struct roster {
 };
 
 /* Starts the kernel's events on the scope, and the links to the runtimes in it. */
-struct error *roster_start(struct roster *roster, uint64_t start);
-bool roster_has(struct roster *roster, uint32_t pid);
+struct error *target_table_start(struct target_table *targets, uint64_t start);
+bool target_table_has(struct target_table *targets, uint32_t pid);
 /*
  * Show it the events that are to be queued, those of tasks in time order. Anything that has to go
  * ahead of the event is added to `batch`. Returns false if the event is an outsider's after all.
  */
-bool roster_note(struct roster *roster, const struct kernel_event *event, struct batch *batch);
+bool target_table_note(struct target_table *targets, const struct kernel_event *event,
+		       struct batch *batch);
 /* Call these before and after each drain. */
-void roster_prepare(struct roster *roster);
-void roster_update(struct roster *roster);
+void target_table_prepare(struct target_table *targets);
+void target_table_update(struct target_table *targets);
 /* Whether some link has yet to start its sessions. */
-bool roster_is_attaching(const struct roster *roster);
+bool target_table_is_attaching(const struct target_table *targets);
 /* Whether all that the recording was for has ended. */
-bool roster_is_over(const struct roster *roster);
+bool target_table_is_over(const struct target_table *targets);
 /* After the last drain. Stops the links, and waits for them. */
-void roster_finish(struct roster *roster, uint64_t end);
+void target_table_finish(struct target_table *targets, uint64_t end);

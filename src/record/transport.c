@@ -6,23 +6,25 @@
 /* Loader, JIT, and the first use of precompiled methods. Method names need the verbose level. */
 #define NAMES_KEYWORDS 0x2000000018UL
 
-static const struct route *route_of(const struct transport *t, const struct provider_spec *provider)
+static const struct tracepoint_map *map_of(const struct transport *t,
+					   const struct provider_spec *provider)
 {
-	return routes_find(&t->plan->routes, provider->name) ?:
-		       routes_find(&t->builtin_routes, provider->name);
+	return tracepoint_maps_find(&t->config->tracepoint_maps, provider->name) ?:
+		       tracepoint_maps_find(&t->builtin_maps, provider->name);
 }
 
 static struct error *add_tracepoint(struct transport *t, const struct provider_spec *provider,
-				    const struct route_tracepoint *tracepoint, source_list *sources)
+				    const struct tracepoint_spec *tracepoint,
+				    perf_source_list *sources)
 {
 	char *name;
 	uint32_t id;
 
 	TRY(user_events_register(&t->user_events, tracepoint->name, &name, &id));
 	vec_push(&t->registered, (struct registered){ provider, name, tracepoint->ids });
-	struct source *source =
-		sources_add(sources, SOURCE_USER_EVENTS, name, t->plan,
-			    tracepoint->stacks && plan_wants_stacks(t->plan, provider->name));
+	struct perf_source *source = perf_sources_add(
+		sources, SOURCE_USER_EVENTS, name, t->config,
+		tracepoint->stacks && record_config_wants_stacks(t->config, provider->name));
 	source->type = PERF_TYPE_TRACEPOINT;
 	source->config = id;
 	source->provider = provider->name;
@@ -30,19 +32,19 @@ static struct error *add_tracepoint(struct transport *t, const struct provider_s
 }
 
 static struct error *add_tracepoints(struct transport *t, const struct provider_spec *provider,
-				     source_list *sources)
+				     perf_source_list *sources)
 {
-	const struct route *route = route_of(t, provider);
-	bool forced = t->plan->transport == TRANSPORT_USER_EVENTS;
+	const struct tracepoint_map *map = map_of(t, provider);
+	bool forced = t->config->transport == TRANSPORT_USER_EVENTS;
 
-	if (forced && (!route || !route->tracepoints.len)) {
+	if (forced && (!map || !map->tracepoints.len)) {
 		auto_free char *name = text_identifier(provider->name);
 		return add_tracepoint(t, provider,
-				      &(struct route_tracepoint){ name, .stacks = true }, sources);
+				      &(struct tracepoint_spec){ name, .stacks = true }, sources);
 	}
-	if (!route || provider->keywords & route->stream_keywords)
+	if (!map || provider->keywords & map->stream_keywords)
 		return NULL;
-	vec_each(tracepoint, &route->tracepoints) {
+	vec_each(tracepoint, &map->tracepoints) {
 		if (forced || !tracepoint->unbounded)
 			TRY(add_tracepoint(t, provider, tracepoint, sources));
 	}
@@ -67,8 +69,8 @@ struct error *transport_suits_kernel(const struct runtime *runtime)
 
 struct error *transport_check(const struct transport *t, const struct runtime *runtime)
 {
-	vec_each(route, &t->plan->routes) {
-		if (runtime->major < 10 && (route->allowed.len || route->denied.len))
+	vec_each(map, &t->config->tracepoint_maps) {
+		if (runtime->major < 10 && (map->allowed.len || map->denied.len))
 			return error_with(
 				STATUS_TRACING,
 				"filters by event id need .NET 10, and the process runs .NET %s",
@@ -78,37 +80,37 @@ struct error *transport_check(const struct transport *t, const struct runtime *r
 }
 
 static struct error *use_user_events(struct transport *t, const struct runtime *runtime,
-				     source_list *sources)
+				     perf_source_list *sources)
 {
-	TRY(user_events_open(&t->user_events, !t->plan->exposed));
+	TRY(user_events_open(&t->user_events, !t->config->exposed));
 	if (runtime)
 		TRY(transport_suits_kernel(runtime));
-	TRY(routes_add_builtin(&t->builtin_routes));
-	vec_each(provider, &t->plan->providers)
+	TRY(tracepoint_maps_add_builtin(&t->builtin_maps));
+	vec_each(provider, &t->config->providers)
 		TRY(add_tracepoints(t, provider, sources));
-	if (!transport_uses_kernel(t) && t->plan->providers.len)
+	if (!transport_uses_kernel(t) && t->config->providers.len)
 		t->why_streamed = xstrdup("these events may be too large for user_events");
 	return NULL;
 }
 
-struct error *transport_init(struct transport *t, const struct plan *plan,
-			     const struct runtime *runtime, source_list *sources)
+struct error *transport_init(struct transport *t, const struct record_config *config,
+			     const struct runtime *runtime, perf_source_list *sources)
 {
 	size_t other_sources = sources->len;
 
-	*t = (struct transport){ .plan = plan, .user_events.fd = -1 };
+	*t = (struct transport){ .config = config, .user_events.fd = -1 };
 	if (runtime)
 		TRY(transport_check(t, runtime));
-	if (plan->transport == TRANSPORT_STREAM ||
-	    (plan->transport == TRANSPORT_AUTO && !plan->providers.len))
+	if (config->transport == TRANSPORT_STREAM ||
+	    (config->transport == TRANSPORT_AUTO && !config->providers.len))
 		return NULL;
 	struct error *err = use_user_events(t, runtime, sources);
 	if (!err)
 		return NULL;
-	if (plan->exposed)
+	if (config->exposed)
 		return error_remedy(err, "'dntrace collect-linux --format perf' gives perf the "
 					 "same events without user_events");
-	if (plan->transport == TRANSPORT_USER_EVENTS)
+	if (config->transport == TRANSPORT_USER_EVENTS)
 		return error_remedy(
 			error_wrap(err, "cannot use --transport user-events"),
 			"leave --transport out, and the same events come over a stream");
@@ -122,10 +124,10 @@ struct error *transport_init(struct transport *t, const struct plan *plan,
 
 void transport_deinit(struct transport *t)
 {
-	if (!t->plan)
+	if (!t->config)
 		return;
 	forget_tracepoints(t);
-	routes_free(&t->builtin_routes);
+	tracepoint_maps_free(&t->builtin_maps);
 	user_events_close(&t->user_events);
 	free(t->why_streamed);
 }
@@ -148,14 +150,14 @@ static void request_names(struct session_request *request)
 }
 
 /* The level that the runtime's provider would have but for wishes for wait events alone. */
-static uint8_t level_without_waits(const struct plan *plan)
+static uint8_t level_without_waits(const struct record_config *config)
 {
 	uint8_t level = 0;
 
-	vec_each(wish, &plan->wishes) {
-		if (!wish->perf_event && strcmp(wish->provider.name, CLR_PROVIDER) == 0 &&
-		    wish->provider.keywords != CLR_WAIT_KEYWORD)
-			level = MAX(level, wish->provider.level ?: LEVEL_VERBOSE);
+	vec_each(request, &config->requests) {
+		if (!request->perf_event && strcmp(request->provider.name, CLR_PROVIDER) == 0 &&
+		    request->provider.keywords != CLR_WAIT_KEYWORD)
+			level = MAX(level, request->provider.level ?: LEVEL_VERBOSE);
 	}
 	return level ?: LEVEL_VERBOSE;
 }
@@ -171,13 +173,13 @@ static bool is_above_level(uint32_t id, uint8_t level)
 	};
 
 	if (level < LEVEL_VERBOSE && id <= CLR_ALLOCATION_SAMPLED)
-		catalogue_describe(&draft);
+		clr_describe_schema(&draft);
 	return draft.schema.level > level && draft.schema.keywords != CLR_WAIT_KEYWORD;
 }
 
 /* What decides whether one session carries an event of one provider. */
 struct selection {
-	const struct route *route; /* may be NULL */
+	const struct tracepoint_map *map; /* may be NULL */
 	const struct session_provider *tracepoints;
 	bool in_kernel;
 	uint8_t level;
@@ -187,8 +189,8 @@ static bool is_selected(const struct selection *s, uint32_t id)
 {
 	bool has_tracepoint = false;
 
-	if (s->route && (id_list_has(&s->route->denied, id) ||
-			 (s->route->allowed.len && !id_list_has(&s->route->allowed, id))))
+	if (s->map && (id_list_has(&s->map->denied, id) ||
+		       (s->map->allowed.len && !id_list_has(&s->map->allowed, id))))
 		return false;
 	vec_each(tracepoint, &s->tracepoints->tracepoints)
 		has_tracepoint |= !tracepoint->ids.len || id_list_has(&tracepoint->ids, id);
@@ -211,9 +213,9 @@ static void set_filter(struct session_provider *provider, const struct selection
 
 	vec_each(tracepoint, &provider->tracepoints)
 		note_highest(&highest, &tracepoint->ids);
-	if (s->route) {
-		note_highest(&highest, &s->route->allowed);
-		note_highest(&highest, &s->route->denied);
+	if (s->map) {
+		note_highest(&highest, &s->map->allowed);
+		note_highest(&highest, &s->map->denied);
 	}
 	provider->only_listed = !is_selected(s, highest + 1);
 	for (uint32_t id = 0; id <= highest; id++) {
@@ -233,13 +235,14 @@ static void request_provider(const struct transport *t, int major, const struct 
 	struct session_provider provider = { spec->name, spec->arguments,
 					     spec->keywords ?: SESSION_KEYWORDS, spec->level,
 					     .only_listed = false };
-	struct selection selection = { route_of(t, spec), &provider, role == SESSION_KERNEL,
+	struct selection selection = { map_of(t, spec), &provider, role == SESSION_KERNEL,
 				       LEVEL_VERBOSE };
 
-	if (role != SESSION_KERNEL && plan_wants_stacks(t->plan, spec->name) != request->stacks)
+	if (role != SESSION_KERNEL &&
+	    record_config_wants_stacks(t->config, spec->name) != request->stacks)
 		return;
-	if (strcmp(spec->name, CLR_PROVIDER) == 0 && level_without_waits(t->plan) < spec->level) {
-		selection.level = level_without_waits(t->plan);
+	if (strcmp(spec->name, CLR_PROVIDER) == 0 && level_without_waits(t->config) < spec->level) {
+		selection.level = level_without_waits(t->config);
 		provider.level =
 			major < 9 ? selection.level : spec->level; /* which has no wait events */
 	}
@@ -270,8 +273,8 @@ void transport_request(const struct transport *t, const struct runtime *runtime,
 		vec_push(&ret->providers,
 			 (struct session_provider){ .name = "Dntrace-Rundown", .level = 1 });
 	} else {
-		ret->buffer_mb = t->plan->buffer_mb;
-		vec_each(provider, &t->plan->providers)
+		ret->buffer_mb = t->config->buffer_mb;
+		vec_each(provider, &t->config->providers)
 			request_provider(t, runtime->major, provider, role, use_kernel, ret);
 	}
 }

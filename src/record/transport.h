@@ -14,9 +14,9 @@ struct registered {
 };
 
 struct transport {
-	const struct plan *plan;
+	const struct record_config *config;
 	struct user_events user_events;
-	route_list builtin_routes;
+	tracepoint_map_list builtin_maps;
 	VEC(struct registered) registered;
 	char *why_streamed; /* NULL if user_events is in use, or the stream was asked for */
 };
@@ -25,8 +25,8 @@ struct transport {
  * Registers tracepoints and adds their sources, if the plan's choice and `runtime` allow. That is
  * NULL where runtimes come and go; they all share the tracepoints.
  */
-struct error *transport_init(struct transport *transport, const struct plan *plan,
-			     const struct runtime *runtime, source_list *sources);
+struct error *transport_init(struct transport *transport, const struct record_config *config,
+			     const struct runtime *runtime, perf_source_list *sources);
 void transport_deinit(struct transport *transport);
 /* Fails if the plan cannot be carried out with this runtime. */
 struct error *transport_check(const struct transport *transport, const struct runtime *runtime);

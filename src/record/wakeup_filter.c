@@ -11,7 +11,7 @@ struct thread_ids {
 	uint32_t pid, tid;
 };
 
-static void forget(struct wakeups *w, uint32_t tid)
+static void forget(struct wakeup_filter *w, uint32_t tid)
 {
 	uint32_t *host_tid = map_find_id(&w->host_tids, tid);
 	struct thread_ids *ids = host_tid ? map_find_id(&w->threads, *host_tid) : NULL;
@@ -22,7 +22,7 @@ static void forget(struct wakeups *w, uint32_t tid)
 		map_remove(&w->host_tids, host_tid);
 }
 
-static void learn(struct wakeups *w, uint32_t host_tid, uint32_t pid, uint32_t tid)
+static void learn(struct wakeup_filter *w, uint32_t host_tid, uint32_t pid, uint32_t tid)
 {
 	if (map_count(&w->host_tids) >= MAX_THREADS)
 		forget(w, map_key_id(map_first(&w->host_tids)));
@@ -32,13 +32,13 @@ static void learn(struct wakeups *w, uint32_t host_tid, uint32_t pid, uint32_t t
 	*ids = (struct thread_ids){ pid, tid };
 }
 
-void wakeups_enable(struct wakeups *w)
+void wakeup_filter_enable(struct wakeup_filter *w)
 {
 	w->enabled = true;
 	w->nested = proc_is_nested();
 }
 
-void wakeups_deinit(struct wakeups *w)
+void wakeup_filter_deinit(struct wakeup_filter *w)
 {
 	map_clear(&w->threads);
 	map_clear(&w->host_tids);
@@ -46,7 +46,7 @@ void wakeups_deinit(struct wakeups *w)
 	vec_free(&w->ended);
 }
 
-void wakeups_add_process(struct wakeups *w, pid_t pid)
+void wakeup_filter_add_process(struct wakeup_filter *w, pid_t pid)
 {
 	auto_vec pid_list tids = { 0 };
 
@@ -56,7 +56,7 @@ void wakeups_add_process(struct wakeups *w, pid_t pid)
 		learn(w, *tid, pid, *tid);
 }
 
-void wakeups_follow(struct wakeups *w, const struct kernel_event *event)
+void wakeup_filter_follow(struct wakeup_filter *w, const struct kernel_event *event)
 {
 	if (w->enabled && event->type == KERNEL_FORK && !w->nested)
 		learn(w, event->tid, event->pid, event->tid);
@@ -64,7 +64,7 @@ void wakeups_follow(struct wakeups *w, const struct kernel_event *event)
 		vec_push(&w->ended, event->tid);
 }
 
-void wakeups_take(struct wakeups *w, const struct kernel_event *event, bool ours)
+void wakeup_filter_take(struct wakeup_filter *w, const struct kernel_event *event, bool ours)
 {
 	const struct record raw = { .schema = event->source->schema,
 				    .payload = event->data.data,
@@ -82,7 +82,7 @@ void wakeups_take(struct wakeups *w, const struct kernel_event *event, bool ours
 					  by_thread ? event->pid : 0, by_thread ? event->tid : 0 });
 }
 
-void wakeups_select(struct wakeups *w, kernel_event_handler *handler, void *context)
+void wakeup_filter_select(struct wakeup_filter *w, kernel_event_handler *handler, void *context)
 {
 	vec_each(wakeup, &w->pending) {
 		const struct thread_ids *ids = map_find_id(&w->threads, wakeup->host_tid);

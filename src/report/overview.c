@@ -16,10 +16,10 @@ static int by_count(const void *a, const void *b)
 }
 
 /* With `group` NULL, whether any group covers it. */
-static bool is_in_group(const struct inventory *inventory, const struct schema *schema,
+static bool is_in_group(const struct trace_stats *stats, const struct schema *schema,
 			const char *group)
 {
-	vec_each(enabled, &inventory->enabled) {
+	vec_each(enabled, &stats->enabled) {
 		if ((!group || strcmp(enabled->by, group) == 0) && enabled_covers(enabled, schema))
 			return true;
 	}
@@ -27,16 +27,15 @@ static bool is_in_group(const struct inventory *inventory, const struct schema *
 }
 
 /* With `group` NULL: the events that only the union of several profiles enabled. */
-static void print_group(FILE *out, const struct inventory *inventory, const char *group,
+static void print_group(FILE *out, const struct trace_stats *stats, const char *group,
 			bool every_event)
 {
 	auto_vec count_list events = { 0 };
 	auto_map struct map places = { 0 };
 	uint64_t rest = 0;
 
-	vec_each(event, &inventory->events) {
-		if (!event->count ||
-		    is_in_group(inventory, event->schema, group) != (group != NULL))
+	vec_each(event, &stats->events) {
+		if (!event->count || is_in_group(stats, event->schema, group) != (group != NULL))
 			continue;
 		/* One event can have several schemas, as when its version differs. */
 		auto_free char *label = schema_label(event->schema);
@@ -77,43 +76,43 @@ static void print_quality(FILE *out, const struct stack_quality *q)
 	fputs(".\n", out);
 }
 
-static void list_groups(const struct inventory *inventory, struct map *groups)
+static void list_groups(const struct trace_stats *stats, struct map *groups)
 {
-	vec_each(enabled, &inventory->enabled)
+	vec_each(enabled, &stats->enabled)
 		map_intern_text(groups, enabled->by, 0);
 }
 
-void overview_print(FILE *out, const struct inventory *inventory, bool every_event)
+void overview_print(FILE *out, const struct trace_stats *stats, bool every_event)
 {
 	auto_map struct map groups = { 0 };
 
-	fprintf(out, "Recorded %s events:\n", format_count(inventory->event_total).text);
-	list_groups(inventory, &groups);
+	fprintf(out, "Recorded %s events:\n", format_count(stats->event_total).text);
+	list_groups(stats, &groups);
 	map_each(void, group, &groups)
-		print_group(out, inventory, map_key(group), every_event);
-	print_group(out, inventory, NULL, every_event);
+		print_group(out, stats, map_key(group), every_event);
+	print_group(out, stats, NULL, every_event);
 	fprintf(out, "Lost: %s\n",
-		inventory->lost_total ? format_count(inventory->lost_total).text : "nothing");
-	map_each(uint64_t, count, &inventory->lost)
+		stats->lost_total ? format_count(stats->lost_total).text : "nothing");
+	map_each(uint64_t, count, &stats->lost)
 		print_line(out, "  %12s  %s", format_count(*count).text,
 			   (const char *)map_key(count));
-	if (inventory->late)
+	if (stats->late)
 		fprintf(out,
 			"Late: %s events came too late to be put in order; each keeps its true "
 			"time in a label.\n",
-			format_count(inventory->late).text);
-	print_quality(out, &inventory->quality);
-	map_each(void, notice, &inventory->notices)
+			format_count(stats->late).text);
+	print_quality(out, &stats->quality);
+	map_each(void, notice, &stats->notices)
 		print_line(out, "Note: %s", (const char *)map_key(notice));
 }
 
-static void json_counts(struct json *json, const char *key, const struct inventory *inventory,
+static void json_counts(struct json *json, const char *key, const struct trace_stats *stats,
 			const char *group)
 {
 	auto_map struct map counts = { 0 };
 
-	vec_each(event, &inventory->events) {
-		if (!event->count || (group && !is_in_group(inventory, event->schema, group)))
+	vec_each(event, &stats->events) {
+		if (!event->count || (group && !is_in_group(stats, event->schema, group)))
 			continue;
 		auto_free char *label = schema_label(event->schema);
 		*(uint64_t *)map_intern_text(&counts, label, sizeof(uint64_t)) += event->count;
@@ -124,23 +123,23 @@ static void json_counts(struct json *json, const char *key, const struct invento
 	json_end_object(json);
 }
 
-void overview_json(struct json *json, const struct inventory *inventory)
+void overview_json(struct json *json, const struct trace_stats *stats)
 {
-	const struct stack_quality *q = &inventory->quality;
+	const struct stack_quality *q = &stats->quality;
 	auto_map struct map groups = { 0 };
 
-	json_bool(json, "complete", inventory->end_reason);
-	json_counts(json, "events", inventory, NULL);
-	list_groups(inventory, &groups);
+	json_bool(json, "complete", stats->end_reason);
+	json_counts(json, "events", stats, NULL);
+	list_groups(stats, &groups);
 	json_begin_object(json, "profiles");
 	map_each(void, group, &groups)
-		json_counts(json, map_key(group), inventory, map_key(group));
+		json_counts(json, map_key(group), stats, map_key(group));
 	json_end_object(json);
 	json_begin_object(json, "lost");
-	map_each(uint64_t, count, &inventory->lost)
+	map_each(uint64_t, count, &stats->lost)
 		json_uint(json, map_key(count), *count);
 	json_end_object(json);
-	json_uint(json, "late", inventory->late);
+	json_uint(json, "late", stats->late);
 	json_begin_object(json, "stacks");
 	json_uint(json, "count", q->stacks);
 	json_number(json, "cut_percent", percent(q->cut, q->stacks));
@@ -150,11 +149,11 @@ void overview_json(struct json *json, const struct inventory *inventory)
 		    percent(q->managed_unnamed, q->managed_frames));
 	json_end_object(json);
 	json_begin_object(json, "settings");
-	map_each(char *, value, &inventory->settings)
+	map_each(char *, value, &stats->settings)
 		json_string(json, map_key(value), *value);
 	json_end_object(json);
 	json_begin_array(json, "notes");
-	map_each(void, notice, &inventory->notices)
+	map_each(void, notice, &stats->notices)
 		json_string(json, NULL, map_key(notice));
 	json_end_array(json);
 }
@@ -183,12 +182,12 @@ static char *describe_process(const struct process_info *process)
 	return buf_string(&text);
 }
 
-char *overview_processes(const struct inventory *inventory)
+char *overview_processes(const struct trace_stats *stats)
 {
-	size_t count = map_count(&inventory->processes), listed = 0, runtimes_left = 0;
+	size_t count = map_count(&stats->processes), listed = 0, runtimes_left = 0;
 	struct buf text = { 0 };
 
-	map_each(const struct process_info, process, &inventory->processes) {
+	map_each(const struct process_info, process, &stats->processes) {
 		bool is_listed = count <= LISTED_PROCESSES ||
 				 (process->runtime_version && listed < LISTED_PROCESSES);
 		runtimes_left += !is_listed && process->runtime_version;
@@ -207,17 +206,17 @@ char *overview_processes(const struct inventory *inventory)
 	return buf_string(&text);
 }
 
-char *overview_warning(const struct inventory *inventory)
+char *overview_warning(const struct trace_stats *stats)
 {
 	struct buf text = { 0 };
 
-	if (!inventory->end_reason)
+	if (!stats->end_reason)
 		buf_text(&text, "The trace is incomplete: its recorder was killed, or the file was "
 				"cut short.");
-	if (inventory->lost_total)
+	if (stats->lost_total)
 		buf_printf(&text, "%sThe recording lost data, so figures may be off:",
 			   text.len ? " " : "");
-	map_each(uint64_t, count, &inventory->lost)
+	map_each(uint64_t, count, &stats->lost)
 		buf_printf(&text, " %s %s%s", format_count(*count).text,
 			   (const char *)map_key(count), map_next(count) ? "," : ".");
 	return text.len ? buf_string(&text) : NULL;

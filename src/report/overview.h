@@ -4,12 +4,12 @@
 #include "report/report.h"
 
 /* Events by the profile that enabled them, then loss, stack quality and notices. */
-void overview_print(FILE *out, const struct inventory *inventory, bool every_event);
+void overview_print(FILE *out, const struct trace_stats *stats, bool every_event);
 /* The same, as members of an object. */
-void overview_json(struct json *json, const struct inventory *inventory);
+void overview_json(struct json *json, const struct trace_stats *stats);
 
 /* Each returns a sentence, which the caller frees. */
 char *overview_heading(const struct analysis *analysis);
-char *overview_processes(const struct inventory *inventory); /* in lines */
+char *overview_processes(const struct trace_stats *stats); /* in lines */
 /* NULL unless something is missing that could make a report mislead. */
-char *overview_warning(const struct inventory *inventory);
+char *overview_warning(const struct trace_stats *stats);

@@ -9,22 +9,22 @@
 
 struct page {
 	struct findings findings;
-	struct digest digest;
+	struct page_data data;
 	bool has_view[VIEWS];
 };
 
-static void observe(struct report *report, const struct observation *o)
+static void observe(struct report *report, const struct sample *sample)
 {
 	struct page *page = report->state;
 
-	if (FINDING_VIEWS & 1U << o->view)
-		findings_observe(&page->findings, o);
-	page->has_view[o->view] = true;
+	if (FINDING_VIEWS & 1U << sample->view)
+		findings_observe(&page->findings, sample);
+	page->has_view[sample->view] = true;
 	/* The script adds the CPU view to the thread-time view. */
-	if (o->view == VIEW_GC_TRIGGERS ||
-	    (o->view == VIEW_THREAD_TIME && o->state == STATE_RUNNING))
+	if (sample->view == VIEW_GC_TRIGGERS ||
+	    (sample->view == VIEW_THREAD_TIME && sample->state == STATE_RUNNING))
 		return;
-	digest_add(&page->digest, report->analysis, o);
+	page_data_add(&page->data, report->analysis, sample);
 }
 
 static struct error *finish(struct report *report)
@@ -32,27 +32,27 @@ static struct error *finish(struct report *report)
 	struct page *page = report->state;
 
 	findings_conclude(&page->findings, report->analysis);
-	digest_finish(&page->digest, analysis_duration(report->analysis));
+	page_data_finish(&page->data, analysis_duration(report->analysis));
 	return NULL;
 }
 
-static void put_tree(struct json *json, const struct digest *digest)
+static void put_tree(struct json *json, const struct page_data *data)
 {
 	auto_vec VEC(uint32_t) frame_ids = { 0 };
 	auto_vec frame_list frames = { 0 };
 
 	/* Pairs of parent and frame, from node 1 on. */
 	json_begin_array(json, "nodes");
-	for (size_t i = 1; i < digest->node_ids.len; i++) {
-		const struct call_node *node = &digest->tree.nodes.at[i];
-		if (!digest->node_ids.at[i])
+	for (size_t i = 1; i < data->node_ids.len; i++) {
+		const struct call_node *node = &data->tree.nodes.at[i];
+		if (!data->node_ids.at[i])
 			continue;
 		uint32_t *id = vec_slot(&frame_ids, node->frame->index);
 		if (!*id) {
 			vec_push(&frames, node->frame);
 			*id = frames.len;
 		}
-		json_uint(json, NULL, digest->node_ids.at[node->parent] - 1);
+		json_uint(json, NULL, data->node_ids.at[node->parent] - 1);
 		json_uint(json, NULL, *id - 1);
 	}
 	json_end_array(json);
@@ -68,16 +68,16 @@ static void put_tree(struct json *json, const struct digest *digest)
 }
 
 /* Five numbers for each: node, thread, start and length in microseconds, and weight. */
-static void put_entries(struct json *json, const char *key, const struct digest *digest,
+static void put_entries(struct json *json, const char *key, const struct page_data *data,
 			enum view view, uint64_t duration)
 {
 	json_begin_array(json, key);
-	vec_each(entry, &digest->entries) {
+	vec_each(entry, &data->entries) {
 		if (entry->view != view)
 			continue;
 		uint64_t start = MIN(entry->start, duration - MIN(duration, MICROSECOND));
 		json_uint(json, NULL,
-			  view == VIEW_STATES ? entry->node : digest->node_ids.at[entry->node] - 1);
+			  view == VIEW_STATES ? entry->node : data->node_ids.at[entry->node] - 1);
 		json_uint(json, NULL, entry->thread);
 		json_uint(json, NULL, start / MICROSECOND);
 		json_uint(json, NULL, MAX(MIN(entry->length, duration - start) / MICROSECOND, 1));
@@ -87,14 +87,14 @@ static void put_entries(struct json *json, const char *key, const struct digest 
 }
 
 /* Pairs of node and weight. */
-static void put_sums(struct json *json, const struct digest *digest, enum view view)
+static void put_sums(struct json *json, const struct page_data *data, enum view view)
 {
 	json_begin_array(json, "sums");
-	for (size_t i = 0; i < digest->sums[view].len; i++) {
-		if (!digest->sums[view].at[i])
+	for (size_t i = 0; i < data->sums[view].len; i++) {
+		if (!data->sums[view].at[i])
 			continue;
-		json_uint(json, NULL, digest->node_ids.at[i] - 1);
-		json_uint(json, NULL, digest->sums[view].at[i]);
+		json_uint(json, NULL, data->node_ids.at[i] - 1);
+		json_uint(json, NULL, data->sums[view].at[i]);
 	}
 	json_end_array(json);
 }
@@ -114,8 +114,8 @@ static void put_views(struct report *report)
 		json_view(json, &(struct report_options){ .view = view, .event_name = event_name });
 		json_string(json, "title", event_name ?: view_info(view)->title);
 		json_string(json, "missing", missing);
-		put_sums(json, &page->digest, view);
-		put_entries(json, "entries", &page->digest, view, analysis_duration(a));
+		put_sums(json, &page->data, view);
+		put_entries(json, "entries", &page->data, view, analysis_duration(a));
 		json_end_object(json);
 	}
 	json_end_array(json);
@@ -131,7 +131,7 @@ static void put_timeline(struct json *json, const struct page *page, const struc
 		json_string(json, NULL, label);
 	}
 	json_end_array(json);
-	put_entries(json, "states", &page->digest, VIEW_STATES, analysis_duration(a));
+	put_entries(json, "states", &page->data, VIEW_STATES, analysis_duration(a));
 	json_begin_array(json, "pauses");
 	for (size_t i = 0; i < MIN(a->pauses.len, MOST_PAUSES); i++) {
 		const struct gc_pause *pause = &a->pauses.at[i];
@@ -154,7 +154,7 @@ static void put_text(struct report *report)
 	const struct analysis *a = report->analysis;
 	const struct page *page = report->state;
 	const struct process_info *first =
-		map_count(&a->inventory.processes) == 1 ? map_first(&a->inventory.processes) : NULL;
+		map_count(&a->stats.processes) == 1 ? map_first(&a->stats.processes) : NULL;
 	auto_free char *heading = overview_heading(a);
 	auto_free char *overview = NULL;
 	struct json *json = &report->json;
@@ -166,20 +166,19 @@ static void put_text(struct report *report)
 		    first->name					    ?:
 								      "Trace");
 	json_begin_array(json, "heading");
-	auto_free char *processes = overview_processes(&a->inventory);
+	auto_free char *processes = overview_processes(&a->stats);
 	for (char *rest = processes, *line; (line = text_next_item(&rest, "\n"));)
 		json_string(json, NULL, line);
 	json_string(json, NULL, heading);
 	json_end_array(json);
 	FILE *text = open_memstream(&overview, &size);
 	if (text) {
-		overview_print(text, &a->inventory, true);
+		overview_print(text, &a->stats, true);
 		fprintf(text, "This page tells times apart to %s.%s\n",
-			format_time(page->digest.slot).text,
-			page->digest.sums_pruned ?
-				" Its rarest stacks are merged as [rare stacks]." :
-				"");
-		if (page->digest.entries_pruned)
+			format_time(page->data.slot).text,
+			page->data.sums_pruned ? " Its rarest stacks are merged as [rare stacks]." :
+						 "");
+		if (page->data.entries_pruned)
 			fputs("With a thread or a range chosen, it merges more stacks. For those, "
 			      "make a page with --thread, --from or --to.\n",
 			      text);
@@ -188,7 +187,7 @@ static void put_text(struct report *report)
 		fclose(text);
 	}
 	json_string(json, "overview", overview ?: "");
-	auto_free char *warning = overview_warning(&a->inventory);
+	auto_free char *warning = overview_warning(&a->stats);
 	json_string(json, "warning", warning);
 	json_begin_array(json, "findings");
 	vec_each(finding, &page->findings.list) {
@@ -209,7 +208,7 @@ static void print_json(struct report *report)
 	json_begin_object(json, NULL);
 	json_uint(json, "duration", MAX(analysis_duration(report->analysis) / MICROSECOND, 1));
 	put_text(report);
-	put_tree(json, &page->digest);
+	put_tree(json, &page->data);
 	put_views(report);
 	put_timeline(json, page, report->analysis);
 	json_end_object(json);
@@ -238,7 +237,7 @@ static void deinit(struct report *report)
 	struct page *page = report->state;
 
 	findings_deinit(&page->findings);
-	digest_deinit(&page->digest);
+	page_data_deinit(&page->data);
 }
 
 const struct report_kind page_report = { "page",

@@ -13,7 +13,7 @@ typedef VEC(uint32_t) node_list;
 
 static int by_key(const void *a, const void *b)
 {
-	const struct digest_entry *x = a, *y = b;
+	const struct page_entry *x = a, *y = b;
 	return COMPARE(x->view, y->view)	     ?:
 		       COMPARE(x->thread, y->thread) ?:
 		       COMPARE(x->start, y->start)   ?:
@@ -21,7 +21,7 @@ static int by_key(const void *a, const void *b)
 						       COMPARE(x->node, y->node);
 }
 
-static void merge_entries(struct digest *d)
+static void merge_entries(struct page_data *d)
 {
 	size_t kept = 0;
 
@@ -42,7 +42,7 @@ static void merge_entries(struct digest *d)
 	d->merged = d->entries.len = kept;
 }
 
-static void condense(struct digest *d, uint64_t elapsed)
+static void condense(struct page_data *d, uint64_t elapsed)
 {
 	d->slot = d->slot ?: MICROSECOND;
 	while (elapsed / d->slot > MOST_SLOTS)
@@ -65,7 +65,7 @@ static uint64_t share_of(uint64_t weight, uint64_t total)
 	return 1 + (uint64_t)(1e7 * percent(weight, total));
 }
 
-static void weigh_entries(struct digest *d)
+static void weigh_entries(struct page_data *d)
 {
 	uint64_t totals[VIEWS] = { 0 };
 
@@ -78,7 +78,7 @@ static void weigh_entries(struct digest *d)
 	}
 }
 
-static void weigh_sums(struct digest *d)
+static void weigh_sums(struct page_data *d)
 {
 	for (enum view view = 0; view < VIEWS; view++) {
 		uint64_t total = 0;
@@ -120,7 +120,7 @@ static bool choose_stand_ins(struct call_tree *tree, size_t most, node_list *sta
 	return true;
 }
 
-static void prune_entries(struct digest *d, size_t most)
+static void prune_entries(struct page_data *d, size_t most)
 {
 	auto_vec node_list stand_ins = { 0 };
 
@@ -136,7 +136,7 @@ static void prune_entries(struct digest *d, size_t most)
 	merge_entries(d);
 }
 
-static void prune_sums(struct digest *d)
+static void prune_sums(struct page_data *d)
 {
 	auto_vec node_list stand_ins = { 0 };
 
@@ -152,7 +152,7 @@ static void prune_sums(struct digest *d)
 	}
 }
 
-static void make_room(struct digest *d, uint64_t elapsed)
+static void make_room(struct page_data *d, uint64_t elapsed)
 {
 	condense(d, elapsed);
 	for (size_t nodes = MOST_NODES; d->merged > MOST_ENTRIES && nodes >= FEWEST_NODES;
@@ -160,24 +160,25 @@ static void make_room(struct digest *d, uint64_t elapsed)
 		prune_entries(d, nodes);
 }
 
-void digest_add(struct digest *d, const struct analysis *a, const struct observation *o)
+void page_data_add(struct page_data *d, const struct analysis *a, const struct sample *sample)
 {
-	uint32_t node = o->state;
+	uint32_t node = sample->state;
 
 	d->tree.rare = a->config.tables->frames.rare;
 	d->tree.limit = 5 * MOST_NODES;
-	if (o->view != VIEW_STATES) {
-		node = call_tree_add(&d->tree, o->stack, 0);
-		*vec_slot(&d->sums[o->view], node) += o->weight;
+	if (sample->view != VIEW_STATES) {
+		node = call_tree_add(&d->tree, sample->stack, 0);
+		*vec_slot(&d->sums[sample->view], node) += sample->weight;
 	}
 	vec_push(&d->entries,
-		 (struct digest_entry){ o->start - a->from, o->end - o->start, o->weight, node,
-					o->thread ? o->thread->index + 1 : 0, o->view });
+		 (struct page_entry){
+			 sample->start - a->from, sample->end - sample->start, sample->weight, node,
+			 sample->thread ? sample->thread->index + 1 : 0, sample->view });
 	if (d->entries.len > 2 * MAX(d->merged, MOST_ENTRIES))
-		make_room(d, o->end - a->from);
+		make_room(d, sample->end - a->from);
 }
 
-void digest_finish(struct digest *d, uint64_t duration)
+void page_data_finish(struct page_data *d, uint64_t duration)
 {
 	uint32_t used = 0;
 
@@ -192,7 +193,7 @@ void digest_finish(struct digest *d, uint64_t duration)
 		vec_push(&d->node_ids, node->total || !used ? ++used : 0);
 }
 
-void digest_deinit(struct digest *d)
+void page_data_deinit(struct page_data *d)
 {
 	call_tree_deinit(&d->tree);
 	for (enum view view = 0; view < VIEWS; view++)

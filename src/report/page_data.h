@@ -14,23 +14,23 @@
  * `weight` is spread evenly over `length`, in ns from the start. What is shorter than a slot is
  * widened to its slot, so that it can be added to its like.
  */
-struct digest_entry {
+struct page_entry {
 	uint64_t start, length, weight;
 	uint32_t node;			/* in VIEW_STATES, the state */
 	uint32_t thread : 27, view : 5; /* a thread's index plus 1, or 0 */
 };
 
 /* Start it zeroed. */
-struct digest {
+struct page_data {
 	struct call_tree tree;
 	VEC(uint64_t) sums[VIEWS]; /* by node */
-	VEC(struct digest_entry) entries;
+	VEC(struct page_entry) entries;
 	size_t merged; /* entries after the last merge */
 	uint64_t slot; /* a power of two of microseconds, in ns */
 	bool sums_pruned, entries_pruned;
 	VEC(uint32_t) node_ids; /* once finished: each node's number plus 1; 0 if unused */
 };
 
-void digest_add(struct digest *digest, const struct analysis *a, const struct observation *o);
-void digest_finish(struct digest *digest, uint64_t duration);
-void digest_deinit(struct digest *digest);
+void page_data_add(struct page_data *data, const struct analysis *a, const struct sample *sample);
+void page_data_finish(struct page_data *data, uint64_t duration);
+void page_data_deinit(struct page_data *data);

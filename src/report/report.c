@@ -53,9 +53,9 @@ char *short_label(const struct frame *frame, size_t width)
 	return label;
 }
 
-static bool was_enabled(const struct inventory *inventory, const struct schema *schema)
+static bool was_enabled(const struct trace_stats *stats, const struct schema *schema)
 {
-	vec_each(enabled, &inventory->enabled) {
+	vec_each(enabled, &stats->enabled) {
 		if (enabled_covers(enabled, schema))
 			return true;
 	}
@@ -68,7 +68,7 @@ static char *explain(const struct analysis *a, const char *contents, const char 
 	const struct filter *filter = &a->config.filter;
 	bool filtered = filter->pid || filter->thread || filter->from || filter->to;
 
-	if (needed && was_enabled(&a->inventory, needed))
+	if (needed && was_enabled(&a->stats, needed))
 		return xasprintf("%s no %s, although they were being recorded (as by %s).",
 				 filtered ? "That part of the trace has" : "The trace has",
 				 contents, recorded_by);
@@ -82,7 +82,7 @@ char *explain_absence(const struct analysis *a, const char *contents, const char
 		.schema = { .provider = CLR_PROVIDER, .name = "", .id = event }
 	};
 
-	catalogue_describe(&draft);
+	clr_describe_schema(&draft);
 	return explain(a, contents, recorded_by, event ? &draft.schema : NULL);
 }
 
@@ -101,5 +101,5 @@ char *explain_empty_view(const struct analysis *a, enum view view)
 			"other views are cpu, thread-time, blocked, alloc, exceptions and locks.",
 			a->config.event_name);
 	return explain(a, info->contents, info->recorded_by,
-		       fact_schema(view == VIEW_CPU ? FACT_SAMPLE : FACT_SWITCH_OUT));
+		       builtin_schema(view == VIEW_CPU ? BUILTIN_SAMPLE : BUILTIN_SWITCH_OUT));
 }

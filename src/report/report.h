@@ -37,7 +37,7 @@ struct report_kind {
 	size_t state_size;
 	unsigned views; /* a bit for each that it observes; 0 for the one in the options */
 	bool wants_compilations;
-	void (*observe)(struct report *report, const struct observation *observation);
+	void (*observe)(struct report *report, const struct sample *sample);
 	/* After the last record. May set `missing`. */
 	struct error *(*finish)(struct report *report);
 	void (*print)(struct report *report);

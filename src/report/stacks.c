@@ -25,35 +25,36 @@ struct stacks {
 };
 
 static struct group *add(struct map *groups, const void *key, size_t key_len,
-			 const struct observation *o)
+			 const struct sample *sample)
 {
 	struct group *group = map_intern(groups, key, key_len, sizeof(*group), NULL);
 
-	group->weight += o->weight;
+	group->weight += sample->weight;
 	group->count++;
-	group->longest = MAX(group->longest, o->weight);
+	group->longest = MAX(group->longest, sample->weight);
 	return group;
 }
 
-static void observe(struct report *report, const struct observation *o)
+static void observe(struct report *report, const struct sample *sample)
 {
 	struct stacks *stacks = report->state;
-	size_t word = sizeof(*o->stack.frames), len = o->stack.depth * word;
+	size_t word = sizeof(*sample->stack.frames), len = sample->stack.depth * word;
 
-	stacks->weight += o->weight;
+	stacks->weight += sample->weight;
 	stacks->count++;
-	if (o->view != VIEW_LOCKS)
-		add(&stacks->by_type, o->stack.frames, word, o);
+	if (sample->view != VIEW_LOCKS)
+		add(&stacks->by_type, sample->stack.frames, word, sample);
 	if (map_count(&stacks->by_stack) >= MAX_STACKS &&
-	    !map_find(&stacks->by_stack, o->stack.frames, len))
+	    !map_find(&stacks->by_stack, sample->stack.frames, len))
 		len = MIN(len, SHORT_STACK * word);
-	struct group *group = add(&stacks->by_stack, o->stack.frames, len, o);
-	if (o->message && !group->message)
-		group->message = xstrdup(o->message);
-	uint64_t releaser = o->other_tid ? (uint64_t)o->thread->pid << 32 | o->other_tid : 0;
+	struct group *group = add(&stacks->by_stack, sample->stack.frames, len, sample);
+	if (sample->message && !group->message)
+		group->message = xstrdup(sample->message);
+	uint64_t releaser =
+		sample->other_tid ? (uint64_t)sample->thread->pid << 32 | sample->other_tid : 0;
 	if (releaser && (map_count(&group->releasers) < MAX_THREADS ||
 			 map_find_id(&group->releasers, releaser)))
-		add(&group->releasers, &releaser, sizeof(releaser), o);
+		add(&group->releasers, &releaser, sizeof(releaser), sample);
 }
 
 static struct error *finish(struct report *report, enum view view)

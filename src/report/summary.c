@@ -6,9 +6,9 @@
 
 #define WIDTH 96
 
-static void observe(struct report *report, const struct observation *observation)
+static void observe(struct report *report, const struct sample *sample)
 {
-	findings_observe(report->state, observation);
+	findings_observe(report->state, sample);
 }
 
 static struct error *finish(struct report *report)
@@ -53,9 +53,9 @@ static void print(struct report *report)
 	FILE *out = report->out;
 
 	print_line(out, "%s", heading);
-	auto_free char *processes = overview_processes(&a->inventory);
+	auto_free char *processes = overview_processes(&a->stats);
 	fprintf(out, "%s\n", processes);
-	overview_print(out, &a->inventory, report->options->verbose);
+	overview_print(out, &a->stats, report->options->verbose);
 	if (a->threads.has_states)
 		print_states(out, findings->states);
 	fputs(findings->list.len ? "\nFindings:\n" :
@@ -69,10 +69,10 @@ static void print(struct report *report)
 		fputs("\nWaits were not recorded. --profile thread-time shows those too.\n", out);
 }
 
-static void json_processes(struct json *json, const struct inventory *inventory)
+static void json_processes(struct json *json, const struct trace_stats *stats)
 {
 	json_begin_array(json, "processes");
-	map_each(const struct process_info, process, &inventory->processes) {
+	map_each(const struct process_info, process, &stats->processes) {
 		json_begin_object(json, NULL);
 		json_uint(json, "pid", map_key_id(process));
 		json_string(json, "name", process->name);
@@ -95,8 +95,8 @@ static void print_json(struct report *report)
 	json_uint(json, "start_unix_ms",
 		  (a->info.start_utc + a->from - a->info.start) / MILLISECOND);
 	json_milliseconds(json, "duration_ms", analysis_duration(a));
-	json_processes(json, &a->inventory);
-	overview_json(json, &a->inventory);
+	json_processes(json, &a->stats);
+	overview_json(json, &a->stats);
 	json_begin_array(json, "findings");
 	vec_each(finding, &findings->list) {
 		json_begin_object(json, NULL);

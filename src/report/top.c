@@ -8,9 +8,9 @@
 #define NAME_WIDTH 70
 #define SMALLEST_CHANGE 0.005
 
-static void observe(struct report *report, const struct observation *o)
+static void observe(struct report *report, const struct sample *sample)
 {
-	top_add(report->state, o->stack, o->owner, o->weight);
+	top_add(report->state, sample->stack, sample->owner, sample->weight);
 }
 
 static struct error *finish(struct report *report)

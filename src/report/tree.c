@@ -41,18 +41,18 @@ static struct stack without_start_up(struct stack stack)
 	return stack;
 }
 
-static void observe(struct report *report, const struct observation *o)
+static void observe(struct report *report, const struct sample *sample)
 {
 	const struct report_options *options = report->options;
 	struct tree *tree = report->state;
-	struct stack stack =
-		options->verbose || options->method ? o->stack : without_start_up(o->stack);
+	struct stack stack = options->verbose || options->method ? sample->stack :
+								   without_start_up(sample->stack);
 	uint32_t found = UINT32_MAX;
 
 	tree->calls.rare = report->analysis->config.tables->frames.rare;
-	tree->total += o->weight;
+	tree->total += sample->weight;
 	if (!options->method) {
-		call_tree_add(&tree->calls, stack, o->weight);
+		call_tree_add(&tree->calls, stack, sample->weight);
 		return;
 	}
 	/* In a recursion, callees count from the outermost call, and callers from the innermost. */
@@ -61,7 +61,8 @@ static void observe(struct report *report, const struct observation *o)
 	if (found == UINT32_MAX)
 		return;
 	if (!options->callers) {
-		call_tree_add(&tree->calls, (struct stack){ stack.frames, found + 1 }, o->weight);
+		call_tree_add(&tree->calls, (struct stack){ stack.frames, found + 1 },
+			      sample->weight);
 		return;
 	}
 	uint32_t depth =
@@ -69,7 +70,7 @@ static void observe(struct report *report, const struct observation *o)
 	tree->stack.len = 0;
 	while (depth-- > found)
 		vec_push(&tree->stack, stack.frames[depth]);
-	call_tree_add(&tree->calls, stack_of(&tree->stack), o->weight);
+	call_tree_add(&tree->calls, stack_of(&tree->stack), sample->weight);
 }
 
 static int by_parent(const void *a, const void *b)

@@ -26,14 +26,14 @@ struct managed_module {
 	char *path;
 };
 
-struct space {
+struct address_space {
 	struct images *images;
 	pid_t pid;
 	int root;
 	VEC(struct mapping) mappings; /* a later one hides what it overlaps */
 	uint64_t remaps;
 	struct map used_images; /* keys only */
-	struct memory memory;
+	struct process_memory memory;
 	struct methods methods;
 	struct map modules, collectible;
 	bool is_dotnet, awaiting_rundown, may_miss_images;
@@ -55,7 +55,7 @@ static bool same_contents(const struct mapping *a, const struct mapping *b)
 	return a->image == b->image && (!a->image || a->start - a->offset == b->start - b->offset);
 }
 
-static void use_image(struct space *space, struct image *image)
+static void use_image(struct address_space *space, struct image *image)
 {
 	bool added = false;
 
@@ -66,19 +66,20 @@ static void use_image(struct space *space, struct image *image)
 }
 
 /* Only a runtime's memory is ever read, so other processes take no descriptors for that. */
-static void note_runtime(struct space *space)
+static void note_runtime(struct address_space *space)
 {
 	struct proc_stat stat;
 
 	if (space->is_dotnet)
 		return;
 	space->is_dotnet = true;
-	memory_open(&space->memory, space->pid);
+	process_memory_open(&space->memory, space->pid);
 	if (proc_stat(space->pid, &stat))
 		space->started = (clock_read(CLOCK_REALTIME) - proc_age(&stat)) / SECOND;
 }
 
-void space_map(struct space *space, uint64_t time, const struct proc_mapping *reported)
+void address_space_map(struct address_space *space, uint64_t time,
+		       const struct proc_mapping *reported)
 {
 	struct mapping mapping = { reported->start, reported->end, reported->offset, time, NULL };
 	struct mapping *neighbour = NULL;
@@ -91,7 +92,7 @@ void space_map(struct space *space, uint64_t time, const struct proc_mapping *re
 	if (text_starts(reported->path, JIT_MEMFD) || strstr(reported->path, "/libcoreclr.so"))
 		note_runtime(space);
 	if (text_starts(reported->path, JIT_MEMFD))
-		memory_note_code(&space->memory, reported->start);
+		process_memory_note_code(&space->memory, reported->start);
 	vec_each(old, &space->mappings) {
 		if (old->start <= mapping.end && mapping.start <= old->end &&
 		    same_contents(old, &mapping))
@@ -127,13 +128,13 @@ void space_map(struct space *space, uint64_t time, const struct proc_mapping *re
 		vec_push(&space->mappings, mapping);
 }
 
-void space_add_view(struct space *space, struct memfd_view view)
+void address_space_add_view(struct address_space *space, struct memfd_view view)
 {
-	memory_add_view(&space->memory, view);
+	process_memory_add_view(&space->memory, view);
 }
 
 struct snapshot {
-	struct space *space;
+	struct address_space *space;
 	uint64_t time;
 };
 
@@ -142,17 +143,17 @@ static void add_present_mapping(void *context, const struct proc_mapping *mappin
 	const struct snapshot *snapshot = context;
 
 	if (mapping->executable)
-		space_map(snapshot->space, snapshot->time, mapping);
+		address_space_map(snapshot->space, snapshot->time, mapping);
 }
 
-void space_read_mappings(struct space *space, uint64_t time)
+void address_space_read_mappings(struct address_space *space, uint64_t time)
 {
 	proc_mappings(space->pid, add_present_mapping, &(struct snapshot){ space, time });
 }
 
-static struct space *empty_space(struct images *images, pid_t pid)
+static struct address_space *empty_space(struct images *images, pid_t pid)
 {
-	struct space *space = xcalloc(1, sizeof(*space));
+	struct address_space *space = xcalloc(1, sizeof(*space));
 
 	space->images = images;
 	space->pid = pid;
@@ -161,17 +162,17 @@ static struct space *empty_space(struct images *images, pid_t pid)
 	return space;
 }
 
-struct space *space_new(struct images *images, pid_t pid)
+struct address_space *address_space_new(struct images *images, pid_t pid)
 {
-	struct space *space = empty_space(images, pid);
+	struct address_space *space = empty_space(images, pid);
 
-	space_read_mappings(space, 0);
+	address_space_read_mappings(space, 0);
 	return space;
 }
 
-struct space *space_fork(const struct space *parent, pid_t pid)
+struct address_space *address_space_fork(const struct address_space *parent, pid_t pid)
 {
-	struct space *space = empty_space(parent->images, pid);
+	struct address_space *space = empty_space(parent->images, pid);
 
 	if (space->root < 0)
 		space->root = fcntl(parent->root, F_DUPFD_CLOEXEC, 0);
@@ -182,20 +183,20 @@ struct space *space_fork(const struct space *parent, pid_t pid)
 	return space;
 }
 
-static void forget_module(struct space *space, struct managed_module *module)
+static void forget_module(struct address_space *space, struct managed_module *module)
 {
 	free(module->path);
 	map_remove(&space->modules, module);
 }
 
-void space_free(struct space *space)
+void address_space_free(struct address_space *space)
 {
 	map_each(void, entry, &space->used_images)
 		images_release(space->images, *(struct image *const *)map_key(entry));
 	map_clear(&space->used_images);
 	close_if_open(&space->root);
 	vec_free(&space->mappings);
-	memory_close(&space->memory);
+	process_memory_close(&space->memory);
 	methods_deinit(&space->methods);
 	map_each(struct managed_module, module, &space->modules)
 		forget_module(space, module);
@@ -204,11 +205,11 @@ void space_free(struct space *space)
 	free(space);
 }
 
-void space_exec(struct space *space, uint64_t time)
+void address_space_exec(struct address_space *space, uint64_t time)
 {
 	methods_unload_all(&space->methods, time);
-	space_trust_names_until(space, MIN(space->names_trusted_until, time));
-	memory_close(&space->memory);
+	address_space_trust_names_until(space, MIN(space->names_trusted_until, time));
+	process_memory_close(&space->memory);
 	space->is_dotnet = false;
 	/* A container gets its root between the fork and the exec. */
 	int root = proc_open_root(space->pid);
@@ -218,34 +219,34 @@ void space_exec(struct space *space, uint64_t time)
 	}
 }
 
-void space_may_miss_images(struct space *space)
+void address_space_may_miss_images(struct address_space *space)
 {
 	space->may_miss_images = true;
 }
 
-void space_advance(struct space *space, uint64_t time)
+void address_space_advance(struct address_space *space, uint64_t time)
 {
 	methods_advance(&space->methods, time);
 }
 
-uint64_t space_epoch(const struct space *space)
+uint64_t address_space_epoch(const struct address_space *space)
 {
 	return space->remaps + space->methods.changes;
 }
 
-void space_await_rundown(struct space *space, bool waiting)
+void address_space_await_rundown(struct address_space *space, bool waiting)
 {
 	note_runtime(space);
 	space->awaiting_rundown = waiting;
 }
 
-void space_trust_names_until(struct space *space, uint64_t time)
+void address_space_trust_names_until(struct address_space *space, uint64_t time)
 {
 	space->names_trusted_until = time;
 }
 
 /* Sets `*current` unless a later mapping has taken the address. */
-static const struct mapping *find_mapping(const struct space *space, uint64_t address,
+static const struct mapping *find_mapping(const struct address_space *space, uint64_t address,
 					  uint64_t time, bool *current)
 {
 	const struct mapping *best = NULL;
@@ -262,20 +263,20 @@ static const struct mapping *find_mapping(const struct space *space, uint64_t ad
 	return best;
 }
 
-bool space_is_mapped(const struct space *space, uint64_t address, uint64_t time)
+bool address_space_is_mapped(const struct address_space *space, uint64_t address, uint64_t time)
 {
 	bool current;
 	return find_mapping(space, address, time, &current);
 }
 
-static struct image_code locate(struct space *space, const struct mapping *mapping,
+static struct image_code locate(struct address_space *space, const struct mapping *mapping,
 				uint64_t address)
 {
 	return image_locate(space->images, mapping->image, space->root,
 			    address - mapping->start + mapping->offset);
 }
 
-static uint64_t precompiled_size(struct space *space, uint64_t entry)
+static uint64_t precompiled_size(struct address_space *space, uint64_t entry)
 {
 	bool current;
 	const struct mapping *mapping = find_mapping(space, entry, NEVER, &current);
@@ -292,18 +293,18 @@ static uint64_t precompiled_size(struct space *space, uint64_t entry)
 	return !mapping && space->may_miss_images ? UNSEEN_METHOD_SIZE : 0;
 }
 
-static void check_layout(struct space *space, const struct method *method)
+static void check_layout(struct address_space *space, const struct method *method)
 {
 	struct method read = { .id = method->id };
 
 	if (space->layout_confirmations >= LAYOUT_CHECKS || !(method->token & 0xffffff) ||
-	    method->dynamic || !unreported_identify(&space->memory, &read))
+	    method->dynamic || !method_desc_identify(&space->memory, &read))
 		return;
 	space->layout_confirmations++;
 	space->layout_refuted |= read.token != method->token || read.module_id != method->module_id;
 }
 
-static struct method *recover_method(struct space *space, uint64_t address)
+static struct method *recover_method(struct address_space *space, uint64_t address)
 {
 	struct method method = { .unloaded = NEVER, .jitted = true };
 	struct stat st;
@@ -313,8 +314,8 @@ static struct method *recover_method(struct space *space, uint64_t address)
 	    methods_ever_at(&space->methods, address))
 		return NULL;
 	map_intern_id(&space->searched, address, 0);
-	if (!unreported_locate(&space->memory, address, &method) ||
-	    !unreported_identify(&space->memory, &method))
+	if (!method_desc_locate(&space->memory, address, &method) ||
+	    !method_desc_identify(&space->memory, &method))
 		return NULL;
 	const struct managed_module *module = map_find_id(&space->modules, method.module_id);
 	auto_close int fd =
@@ -322,11 +323,11 @@ static struct method *recover_method(struct space *space, uint64_t address)
 			 -1;
 	if (fd < 0 || st.st_ctime > space->started)
 		return NULL;
-	method.name = unreported_name(fd, method.token);
+	method.name = method_desc_name(fd, method.token);
 	return method.name ? methods_add(&space->methods, &method) : NULL;
 }
 
-void space_add_method(struct space *space, struct method *method)
+void address_space_add_method(struct address_space *space, struct method *method)
 {
 	const struct managed_module *module = map_find_id(&space->modules, method->module_id);
 
@@ -346,8 +347,8 @@ void space_add_method(struct space *space, struct method *method)
 		method_read_parts(kept, &space->memory);
 }
 
-void space_add_module(struct space *space, uint64_t module_id, uint64_t assembly_id,
-		      const char *path)
+void address_space_add_module(struct address_space *space, uint64_t module_id, uint64_t assembly_id,
+			      const char *path)
 {
 	const char *file = text_basename(strrchr(path, '\\') ? strrchr(path, '\\') + 1 :
 							       path); /* or Windows' */
@@ -362,15 +363,15 @@ void space_add_module(struct space *space, uint64_t module_id, uint64_t assembly
 					   assembly_id, xstrdup(path) };
 }
 
-void space_add_collectible(struct space *space, uint64_t assembly_id)
+void address_space_add_collectible(struct address_space *space, uint64_t assembly_id)
 {
 	if (map_count(&space->collectible) >= MAX_MODULES)
 		map_remove(&space->collectible, map_first(&space->collectible));
 	map_intern_id(&space->collectible, assembly_id, 0);
 }
 
-static void describe_method(struct space *space, struct method *method, uint64_t time, bool final,
-			    struct code *code)
+static void describe_method(struct address_space *space, struct method *method, uint64_t time,
+			    bool final, struct code *code)
 {
 	struct frames *frames = space->images->frames;
 	const struct managed_module *module = map_find_id(&space->modules, method->module_id);
@@ -378,10 +379,10 @@ static void describe_method(struct space *space, struct method *method, uint64_t
 	bool transient = method->dynamic ||
 			 (module && map_find_id(&space->collectible, module->assembly_id));
 	/* Most stacks of a web service pass through one that stays, and would all have to wait. */
-	bool presumed =
+	bool assumed_loaded =
 		transient && method->unloaded == NEVER && time > method->known_since + LONG_LIFE;
 
-	transient &= !presumed;
+	transient &= !assumed_loaded;
 	if (!method->module && module)
 		method->module = module->module;
 	if (!method->module && code->image.assembly)
@@ -396,14 +397,15 @@ static void describe_method(struct space *space, struct method *method, uint64_t
 			frames, method->module ?: frames_assembly(frames, "[managed]"), 0,
 			method->name);
 	code->frame = method->frame;
-	code->since = MAX(code->since, presumed ? method->known_since + LONG_LIFE : method->loaded);
-	method->presumed |= presumed;
+	code->since =
+		MAX(code->since, assumed_loaded ? method->known_since + LONG_LIFE : method->loaded);
+	method->assumed_loaded |= assumed_loaded;
 	code->lasting &= method->unloaded == NEVER;
 	method->cached |= code->lasting;
 	code->provisional = transient;
 }
 
-static const struct frame *unknown_generated(const struct space *space)
+static const struct frame *unknown_generated(const struct address_space *space)
 {
 	struct frames *frames = space->images->frames;
 
@@ -414,7 +416,7 @@ static const struct frame *unknown_generated(const struct space *space)
 			     0, NULL);
 }
 
-static void describe_generated(struct space *space, uint64_t address, uint64_t time,
+static void describe_generated(struct address_space *space, uint64_t address, uint64_t time,
 			       struct code *code)
 {
 	struct frames *frames = space->images->frames;
@@ -435,7 +437,7 @@ static void describe_generated(struct space *space, uint64_t address, uint64_t t
 	code->frame = unknown_generated(space);
 }
 
-void space_retract(struct space *space, frame_list *frames, uint64_t time)
+void address_space_retract(struct address_space *space, frame_list *frames, uint64_t time)
 {
 	for (size_t i = 0; map_count(&space->methods.mistakes) && i < frames->len; i++) {
 		if (!methods_mistook(&space->methods, frames->at[i], time))
@@ -447,7 +449,8 @@ void space_retract(struct space *space, frame_list *frames, uint64_t time)
 	}
 }
 
-struct code space_look_up(struct space *space, uint64_t address, uint64_t time, bool final)
+struct code address_space_look_up(struct address_space *space, uint64_t address, uint64_t time,
+				  bool final)
 {
 	struct frames *frames = space->images->frames;
 	struct code code = { .settled = final };
@@ -493,14 +496,14 @@ struct code space_look_up(struct space *space, uint64_t address, uint64_t time, 
 	return code;
 }
 
-bool space_read_code(struct space *space, const struct code *code, uint64_t address, void *out,
-		     size_t len)
+bool address_space_read_code(struct address_space *space, const struct code *code, uint64_t address,
+			     void *out, size_t len)
 {
 	if (code->image.elf)
 		return elf_file_read(code->image.elf, address - code->bias, out, len);
 	if (code->image.assembly)
 		return pe_read(&code->image.assembly->pe, address - code->bias, out, len);
-	return memory_read(&space->memory, address, out, len);
+	return process_memory_read(&space->memory, address, out, len);
 }
 
 static bool precompiled_part(const struct code *code, uint64_t address, struct method_part *ret)
@@ -523,8 +526,8 @@ static bool precompiled_part(const struct code *code, uint64_t address, struct m
 		       MIN(4 + 2UL * ret->unwind[2], sizeof(ret->unwind)));
 }
 
-bool space_method_part(struct space *space, const struct code *code, uint64_t address,
-		       struct method_part *ret)
+bool address_space_method_part(struct address_space *space, const struct code *code,
+			       uint64_t address, struct method_part *ret)
 {
 	if (code->image.assembly)
 		return precompiled_part(code, address, ret);

@@ -12,10 +12,10 @@ static char *read_method_name(struct cursor *c)
 	auto_free char *name = text_read_wide(c);
 	auto_free char *signature = text_read_wide(c);
 
-	return managed_name(type, name, signature);
+	return clr_method_name(type, name, signature);
 }
 
-static void add_method(struct space *space, const struct record *record, bool live)
+static void add_method(struct address_space *space, const struct record *record, bool live)
 {
 	struct cursor c = record_payload(record);
 	struct method method = { .id = cursor_u64(&c),
@@ -41,10 +41,10 @@ static void add_method(struct space *space, const struct record *record, bool li
 	if (c.failed || !method.start)
 		free(method.name);
 	else
-		space_add_method(space, &method);
+		address_space_add_method(space, &method);
 }
 
-void space_learn_names(struct space *space, const struct record *record)
+void jit_events_add(struct address_space *space, const struct record *record)
 {
 	bool live = strcmp(record->schema->provider, CLR_PROVIDER) == 0;
 	struct cursor c = record_payload(record);
@@ -58,9 +58,9 @@ void space_learn_names(struct space *space, const struct record *record)
 	} else if (id == (live ? CLR_MODULE_LOAD : CLR_RUNDOWN_MODULE)) {
 		struct cursor rest = cursor_at(c, 24);
 		auto_free char *path = text_read_wide(&rest);
-		space_add_module(space, cursor_peek(c, 0, 8), cursor_peek(c, 8, 8), path);
+		address_space_add_module(space, cursor_peek(c, 0, 8), cursor_peek(c, 8, 8), path);
 	} else if (id == (live ? CLR_ASSEMBLY_LOAD : CLR_RUNDOWN_ASSEMBLY) &&
 		   cursor_peek(c, 24, 4) & ASSEMBLY_IS_COLLECTIBLE) {
-		space_add_collectible(space, cursor_peek(c, 0, 8));
+		address_space_add_collectible(space, cursor_peek(c, 0, 8));
 	}
 }

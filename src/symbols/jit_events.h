@@ -5,4 +5,4 @@
 #include "trace/record.h"
 
 /* Other records are ignored. */
-void space_learn_names(struct space *space, const struct record *record);
+void jit_events_add(struct address_space *space, const struct record *record);

@@ -22,7 +22,7 @@ enum {
 	TYPE_IS_GENERIC = 0x30,
 };
 
-bool unreported_identify(struct memory *memory, struct method *method)
+bool method_desc_identify(struct process_memory *memory, struct method *method)
 {
 	struct {
 		uint16_t token_remainder;
@@ -33,35 +33,36 @@ bool unreported_identify(struct memory *memory, struct method *method)
 	uint32_t type_flags;
 	uint16_t range;
 
-	if (!memory_read(memory, method->id, &descriptor, sizeof(descriptor)) ||
+	if (!process_memory_read(memory, method->id, &descriptor, sizeof(descriptor)) ||
 	    (descriptor.flags & KIND_MASK) == KIND_DYNAMIC)
 		return false;
 	uint64_t chunk = method->id - CHUNK_HEADER_SIZE - 8UL * descriptor.chunk_index;
-	if (!memory_read(memory, chunk, &type, sizeof(type)) ||
-	    !memory_read(memory, chunk + CHUNK_TOKEN_RANGE, &range, sizeof(range)) ||
-	    !memory_read(memory, type, &type_flags, sizeof(type_flags)) ||
+	if (!process_memory_read(memory, chunk, &type, sizeof(type)) ||
+	    !process_memory_read(memory, chunk + CHUNK_TOKEN_RANGE, &range, sizeof(range)) ||
+	    !process_memory_read(memory, type, &type_flags, sizeof(type_flags)) ||
 	    type_flags & TYPE_IS_GENERIC)
 		return false;
 	uint32_t mask = (1 << TOKEN_BITS) - 1;
 	method->token =
 		METHOD_DEF | (range & mask) << TOKEN_BITS | (descriptor.token_remainder & mask);
-	return memory_read(memory, type + TYPE_MODULE, &method->module_id, sizeof(uint64_t));
+	return process_memory_read(memory, type + TYPE_MODULE, &method->module_id,
+				   sizeof(uint64_t));
 }
 
 /* See find_part_table(). The id is the last of the header's pointers, and the count follows it. */
-static bool read_header(struct memory *memory, uint64_t header, struct method *method)
+static bool read_header(struct process_memory *memory, uint64_t header, struct method *method)
 {
 	uint64_t words[6];
 	uint32_t first, last;
 
-	if (!memory_read(memory, header, words, sizeof(words)))
+	if (!process_memory_read(memory, header, words, sizeof(words)))
 		return false;
 	for (size_t i = 1; i < ARRAY_SIZE(words); i++) {
 		uint32_t count = (uint32_t)words[i];
 		uint64_t rows = header + i * sizeof(*words) + sizeof(count);
 		if (count - 1 >= MAX_PARTS || !words[i - 1] ||
-		    !memory_read(memory, rows, &first, sizeof(first)) ||
-		    !memory_read(memory, rows + 12UL * count - 8, &last, sizeof(last)) ||
+		    !process_memory_read(memory, rows, &first, sizeof(first)) ||
+		    !process_memory_read(memory, rows + 12UL * count - 8, &last, sizeof(last)) ||
 		    last <= first || last - first > LARGEST_METHOD ||
 		    (method->start - first) % PAGE)
 			continue;
@@ -72,12 +73,12 @@ static bool read_header(struct memory *memory, uint64_t header, struct method *m
 	return false;
 }
 
-bool unreported_locate(struct memory *memory, uint64_t address, struct method *method)
+bool method_desc_locate(struct process_memory *memory, uint64_t address, struct method *method)
 {
 	uint64_t words[PAGE / sizeof(uint64_t)];
 
 	for (uint64_t page = address & -PAGE;
-	     page + FARTHEST_START > address && memory_read(memory, page, words, PAGE);
+	     page + FARTHEST_START > address && process_memory_read(memory, page, words, PAGE);
 	     page -= PAGE) {
 		for (size_t i = ARRAY_SIZE(words); i--;) {
 			method->start = page + (i + 1) * sizeof(*words);
@@ -90,7 +91,7 @@ bool unreported_locate(struct memory *memory, uint64_t address, struct method *m
 	return false;
 }
 
-char *unreported_name(int fd, uint32_t token)
+char *method_desc_name(int fd, uint32_t token)
 {
 	auto_vec struct buf metadata = { 0 };
 	auto_vec struct buf type = { 0 };
@@ -106,6 +107,6 @@ char *unreported_name(int fd, uint32_t token)
 		return NULL;
 	ecma_put_declaring_type(&ecma, row, &type);
 	ecma_put_signature(&ecma, row, &signature);
-	return managed_name(buf_string(&type), ecma_method_name(&ecma, row),
-			    buf_string(&signature));
+	return clr_method_name(buf_string(&type), ecma_method_name(&ecma, row),
+			       buf_string(&signature));
 }

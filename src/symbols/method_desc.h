@@ -10,8 +10,8 @@
 #include "symbols/methods.h"
 
 /* Sets `module_id` and `token` from `id`. False for dynamic methods, and those of generic types. */
-bool unreported_identify(struct memory *memory, struct method *method);
+bool method_desc_identify(struct process_memory *memory, struct method *method);
 /* Sets `id`, `start` and `size` to those of the method around `address`. */
-bool unreported_locate(struct memory *memory, uint64_t address, struct method *method);
+bool method_desc_locate(struct process_memory *memory, uint64_t address, struct method *method);
 /* The readable name of `token` in the assembly `fd`, or NULL. The caller frees it. */
-char *unreported_name(int fd, uint32_t token);
+char *method_desc_name(int fd, uint32_t token);

@@ -38,13 +38,13 @@ static void release(struct methods *table, struct method *method)
 
 static void end_life(struct methods *table, struct method *method, uint64_t time)
 {
-	if (method->presumed) {
+	if (method->assumed_loaded) {
 		mistake_list *list =
 			map_intern_id(&table->mistakes, (uintptr_t)method->frame, sizeof(*list));
 		vec_push(list, (struct mistake){ time, clock_now() });
 	}
 	table->changes += method->cached;
-	method->cached = method->presumed = false;
+	method->cached = method->assumed_loaded = false;
 	method->unloaded = MIN(method->unloaded, time);
 }
 
@@ -196,12 +196,12 @@ void methods_deinit(struct methods *table)
  * between versions, that has the method's id, a count, and a RUNTIME_FUNCTION for each part.
  * Returns the address of the count.
  */
-static uint64_t find_part_table(const struct method *method, struct memory *memory)
+static uint64_t find_part_table(const struct method *method, struct process_memory *memory)
 {
 	uint64_t header, words[HEADER_WORDS];
 
-	if (!memory_read(memory, method->start - sizeof(header), &header, sizeof(header)) ||
-	    !memory_read(memory, header, words, sizeof(words)))
+	if (!process_memory_read(memory, method->start - sizeof(header), &header, sizeof(header)) ||
+	    !process_memory_read(memory, header, words, sizeof(words)))
 		return 0;
 	for (size_t i = 0; i < HEADER_WORDS; i++) {
 		if (words[i] == method->id)
@@ -210,17 +210,18 @@ static uint64_t find_part_table(const struct method *method, struct memory *memo
 	return 0;
 }
 
-static bool read_unwind_codes(struct method_part *part, uint64_t address, struct memory *memory)
+static bool read_unwind_codes(struct method_part *part, uint64_t address,
+			      struct process_memory *memory)
 {
-	if (memory_read(memory, address, part->unwind, sizeof(part->unwind)))
+	if (process_memory_read(memory, address, part->unwind, sizeof(part->unwind)))
 		return true;
 	/* They may end just before an unmapped page. */
-	return memory_read(memory, address, part->unwind, 4) &&
-	       memory_read(memory, address, part->unwind,
-			   MIN(4 + 2UL * part->unwind[2], sizeof(part->unwind)));
+	return process_memory_read(memory, address, part->unwind, 4) &&
+	       process_memory_read(memory, address, part->unwind,
+				   MIN(4 + 2UL * part->unwind[2], sizeof(part->unwind)));
 }
 
-void method_read_parts(struct method *method, struct memory *memory)
+void method_read_parts(struct method *method, struct process_memory *memory)
 {
 	uint32_t count = 0, rows[MAX_PARTS][3];
 
@@ -228,9 +229,9 @@ void method_read_parts(struct method *method, struct memory *memory)
 		return;
 	method->parts_read = true;
 	uint64_t table = find_part_table(method, memory);
-	if (!table || !memory_read(memory, table, &count, sizeof(count)) ||
+	if (!table || !process_memory_read(memory, table, &count, sizeof(count)) ||
 	    count - 1 >= MAX_PARTS ||
-	    !memory_read(memory, table + sizeof(count), rows, count * sizeof(*rows)))
+	    !process_memory_read(memory, table + sizeof(count), rows, count * sizeof(*rows)))
 		return;
 	/* Ids are reused along with addresses, so this may be the header of a successor. */
 	uint64_t base = method->start - rows[0][0];

@@ -30,8 +30,9 @@ struct method {
 	/* The rest belongs to the table and its user. */
 	const struct module *module;
 	const struct frame *frame;
-	bool cached;   /* someone relies on this answer for its addresses */
-	bool presumed; /* to be alive, at times for which its end may not have been reported yet */
+	bool cached;	     /* someone relies on this answer for its addresses */
+	bool assumed_loaded; /* to be alive, at times for which its end may not have been reported
+				yet */
 	bool parts_read;
 	VEC(struct method_part) parts;
 	unsigned references;
@@ -62,4 +63,4 @@ void methods_advance(struct methods *table, uint64_t horizon);
 void methods_deinit(struct methods *table);
 
 /* Reads the parts of a jitted method from the header that the runtime keeps for it, once. */
-void method_read_parts(struct method *method, struct memory *memory);
+void method_read_parts(struct method *method, struct process_memory *memory);

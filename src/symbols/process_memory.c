@@ -28,7 +28,7 @@ static int open_memfd(pid_t pid)
 
 static void add_view(void *context, const struct proc_mapping *mapping)
 {
-	struct memory *fresh = context;
+	struct process_memory *fresh = context;
 
 	if (text_starts(mapping->path, JIT_MEMFD))
 		vec_push(&fresh->views,
@@ -36,9 +36,9 @@ static void add_view(void *context, const struct proc_mapping *mapping)
 }
 
 /* Reserved address space is mapped too, so most later code falls into views that we have. */
-static void refresh(struct memory *memory)
+static void refresh(struct process_memory *memory)
 {
-	struct memory fresh = { 0 };
+	struct process_memory fresh = { 0 };
 
 	memory->refreshed_at = clock_now();
 	proc_mappings(memory->pid, add_view, &fresh);
@@ -50,23 +50,24 @@ static void refresh(struct memory *memory)
 		memory->memfd = open_memfd(memory->pid);
 }
 
-void memory_open(struct memory *memory, pid_t pid)
+void process_memory_open(struct process_memory *memory, pid_t pid)
 {
 	auto_free char *path = xasprintf("/proc/%d/mem", pid);
 
-	*memory =
-		(struct memory){ .pid = pid, .mem = open(path, O_RDONLY | O_CLOEXEC), .memfd = -1 };
+	*memory = (struct process_memory){ .pid = pid,
+					   .mem = open(path, O_RDONLY | O_CLOEXEC),
+					   .memfd = -1 };
 	refresh(memory);
 }
 
-void memory_close(struct memory *memory)
+void process_memory_close(struct process_memory *memory)
 {
 	close_if_open(&memory->mem);
 	close_if_open(&memory->memfd);
 	vec_free(&memory->views);
 }
 
-static const struct memfd_view *view_at(const struct memory *memory, uint64_t address)
+static const struct memfd_view *view_at(const struct process_memory *memory, uint64_t address)
 {
 	size_t count = vec_count_at_most(&memory->views, address);
 	const struct memfd_view *view = count ? &memory->views.at[count - 1] : NULL;
@@ -74,14 +75,14 @@ static const struct memfd_view *view_at(const struct memory *memory, uint64_t ad
 	return view && address < view->end ? view : NULL;
 }
 
-void memory_note_code(struct memory *memory, uint64_t address)
+void process_memory_note_code(struct process_memory *memory, uint64_t address)
 {
 	if (!memory->views.len ||
 	    (!view_at(memory, address) && clock_now() - memory->refreshed_at >= REFRESH_INTERVAL))
 		refresh(memory);
 }
 
-void memory_add_view(struct memory *memory, struct memfd_view view)
+void process_memory_add_view(struct process_memory *memory, struct memfd_view view)
 {
 	/* The kernel reports it joined to the unused end of the one before. */
 	for (const struct memfd_view *known; (known = view_at(memory, view.start));
@@ -96,13 +97,13 @@ void memory_add_view(struct memory *memory, struct memfd_view view)
 	memory->views.at[place] = view;
 }
 
-static bool read_memfd(const struct memory *memory, uint64_t address, void *out, size_t len)
+static bool read_memfd(const struct process_memory *memory, uint64_t address, void *out, size_t len)
 {
 	const struct memfd_view *view = view_at(memory, address);
 	return view && file_read_at(memory->memfd, out, len, view->offset + address - view->start);
 }
 
-bool memory_read(struct memory *memory, uint64_t address, void *out, size_t len)
+bool process_memory_read(struct process_memory *memory, uint64_t address, void *out, size_t len)
 {
 	if (file_read_at(memory->mem, out, len, address) || read_memfd(memory, address, out, len))
 		return true;

@@ -14,16 +14,16 @@ struct memfd_view {
 	uint64_t start, end, offset;
 };
 
-struct memory {
+struct process_memory {
 	pid_t pid;
 	int mem, memfd;
 	VEC(struct memfd_view) views;
 	uint64_t refreshed_at;
 };
 
-void memory_open(struct memory *memory, pid_t pid);
-void memory_close(struct memory *memory);
-bool memory_read(struct memory *memory, uint64_t address, void *out, size_t len);
+void process_memory_open(struct process_memory *memory, pid_t pid);
+void process_memory_close(struct process_memory *memory);
+bool process_memory_read(struct process_memory *memory, uint64_t address, void *out, size_t len);
 /* These see to it that memory can be read after the process ends. Code at `address` is new. */
-void memory_note_code(struct memory *memory, uint64_t address);
-void memory_add_view(struct memory *memory, struct memfd_view view);
+void process_memory_note_code(struct process_memory *memory, uint64_t address);
+void process_memory_add_view(struct process_memory *memory, struct memfd_view view);

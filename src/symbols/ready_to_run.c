@@ -180,6 +180,6 @@ char *ready_to_run_name(const struct ready_to_run *image, size_t index)
 	if (!type.len)
 		ecma_put_declaring_type(&image->ecma, method, &type);
 	ecma_put_signature(&image->ecma, method, &signature);
-	return managed_name(buf_string(&type), ecma_method_name(&image->ecma, method),
-			    buf_string(&signature));
+	return clr_method_name(buf_string(&type), ecma_method_name(&image->ecma, method),
+			       buf_string(&signature));
 }

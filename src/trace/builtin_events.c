@@ -23,55 +23,56 @@
 #define FIELDS(...)                                      \
 	.fields = (const struct field[]){ __VA_ARGS__ }, \
 	.field_count = ARRAY_SIZE(((const struct field[]){ __VA_ARGS__ }))
-#define FACT(number, event, ...)                \
-	[number] = { .index = (number),         \
-		     .fact = (number),          \
-		     .id = (number),            \
-		     .provider = FACT_PROVIDER, \
-		     .name = (event),           \
+#define BUILTIN(number, event, ...)                \
+	[number] = { .index = (number),            \
+		     .builtin = (number),          \
+		     .id = (number),               \
+		     .provider = DNTRACE_PROVIDER, \
+		     .name = (event),              \
 		     __VA_ARGS__ }
 
-static const struct schema schemas[FACT_COUNT] = {
-	FACT(FACT_SETTING, "Setting", FIELDS(STRING("Name"), STRING("Value"))),
-	FACT(FACT_ENABLED, "Enabled",
-	     FIELDS(STRING("EnabledBy"), STRING("Provider"), STRING("Event"), U64("Keywords"),
-		    U8("Level"))),
-	FACT(FACT_PROCESS, "Process", FIELDS(STRING("Name"), STRING("CommandLine"))),
-	FACT(FACT_PROCESS_EXIT, "ProcessExit", ),
-	FACT(FACT_RUNTIME, "Runtime",
-	     FIELDS(STRING("Version"), STRING("EntryAssembly"), STRING("Transport"),
-		    STRING("Service"), STRING("Container"))),
-	FACT(FACT_THREAD_START, "ThreadStart", FIELDS(STRING("Name"))),
-	FACT(FACT_THREAD_NAME, "ThreadName", FIELDS(STRING("Name"))),
-	FACT(FACT_THREAD_EXIT, "ThreadExit", ),
+static const struct schema schemas[BUILTIN_COUNT] = {
+	BUILTIN(BUILTIN_SETTING, "Setting", FIELDS(STRING("Name"), STRING("Value"))),
+	BUILTIN(BUILTIN_ENABLED, "Enabled",
+		FIELDS(STRING("EnabledBy"), STRING("Provider"), STRING("Event"), U64("Keywords"),
+		       U8("Level"))),
+	BUILTIN(BUILTIN_PROCESS, "Process", FIELDS(STRING("Name"), STRING("CommandLine"))),
+	BUILTIN(BUILTIN_PROCESS_EXIT, "ProcessExit", ),
+	BUILTIN(BUILTIN_RUNTIME, "Runtime",
+		FIELDS(STRING("Version"), STRING("EntryAssembly"), STRING("Transport"),
+		       STRING("Service"), STRING("Container"))),
+	BUILTIN(BUILTIN_THREAD_START, "ThreadStart", FIELDS(STRING("Name"))),
+	BUILTIN(BUILTIN_THREAD_NAME, "ThreadName", FIELDS(STRING("Name"))),
+	BUILTIN(BUILTIN_THREAD_EXIT, "ThreadExit", ),
 	/* It goes by the name that it has in files, and so in every other tool. */
-	[FACT_SAMPLE] = { FACT_SAMPLE, FACT_SAMPLE, "Universal.Events", "cpu",
-			  FIELDS(U64("PeriodNs")) },
-	FACT(FACT_SWITCH_OUT, "SwitchOut", FIELDS(U8("Preempted"))),
-	FACT(FACT_SWITCH_IN, "SwitchIn", ),
-	FACT(FACT_LOST, "Lost", FIELDS(STRING("Source"), U64("Count"))),
-	FACT(FACT_STACK_QUALITY, "StackQuality",
-	     FIELDS(U64("Stacks"), U64("Cut"), U64("WithGaps"), U64("Frames"), U64("Unnamed"),
-		    U64("ManagedFrames"), U64("ManagedUnnamed"))),
-	FACT(FACT_NOTICE, "Notice", FIELDS(STRING("Text"))),
-	FACT(FACT_WAKEUP, "Wakeup", FIELDS(U32("WakerPid"), U32("WakerTid"))),
-	FACT(FACT_ALREADY_WAITING, "AlreadyWaiting", ),
-	FACT(FACT_THROTTLED, "Throttled",
-	     FIELDS(U64("Periods"), U64("ThrottledNs"), U64("QuotaNs"), U64("PeriodNs"))),
-	FACT(FACT_OPEN_WAIT, "OpenWait", FIELDS(U8("IsLock"), U32("OwnerTid"), U64("WaitedNs"))),
-	FACT(FACT_WAIT_SAMPLE, "WaitSample", FIELDS(U64("PeriodNs"))),
-	FACT(FACT_END, "End", FIELDS(STRING("Reason"))),
+	[BUILTIN_SAMPLE] = { BUILTIN_SAMPLE, BUILTIN_SAMPLE, "Universal.Events", "cpu",
+			     FIELDS(U64("PeriodNs")) },
+	BUILTIN(BUILTIN_SWITCH_OUT, "SwitchOut", FIELDS(U8("Preempted"))),
+	BUILTIN(BUILTIN_SWITCH_IN, "SwitchIn", ),
+	BUILTIN(BUILTIN_LOST, "Lost", FIELDS(STRING("Source"), U64("Count"))),
+	BUILTIN(BUILTIN_STACK_QUALITY, "StackQuality",
+		FIELDS(U64("Stacks"), U64("Cut"), U64("WithGaps"), U64("Frames"), U64("Unnamed"),
+		       U64("ManagedFrames"), U64("ManagedUnnamed"))),
+	BUILTIN(BUILTIN_NOTICE, "Notice", FIELDS(STRING("Text"))),
+	BUILTIN(BUILTIN_WAKEUP, "Wakeup", FIELDS(U32("WakerPid"), U32("WakerTid"))),
+	BUILTIN(BUILTIN_ALREADY_WAITING, "AlreadyWaiting", ),
+	BUILTIN(BUILTIN_THROTTLED, "Throttled",
+		FIELDS(U64("Periods"), U64("ThrottledNs"), U64("QuotaNs"), U64("PeriodNs"))),
+	BUILTIN(BUILTIN_OPEN_WAIT, "OpenWait",
+		FIELDS(U8("IsLock"), U32("OwnerTid"), U64("WaitedNs"))),
+	BUILTIN(BUILTIN_WAIT_SAMPLE, "WaitSample", FIELDS(U64("PeriodNs"))),
+	BUILTIN(BUILTIN_END, "End", FIELDS(STRING("Reason"))),
 };
 
-const struct schema *fact_schema(enum fact fact)
+const struct schema *builtin_schema(enum builtin_event builtin)
 {
-	return &schemas[fact];
+	return &schemas[builtin];
 }
 
-struct record fact_record(enum fact fact, uint64_t time, uint32_t pid, uint32_t tid,
-			  struct buf *payload, const union fact_value *values)
+struct record builtin_record(enum builtin_event builtin, uint64_t time, uint32_t pid, uint32_t tid,
+			     struct buf *payload, const union field_value *values)
 {
-	const struct schema *schema = &schemas[fact];
+	const struct schema *schema = &schemas[builtin];
 
 	payload->len = 0;
 	for (uint32_t i = 0; values && i < schema->field_count; i++) {
@@ -94,8 +95,8 @@ struct record fact_record(enum fact fact, uint64_t time, uint32_t pid, uint32_t 
 struct record stack_quality_record(const struct stack_quality *q, uint64_t time,
 				   struct buf *payload)
 {
-	return fact_record(FACT_STACK_QUALITY, time, 0, 0, payload,
-			   VALUES(NUMBER(q->stacks), NUMBER(q->cut), NUMBER(q->with_gaps),
-				  NUMBER(q->frames), NUMBER(q->unnamed), NUMBER(q->managed_frames),
-				  NUMBER(q->managed_unnamed)));
+	return builtin_record(BUILTIN_STACK_QUALITY, time, 0, 0, payload,
+			      VALUES(NUMBER(q->stacks), NUMBER(q->cut), NUMBER(q->with_gaps),
+				     NUMBER(q->frames), NUMBER(q->unnamed),
+				     NUMBER(q->managed_frames), NUMBER(q->managed_unnamed)));
 }

@@ -8,22 +8,22 @@
 
 #include "trace/record.h"
 
-#define FACT_PROVIDER "Dntrace"
+#define DNTRACE_PROVIDER "Dntrace"
 
-const struct schema *fact_schema(enum fact fact);
+const struct schema *builtin_schema(enum builtin_event builtin);
 
 /* The value of one field: `text` for strings, `number` for the rest. */
-union fact_value {
+union field_value {
 	uint64_t number;
 	const char *text;
 };
 
-#define NUMBER(value) ((union fact_value){ .number = (value) })
-#define TEXT(value) ((union fact_value){ .text = (value) })
-#define VALUES(...) ((const union fact_value[]){ __VA_ARGS__ })
+#define NUMBER(value) ((union field_value){ .number = (value) })
+#define TEXT(value) ((union field_value){ .text = (value) })
+#define VALUES(...) ((const union field_value[]){ __VA_ARGS__ })
 
 /* A record with one of `values` for each field. It borrows `payload`, which is overwritten. */
-struct record fact_record(enum fact fact, uint64_t time, uint32_t pid, uint32_t tid,
-			  struct buf *payload, const union fact_value *values);
+struct record builtin_record(enum builtin_event builtin, uint64_t time, uint32_t pid, uint32_t tid,
+			     struct buf *payload, const union field_value *values);
 struct record stack_quality_record(const struct stack_quality *quality, uint64_t time,
 				   struct buf *payload);

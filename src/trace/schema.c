@@ -3,7 +3,7 @@
 #define MAX_TABLE_BYTES (32 * MIB)
 
 static const struct schema overflow = {
-	.index = FACT_COUNT,
+	.index = BUILTIN_COUNT,
 	.provider = "Dntrace",
 	.name = "TooManyEventTypes",
 	.id = UINT16_MAX,

@@ -51,40 +51,40 @@ struct field {
 
 /* Facts are dntrace's own events, which builtin_events.h describes. The numbers are their event
  * ids. */
-enum fact {
-	FACT_NONE,
-	FACT_SETTING,
-	FACT_ENABLED,
-	FACT_PROCESS,
-	FACT_PROCESS_EXIT,
-	FACT_RUNTIME,
-	FACT_THREAD_START,
-	FACT_THREAD_NAME,
-	FACT_THREAD_EXIT,
-	FACT_SAMPLE,
-	FACT_SWITCH_OUT,
-	FACT_SWITCH_IN,
-	FACT_LOST,
-	FACT_STACK_QUALITY,
-	FACT_END,
-	FACT_NOTICE,
-	FACT_WAKEUP,
-	FACT_ALREADY_WAITING,
-	FACT_THROTTLED,
-	FACT_OPEN_WAIT,
-	FACT_WAIT_SAMPLE,
-	FACT_COUNT,
+enum builtin_event {
+	BUILTIN_NONE,
+	BUILTIN_SETTING,
+	BUILTIN_ENABLED,
+	BUILTIN_PROCESS,
+	BUILTIN_PROCESS_EXIT,
+	BUILTIN_RUNTIME,
+	BUILTIN_THREAD_START,
+	BUILTIN_THREAD_NAME,
+	BUILTIN_THREAD_EXIT,
+	BUILTIN_SAMPLE,
+	BUILTIN_SWITCH_OUT,
+	BUILTIN_SWITCH_IN,
+	BUILTIN_LOST,
+	BUILTIN_STACK_QUALITY,
+	BUILTIN_END,
+	BUILTIN_NOTICE,
+	BUILTIN_WAKEUP,
+	BUILTIN_ALREADY_WAITING,
+	BUILTIN_THROTTLED,
+	BUILTIN_OPEN_WAIT,
+	BUILTIN_WAIT_SAMPLE,
+	BUILTIN_COUNT,
 };
 
 struct schema {
 	uint32_t index; /* dense; facts have their own number */
-	enum fact fact;
+	enum builtin_event builtin;
 	const char *provider, *name;
 	uint64_t keywords;
 	uint32_t id;
 	uint8_t level, version;
 	int16_t opcode;
-	bool catalogued; /* name and fields come from our catalogue, not from the event's source */
+	bool is_clr; /* name and fields come from our catalogue, not from the event's source */
 	uint32_t field_count; /* nested ones included */
 	const char *format;   /* a tracepoint's format file, else NULL */
 	const struct field *fields;

@@ -18,7 +18,7 @@ static bool add_leaf_caller(struct walk *walk, const struct frame *leaf)
 	uint64_t link = stack->link & ADDRESS_MASK;
 
 	if ((stack->user.len > 1 && link == (stack->user.at[1] & ADDRESS_MASK)) ||
-	    !space_is_mapped(walk->space, link - 1, walk->time))
+	    !address_space_is_mapped(walk->space, link - 1, walk->time))
 		return true;
 	const struct site *site = walk_site(walk, link, false);
 	return site && (site->frame == leaf || walk_add(walk, site->frame));
@@ -40,7 +40,7 @@ bool ends_with_arm64_call(const uint8_t before[CALL_WINDOW])
 static uint64_t find_first_record(struct walk *walk)
 {
 	const struct raw_stack *stack = walk->stack;
-	struct code code = space_look_up(walk->space, stack->ip, walk->time, true);
+	struct code code = address_space_look_up(walk->space, stack->ip, walk->time, true);
 	struct arm64_frame frame;
 	uint64_t next, address;
 
@@ -57,7 +57,7 @@ static uint64_t find_first_record(struct walk *walk)
 static bool is_root(struct walk *walk, uint64_t address)
 {
 	const char *callee = (*(vec_last(walk->out) - 1))->name;
-	struct code code = space_look_up(walk->space, address - 1, walk->time, true);
+	struct code code = address_space_look_up(walk->space, address - 1, walk->time, true);
 
 	/* An older _start has no call frame information. */
 	return (callee && strcmp(callee, "__libc_start_main") == 0) ||

@@ -25,22 +25,22 @@ struct site {
 	int8_t follows_call; /* -1 until someone asks */
 };
 
-struct sites {
-	struct space *space;
+struct rule_cache {
+	struct address_space *space;
 	struct site *cache, uncached;
-	struct stretch *stretches; /* none while the cache is small */
+	struct code_range *ranges; /* none while the cache is small */
 	unsigned bits;
 	size_t evictions; /* since it last grew */
 };
 
-void sites_init(struct sites *sites, struct space *space);
-void sites_deinit(struct sites *sites);
+void rule_cache_init(struct rule_cache *rules, struct address_space *space);
+void rule_cache_deinit(struct rule_cache *rules);
 /* Lets the cache grow. Call it before each walk. */
-void sites_prepare(struct sites *sites);
-void sites_prefetch(const struct sites *sites, uint64_t address, bool interrupted);
+void rule_cache_prepare(struct rule_cache *rules);
+void rule_cache_prefetch(const struct rule_cache *rules, uint64_t address, bool interrupted);
 /*
  * `address` is a return address, unless the thread was `interrupted` there. Valid until the next
  * call. NULL if the answer has to wait, which it never does when `final` is set.
  */
-struct site *sites_find(struct sites *sites, uint64_t address, bool interrupted, uint64_t time,
-			bool final);
+struct site *rule_cache_find(struct rule_cache *rules, uint64_t address, bool interrupted,
+			     uint64_t time, bool final);

@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "unwind/walk.h"
 
-#define TRAIL_BITS 6
+#define STACK_CACHE_BITS 6
 /* Threads have stacks of their own, so an address in such units mostly tells one from another. */
 #define STACK_SHIFT 20
 /* About what changes from one sample of a thread to the next. */
@@ -16,38 +16,38 @@ struct root_tail {
 
 struct unwinder {
 	struct images *images;
-	struct space *space;
+	struct address_space *space;
 	struct root_tail roots[2]; /* by length: other threads have 1, the main thread 2 */
-	struct trail trails[1 << TRAIL_BITS];
-	footprint_list walked;
+	struct stack_cache stack_caches[1 << STACK_CACHE_BITS];
+	cached_frame_list walked;
 	frame_list outer;
-	struct sites sites;
+	struct rule_cache rules;
 };
 
-struct unwinder *unwinder_new(struct images *images, struct space *space)
+struct unwinder *unwinder_new(struct images *images, struct address_space *space)
 {
 	struct unwinder *u = xcalloc(1, sizeof(*u));
 
 	u->images = images;
 	u->space = space;
-	sites_init(&u->sites, space);
+	rule_cache_init(&u->rules, space);
 	return u;
 }
 
 void unwinder_free(struct unwinder *u)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(u->trails); i++)
-		vec_free(&u->trails[i].steps);
+	for (size_t i = 0; i < ARRAY_SIZE(u->stack_caches); i++)
+		vec_free(&u->stack_caches[i].steps);
 	vec_free(&u->walked);
 	vec_free(&u->outer);
-	sites_deinit(&u->sites);
+	rule_cache_deinit(&u->rules);
 	free(u);
 }
 
 struct site *walk_site(struct walk *walk, uint64_t address, bool interrupted)
 {
-	struct site *site =
-		sites_find(&walk->unwinder->sites, address, interrupted, walk->time, walk->final);
+	struct site *site = rule_cache_find(&walk->unwinder->rules, address, interrupted,
+					    walk->time, walk->final);
 
 	walk->unsettled |= !site;
 	return site;
@@ -58,16 +58,17 @@ bool walk_follows_call(struct walk *walk, uint64_t address)
 	uint8_t before[CALL_WINDOW];
 
 	/* Most words on a stack are not code, and no later report will make them so. */
-	if (!space_is_mapped(walk->space, address - 1, walk->time))
+	if (!address_space_is_mapped(walk->space, address - 1, walk->time))
 		return false;
 	struct site *site = walk_site(walk, address, false);
 	if (site && site->follows_call < 0) {
-		struct code code = space_look_up(walk->space, address - 1, walk->time, true);
-		site->follows_call =
-			(int8_t)(space_read_code(walk->space, &code, address - sizeof(before),
-						 before, sizeof(before)) &&
-				 (IS_X86_64 ? ends_with_call(before) :
-					      ends_with_arm64_call(before)));
+		struct code code =
+			address_space_look_up(walk->space, address - 1, walk->time, true);
+		site->follows_call = (int8_t)(address_space_read_code(walk->space, &code,
+								      address - sizeof(before),
+								      before, sizeof(before)) &&
+					      (IS_X86_64 ? ends_with_call(before) :
+							   ends_with_arm64_call(before)));
 	}
 	return site && site->follows_call;
 }
@@ -131,7 +132,7 @@ static void add_kernel_frames(struct walk *walk)
 
 static struct walk begin(struct unwinder *u, uint64_t time, bool final, frame_list *out)
 {
-	sites_prepare(&u->sites);
+	rule_cache_prepare(&u->rules);
 	return (struct walk){ .unwinder = u,
 			      .space = u->space,
 			      .frames = u->images->frames,
@@ -140,22 +141,22 @@ static struct walk begin(struct unwinder *u, uint64_t time, bool final, frame_li
 			      .out = out };
 }
 
-static struct trail *trail_at(struct unwinder *u, uint64_t sp)
+static struct stack_cache *stack_cache_at(struct unwinder *u, uint64_t sp)
 {
-	return &u->trails[hash_to_bits(sp >> STACK_SHIFT, TRAIL_BITS)];
+	return &u->stack_caches[hash_to_bits(sp >> STACK_SHIFT, STACK_CACHE_BITS)];
 }
 
-static struct trail *choose_trail(struct unwinder *u, uint64_t sp, uint64_t time)
+static struct stack_cache *choose_stack_cache(struct unwinder *u, uint64_t sp, uint64_t time)
 {
-	struct trail *trail = trail_at(u, sp);
-	uint64_t epoch = space_epoch(u->space);
+	struct stack_cache *stack_cache = stack_cache_at(u, sp);
+	uint64_t epoch = address_space_epoch(u->space);
 
-	if (trail->epoch != epoch || trail->since > time)
-		trail->steps.len = trail->since = 0;
-	trail->epoch = epoch;
-	trail->usable = trail->steps.len;
+	if (stack_cache->epoch != epoch || stack_cache->since > time)
+		stack_cache->steps.len = stack_cache->since = 0;
+	stack_cache->epoch = epoch;
+	stack_cache->usable = stack_cache->steps.len;
 	u->walked.len = 0;
-	return trail;
+	return stack_cache;
 }
 
 static bool follow(struct walk *walk, const struct raw_stack *stack)
@@ -165,9 +166,9 @@ static bool follow(struct walk *walk, const struct raw_stack *stack)
 
 	walk->stack = stack;
 	walk->walked = &walk->unwinder->walked;
-	walk->trail = choose_trail(walk->unwinder, stack->sp, walk->time);
-	if (!walk->shelved)
-		trail_prefetch(walk->trail, stack);
+	walk->stack_cache = choose_stack_cache(walk->unwinder, stack->sp, walk->time);
+	if (!walk->deferred)
+		stack_cache_prefetch(walk->stack_cache, stack);
 	add_kernel_frames(walk);
 	if (stack->has_registers)
 		rooted = IS_X86_64 ? walk_x86_64(walk) : walk_arm64(walk);
@@ -186,37 +187,37 @@ bool unwind_stack(struct unwinder *u, const struct raw_stack *stack, uint64_t ti
 }
 
 /* New code is mostly near the leaf, and the chain leads past it to frames that we have seen. */
-struct shelved_stack unwind_shelve(struct unwinder *u, const struct raw_stack *stack, uint64_t time)
+struct deferred_stack unwind_defer(struct unwinder *u, const struct raw_stack *stack, uint64_t time)
 {
-	struct trail *trail = choose_trail(u, stack->sp, time);
-	struct shelved_stack shelved = { .raw = *stack };
+	struct stack_cache *stack_cache = choose_stack_cache(u, stack->sp, time);
+	struct deferred_stack deferred = { .raw = *stack };
 
-	if (!trail_meets_chain(trail, stack))
-		return shelved;
+	if (!stack_cache_meets_chain(stack_cache, stack))
+		return deferred;
 	u->outer.len = 0;
-	trail_put_frames(trail, &u->outer);
-	shelved.outer = stack_of(&u->outer);
-	shelved.outer_ip = trail->steps.at[trail->usable - 1].ip;
-	shelved.outer_sp = trail->steps.at[trail->usable - 1].sp;
-	shelved.raw.copy.len = shelved.outer_sp - stack->sp;
-	return shelved;
+	stack_cache_put_frames(stack_cache, &u->outer);
+	deferred.outer = stack_of(&u->outer);
+	deferred.outer_ip = stack_cache->steps.at[stack_cache->usable - 1].ip;
+	deferred.outer_sp = stack_cache->steps.at[stack_cache->usable - 1].sp;
+	deferred.raw.copy.len = deferred.outer_sp - stack->sp;
+	return deferred;
 }
 
-void unwind_resume(struct unwinder *u, const struct shelved_stack *shelved, uint64_t time,
+void unwind_resume(struct unwinder *u, const struct deferred_stack *deferred, uint64_t time,
 		   frame_list *out)
 {
 	struct walk walk = begin(u, time, true, out);
 
-	walk.shelved = shelved;
-	follow(&walk, &shelved->raw);
+	walk.deferred = deferred;
+	follow(&walk, &deferred->raw);
 }
 
 void unwind_prefetch(struct unwinder *u, const struct raw_stack *stack)
 {
-	sites_prefetch(&u->sites, stack->ip, true);
+	rule_cache_prefetch(&u->rules, stack->ip, true);
 	prefetch_bytes(stack->copy.data, MIN(stack->copy.len, PREFETCHED_STACK));
 	for (uint32_t i = 1; i < MIN(stack->user.len, PREFETCHED_SITES); i++)
-		sites_prefetch(&u->sites, stack->user.at[i], false);
+		rule_cache_prefetch(&u->rules, stack->user.at[i], false);
 }
 
 void unwind_name_addresses(struct unwinder *u, struct address_list addresses, uint64_t time,

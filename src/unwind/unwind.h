@@ -9,11 +9,11 @@
 #include "symbols/address_space.h"
 #include "trace/raw_stack.h"
 
-struct unwinder *unwinder_new(struct images *images, struct space *space);
+struct unwinder *unwinder_new(struct images *images, struct address_space *space);
 void unwinder_free(struct unwinder *unwinder);
 
 /* A stack that waits for the names of its code. */
-struct shelved_stack {
+struct deferred_stack {
 	struct raw_stack raw;
 	/* If its outer frames are known already, the copy ends where they begin. */
 	struct stack outer;
@@ -27,9 +27,9 @@ struct shelved_stack {
 bool unwind_stack(struct unwinder *unwinder, const struct raw_stack *stack, uint64_t time,
 		  frame_list *out);
 /* The result borrows from `stack`, and until the next call from the unwinder. */
-struct shelved_stack unwind_shelve(struct unwinder *unwinder, const struct raw_stack *stack,
+struct deferred_stack unwind_defer(struct unwinder *unwinder, const struct raw_stack *stack,
 				   uint64_t time);
-void unwind_resume(struct unwinder *unwinder, const struct shelved_stack *shelved, uint64_t time,
+void unwind_resume(struct unwinder *unwinder, const struct deferred_stack *deferred, uint64_t time,
 		   frame_list *out);
 /* Starts fetching the memory that unwinding `stack` is likely to read. */
 void unwind_prefetch(struct unwinder *unwinder, const struct raw_stack *stack);

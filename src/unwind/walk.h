@@ -7,19 +7,19 @@
 
 struct walk {
 	struct unwinder *unwinder;
-	struct space *space;
+	struct address_space *space;
 	const struct frames *frames;
 	const struct raw_stack *stack;
 	uint64_t time;
 	bool final;
 	bool unsettled; /* once set, the walk's result is thrown away */
 	frame_list *out;
-	const struct shelved_stack *shelved; /* what `stack` is part of, or NULL */
-	struct trail *trail;		     /* of the thread, or NULL */
-	footprint_list *walked;		     /* since the last frame that a trail cannot hold */
+	const struct deferred_stack *deferred; /* what `stack` is part of, or NULL */
+	struct stack_cache *stack_cache;       /* of the thread, or NULL */
+	cached_frame_list *walked;	       /* since the last frame that a trail cannot hold */
 };
 
-/* As sites_find(). With NULL, it sets `unsettled`. */
+/* As rule_cache_find(). With NULL, it sets `unsettled`. */
 struct site *walk_site(struct walk *walk, uint64_t address, bool interrupted);
 /* Whether `address` lies just after a call instruction, as every true return address does. */
 bool walk_follows_call(struct walk *walk, uint64_t address);

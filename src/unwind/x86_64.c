@@ -61,7 +61,7 @@ static bool is_return_address(struct walk *walk, uint64_t address)
 {
 	if (walk_follows_call(walk, address))
 		return true;
-	const struct site *site = space_is_mapped(walk->space, address, walk->time) ?
+	const struct site *site = address_space_is_mapped(walk->space, address, walk->time) ?
 					  walk_site(walk, address, false) :
 					  NULL;
 	return site && site->rule.kind == RULE_SIGNAL;
@@ -94,7 +94,8 @@ static bool step_by_frame_pointer(struct walk *walk, struct registers *r)
 /* Where no callee has saved an unknown rbp, work it out from the function's own prologue. */
 static void recover_rbp(struct walk *walk, const struct site *site, struct registers *r)
 {
-	struct code code = space_look_up(walk->space, r->ip - !r->interrupted, walk->time, true);
+	struct code code =
+		address_space_look_up(walk->space, r->ip - !r->interrupted, walk->time, true);
 	uint8_t bytes[32];
 	uint64_t caller;
 
@@ -156,27 +157,29 @@ static bool splice_chain(struct walk *walk, uint64_t rbp, bool keeps_frame)
 
 static bool join_trail(struct walk *walk, const struct registers *r)
 {
-	struct trail *trail = walk->trail;
+	struct stack_cache *stack_cache = walk->stack_cache;
 	frame_list *out = walk->out;
 
 	if (r->interrupted ||
-	    !trail_joins(trail, walk->stack, &(struct footprint){ r->ip, r->sp, .rbp = r->rbp }) ||
-	    out->len + trail->usable >= MAX_STACK_DEPTH)
+	    !stack_cache_joins(stack_cache, walk->stack,
+			       &(struct cached_frame){ r->ip, r->sp, .rbp = r->rbp }) ||
+	    out->len + stack_cache->usable >= MAX_STACK_DEPTH)
 		return false;
-	trail_put_frames(trail, out);
-	trail_extend(trail, trail->usable, walk->walked);
+	stack_cache_put_frames(stack_cache, out);
+	stack_cache_extend(stack_cache, stack_cache->usable, walk->walked);
 	return true;
 }
 
 static bool join_shelved(struct walk *walk, const struct registers *r)
 {
-	const struct shelved_stack *shelved = walk->shelved;
+	const struct deferred_stack *deferred = walk->deferred;
 
-	if (!shelved || !shelved->outer.depth || r->interrupted || r->sp != shelved->outer_sp ||
-	    r->ip != shelved->outer_ip || walk->out->len + shelved->outer.depth >= MAX_STACK_DEPTH)
+	if (!deferred || !deferred->outer.depth || r->interrupted || r->sp != deferred->outer_sp ||
+	    r->ip != deferred->outer_ip ||
+	    walk->out->len + deferred->outer.depth >= MAX_STACK_DEPTH)
 		return false;
-	for (uint32_t i = 0; i < shelved->outer.depth; i++)
-		vec_push(walk->out, shelved->outer.frames[i]);
+	for (uint32_t i = 0; i < deferred->outer.depth; i++)
+		vec_push(walk->out, deferred->outer.frames[i]);
 	return true;
 }
 
@@ -185,7 +188,7 @@ static void leave_footprint(struct walk *walk, const struct site *site, const st
 			    const struct registers *caller)
 {
 	const struct rule *rule = &site->rule;
-	struct footprint step = { r->ip, r->sp, r->rbp, 0, site->frame };
+	struct cached_frame step = { r->ip, r->sp, r->rbp, 0, site->frame };
 	bool is_plain = rule->kind == RULE_ROOT;
 
 	if (caller) {
@@ -197,7 +200,7 @@ static void leave_footprint(struct walk *walk, const struct site *site, const st
 	}
 	if (is_plain && site->lasting && !site->provisional && !r->interrupted) {
 		vec_push(walk->walked, step);
-		walk->trail->since = MAX(walk->trail->since, site->since);
+		walk->stack_cache->since = MAX(walk->stack_cache->since, site->since);
 	} else {
 		walk->walked->len = 0;
 	}
@@ -226,7 +229,7 @@ bool walk_x86_64(struct walk *walk)
 			walk_learn_root(walk, earlier[0], 1);
 			walk_learn_root(walk, earlier[1], 2);
 			leave_footprint(walk, &site, &r, NULL);
-			trail_extend(walk->trail, 0, walk->walked);
+			stack_cache_extend(walk->stack_cache, 0, walk->walked);
 			return true;
 		}
 		earlier[1] = earlier[0];

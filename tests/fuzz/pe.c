@@ -12,7 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct pe_file pe;
 	uint32_t rva;
 
-	free(unreported_name(fd, 0x06000001 + size % NAMES));
+	free(method_desc_name(fd, 0x06000001 + size % NAMES));
 	if (!pe_open(&pe, fd, 0) && !pe_open_around(&pe, fd, size - size / 4))
 		return 0;
 	ready_to_run_open(&image, &pe);

@@ -6,10 +6,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	kernel_event_id(cursor_over(data, size));
 	for (unsigned kind = 0; kind < 8; kind++) {
-		const struct source source = { .type = kind & 1 ? PERF_TYPE_TRACEPOINT :
-								  PERF_TYPE_SOFTWARE,
-					       .frequency = kind & 2,
-					       .stacks = kind & 4 };
+		const struct perf_source source = { .type = kind & 1 ? PERF_TYPE_TRACEPOINT :
+								       PERF_TYPE_SOFTWARE,
+						    .frequency = kind & 2,
+						    .stacks = kind & 4 };
 		struct kernel_event event;
 		if (!kernel_event_parse(cursor_over(data, size), &source, &event))
 			continue;

@@ -13,16 +13,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 					       "perf-events", "frequency", "stack-size",
 					       "transport" };
 	auto_free char *text = xstrndup((const char *)data, size);
-	__attribute__((cleanup(plan_deinit))) struct plan plan;
-	struct plan_scope scope = { .plan = &plan };
+	__attribute__((cleanup(record_config_deinit))) struct record_config config;
+	struct option_group spec = { .config = &config };
 	struct triggers triggers = { 0 };
 	label_list labels = { 0 };
 	uint64_t number;
 
-	plan_init(&plan);
+	record_config_init(&config);
 	for (size_t i = 0; i < ARRAY_SIZE(options); i++)
-		error_free(plan_set(&scope, options[i], text));
-	error_free(plan_end_scope(&scope));
+		error_free(record_config_set(&spec, options[i], text));
+	error_free(record_config_end_group(&spec));
 	error_free(duration_parse(text, &number));
 	text_to_size(text, &number);
 	error_free(triggers_add(&triggers, text));
@@ -31,6 +31,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	labels_free(&labels);
 	char *rest = text;
 	const char *type = strsep(&rest, "\n"), *method = strsep(&rest, "\n");
-	free(managed_name(type, method ?: "", rest ?: ""));
+	free(clr_method_name(type, method ?: "", rest ?: ""));
 	return 0;
 }

@@ -30,7 +30,7 @@ static uint64_t next_word(struct cursor *c)
 	}
 }
 
-static void add_method(struct space *space, struct cursor *c)
+static void add_method(struct address_space *space, struct cursor *c)
 {
 	struct method method = { .start = (uintptr_t)generated,
 				 .size = 256,
@@ -48,7 +48,7 @@ static void add_method(struct space *space, struct cursor *c)
 	for (size_t i = 0; i < 32; i++)
 		generated[i] = cursor_u8(c);
 	vec_push(&method.parts, part);
-	space_add_method(space, &method);
+	address_space_add_method(space, &method);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -56,7 +56,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	static const directory_list none;
 	static struct frames frames;
 	static struct images images;
-	static struct space *parent;
+	static struct address_space *parent;
 	struct cursor c = cursor_over(data, size);
 	uint64_t copy[WORDS], chain[8];
 	auto_vec frame_list out = { 0 };
@@ -67,15 +67,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 				 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 		frames_init(&frames);
 		images_init(&images, &frames, &none);
-		parent = space_new(&images, getpid());
+		parent = address_space_new(&images, getpid());
 	}
 	instruction_decode(c, &instruction);
-	struct space *space = space_fork(parent, getpid());
+	struct address_space *space = address_space_fork(parent, getpid());
 	struct unwinder *unwinder = unwinder_new(&images, space);
 	uint8_t flags = cursor_u8(&c);
 	if (flags & 1)
-		space_await_rundown(space, false);
-	space_trust_names_until(space, flags & 2 ? NEVER : 0);
+		address_space_await_rundown(space, false);
+	address_space_trust_names_until(space, flags & 2 ? NEVER : 0);
 	add_method(space, &c);
 	struct raw_stack stack = { .user = { chain, ARRAY_SIZE(chain) },
 				   .has_registers = true,
@@ -91,19 +91,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		copy[count++] = next_word(&c);
 	stack.copy = cursor_over(copy, count * sizeof(*copy));
 	if (flags & 8)
-		unwind_resume(unwinder, &(struct shelved_stack){ .raw = stack }, 1, &out);
+		unwind_resume(unwinder, &(struct deferred_stack){ .raw = stack }, 1, &out);
 	else
 		unwind_stack(unwinder, &stack, 1, &out);
 	if (out.len > MAX_STACK_DEPTH)
 		abort();
 	/* Again, with the trail that this has left. */
-	struct shelved_stack shelved = unwind_shelve(unwinder, &stack, 1);
+	struct deferred_stack deferred = unwind_defer(unwinder, &stack, 1);
 	out.len = 0;
-	unwind_resume(unwinder, &shelved, 1, &out);
-	if (out.len > MAX_STACK_DEPTH || shelved.raw.copy.len > stack.copy.len)
+	unwind_resume(unwinder, &deferred, 1, &out);
+	if (out.len > MAX_STACK_DEPTH || deferred.raw.copy.len > stack.copy.len)
 		abort();
 	walk_arm64(&(struct walk){ unwinder, space, &frames, &stack, 1, true, .out = &out });
 	unwinder_free(unwinder);
-	space_free(space);
+	address_space_free(space);
 	return 0;
 }

@@ -16,28 +16,28 @@ static unsigned long stacks, same_stacks, methods, named_methods, same_names;
 
 __typeof__(unwind_stack) real_unwind_stack __asm__("__real_unwind_stack");
 __typeof__(unwind_stack) audit_unwind_stack __asm__("__wrap_unwind_stack");
-__typeof__(unwind_shelve) real_shelve __asm__("__real_unwind_shelve");
-__typeof__(unwind_shelve) audit_shelve __asm__("__wrap_unwind_shelve");
+__typeof__(unwind_defer) real_defer __asm__("__real_unwind_defer");
+__typeof__(unwind_defer) audit_defer __asm__("__wrap_unwind_defer");
 __typeof__(unwind_resume) real_resume __asm__("__real_unwind_resume");
 __typeof__(unwind_resume) audit_resume __asm__("__wrap_unwind_resume");
-__typeof__(space_add_method) real_add_method __asm__("__real_space_add_method");
-__typeof__(space_add_method) audit_add_method __asm__("__wrap_space_add_method");
-__typeof__(space_new) real_space_new __asm__("__real_space_new");
-__typeof__(space_new) audit_space_new __asm__("__wrap_space_new");
+__typeof__(address_space_add_method) real_add_method __asm__("__real_address_space_add_method");
+__typeof__(address_space_add_method) audit_add_method __asm__("__wrap_address_space_add_method");
+__typeof__(address_space_new) real_address_space_new __asm__("__real_address_space_new");
+__typeof__(address_space_new) audit_address_space_new __asm__("__wrap_address_space_new");
 
 /* What would have been shelved from the default copy. */
 struct lesser {
-	struct shelved_stack shelved;
+	struct deferred_stack deferred;
 	frame_list outer;
 };
 
 static struct images *images;
 static struct map lessers; /* by time and stack pointer */
 
-struct space *audit_space_new(struct images *shared, pid_t pid)
+struct address_space *audit_address_space_new(struct images *shared, pid_t pid)
 {
 	images = shared;
-	return real_space_new(shared, pid);
+	return real_address_space_new(shared, pid);
 }
 
 static struct raw_stack with_default_copy(const struct raw_stack *stack)
@@ -76,37 +76,37 @@ static struct lesser *lesser_of(const struct raw_stack *stack, uint64_t time)
 }
 
 /* The pipeline gets the whole copy to keep. */
-struct shelved_stack audit_shelve(struct unwinder *unwinder, const struct raw_stack *stack,
+struct deferred_stack audit_defer(struct unwinder *unwinder, const struct raw_stack *stack,
 				  uint64_t time)
 {
 	struct lesser *lesser = lesser_of(stack, time);
 	struct raw_stack less = with_default_copy(stack);
 
-	lesser->shelved = real_shelve(unwinder, &less, time);
-	frame_list_set(&lesser->outer, lesser->shelved.outer);
-	lesser->shelved.outer = stack_of(&lesser->outer);
-	return (struct shelved_stack){ .raw = *stack };
+	lesser->deferred = real_defer(unwinder, &less, time);
+	frame_list_set(&lesser->outer, lesser->deferred.outer);
+	lesser->deferred.outer = stack_of(&lesser->outer);
+	return (struct deferred_stack){ .raw = *stack };
 }
 
-void audit_resume(struct unwinder *unwinder, const struct shelved_stack *full, uint64_t time,
+void audit_resume(struct unwinder *unwinder, const struct deferred_stack *full, uint64_t time,
 		  frame_list *out)
 {
 	auto_vec frame_list from_less = { 0 };
 	struct lesser *lesser = lesser_of(&full->raw, time);
-	size_t len = MIN(lesser->shelved.raw.copy.len, full->raw.copy.len);
+	size_t len = MIN(lesser->deferred.raw.copy.len, full->raw.copy.len);
 
-	lesser->shelved.raw = full->raw;
-	lesser->shelved.raw.copy.len = len;
-	real_resume(unwinder, &lesser->shelved, time, &from_less);
+	lesser->deferred.raw = full->raw;
+	lesser->deferred.raw.copy.len = len;
+	real_resume(unwinder, &lesser->deferred, time, &from_less);
 	real_resume(unwinder, full, time, out);
 	compare(out, &from_less);
 	vec_free(&lesser->outer);
 	map_remove(&lessers, lesser);
 }
 
-void audit_add_method(struct space *space, struct method *method)
+void audit_add_method(struct address_space *space, struct method *method)
 {
-	struct code code = space_look_up(space, method->start, NEVER, false);
+	struct code code = address_space_look_up(space, method->start, NEVER, false);
 
 	if (code.image.assembly) {
 		const char *name = image_name_precompiled(images, &code.image)->name;

@@ -49,17 +49,17 @@ static struct error *write_samples(struct sink *writer, struct frames *table, ui
 	}
 	TRY(writer->begin(
 		writer, &(struct trace_info){ time, clock_read(CLOCK_REALTIME), .cpus = THREADS }));
-	struct record record = fact_record(FACT_PROCESS, time, 100, 0, &payload,
-					   VALUES(TEXT("synthetic"), TEXT("")));
+	struct record record = builtin_record(BUILTIN_PROCESS, time, 100, 0, &payload,
+					      VALUES(TEXT("synthetic"), TEXT("")));
 	TRY(writer->record(writer, &record));
 	for (uint64_t i = 0; i < samples; i++, time += MILLISECOND / THREADS) {
-		record = fact_record(FACT_SAMPLE, time, 100, 100 + i % THREADS, &payload,
-				     VALUES(NUMBER(MILLISECOND)));
+		record = builtin_record(BUILTIN_SAMPLE, time, 100, 100 + i % THREADS, &payload,
+					VALUES(NUMBER(MILLISECOND)));
 		record.cpu = i % THREADS;
 		record.stack = random_stack(methods, frames, &seed);
 		TRY(writer->record(writer, &record));
 	}
-	record = fact_record(FACT_END, time, 0, 0, &payload, VALUES(TEXT("done")));
+	record = builtin_record(BUILTIN_END, time, 0, 0, &payload, VALUES(TEXT("done")));
 	TRY(writer->record(writer, &record));
 	return writer->flush(writer);
 }

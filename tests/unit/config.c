@@ -5,15 +5,16 @@
 
 static char *parsed(const char *list)
 {
-	__attribute__((cleanup(plan_deinit))) struct plan plan;
+	__attribute__((cleanup(record_config_deinit))) struct record_config config;
 	struct buf text = { 0 };
 
-	plan_init(&plan);
-	struct error *err = plan_set(&(struct plan_scope){ .plan = &plan }, "providers", list);
+	record_config_init(&config);
+	struct error *err =
+		record_config_set(&(struct option_group){ .config = &config }, "providers", list);
 	if (err)
 		buf_printf(&text, "exit %d", err->status);
-	for (size_t i = 0; !err && i < plan.providers.len; i++) {
-		const struct provider_spec *spec = &plan.providers.at[i];
+	for (size_t i = 0; !err && i < config.providers.len; i++) {
+		const struct provider_spec *spec = &config.providers.at[i];
 		buf_printf(&text, "%s %lx %u %s|", spec->name, spec->keywords, spec->level,
 			   spec->arguments ?: "-");
 	}
@@ -45,29 +46,29 @@ TEST(a_repeated_provider_is_merged)
 
 TEST(profiles_combine_by_union)
 {
-	__attribute__((cleanup(plan_deinit))) struct plan plan;
+	__attribute__((cleanup(record_config_deinit))) struct record_config config;
 
-	plan_init(&plan);
-	assert_ok(profiles_apply(&plan, "collect-linux", "dotnet-common, GC-VERBOSE,database"));
-	assert_int_equal(plan.providers.at[0].keywords, 0x100003801F);
-	assert_int_equal(plan.providers.at[0].level, 5);
-	assert_non_null(strstr(plan.providers.at[2].arguments,
+	record_config_init(&config);
+	assert_ok(profiles_apply(&config, "collect-linux", "dotnet-common, GC-VERBOSE,database"));
+	assert_int_equal(config.providers.at[0].keywords, 0x100003801F);
+	assert_int_equal(config.providers.at[0].level, 5);
+	assert_non_null(strstr(config.providers.at[2].arguments,
 			       "Activity1Stop:\r\nMicrosoft.EntityFrameworkCore/"));
 }
 
 TEST(only_events_without_text_go_through_the_kernel_by_default)
 {
-	route_list routes = { 0 };
+	tracepoint_map_list tracepoint_maps = { 0 };
 	size_t checked = 0;
 
-	assert_ok(routes_add_builtin(&routes));
-	vec_each(tracepoint, &routes_find(&routes, CLR_PROVIDER)->tracepoints) {
+	assert_ok(tracepoint_maps_add_builtin(&tracepoint_maps));
+	vec_each(tracepoint, &tracepoint_maps_find(&tracepoint_maps, CLR_PROVIDER)->tracepoints) {
 		vec_each(id, &tracepoint->ids) {
 			auto_draft struct schema_draft draft = {
 				.schema = { .provider = CLR_PROVIDER, .name = "", .id = *id }
 			};
-			catalogue_describe(&draft);
-			assert_true(draft.schema.catalogued);
+			clr_describe_schema(&draft);
+			assert_true(draft.schema.is_clr);
 			vec_each(field, &draft.fields)
 				assert_true(field->type != FIELD_WIDE_STRING ||
 					    tracepoint->unbounded);
@@ -76,10 +77,10 @@ TEST(only_events_without_text_go_through_the_kernel_by_default)
 	}
 
 	assert_true(checked > 40);
-	assert_error(
-		routes_parse("f",
+	assert_error(tracepoint_maps_parse(
+			     "f",
 			     "provider=A\n[tracepoint a]\nevents=1-3\n[tracepoint b]\nevents=2",
-			     &routes),
-		"f:5: event 2 is listed twice");
-	routes_free(&routes);
+			     &tracepoint_maps),
+		     "f:5: event 2 is listed twice");
+	tracepoint_maps_free(&tracepoint_maps);
 }

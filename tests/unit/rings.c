@@ -43,15 +43,15 @@ static void visit(void *context, struct cursor record, enum record_terms terms)
 
 static int sample_own_faults(int cpu)
 {
-	struct source source = { .kind = SOURCE_COUNTER,
-				 .period = 1,
-				 .user_only = true,
-				 .stacks = true,
-				 .copy_size = COPY_SIZE };
+	struct perf_source source = { .kind = SOURCE_COUNTER,
+				      .period = 1,
+				      .user_only = true,
+				      .stacks = true,
+				      .copy_size = COPY_SIZE };
 	struct perf_event_attr attr;
 
-	assert_true(source_set_counter(&source, "page-faults"));
-	source_attributes(&source, &attr);
+	assert_true(perf_source_set_counter(&source, "page-faults"));
+	perf_source_attributes(&source, &attr);
 	return (int)syscall(SYS_perf_event_open, &attr, 0, cpu, -1, 0);
 }
 

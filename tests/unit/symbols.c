@@ -36,7 +36,7 @@ TEST(methods_are_named_as_their_author_wrote_them)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
-		assert_text(managed_name(cases[i][0], cases[i][1], cases[i][2]), cases[i][3]);
+		assert_text(clr_method_name(cases[i][0], cases[i][1], cases[i][2]), cases[i][3]);
 }
 
 TEST(nonsense_in_a_method_description_gives_a_bounded_name)
@@ -51,7 +51,7 @@ TEST(nonsense_in_a_method_description_gives_a_bounded_name)
 		for (uint32_t n = next_random(&seed) % 24; n; n--)
 			buf_text(&text, parts[next_random(&seed) % ARRAY_SIZE(parts)]);
 		const char *start = buf_string(&text);
-		auto_free char *name = managed_name(start + 3, start + 3, start);
+		auto_free char *name = clr_method_name(start + 3, start + 3, start);
 		assert_in_range(strlen(name), 2, 1000);
 	}
 }
@@ -106,7 +106,7 @@ static uint64_t end_presumed_method(struct methods *table, const struct frame *f
 	report(table, "stub", loaded, NEVER);
 	struct method *method = methods_find(table, 0x1410, loaded);
 	method->frame = frame;
-	method->presumed = true;
+	method->assumed_loaded = true;
 	uint64_t ended = clock_now();
 	usleep(1);
 	report(table, "stub", 0, ended);

@@ -91,14 +91,14 @@ static void write_random_trace(const char *path, size_t count, size_t flush_ever
 	struct sink *writer = nettrace_writer_new(&output, false);
 	assert_ok(writer->begin(writer, &(struct trace_info){ time, .cpus = 4 }));
 	for (size_t i = 0; i < count; i++) {
-		static const enum fact facts[] = { FACT_SAMPLE, FACT_SWITCH_OUT, FACT_SWITCH_IN,
-						   FACT_SWITCH_OUT };
+		static const enum builtin_event facts[] = { BUILTIN_SAMPLE, BUILTIN_SWITCH_OUT,
+							    BUILTIN_SWITCH_IN, BUILTIN_SWITCH_OUT };
 		struct activity activity = { { 1 + i % 7 }, { i % 2 } };
 		uint32_t choice = next_random(&seed) % ARRAY_SIZE(facts);
 		time += next_random(&seed) % 3;
-		struct record record = fact_record(facts[choice], time, 1 + i % 2,
-						   1 + next_random(&seed) % 1000000, &payload,
-						   VALUES(NUMBER(i / 1000)));
+		struct record record = builtin_record(facts[choice], time, 1 + i % 2,
+						      1 + next_random(&seed) % 1000000, &payload,
+						      VALUES(NUMBER(i / 1000)));
 		record.cpu = i % 4;
 		if (choice == 3) {
 			record.schema = random_schema(&tables, &seed);
@@ -140,7 +140,7 @@ static long read_back(const char *path, const struct transcript *written, bool *
 TEST(keys_keep_their_numbers_and_differ_by_scope_length_and_any_bit)
 {
 	enum { BYTES = 100 };
-	struct numbering table = { 0 };
+	struct intern_table table = { 0 };
 
 	for (int round = 0; round < 3; round++) {
 		uint32_t count = 0;
@@ -148,16 +148,16 @@ TEST(keys_keep_their_numbers_and_differ_by_scope_length_and_any_bit)
 			for (size_t bit = 0; bit <= 8 * len + 1; bit++) {
 				uint8_t key[BYTES + 1] = { 0 };
 				key[bit / 8] = 1 << bit % 8;
-				uint32_t *number = numbering_slot(&table, bit > 8 * len, key, len);
+				uint32_t *number = intern_slot(&table, bit > 8 * len, key, len);
 				count++;
 				assert_int_equal(*number, round == 1 ? count : 0);
 				*number = count;
 			}
 		}
 		if (round == 1)
-			numbering_reset(&table);
+			intern_reset(&table);
 	}
-	numbering_deinit(&table);
+	intern_deinit(&table);
 }
 
 TEST(what_is_written_is_read_back_across_table_resets)

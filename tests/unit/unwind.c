@@ -70,7 +70,7 @@ static char *walk_made_up_arm64_stack(uint64_t link, size_t copied)
 
 	frames_init(&frames);
 	images_init(&images, &frames, &none);
-	struct space *space = space_new(&images, getpid());
+	struct address_space *space = address_space_new(&images, getpid());
 	struct walk walk = {
 		unwinder_new(&images, space), space, &frames, &stack, .final = true, .out = &out
 	};
@@ -79,7 +79,7 @@ static char *walk_made_up_arm64_stack(uint64_t link, size_t copied)
 		buf_printf(&text, "%s ", (*frame)->name);
 	buf_text(&text, rooted ? "root" : "cut");
 	unwinder_free(walk.unwinder);
-	space_free(space);
+	address_space_free(space);
 	images_deinit(&images);
 	frames_deinit(&frames);
 	return buf_string(&text);
@@ -133,25 +133,26 @@ TEST(a_trail_is_joined_only_while_its_words_are_unchanged)
 {
 	uint64_t words[] = { 0x9990, 0x200, 0, 0x300 };
 	const struct raw_stack stack = { .sp = 0x1000, .copy = cursor_over(words, sizeof(words)) };
-	const struct footprint inner = { 0x100, 0x1000, 0x7770, .rbp_slot = 0x1000 };
-	auto_vec footprint_list walked = { 0 };
-	struct trail trail = { 0 };
+	const struct cached_frame inner = { 0x100, 0x1000, 0x7770, .rbp_slot = 0x1000 };
+	auto_vec cached_frame_list walked = { 0 };
+	struct stack_cache stack_cache = { 0 };
 
 	vec_push(&walked, inner);
-	vec_push(&walked, (struct footprint){ 0x200, 0x1010, .rbp = 0x9990 });
-	vec_push(&walked, (struct footprint){ 0x300, 0x1020, .rbp = 0x9990 });
-	trail_extend(&trail, 0, &walked);
+	vec_push(&walked, (struct cached_frame){ 0x200, 0x1010, .rbp = 0x9990 });
+	vec_push(&walked, (struct cached_frame){ 0x300, 0x1020, .rbp = 0x9990 });
+	stack_cache_extend(&stack_cache, 0, &walked);
 	for (size_t changed = 0; changed < ARRAY_SIZE(words); changed++) {
 		words[changed]++;
-		trail.usable = trail.steps.len;
-		assert_int_equal(trail_joins(&trail, &stack, &inner), changed == 2); /* a local */
+		stack_cache.usable = stack_cache.steps.len;
+		assert_int_equal(stack_cache_joins(&stack_cache, &stack, &inner),
+				 changed == 2); /* a local */
 		words[changed]--;
 	}
-	trail.usable = trail.steps.len;
-	assert_false(trail_joins(
-		&trail, &(struct raw_stack){ .sp = 0x1000, .copy = cursor_over(words, 24) },
+	stack_cache.usable = stack_cache.steps.len;
+	assert_false(stack_cache_joins(
+		&stack_cache, &(struct raw_stack){ .sp = 0x1000, .copy = cursor_over(words, 24) },
 		&inner));
-	vec_free(&trail.steps);
+	vec_free(&stack_cache.steps);
 }
 
 TEST(the_frame_pointer_chain_leads_past_unknown_frames_to_a_trail)
@@ -161,21 +162,21 @@ TEST(the_frame_pointer_chain_leads_past_unknown_frames_to_a_trail)
 	struct raw_stack stack = { .sp = 0x1000,
 				   .fp = 0x1008,
 				   .copy = cursor_over(words, sizeof(words)) };
-	auto_vec footprint_list walked = { 0 };
-	struct trail trail = { 0 };
+	auto_vec cached_frame_list walked = { 0 };
+	struct stack_cache stack_cache = { 0 };
 
-	vec_push(&walked, (struct footprint){ 0x100, 0x1010, .rbp = 0x1030 });
-	vec_push(&walked, (struct footprint){ 0x200, 0x1030, 0x1030, .rbp_slot = 0x1030 });
-	vec_push(&walked, (struct footprint){ 0x300, 0x1040, .rbp = 0 });
-	trail_extend(&trail, 0, &walked);
-	trail.usable = trail.steps.len;
-	assert_true(trail_meets_chain(&trail, &stack));
-	assert_int_equal(trail.usable, 2);
+	vec_push(&walked, (struct cached_frame){ 0x100, 0x1010, .rbp = 0x1030 });
+	vec_push(&walked, (struct cached_frame){ 0x200, 0x1030, 0x1030, .rbp_slot = 0x1030 });
+	vec_push(&walked, (struct cached_frame){ 0x300, 0x1040, .rbp = 0 });
+	stack_cache_extend(&stack_cache, 0, &walked);
+	stack_cache.usable = stack_cache.steps.len;
+	assert_true(stack_cache_meets_chain(&stack_cache, &stack));
+	assert_int_equal(stack_cache.usable, 2);
 	words[1] = 0x1008; /* a loop */
-	trail.usable = trail.steps.len;
-	assert_false(trail_meets_chain(&trail, &stack));
+	stack_cache.usable = stack_cache.steps.len;
+	assert_false(stack_cache_meets_chain(&stack_cache, &stack));
 	stack.fp = UINT64_MAX - 7;
-	trail.usable = trail.steps.len;
-	assert_false(trail_meets_chain(&trail, &stack));
-	vec_free(&trail.steps);
+	stack_cache.usable = stack_cache.steps.len;
+	assert_false(stack_cache_meets_chain(&stack_cache, &stack));
+	vec_free(&stack_cache.steps);
 }
