@@ -55,16 +55,19 @@ libdntrace_a_SOURCES = \
 	src/kernel/tracepoint_print.c src/kernel/tracepoint_print.h src/kernel/tracepoints.c \
 	src/kernel/tracepoints.h src/kernel/user_events.c src/kernel/user_events.h \
 	src/load/import.c src/load/import.h src/load/input.c src/load/input.h src/load/load.c \
-	src/load/load.h \
-	src/nettrace/blocks.c src/nettrace/encoder.c src/nettrace/encoder.h src/nettrace/format.h \
-	src/nettrace/intern.c src/nettrace/intern.h src/nettrace/metadata.c \
-	src/nettrace/metadata.h src/nettrace/reader.c src/nettrace/reader.h \
-	src/nettrace/reader_internal.h src/nettrace/writer.c src/nettrace/writer.h \
-	src/pipeline/emit.c src/pipeline/eventpipe_input.c src/pipeline/off_cpu_sampler.c \
-	src/pipeline/perf_input.c src/pipeline/pipeline.c src/pipeline/pipeline.h \
-	src/pipeline/processes.c src/pipeline/queue.c src/pipeline/queue.h src/pipeline/state.h \
-	src/pipeline/watchdog.c src/pipeline/watchdog.h src/pipeline/zero_copy.c \
-	src/pipeline/zero_copy.h \
+	src/load/load.h src/load/params.h \
+	src/nettrace/blocks.c src/nettrace/blocks.h src/nettrace/callbacks.h \
+	src/nettrace/encoder.c src/nettrace/encoder.h src/nettrace/format.h src/nettrace/intern.c \
+	src/nettrace/intern.h src/nettrace/metadata.c src/nettrace/metadata.h \
+	src/nettrace/reader.c src/nettrace/reader.h src/nettrace/writer.c src/nettrace/writer.h \
+	src/pipeline/emit.c src/pipeline/emit.h src/pipeline/eventpipe_input.c \
+	src/pipeline/eventpipe_input.h src/pipeline/off_cpu_sampler.c \
+	src/pipeline/off_cpu_sampler.h src/pipeline/params.h src/pipeline/perf_input.c \
+	src/pipeline/perf_input.h src/pipeline/pipeline.c src/pipeline/pipeline.h \
+	src/pipeline/processes.c src/pipeline/processes.h src/pipeline/queue.c \
+	src/pipeline/queue.h src/pipeline/reorder.c src/pipeline/reorder.h src/pipeline/state.h \
+	src/pipeline/thread_ids.c src/pipeline/thread_ids.h src/pipeline/watchdog.c \
+	src/pipeline/watchdog.h src/pipeline/zero_copy.c src/pipeline/zero_copy.h \
 	src/record/connection.c src/record/connection.h src/record/discovery_thread.c \
 	src/record/discovery_thread.h src/record/drain.c src/record/drain.h src/record/expose.c \
 	src/record/expose.h src/record/launch.c src/record/launch.h src/record/perf_sources.c \
@@ -89,11 +92,12 @@ libdntrace_a_SOURCES = \
 	src/trace/merge.c src/trace/merge.h src/trace/raw_stack.h src/trace/record.c \
 	src/trace/record.h src/trace/schema.c src/trace/schema.h src/trace/values.c \
 	src/trace/values.h \
-	src/unwind/arm64.c src/unwind/cfi.c src/unwind/epilogue_scan.c src/unwind/instructions.c \
-	src/unwind/rule.h src/unwind/rule_cache.c src/unwind/rule_cache.h \
-	src/unwind/stack_cache.c src/unwind/stack_cache.h src/unwind/unwind.c src/unwind/unwind.h \
-	src/unwind/unwind_codes.c src/unwind/walk.h src/unwind/x86_64.c src/unwind/x86_decode.c \
-	src/unwind/x86_decode.h
+	src/unwind/arm64.c src/unwind/cfi.c src/unwind/deferred_stack.h \
+	src/unwind/epilogue_scan.c src/unwind/instructions.c src/unwind/rule.h \
+	src/unwind/rule_cache.c src/unwind/rule_cache.h src/unwind/stack_cache.c \
+	src/unwind/stack_cache.h src/unwind/unwind.c src/unwind/unwind.h \
+	src/unwind/unwind_codes.c src/unwind/walk.c src/unwind/walk.h src/unwind/x86_64.c \
+	src/unwind/x86_decode.c src/unwind/x86_decode.h
 
 # Compiled into the program. Profiles are listed to users in this order.
 builtin_data = \

@@ -47,7 +47,7 @@ static struct error *join(struct concat *s, const chunk_list *chunks, const char
 		bool cut;
 		s->to_skip = s->begun ? chunk->opening_records : 0;
 		end = chunk->end;
-		TRY(load_trace(&(struct load_config){ path, &s->tables, &(directory_list){ 0 },
+		TRY(load_trace(&(struct load_params){ path, &s->tables, &(directory_list){ 0 },
 						      &s->sink, NULL },
 			       &cut));
 	}

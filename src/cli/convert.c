@@ -58,7 +58,7 @@ static struct error *write_nettrace(const struct job_request *request, const cha
 	bool cut = false;
 
 	tables_init(&tables);
-	struct load_config config = { path, &tables, &request->symbol_directories, writer,
+	struct load_params config = { path, &tables, &request->symbol_directories, writer,
 				      job_show_progress };
 	struct error *err = sample_profiler || request->symbol_directories.len ?
 				    load_trace(&config, &cut) ?: nettrace_writer_finish(writer) :

@@ -162,7 +162,7 @@ struct error *job_load(struct job *job, const struct job_request *r, const char 
 	/* Lines that scroll past are progress enough. */
 	bool scrolls = job->kind->record && isatty(job->report.output->fd), cut = false;
 	struct error *err = load_trace(
-		&(struct load_config){ path, job->analysis.config.tables, &r->symbol_directories,
+		&(struct load_params){ path, job->analysis.config.tables, &r->symbol_directories,
 				       &job->analysis.sink, scrolls ? NULL : job_show_progress },
 		&cut);
 

@@ -19,7 +19,7 @@ struct range {
 
 typedef VEC(struct range) range_list;
 
-struct process {
+struct import_process {
 	char *name, *command_line;
 	struct address_space *space; /* holds what the runtime's events name */
 	range_list mappings, symbols;
@@ -37,7 +37,7 @@ struct pending_record {
 };
 
 struct import {
-	const struct load_config *config;
+	const struct load_params *params;
 	struct images *images;
 	struct map processes, mappings;
 	size_t ranges;
@@ -49,9 +49,9 @@ struct import {
 	struct stack_quality quality;
 };
 
-static struct process *process_of(struct import *f, uint32_t pid)
+static struct import_process *process_of(struct import *f, uint32_t pid)
 {
-	struct process *process = map_intern_id(&f->processes, pid, sizeof(*process));
+	struct import_process *process = map_intern_id(&f->processes, pid, sizeof(*process));
 
 	process->space = process->space ?: address_space_new(f->images, 0);
 	return process;
@@ -138,7 +138,7 @@ static struct error *learn(void *context, struct nettrace_event *event)
 	if (f->ranges > MAX_RANGES || map_count(&f->processes) > MAX_PROCESSES)
 		return error_new("it has over %d symbols or %d processes", MAX_RANGES,
 				 MAX_PROCESSES);
-	struct process *process = process_of(f, record->pid);
+	struct import_process *process = process_of(f, record->pid);
 	if (strcmp(record->schema->provider, SYSTEM_PROVIDER) == 0)
 		add_system_event(f, record);
 	else if (strcmp(record->schema->name, "ProcessInfo") == 0 && !process->command_line)
@@ -156,7 +156,7 @@ static struct error *emit(struct import *f, struct record record)
 	}
 	f->released = record.time;
 	stack_quality_add(&f->quality, f->images->frames, record.stack);
-	return f->config->sink->record(f->config->sink, &record);
+	return f->params->sink->record(f->params->sink, &record);
 }
 
 static struct error *emit_builtin(struct import *f, enum builtin_event builtin, uint32_t pid,
@@ -168,12 +168,12 @@ static struct error *emit_builtin(struct import *f, enum builtin_event builtin, 
 static struct error *begin(void *context, const struct nettrace_header *header)
 {
 	struct import *f = context;
-	struct sink *sink = f->config->sink;
+	struct sink *sink = f->params->sink;
 
 	f->released = header->info.start;
 	if (sink->begin)
 		TRY(sink->begin(sink, &header->info));
-	map_each(struct process, process, &f->processes) {
+	map_each(struct import_process, process, &f->processes) {
 		vec_sort(&process->mappings, compare_leading_u64);
 		vec_sort(&process->symbols, compare_leading_u64);
 		const char *line = process->command_line ?: "";
@@ -197,7 +197,7 @@ static const struct range *find_range(const range_list *ranges, uint64_t address
 	return count && address < ranges->at[count - 1].end ? &ranges->at[count - 1] : NULL;
 }
 
-static const struct frame *name_address(struct import *f, const struct process *process,
+static const struct frame *name_address(struct import *f, const struct import_process *process,
 					uint64_t address, uint64_t time)
 {
 	struct code code = address_space_look_up(process->space, address, time, true);
@@ -239,7 +239,7 @@ static struct error *on_event(void *context, struct nettrace_event *event)
 {
 	struct import *f = context;
 	struct record record = event->record;
-	const struct process *process = process_of(f, record.pid);
+	const struct import_process *process = process_of(f, record.pid);
 	struct cursor payload = record_payload(&record);
 	uint64_t period = MILLISECOND * cursor_varint(&payload);
 
@@ -270,11 +270,11 @@ static void on_lost(void *context, uint64_t time, uint64_t count)
 const struct nettrace_callbacks import_names = { .event = learn };
 const struct nettrace_callbacks import_events = { begin, on_event, on_lost };
 
-struct import *import_new(const struct load_config *config, struct images *images)
+struct import *import_new(const struct load_params *params, struct images *images)
 {
 	struct import *f = xcalloc(1, sizeof(*f));
 
-	f->config = config;
+	f->params = params;
 	f->images = images;
 	return f;
 }
@@ -291,7 +291,7 @@ void import_free(struct import *f)
 {
 	for (struct merge_node *node; (node = merge_pop(&f->merge, UINT64_MAX));)
 		free(container_of(node, struct pending_record, node));
-	map_each(struct process, process, &f->processes) {
+	map_each(struct import_process, process, &f->processes) {
 		address_space_free(process->space);
 		vec_free(&process->mappings);
 		vec_free(&process->symbols);

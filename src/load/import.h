@@ -7,14 +7,14 @@
  */
 #pragma once
 
-#include "load/load.h"
+#include "load/params.h"
 #include "nettrace/reader.h"
 #include "symbols/images.h"
 
 /* The callbacks of the first and the second reading. Their context is the `struct import`. */
 extern const struct nettrace_callbacks import_names, import_events;
 
-struct import *import_new(const struct load_config *config, struct images *images);
+struct import *import_new(const struct load_params *params, struct images *images);
 /* After the second reading. `whole` says whether the file had its end marker. */
 struct error *import_finish(struct import *import, bool whole);
 void import_free(struct import *import);

@@ -9,7 +9,7 @@
 
 static struct error *in_context(const struct input *input, struct error *err)
 {
-	const char *path = input->config->path;
+	const char *path = input->params->path;
 
 	/* Only the sink's output fails with this status. */
 	if (!err || err->status == STATUS_TRACING)
@@ -52,19 +52,19 @@ static struct error *find_header(struct input *input, struct nettrace_reader *re
 	return NULL;
 }
 
-struct error *input_open(struct input *input, const struct load_config *config)
+struct error *input_open(struct input *input, const struct load_params *params)
 {
 	static const struct nettrace_callbacks callbacks = { .header = keep_header,
 							     .event = skip_event };
 
-	*input = (struct input){ config, .fd = strcmp(config->path, "-") == 0 ?
+	*input = (struct input){ params, .fd = strcmp(params->path, "-") == 0 ?
 						       dup(STDIN_FILENO) :
-						       open(config->path, O_RDONLY | O_CLOEXEC) };
+						       open(params->path, O_RDONLY | O_CLOEXEC) };
 	if (input->fd < 0)
-		return error_status(error_errno(errno, "cannot open %s", config->path),
+		return error_status(error_errno(errno, "cannot open %s", params->path),
 				    STATUS_ARGUMENT);
 	struct nettrace_reader *reader =
-		nettrace_reader_new(&config->tables->schemas, &callbacks, input);
+		nettrace_reader_new(&params->tables->schemas, &callbacks, input);
 	struct error *err = find_header(input, reader);
 	nettrace_reader_free(reader);
 	return in_context(input, err);
@@ -117,8 +117,8 @@ static struct error *feed(const struct input *input, struct nettrace_reader *rea
 			fwrite(bytes.at, 1, whole, copy);
 		copied += whole;
 		buf_consume(&bytes, copy ? whole : bytes.len);
-		if (input->config->progress)
-			input->config->progress(done += n, st.st_size);
+		if (input->params->progress)
+			input->params->progress(done += n, st.st_size);
 		if (!nettrace_reader_ended(reader))
 			TRY(read_more(input, &bytes, READ_SIZE, &n));
 	}
@@ -129,7 +129,7 @@ struct error *input_read(struct input *input, const struct nettrace_callbacks *c
 			 void *context, FILE *copy)
 {
 	static const struct nettrace_callbacks nothing = { .event = skip_event };
-	struct nettrace_reader *reader = nettrace_reader_new(&input->config->tables->schemas,
+	struct nettrace_reader *reader = nettrace_reader_new(&input->params->tables->schemas,
 							     callbacks ?: &nothing, context);
 	off_t position = lseek(input->fd, 0, SEEK_CUR);
 	struct error *err = feed(input, reader, copy);

@@ -1,11 +1,13 @@
 /* input.h - run a trace file, or standard input, through the NetTrace reader. */
 #pragma once
 
-#include "load/load.h"
+#include <stdio.h>
+
+#include "load/params.h"
 #include "nettrace/reader.h"
 
 struct input {
-	const struct load_config *config;
+	const struct load_params *params;
 	int fd;
 	struct buf start; /* what was read to find the header */
 	struct nettrace_header header;
@@ -14,7 +16,7 @@ struct input {
 };
 
 /* Reads as far as the header. Call input_close() even if this fails. */
-struct error *input_open(struct input *input, const struct load_config *config);
+struct error *input_open(struct input *input, const struct load_params *params);
 void input_close(struct input *input);
 /*
  * Reads from the start. `callbacks` may be NULL. Whole blocks also go to `copy`, unless that is

@@ -32,7 +32,7 @@ struct recent_frame {
 };
 
 struct loader {
-	const struct load_config *config;
+	const struct load_params *params;
 	struct images *images;
 	/* If so, cswitch and ThreadSample events were derived from them, not recorded. */
 	bool has_switches, has_samples;
@@ -46,7 +46,7 @@ struct loader {
 static struct error *on_header(void *context, const struct nettrace_header *header)
 {
 	struct loader *l = context;
-	struct sink *sink = l->config->sink;
+	struct sink *sink = l->params->sink;
 
 	if (header->dntrace_format > FORMAT_VERSION)
 		return error_remedy(error_new("it is in format %u, and this dntrace reads up to %d",
@@ -83,7 +83,7 @@ static void define_module(struct loader *l, struct cursor c)
 	auto_free char *build_id = text_read_wide(&c);
 	const struct module **module = map_intern_id(&l->modules, address, sizeof(*module));
 
-	*module = frames_module(&l->config->tables->frames,
+	*module = frames_module(&l->params->tables->frames,
 				kind < MODULE_KINDS ? kind : MODULE_NATIVE, path, build_id);
 }
 
@@ -95,7 +95,7 @@ static struct recent_frame *recent_slot(const struct loader *l, uint64_t address
 /* `name` is NULL for an address without a symbol. */
 static const struct frame *define_frame(struct loader *l, uint64_t address, const char *name)
 {
-	struct frames *table = &l->config->tables->frames;
+	struct frames *table = &l->params->tables->frames;
 	const struct module **module = map_find_id(&l->modules, address - address % MODULE_SPAN);
 	uint64_t offset = address % MODULE_SPAN;
 	const struct frame **frame = map_intern_id(&l->frames, address, sizeof(*frame));
@@ -180,16 +180,16 @@ static struct error *on_event(void *context, struct nettrace_event *event)
 		return error_new("it is corrupt: its events are out of order");
 	l->last_time = record->time;
 	record->stack = name_stack(l, &event->stack);
-	return l->config->sink->record(l->config->sink, record);
+	return l->params->sink->record(l->params->sink, record);
 }
 
-static struct error *load_own(const struct load_config *config, struct input *input,
+static struct error *load_own(const struct load_params *params, struct input *input,
 			      struct images *images)
 {
 	static const struct nettrace_callbacks callbacks = { .header = on_header,
 							     .event = on_event };
 	auto_free struct recent_frame *recent = xcalloc(1 << RECENT_BITS, sizeof(*recent));
-	struct loader l = { .config = config, .images = images, .recent = recent };
+	struct loader l = { .params = params, .images = images, .recent = recent };
 	struct error *err = input_read(input, &callbacks, &l, NULL);
 
 	map_clear(&l.modules);
@@ -198,10 +198,10 @@ static struct error *load_own(const struct load_config *config, struct input *in
 	return err;
 }
 
-static struct error *load_imported(const struct load_config *config, struct input *input,
+static struct error *load_imported(const struct load_params *params, struct input *input,
 				   struct images *images)
 {
-	struct import *import = import_new(config, images);
+	struct import *import = import_new(params, images);
 	struct error *err = input_make_rereadable(input)			    ?:
 				    input_read(input, &import_names, import, NULL)  ?:
 				    input_read(input, &import_events, import, NULL) ?:
@@ -211,25 +211,25 @@ static struct error *load_imported(const struct load_config *config, struct inpu
 	return err;
 }
 
-struct error *load_trace(const struct load_config *config, bool *cut)
+struct error *load_trace(const struct load_params *params, bool *cut)
 {
 	__attribute__((cleanup(input_close))) struct input input;
 	struct images images;
 
-	TRY(input_open(&input, config));
-	images_init(&images, &config->tables->frames, config->symbol_directories);
+	TRY(input_open(&input, params));
+	images_init(&images, &params->tables->frames, params->symbol_directories);
 	struct error *err =
-		(input.header.dntrace_format ? load_own : load_imported)(config, &input, &images);
+		(input.header.dntrace_format ? load_own : load_imported)(params, &input, &images);
 	images_deinit(&images);
 	*cut = !input.whole;
-	return err ?: config->sink->flush ? config->sink->flush(config->sink) : NULL;
+	return err ?: params->sink->flush ? params->sink->flush(params->sink) : NULL;
 }
 
-struct error *load_copy(const struct load_config *config, FILE *out, bool *cut)
+struct error *load_copy(const struct load_params *params, FILE *out, bool *cut)
 {
 	__attribute__((cleanup(input_close))) struct input input;
 
-	TRY(input_open(&input, config));
+	TRY(input_open(&input, params));
 	TRY(input_read(&input, NULL, NULL, out));
 	*cut = !input.whole;
 	if (*cut)

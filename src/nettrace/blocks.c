@@ -3,8 +3,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "nettrace/blocks.h"
 #include "nettrace/metadata.h"
-#include "nettrace/reader_internal.h"
 
 #define MAX_TABLE_BYTES (192 * MIB)
 #define MAX_DEFINITIONS (1000 * 1000)

@@ -1,5 +1,7 @@
+#include "nettrace/reader.h"
+
 #include "base/text.h"
-#include "nettrace/reader_internal.h"
+#include "nettrace/blocks.h"
 
 #define MAX_BLOCK_SIZE (16 * MIB)
 #define SERIALIZATION_MAGIC "!FastSerialization.1"

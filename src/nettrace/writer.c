@@ -71,13 +71,13 @@ static const struct schema derived_schemas[DERIVED_COUNT] = {
 };
 
 /* What has been declared to readers for one process. */
-struct process {
+struct writer_process {
 	VEC(uint32_t) mapping_ids; /* by module index */
 	VEC(bool) has_symbol;	   /* by frame index */
 	uint64_t serial;	   /* tells it from an earlier process with its pid */
 };
 
-struct thread {
+struct writer_thread {
 	uint32_t pid, cpu;
 	uint64_t off_since; /* 0 while it runs */
 	frame_list off_stack;
@@ -157,8 +157,8 @@ static void declare_module(struct writer *w, const struct module *module, const 
 	put_derived(w, MAPPING_METADATA, at, 0);
 }
 
-static uint32_t mapping_id(struct writer *w, struct process *process, const struct module *module,
-			   const struct record *at)
+static uint32_t mapping_id(struct writer *w, struct writer_process *process,
+			   const struct module *module, const struct record *at)
 {
 	struct module_state *state = vec_slot(&w->modules, module->index);
 	uint32_t *id = vec_slot(&process->mapping_ids, module->index);
@@ -180,8 +180,8 @@ static uint32_t mapping_id(struct writer *w, struct process *process, const stru
 }
 
 /* The frame's made-up address, declared for this process. */
-static uint64_t frame_address(struct writer *w, struct process *process, const struct frame *frame,
-			      const struct record *at)
+static uint64_t frame_address(struct writer *w, struct writer_process *process,
+			      const struct frame *frame, const struct record *at)
 {
 	uint64_t *address = vec_slot(&w->addresses, frame->index);
 	bool *declared = vec_slot(&process->has_symbol, frame->index);
@@ -212,7 +212,7 @@ static uint32_t stack_id(struct writer *w, struct stack stack, const struct reco
 {
 	if (!stack.depth)
 		return 0;
-	struct process *process = map_intern_id(&w->processes, at->pid, sizeof(*process));
+	struct writer_process *process = map_intern_id(&w->processes, at->pid, sizeof(*process));
 	if (!process->serial)
 		process->serial = ++w->next_id;
 	uint32_t *id = encoder_stack_slot(w->encoder, process->serial, stack);
@@ -256,9 +256,9 @@ static void put_record(struct writer *w, const struct record *record)
 	encoder_event(w->encoder, record, *id, stack_id(w, record->stack, record));
 }
 
-static struct thread *thread_of(struct writer *w, const struct record *record)
+static struct writer_thread *thread_of(struct writer *w, const struct record *record)
 {
-	struct thread *thread = map_intern_id(&w->threads, record->tid, sizeof(*thread));
+	struct writer_thread *thread = map_intern_id(&w->threads, record->tid, sizeof(*thread));
 
 	thread->pid = record->pid;
 	return thread;
@@ -277,7 +277,7 @@ static void put_thread_sample(struct writer *w, const struct record *record, enu
 /* PerfView reads the value as milliseconds. Carrying the remainder keeps its totals right. */
 static void put_sample(struct writer *w, const struct record *record)
 {
-	struct thread *thread = thread_of(w, record);
+	struct writer_thread *thread = thread_of(w, record);
 	uint64_t period = cursor_peek(record_payload(record), 0, sizeof(period));
 	uint32_t stack = stack_id(w, record->stack, record);
 
@@ -294,7 +294,7 @@ static void put_sample(struct writer *w, const struct record *record)
 }
 
 /* PerfView wants the time off the CPU reported at its end, with the stack from its start. */
-static void end_wait(struct writer *w, struct thread *thread, uint64_t time)
+static void end_wait(struct writer *w, struct writer_thread *thread, uint64_t time)
 {
 	struct record at = {
 		.time = time, .pid = thread->pid, .tid = map_key_id(thread), .cpu = thread->cpu
@@ -313,7 +313,7 @@ static void end_wait(struct writer *w, struct thread *thread, uint64_t time)
 
 static void note_switch(struct writer *w, const struct record *record)
 {
-	struct thread *thread = thread_of(w, record);
+	struct writer_thread *thread = thread_of(w, record);
 
 	thread->cpu = record->cpu == CPU_UNKNOWN ? 0 : record->cpu;
 	if (record->schema->builtin == BUILTIN_SWITCH_IN) {
@@ -325,13 +325,13 @@ static void note_switch(struct writer *w, const struct record *record)
 	}
 }
 
-static void forget_thread(struct writer *w, struct thread *thread)
+static void forget_thread(struct writer *w, struct writer_thread *thread)
 {
 	vec_free(&thread->off_stack);
 	map_remove(&w->threads, thread);
 }
 
-static void forget_process(struct writer *w, struct process *process)
+static void forget_process(struct writer *w, struct writer_process *process)
 {
 	vec_free(&process->mapping_ids);
 	vec_free(&process->has_symbol);
@@ -352,8 +352,8 @@ static void derive(struct writer *w, const struct record *record)
 	case BUILTIN_PROCESS_EXIT:
 		if (!w->sample_profiler) /* dotnet-trace would charge it the whole recording */
 			put_derived(w, PROCESS_EXIT, record, 0);
-		forget_process(w,
-			       map_intern_id(&w->processes, record->pid, sizeof(struct process)));
+		forget_process(w, map_intern_id(&w->processes, record->pid,
+						sizeof(struct writer_process)));
 		break;
 	case BUILTIN_THREAD_EXIT:
 		forget_thread(w, thread_of(w, record));
@@ -367,7 +367,7 @@ static void derive(struct writer *w, const struct record *record)
 		encoder_skip(w->encoder, record_number(record, "Count"));
 		break;
 	case BUILTIN_END:
-		map_each(struct thread, thread, &w->threads)
+		map_each(struct writer_thread, thread, &w->threads)
 			end_wait(w, thread, record->time);
 		break;
 	default:
@@ -456,9 +456,9 @@ void nettrace_writer_free(struct sink *sink)
 {
 	struct writer *w = container_of(sink, struct writer, sink);
 
-	map_each(struct thread, thread, &w->threads)
+	map_each(struct writer_thread, thread, &w->threads)
 		forget_thread(w, thread);
-	map_each(struct process, process, &w->processes)
+	map_each(struct writer_process, process, &w->processes)
 		forget_process(w, process);
 	map_clear(&w->layouts);
 	encoder_free(w->encoder);

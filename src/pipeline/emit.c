@@ -1,25 +1,24 @@
-/*
- * The pipeline's last stage: records leave the merge in time order, and are completed for the sink.
- */
+#include "pipeline/emit.h"
+
 #include "base/clock.h"
 #include "base/text.h"
 #include "clr/schemas.h"
 #include "nettrace/encoder.h"
-#include "pipeline/state.h"
+#include "pipeline/thread_ids.h"
 
 /* The runtime's own stack walk stops after this many frames. */
 #define RUNTIME_STACK_LIMIT 100
 
-struct thread {
+struct emitted_thread {
 	char name[16];
 	bool started, has_switched;
 	uint64_t ended; /* CPU-wide sources go on reporting a thread for a moment after that */
 	frame_list switch_stack;
 };
 
-void process_forget_threads(struct process *process, uint64_t time)
+void emit_forget_threads(struct pipeline_process *process, uint64_t time)
 {
-	map_each(struct thread, thread, &process->threads) {
+	map_each(struct emitted_thread, thread, &process->threads) {
 		if (time != NEVER && (!thread->ended || thread->ended > time))
 			continue;
 		vec_free(&thread->switch_stack);
@@ -27,19 +26,19 @@ void process_forget_threads(struct process *process, uint64_t time)
 	}
 }
 
-void pipeline_emit(struct pipeline *p, struct record *record)
+void emit_record(struct pipeline *p, struct record *record)
 {
-	struct sink *sink = p->config.sink;
+	struct sink *sink = p->params.sink;
 
 	if (record->time < p->released) {
 		record->true_time = record->time;
 		record->time = p->released;
 	}
 	p->released = record->time;
-	stack_quality_add(&p->quality, &p->config.tables->frames, record->stack);
+	stack_quality_add(&p->quality, &p->params.tables->frames, record->stack);
 	pipeline_set_in_sink(p, true);
 	if (!p->begun && sink->begin)
-		p->failure = sink->begin(sink, &p->config.info);
+		p->failure = sink->begin(sink, &p->params.info);
 	p->begun = true;
 	if (!p->failure)
 		p->failure = sink->record(sink, record);
@@ -80,7 +79,7 @@ static struct stack complete_stack(struct pipeline *p, const struct pending_reco
 		unwind_name_addresses(pending->process->unwinder, pending->addresses,
 				      pending->record.time, &p->frames);
 		if (pending->addresses.len >= RUNTIME_STACK_LIMIT)
-			vec_push(&p->frames, p->config.tables->frames.cut);
+			vec_push(&p->frames, p->params.tables->frames.cut);
 	}
 	if (pending->process)
 		address_space_retract(pending->process->space, &p->frames, pending->record.time);
@@ -90,14 +89,14 @@ static struct stack complete_stack(struct pipeline *p, const struct pending_reco
 		       stack;
 }
 
-static void start_thread(struct pipeline *p, struct process *process, struct thread *thread,
-			 const struct record *fork)
+static void start_thread(struct pipeline *p, struct pipeline_process *process,
+			 struct emitted_thread *thread, const struct record *fork)
 {
-	const struct thread *parent = map_find_id(
+	const struct emitted_thread *parent = map_find_id(
 		&process->threads, cursor_peek(record_payload(fork), 0, sizeof(uint32_t)));
 
 	if (thread->ended)
-		*thread = (struct thread){ .switch_stack = thread->switch_stack };
+		*thread = (struct emitted_thread){ .switch_stack = thread->switch_stack };
 	if (thread->started)
 		return;
 	thread->started = true;
@@ -106,17 +105,18 @@ static void start_thread(struct pipeline *p, struct process *process, struct thr
 		memcpy(thread->name, parent->name, sizeof(thread->name));
 	struct record record = builtin_record(BUILTIN_THREAD_START, fork->time, fork->pid,
 					      fork->tid, &p->payload, VALUES(TEXT(thread->name)));
-	pipeline_emit(p, &record);
+	emit_record(p, &record);
 }
 
-static void release_thread_record(struct pipeline *p, struct process *process,
+static void release_thread_record(struct pipeline *p, struct pipeline_process *process,
 				  struct record *record)
 {
 	/* A thread may still sleep and be woken after its exit is reported. */
 	if (record->schema && record->schema->builtin == BUILTIN_WAKEUP &&
 	    !map_find_id(&process->threads, record->tid))
 		return;
-	struct thread *thread = map_intern_id(&process->threads, record->tid, sizeof(*thread));
+	struct emitted_thread *thread =
+		map_intern_id(&process->threads, record->tid, sizeof(*thread));
 	enum builtin_event builtin = record->schema ? record->schema->builtin : BUILTIN_NONE;
 
 	/* After an exec by another thread, that one has the main thread's id. */
@@ -156,7 +156,7 @@ static void release_thread_record(struct pipeline *p, struct process *process,
 	default:
 		break;
 	}
-	pipeline_emit(p, record);
+	emit_record(p, record);
 }
 
 static bool is_about_the_recording(const struct record *record)
@@ -166,29 +166,29 @@ static bool is_about_the_recording(const struct record *record)
 }
 
 /* The one field in which the runtime names another thread. The payload is our own copy. */
-static void translate_lock_owner(struct process *process, const struct record *record)
+static void translate_lock_owner(struct pipeline_process *process, const struct record *record)
 {
 	void *field = (void *)record_field(record, "LockOwnerThreadID", sizeof(uint64_t));
-	uint64_t outer = process_outer_tid(process, record_number(record, "LockOwnerThreadID"));
+	uint64_t outer = thread_ids_translate(process, record_number(record, "LockOwnerThreadID"));
 
 	if (field)
 		memcpy(field, &outer, sizeof(outer));
 }
 
-void pipeline_release(struct pipeline *p, struct pending_record *pending)
+void emit_pending(struct pipeline *p, struct pending_record *pending)
 {
 	struct record *record = &pending->record;
-	struct process *process = pending->process;
+	struct pipeline_process *process = pending->process;
 
 	if (is_about_the_recording(record))
 		record->time = MAX(MIN(record->time, p->end), p->released);
 	else if (record->time > p->end)
 		return;
 	if ((pending->user_events_provider &&
-	     !user_event_decode(&process->user_events, &p->config.tables->schemas,
+	     !user_event_decode(&process->user_events, &p->params.tables->schemas,
 				pending->user_events_provider, record)) ||
 	    record->size > MAX_PAYLOAD) {
-		pipeline_note_loss(p, record->time, "oversized or malformed events", 1);
+		reorder_add_loss(p, record->time, "oversized or malformed events", 1);
 		return;
 	}
 	if (pending->from_runtime && process->has_inner_ids &&
@@ -199,5 +199,5 @@ void pipeline_release(struct pipeline *p, struct pending_record *pending)
 	    (record->schema->builtin && record->tid && record->schema->builtin != BUILTIN_SAMPLE))
 		release_thread_record(p, process, record);
 	else
-		pipeline_emit(p, record);
+		emit_record(p, record);
 }

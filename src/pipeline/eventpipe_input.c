@@ -1,9 +1,8 @@
-/*
- * The runtime's streams, as they arrive at the pipeline: names for symbols, events for the merge.
- */
+#include "pipeline/eventpipe_input.h"
+
 #include "base/clock.h"
 #include "clr/schemas.h"
-#include "pipeline/state.h"
+#include "pipeline/thread_ids.h"
 #include "symbols/jit_events.h"
 
 /* It opens every stream with a description of the process, which we have from elsewhere. */
@@ -14,7 +13,7 @@
 #define MAX_NAMED_THREADS 100000
 
 /* Without the kernel, a thread's first event is all that tells us of it. */
-static void name_thread(struct process *process, const struct record *record)
+static void name_thread(struct pipeline_process *process, const struct record *record)
 {
 	if (!record->tid || map_find_id(&process->named_threads, record->tid))
 		return;
@@ -23,13 +22,13 @@ static void name_thread(struct process *process, const struct record *record)
 	map_intern_id(&process->named_threads, record->tid, 0);
 	auto_free char *name = proc_thread_name(process->proc_pid, (pid_t)record->tid);
 	if (name)
-		pipeline_hold_builtin(process->pipeline, BUILTIN_THREAD_NAME, record->time, process,
-				      record->tid, VALUES(TEXT(name)));
+		reorder_add_builtin(process->pipeline, BUILTIN_THREAD_NAME, record->time, process,
+				    record->tid, VALUES(TEXT(name)));
 }
 
-static void learn_names(struct process *process, const struct record *record)
+static void learn_names(struct pipeline_process *process, const struct record *record)
 {
-	if (!process->pipeline->config.has_kernel && !process->mappings_are_fresh &&
+	if (!process->pipeline->params.has_kernel && !process->mappings_are_fresh &&
 	    record->schema->id == CLR_MODULE_LOAD) {
 		address_space_read_mappings(process->space, 0);
 		process->mappings_are_fresh = true;
@@ -45,7 +44,7 @@ static bool carries_names(const struct stream *stream)
 static struct error *on_event(void *context, struct nettrace_event *event)
 {
 	struct stream *stream = context;
-	struct process *process = stream->process;
+	struct pipeline_process *process = stream->process;
 	struct pipeline *p = process->pipeline;
 	struct record *record = &event->record;
 	struct address_list addresses = { event->stack.addresses,
@@ -61,16 +60,16 @@ static struct error *on_event(void *context, struct nettrace_event *event)
 	if (strcmp(record->schema->provider, EVENTPIPE_PROVIDER) == 0)
 		return NULL;
 	record->pid = process->pid;
-	record->tid = process_outer_tid(process, record->tid);
+	record->tid = thread_ids_translate(process, record->tid);
 	p->unmapped_events += process->has_inner_ids && !record->tid;
-	if (!p->config.has_kernel)
+	if (!p->params.has_kernel)
 		name_thread(process, record);
 	record->cpu = CPU_UNKNOWN;
-	pipeline_hold(p, process, record, addresses)->from_runtime = true;
+	reorder_add(p, process, record, addresses)->from_runtime = true;
 	return NULL;
 }
 
-static void distrust_names(struct process *process, uint64_t time)
+static void distrust_names(struct pipeline_process *process, uint64_t time)
 {
 	process->names_end = MIN(process->names_end, time);
 	if (!process->awaits_rundown)
@@ -80,7 +79,7 @@ static void distrust_names(struct process *process, uint64_t time)
 static void on_lost(void *context, uint64_t time, uint64_t count)
 {
 	struct stream *stream = context;
-	struct process *process = stream->process;
+	struct pipeline_process *process = stream->process;
 
 	/*
 	 * At each stop, the runtime tries to send the command line, and drops it if it is too long.
@@ -89,23 +88,23 @@ static void on_lost(void *context, uint64_t time, uint64_t count)
 	    count < SESSION_ROLES)
 		return;
 	time -= process->clock_offset;
-	pipeline_note_loss(process->pipeline, MIN(time, process->pipeline->tick),
-			   carries_names(stream) ? "method names" : "runtime events", count);
+	reorder_add_loss(process->pipeline, MIN(time, process->pipeline->tick),
+			 carries_names(stream) ? "method names" : "runtime events", count);
 	if (carries_names(stream))
 		distrust_names(process, 0);
 }
 
-static void notify(struct process *process, const char *what)
+static void notify(struct pipeline_process *process, const char *what)
 {
 	struct pipeline *p = process->pipeline;
 	auto_free char *text = xasprintf("The runtime of process %d %s", process->pid, what);
 
-	pipeline_hold_builtin(p, BUILTIN_NOTICE, p->tick, process, 0, VALUES(TEXT(text)));
+	reorder_add_builtin(p, BUILTIN_NOTICE, p->tick, process, 0, VALUES(TEXT(text)));
 }
 
 static void on_end(struct stream *stream)
 {
-	struct process *process = stream->process;
+	struct pipeline_process *process = stream->process;
 	bool whole = stream->reader && nettrace_reader_ended(stream->reader);
 	bool broken = stream->broken;
 
@@ -127,7 +126,7 @@ static void on_end(struct stream *stream)
 	}
 }
 
-void pipeline_on_stream(struct process *process, const struct message *message)
+void eventpipe_input_add(struct pipeline_process *process, const struct message *message)
 {
 	static const struct nettrace_callbacks callbacks = { .event = on_event, .lost = on_lost };
 	struct stream *stream = &process->streams[message->about.role];
@@ -145,7 +144,7 @@ void pipeline_on_stream(struct process *process, const struct message *message)
 		return;
 	if (!stream->reader)
 		stream->reader =
-			nettrace_reader_new(&p->config.tables->schemas, &callbacks, stream);
+			nettrace_reader_new(&p->params.tables->schemas, &callbacks, stream);
 	struct error *err = nettrace_reader_feed(stream->reader, message->data, message->size);
 	if (!err)
 		return;
@@ -156,4 +155,11 @@ void pipeline_on_stream(struct process *process, const struct message *message)
 	stream->broken = true;
 	if (carries_names(stream))
 		distrust_names(process, 0);
+}
+
+void eventpipe_input_forget(struct pipeline_process *process)
+{
+	for (enum session_role role = 0; role < SESSION_ROLES; role++)
+		nettrace_reader_free(process->streams[role].reader);
+	map_clear(&process->named_threads);
 }

@@ -1,32 +1,27 @@
-/*
- * Blocked threads, as /proc shows them: once at the start, or again and again as samples.
- *
- * Recording each switch costs in proportion to how many there are. Looking at the threads now and
- * then costs what we allow it to, and finds each wait in proportion to its length.
- */
+#include "pipeline/off_cpu_sampler.h"
+
 #include "kernel/proc_stack.h"
-#include "pipeline/state.h"
 
 #define SHORTEST_PAUSE (100 * MILLISECOND)
 #define LONGEST_PAUSE (10 * SECOND)
 /* The pause after a look is this many times its CPU time. */
-#define THRIFT 600
+#define PAUSE_PER_CPU_TIME 600
 
-struct waiter {
+struct blocked_thread {
 	uint64_t progress; /* for as long as this stays, so does the stack */
 	frame_list stack;
 	uint64_t seen_at;
 };
 
 /* Leaves the stack in `p->frames` if it returns true; else it is named on leaving the merge. */
-static bool hold_waiting(struct process *process, pid_t tid, enum builtin_event builtin,
-			 uint64_t period)
+static bool add_blocked(struct pipeline_process *process, pid_t tid, enum builtin_event builtin,
+			uint64_t period)
 {
 	struct pipeline *p = process->pipeline;
-	struct frames *table = &p->config.tables->frames;
+	struct frames *table = &p->params.tables->frames;
 	__attribute__((cleanup(waiting_thread_deinit))) struct waiting_thread thread;
 
-	if (!waiting_thread_read(process->pid, tid, p->config.wait_stack_size, &thread) ||
+	if (!waiting_thread_read(process->pid, tid, p->params.wait_stack_size, &thread) ||
 	    (period && !thread.stack.has_registers))
 		return false;
 	struct record record = builtin_record(builtin, thread.time, process->pid, tid, &p->payload,
@@ -42,63 +37,64 @@ static bool hold_waiting(struct process *process, pid_t tid, enum builtin_event 
 	p->frames.len = named ? p->frames.len : kernel_frames;
 	record.stack = stack_of(&p->frames);
 	struct pending_record *pending =
-		pipeline_hold(p, process, &record, (struct address_list){ 0 });
+		reorder_add(p, process, &record, (struct address_list){ 0 });
 	if (!named && thread.stack.has_registers)
-		pending->deferred = pipeline_defer(p, process, &thread.stack, thread.time);
+		pending->deferred = reorder_defer_stack(p, process, &thread.stack, thread.time);
 	return named;
 }
 
-void process_note_waiting_threads(struct process *process)
+void off_cpu_note_blocked_threads(struct pipeline_process *process)
 {
 	auto_vec pid_list tids = { 0 };
 
 	proc_threads(process->pid, &tids);
 	vec_each(tid, &tids)
-		hold_waiting(process, *tid, BUILTIN_ALREADY_WAITING, 0);
+		add_blocked(process, *tid, BUILTIN_ALREADY_WAITING, 0);
 }
 
-static void forget_waiters(struct process *process, uint64_t seen_before)
+static void forget_threads(struct pipeline_process *process, uint64_t seen_before)
 {
-	map_each(struct waiter, waiter, &process->waiters) {
-		if (waiter->seen_at >= seen_before)
+	map_each(struct blocked_thread, blocked, &process->blocked_threads) {
+		if (blocked->seen_at >= seen_before)
 			continue;
-		vec_free(&waiter->stack);
-		map_remove(&process->waiters, waiter);
+		vec_free(&blocked->stack);
+		map_remove(&process->blocked_threads, blocked);
 	}
 }
 
-void process_forget_waiters(struct process *process)
+void off_cpu_forget(struct pipeline_process *process)
 {
-	forget_waiters(process, NEVER);
+	forget_threads(process, NEVER);
 }
 
-static void sample_process(struct process *process, uint64_t now, uint64_t period)
+static void sample_process(struct pipeline_process *process, uint64_t now, uint64_t period)
 {
 	struct pipeline *p = process->pipeline;
 	auto_vec pid_list tids = { 0 };
 
 	proc_threads(process->pid, &tids);
 	vec_each(tid, &tids) {
-		struct waiter *waiter = map_intern_id(&process->waiters, *tid, sizeof(*waiter));
+		struct blocked_thread *blocked =
+			map_intern_id(&process->blocked_threads, *tid, sizeof(*blocked));
 		uint64_t progress = waiting_thread_progress(process->pid, *tid);
-		waiter->seen_at = now;
-		if (waiter->stack.len && waiter->progress == progress) {
+		blocked->seen_at = now;
+		if (blocked->stack.len && blocked->progress == progress) {
 			struct record record =
 				builtin_record(BUILTIN_WAIT_SAMPLE, now, process->pid, *tid,
 					       &p->payload, VALUES(NUMBER(period)));
-			record.stack = stack_of(&waiter->stack);
-			pipeline_hold(p, process, &record, (struct address_list){ 0 });
+			record.stack = stack_of(&blocked->stack);
+			reorder_add(p, process, &record, (struct address_list){ 0 });
 			continue;
 		}
-		waiter->progress = progress;
-		waiter->stack.len = 0;
-		if (hold_waiting(process, *tid, BUILTIN_WAIT_SAMPLE, period))
-			frame_list_set(&waiter->stack, stack_of(&p->frames));
+		blocked->progress = progress;
+		blocked->stack.len = 0;
+		if (add_blocked(process, *tid, BUILTIN_WAIT_SAMPLE, period))
+			frame_list_set(&blocked->stack, stack_of(&p->frames));
 	}
-	forget_waiters(process, now);
+	forget_threads(process, now);
 }
 
-void pipeline_sample_waits(struct pipeline *p)
+void off_cpu_sample(struct pipeline *p)
 {
 	uint64_t now = clock_now(), cpu = clock_read(CLOCK_THREAD_CPUTIME_ID);
 
@@ -109,8 +105,8 @@ void pipeline_sample_waits(struct pipeline *p)
 	}
 	/* One costly look alone means little: it may have had to open a new process's libraries. */
 	uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu,
-		 pause = MIN(cost, p->last_look_cost) * THRIFT;
-	p->last_look_cost = cost;
+		 pause = MIN(cost, p->last_scan_cost) * PAUSE_PER_CPU_TIME;
+	p->last_scan_cost = cost;
 	pause = MIN(MAX(pause, SHORTEST_PAUSE), LONGEST_PAUSE);
 	p->waits_sampled_at = now;
 	/* By chance, so as not to fall in step with the target's timers. */

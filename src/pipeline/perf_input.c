@@ -1,6 +1,8 @@
-/* Kernel events, as they arrive at the pipeline. */
+#include "pipeline/perf_input.h"
+
 #include "base/text.h"
-#include "pipeline/state.h"
+#include "pipeline/processes.h"
+#include "pipeline/thread_ids.h"
 #include "pipeline/zero_copy.h"
 
 static struct record record_at(const struct kernel_event *event, const struct schema *schema,
@@ -15,26 +17,26 @@ static struct record record_at(const struct kernel_event *event, const struct sc
 				.size = size };
 }
 
-static void hold(struct process *process, const struct kernel_event *event,
-		 enum builtin_event builtin, const void *payload, size_t size)
+static void add_builtin(struct pipeline_process *process, const struct kernel_event *event,
+			enum builtin_event builtin, const void *payload, size_t size)
 {
 	struct record record = record_at(event, builtin_schema(builtin), payload, size);
-	pipeline_hold(process->pipeline, process, &record, (struct address_list){ 0 });
+	reorder_add(process->pipeline, process, &record, (struct address_list){ 0 });
 }
 
 /* Leaves the frames in `p->frames`, or else returns what is needed to try again later. */
-static struct deferred_stack *unwind_sample(struct pipeline *p, struct process *process,
+static struct deferred_stack *unwind_sample(struct pipeline *p, struct pipeline_process *process,
 					    const struct kernel_event *event)
 {
 	p->frames.len = 0;
 	if (!event->source->stacks ||
 	    unwind_stack(process->unwinder, &event->stack, event->time, &p->frames))
 		return NULL;
-	return pipeline_defer(p, process, &event->stack, event->time);
+	return reorder_defer_stack(p, process, &event->stack, event->time);
 }
 
-static void hold_sample(struct pipeline *p, struct process *process,
-			const struct kernel_event *event, struct deferred_stack *deferred)
+static void add_sample(struct pipeline *p, struct pipeline_process *process,
+		       const struct kernel_event *event, struct deferred_stack *deferred)
 {
 	const struct perf_source *source = event->source;
 	struct record record = record_at(event, source->schema, event->data.data, event->data.len);
@@ -45,13 +47,13 @@ static void hold_sample(struct pipeline *p, struct process *process,
 	if (!deferred)
 		record.stack = stack_of(&p->frames);
 	struct pending_record *pending =
-		pipeline_hold(p, process, &record, (struct address_list){ 0 });
+		reorder_add(p, process, &record, (struct address_list){ 0 });
 	pending->user_events_provider = source->provider;
 	pending->from_runtime = source->provider;
 	pending->deferred = deferred;
 }
 
-static void on_task_event(struct pipeline *p, struct process *process,
+static void on_task_event(struct pipeline *p, struct pipeline_process *process,
 			  const struct kernel_event *event)
 {
 	const char *text = (const char *)event->data.data;
@@ -72,33 +74,33 @@ static void on_task_event(struct pipeline *p, struct process *process,
 		break;
 	case KERNEL_EXEC:
 		address_space_exec(process->space, event->time);
-		process_describe(process, event->time, text);
+		processes_describe(process, event->time, text);
 		__attribute__((fallthrough));
 	case KERNEL_NAME:
-		pipeline_hold_builtin(p, BUILTIN_THREAD_NAME, event->time, process, event->tid,
-				      VALUES(TEXT(text)));
+		reorder_add_builtin(p, BUILTIN_THREAD_NAME, event->time, process, event->tid,
+				    VALUES(TEXT(text)));
 		break;
 	case KERNEL_FORK:
 		/* The name is the parent's at that time, so it is filled in after the merge. */
-		process_learn_thread(process, (pid_t)event->tid);
-		hold(process, event, BUILTIN_THREAD_START, &event->parent.tid,
-		     sizeof(event->parent.tid));
+		thread_ids_learn(process, (pid_t)event->tid);
+		add_builtin(process, event, BUILTIN_THREAD_START, &event->parent.tid,
+			    sizeof(event->parent.tid));
 		break;
 	case KERNEL_EXIT:
-		hold(process, event, BUILTIN_THREAD_EXIT, NULL, 0);
+		add_builtin(process, event, BUILTIN_THREAD_EXIT, NULL, 0);
 		break;
 	case KERNEL_SWITCH_IN:
-		hold(process, event, BUILTIN_SWITCH_IN, NULL, 0);
+		add_builtin(process, event, BUILTIN_SWITCH_IN, NULL, 0);
 		break;
 	case KERNEL_SWITCH_OUT:
-		hold(process, event, BUILTIN_SWITCH_OUT, &(uint8_t){ event->preempted }, 1);
+		add_builtin(process, event, BUILTIN_SWITCH_OUT, &(uint8_t){ event->preempted }, 1);
 		break;
 	case KERNEL_WAKEUP:
-		hold(process, event, BUILTIN_WAKEUP, &event->waker, sizeof(event->waker));
+		add_builtin(process, event, BUILTIN_WAKEUP, &event->waker, sizeof(event->waker));
 		break;
 	case KERNEL_THROTTLE:
-		pipeline_note_loss(p, event->time,
-				   "pauses in sampling (kernel.perf_event_max_sample_rate)", 1);
+		reorder_add_loss(p, event->time,
+				 "pauses in sampling (kernel.perf_event_max_sample_rate)", 1);
 		break;
 	default:
 		break;
@@ -109,28 +111,28 @@ static void on_loss(struct pipeline *p, const struct kernel_event *event)
 {
 	enum ring_class class = perf_source_ring(event->source);
 
-	pipeline_note_loss(p, event->time, ring_class_name(class), event->count);
+	reorder_add_loss(p, event->time, ring_class_name(class), event->count);
 	if (class != RING_TASKS)
 		return;
-	map_each(struct process, process, &p->processes) {
+	map_each(struct pipeline_process, process, &p->processes) {
 		if (!process->forgotten)
 			address_space_read_mappings(process->space, event->time);
 	}
 }
 
-static struct process *process_of(struct pipeline *p, const struct kernel_event *event)
+static struct pipeline_process *process_of(struct pipeline *p, const struct kernel_event *event)
 {
 	/* CPU-wide sources run from a little before the start. */
-	return event->time >= p->config.info.start ? pipeline_process(p, event->pid) : NULL;
+	return event->time >= p->params.info.start ? processes_find(p, event->pid) : NULL;
 }
 
-void pipeline_on_kernel(struct pipeline *p, struct message *message)
+void perf_input_add(struct pipeline *p, struct message *message)
 {
 	const struct kernel_event *event = &message->kernel;
-	struct process *process = process_of(p, event);
+	struct pipeline_process *process = process_of(p, event);
 
 	if (process && event->type == KERNEL_SAMPLE)
-		hold_sample(p, process, event, unwind_sample(p, process, event));
+		add_sample(p, process, event, unwind_sample(p, process, event));
 	else if (event->type == KERNEL_LOST)
 		on_loss(p, event);
 	else if (process)
@@ -138,27 +140,28 @@ void pipeline_on_kernel(struct pipeline *p, struct message *message)
 	free(message);
 }
 
-void pipeline_on_in_ring(struct pipeline *p, struct message *reference)
+void perf_input_add_in_ring(struct pipeline *p, struct message *reference)
 {
 	struct kernel_event event = reference->kernel;
-	struct process *process = zero_copy_was_copied(reference) ? NULL : process_of(p, &event);
+	struct pipeline_process *process =
+		zero_copy_was_copied(reference) ? NULL : process_of(p, &event);
 	struct deferred_stack *deferred = process ? unwind_sample(p, process, &event) : NULL;
 	struct message *copy = zero_copy_release(reference);
 
 	if (copy) {
-		pipeline_free_deferred(p, deferred);
-		pipeline_on_kernel(p, copy);
+		reorder_free_stack(p, deferred);
+		perf_input_add(p, copy);
 	} else if (process) {
-		hold_sample(p, process, &event, deferred);
+		add_sample(p, process, &event, deferred);
 	}
 }
 
-void pipeline_expect(struct pipeline *p, const struct message *message)
+void perf_input_prefetch(struct pipeline *p, const struct message *message)
 {
 	if (message->type != MESSAGE_IN_RING && message->type != MESSAGE_KERNEL)
 		return;
 	const struct kernel_event *event = &message->kernel;
-	struct process *process = event->stack.has_registers ? process_of(p, event) : NULL;
+	struct pipeline_process *process = event->stack.has_registers ? process_of(p, event) : NULL;
 	if (process)
 		unwind_prefetch(process->unwinder, &event->stack);
 }

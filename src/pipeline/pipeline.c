@@ -1,5 +1,11 @@
+#include "pipeline/pipeline.h"
+
 #include "base/clock.h"
-#include "pipeline/state.h"
+#include "pipeline/emit.h"
+#include "pipeline/eventpipe_input.h"
+#include "pipeline/off_cpu_sampler.h"
+#include "pipeline/perf_input.h"
+#include "pipeline/processes.h"
 
 /* A runtime sends what it has buffered about every 100 ms. */
 #define HOLD (400 * MILLISECOND)
@@ -9,7 +15,9 @@
 /* For a silent runtime to list its methods: if it is the only one, and if others would wait too. */
 #define RUNDOWN_WAIT (40 * SECOND)
 #define SHARED_RUNDOWN_WAIT (5 * SECOND)
-#define TIDY_INTERVAL (500 * MILLISECOND)
+#define FREE_INTERVAL (500 * MILLISECOND)
+/* How far back a record that comes late can still be named. */
+#define NAMES_KEPT_FOR (2 * SECOND)
 #define LIMITS_INTERVAL (90 * MILLISECOND)
 #define FLUSH_INTERVAL (250 * MILLISECOND)
 /*
@@ -17,90 +25,28 @@
  */
 #define INTERRUPTION (300 * MILLISECOND)
 
-/* Past the first, shelved stacks lose their copies. Past the second, records leave early. */
-#define COPIES_LIMIT (64 * MIB)
+/* Once the pending records hold this much, they leave before their time. */
 #define MERGE_LIMIT (192 * MIB)
 /* Records leave before each flush, or after this much: many at once keep the tables cached. */
 #define RELEASE_BATCH (8 * MIB)
-#define PREFETCHED_RECORD KIB
 
-struct pending_record *pipeline_hold(struct pipeline *p, struct process *process,
-				     const struct record *record, struct address_list addresses)
-{
-	size_t raw = addresses.len * sizeof(*addresses.at);
-	struct pending_record *pending =
-		arena_alloc(&p->arena, sizeof(*pending) + raw + record_extent(record));
-	uint8_t *at = (uint8_t *)pending->data;
-
-	*pending = (struct pending_record){ .node.time = record->time,
-					    .record = *record,
-					    .process = process };
-	pending->addresses =
-		(struct address_list){ move_bytes(&at, addresses.at, raw), addresses.len };
-	record_move(&pending->record, at);
-	if (process)
-		process->pending++;
-	merge_push(&p->merge, &pending->node);
-	return pending;
-}
-
-void pipeline_hold_builtin(struct pipeline *p, enum builtin_event builtin, uint64_t time,
-			   struct process *process, uint32_t tid, const union field_value *values)
-{
-	struct record record =
-		builtin_record(builtin, time, process ? process->pid : 0, tid, &p->payload, values);
-	pipeline_hold(p, process, &record, (struct address_list){ 0 });
-}
-
-void pipeline_note_loss(struct pipeline *p, uint64_t time, const char *source, uint64_t count)
-{
-	pipeline_hold_builtin(p, BUILTIN_LOST, MAX(time, p->released), NULL, 0,
-			      VALUES(TEXT(source), NUMBER(count)));
-}
-
-struct deferred_stack *pipeline_defer(struct pipeline *p, struct process *process,
-				      const struct raw_stack *stack, uint64_t time)
-{
-	struct deferred_stack deferred = unwind_defer(process->unwinder, stack, time);
-	size_t outer = deferred.outer.depth * sizeof(*deferred.outer.frames);
-
-	if (p->deferred_bytes > COPIES_LIMIT)
-		deferred.raw.copy.len = MIN(deferred.raw.copy.len, SHORT_COPY);
-	struct deferred_stack *kept =
-		arena_alloc(&p->arena, sizeof(*kept) + outer + raw_stack_extent(&deferred.raw));
-	uint8_t *at = (uint8_t *)(kept + 1);
-	*kept = deferred;
-	kept->outer.frames = move_bytes(&at, deferred.outer.frames, outer);
-	raw_stack_move(&kept->raw, at);
-	p->deferred_bytes += raw_stack_extent(&kept->raw);
-	return kept;
-}
-
-void pipeline_free_deferred(struct pipeline *p, struct deferred_stack *deferred)
-{
-	if (!deferred)
-		return;
-	p->deferred_bytes -= raw_stack_extent(&deferred->raw);
-	arena_free(&p->arena, deferred);
-}
-
-struct pipeline *pipeline_new(const struct pipeline_config *config)
+struct pipeline *pipeline_new(const struct pipeline_params *params)
 {
 	struct pipeline *p = xcalloc(1, sizeof(*p));
 
-	p->config = *config;
-	p->tick = p->released = config->info.start;
+	p->params = *params;
+	p->tick = p->released = params->info.start;
 	p->end = NEVER;
-	images_init(&p->images, &config->tables->frames, config->symbol_directories);
+	images_init(&p->images, &params->tables->frames, params->symbol_directories);
 	return p;
 }
 
-static bool is_worth_waiting_for(const struct pipeline *p, const struct process *process)
+static bool is_worth_waiting_for(const struct pipeline *p, const struct pipeline_process *process)
 {
 	uint64_t heard_at = MAX(process->attached_at, process->streams[SESSION_RUNDOWN].active_at);
 
 	return process->awaits_rundown && p->tick < process->attached_at + RUNDOWN_WAIT &&
-	       (p->config.single_process || p->tick < heard_at + SHARED_RUNDOWN_WAIT);
+	       (p->params.single_process || p->tick < heard_at + SHARED_RUNDOWN_WAIT);
 }
 
 /* The time up to which no more records are expected. */
@@ -111,7 +57,7 @@ static uint64_t watermark(const struct pipeline *p)
 	if (p->tick < p->paused_until)
 		return 0;
 	vec_each(runtime, &p->runtimes) {
-		const struct process *process = *runtime;
+		const struct pipeline_process *process = *runtime;
 		if (is_worth_waiting_for(p, process))
 			limit = MIN(limit, process->attached_at - MIN(process->attached_at, HOLD));
 		for (const struct stream *s = process->streams;
@@ -124,35 +70,18 @@ static uint64_t watermark(const struct pipeline *p)
 	return limit;
 }
 
-static struct pending_record *take_pending(struct pipeline *p, uint64_t limit)
-{
-	struct merge_node *node = merge_pop(&p->merge, limit);
-
-	if (node && node->next)
-		prefetch_bytes(node->next, PREFETCHED_RECORD);
-	return node ? container_of(node, struct pending_record, node) : NULL;
-}
-
-static void free_pending(struct pipeline *p, struct pending_record *pending)
-{
-	if (pending->process)
-		pending->process->pending--;
-	pipeline_free_deferred(p, pending->deferred);
-	arena_free(&p->arena, pending);
-}
-
 static void release_until(struct pipeline *p, uint64_t limit)
 {
 	for (struct pending_record *pending;
-	     (pending = take_pending(p, p->arena.bytes > MERGE_LIMIT ? NEVER : limit));) {
-		pipeline_release(p, pending);
-		free_pending(p, pending);
+	     (pending = reorder_take(p, p->arena.bytes > MERGE_LIMIT ? NEVER : limit));) {
+		emit_pending(p, pending);
+		reorder_free(p, pending);
 	}
 }
 
 static void advance(struct pipeline *p)
 {
-	struct sink *sink = p->config.sink;
+	struct sink *sink = p->params.sink;
 	uint64_t limit = watermark(p);
 
 	release_until(p, limit);
@@ -167,7 +96,7 @@ static void advance(struct pipeline *p)
 
 static void flush(struct pipeline *p)
 {
-	struct sink *sink = p->config.sink;
+	struct sink *sink = p->params.sink;
 
 	pipeline_set_in_sink(p, true);
 	if (p->begun && !p->failure && sink->flush)
@@ -179,16 +108,49 @@ static void flush(struct pipeline *p)
 static void note_throttling(struct pipeline *p, uint64_t time)
 {
 	p->limits_read_at = time;
-	map_each(struct process, process, &p->processes) {
+	map_each(struct pipeline_process, process, &p->processes) {
 		vec_each(limit, &process->cpu_limits.limits) {
 			struct throttling more = cpu_limit_poll(limit);
 			if (more.periods || more.ns)
-				pipeline_hold_builtin(p, BUILTIN_THROTTLED, time, process, 0,
-						      VALUES(NUMBER(more.periods), NUMBER(more.ns),
-							     NUMBER(limit->quota_ns),
-							     NUMBER(limit->period_ns)));
+				reorder_add_builtin(p, BUILTIN_THROTTLED, time, process, 0,
+						    VALUES(NUMBER(more.periods), NUMBER(more.ns),
+							   NUMBER(limit->quota_ns),
+							   NUMBER(limit->period_ns)));
 		}
 	}
+}
+
+static void add_process(struct pipeline *p, const struct process_message *about)
+{
+	struct pipeline_process *process = processes_add(p, about);
+
+	/* A process that joins later has shown up by running. */
+	if (p->params.thread_states && !process->was_forked &&
+	    process->added_at == p->params.info.start)
+		off_cpu_note_blocked_threads(process);
+}
+
+static void remove_process(struct pipeline_process *process)
+{
+	eventpipe_input_forget(process);
+	emit_forget_threads(process, NEVER);
+	off_cpu_forget(process);
+	processes_remove(process);
+}
+
+/* Frees the names, threads and processes that no record needs any more. */
+static void free_unused(struct pipeline *p)
+{
+	uint64_t horizon = p->released - MIN(p->released, NAMES_KEPT_FOR);
+
+	p->freed_at = p->tick;
+	map_each(struct pipeline_process, process, &p->processes) {
+		address_space_advance(process->space, horizon);
+		emit_forget_threads(process, horizon);
+		if (process->forgotten && !process->pending)
+			remove_process(process);
+	}
+	images_trim(&p->images);
 }
 
 static void on_tick(struct pipeline *p, uint64_t time)
@@ -201,10 +163,10 @@ static void on_tick(struct pipeline *p, uint64_t time)
 	bool flush_is_due = p->tick - p->flushed_at >= FLUSH_INTERVAL;
 	if (flush_is_due || p->arena.bytes > p->bytes_after_release + RELEASE_BATCH)
 		advance(p);
-	if (p->config.wait_samples && time >= p->next_wait_samples && time < p->end)
-		pipeline_sample_waits(p);
-	if (p->tick - p->tidied_at >= TIDY_INTERVAL)
-		pipeline_tidy(p);
+	if (p->params.wait_samples && time >= p->next_wait_samples && time < p->end)
+		off_cpu_sample(p);
+	if (p->tick - p->freed_at >= FREE_INTERVAL)
+		free_unused(p);
 	if (flush_is_due)
 		flush(p);
 }
@@ -214,7 +176,7 @@ static void emit_builtin(struct pipeline *p, enum builtin_event builtin,
 {
 	struct record record =
 		builtin_record(builtin, MAX(p->end, p->released), 0, 0, &p->payload, values);
-	pipeline_emit(p, &record);
+	emit_record(p, &record);
 }
 
 static void finish(struct pipeline *p)
@@ -229,7 +191,7 @@ static void finish(struct pipeline *p)
 	}
 	struct record quality =
 		stack_quality_record(&p->quality, MAX(p->end, p->released), &p->payload);
-	pipeline_emit(p, &quality);
+	emit_record(p, &quality);
 	emit_builtin(p, BUILTIN_END, VALUES(TEXT(p->end_reason)));
 	flush(p);
 }
@@ -238,38 +200,38 @@ static void finish(struct pipeline *p)
 static bool handle(struct pipeline *p, struct message *message)
 {
 	if (message->type == MESSAGE_KERNEL) {
-		pipeline_on_kernel(p, message);
+		perf_input_add(p, message);
 		return true;
 	}
 	if (message->type == MESSAGE_IN_RING) {
-		pipeline_on_in_ring(p, message);
+		perf_input_add_in_ring(p, message);
 		return true;
 	}
 	auto_free struct message *owned = message;
 	switch (owned->type) {
 	case MESSAGE_RECORD:
-		owned->record.time = owned->record.time ?: p->config.info.start;
+		owned->record.time = owned->record.time ?: p->params.info.start;
 		if (owned->record.schema->builtin == BUILTIN_END) {
 			p->end = owned->record.time;
 			note_throttling(p, p->end);
 			p->end_reason = record_text(&owned->record, "Reason");
 			break;
 		}
-		pipeline_hold(p, pipeline_process(p, owned->record.pid), &owned->record,
-			      (struct address_list){ 0 });
+		reorder_add(p, processes_find(p, owned->record.pid), &owned->record,
+			    (struct address_list){ 0 });
 		break;
 	case MESSAGE_PROCESS:
-		pipeline_add_process(p, &owned->about);
+		add_process(p, &owned->about);
 		break;
 	case MESSAGE_ATTACH:
-		process_attach(map_find_id(&p->processes, owned->about.serial), &owned->about);
+		processes_attach(map_find_id(&p->processes, owned->about.serial), &owned->about);
 		break;
 	case MESSAGE_FORGET:
-		((struct process *)map_find_id(&p->processes, owned->about.serial))->forgotten =
-			true;
+		((struct pipeline_process *)map_find_id(&p->processes, owned->about.serial))
+			->forgotten = true;
 		break;
 	case MESSAGE_STREAM:
-		pipeline_on_stream(map_find_id(&p->processes, owned->about.serial), owned);
+		eventpipe_input_add(map_find_id(&p->processes, owned->about.serial), owned);
 		release_until(p, 0);
 		break;
 	case MESSAGE_TICK:
@@ -289,14 +251,14 @@ static void *run(void *context)
 	struct pipeline *p = context;
 
 	for (bool more = true; more;) {
-		for (struct message *message = queue_take(p->config.queue), *next; message;
+		for (struct message *message = queue_take(p->params.queue), *next; message;
 		     message = next) {
 			next = message->next;
 			if (next) {
 				prefetch_bytes(next->next, next->next ? sizeof(*next) : 0);
-				pipeline_expect(p, next);
+				perf_input_prefetch(p, next);
 			}
-			queue_consumed(p->config.queue, message);
+			queue_consumed(p->params.queue, message);
 			more &= handle(p, message);
 		}
 		p->failed = p->failure != NULL;
@@ -341,11 +303,11 @@ void pipeline_free(struct pipeline *p)
 {
 	if (!p)
 		return;
-	for (struct pending_record *pending; (pending = take_pending(p, NEVER));)
-		free_pending(p, pending);
+	for (struct pending_record *pending; (pending = reorder_take(p, NEVER));)
+		reorder_free(p, pending);
 	arena_deinit(&p->arena);
-	map_each(struct process, process, &p->processes)
-		process_free(process);
+	map_each(struct pipeline_process, process, &p->processes)
+		remove_process(process);
 	vec_free(&p->runtimes);
 	images_deinit(&p->images);
 	merge_deinit(&p->merge);

@@ -7,22 +7,9 @@
  */
 #pragma once
 
-#include "pipeline/queue.h"
-#include "symbols/debug_file.h"
+#include "pipeline/params.h"
 
-struct pipeline_config {
-	struct queue *queue;
-	struct tables *tables;
-	const directory_list *symbol_directories;
-	struct sink *sink;
-	struct trace_info info;
-	bool has_kernel;
-	bool single_process; /* there is one process, so waiting for its names delays no other */
-	bool thread_states, wait_samples;
-	uint32_t wait_stack_size; /* to read from threads that are waiting already; may be 0 */
-};
-
-struct pipeline *pipeline_new(const struct pipeline_config *config);
+struct pipeline *pipeline_new(const struct pipeline_params *params);
 struct error *pipeline_start(struct pipeline *pipeline);
 /* Whether the sink has failed. Safe on any thread. */
 bool pipeline_failed(const struct pipeline *pipeline);

@@ -180,12 +180,14 @@ static struct error *start_pipeline(struct recorder *r)
 	const struct recorder_params *params = r->params;
 
 	r->start = clock_now();
-	r->pipeline = pipeline_new(&(struct pipeline_config){
-		&r->queue,
-		params->tables,
-		params->symbol_directories,
-		params->sink,
-		{ r->start, clock_read(CLOCK_REALTIME), .cpus = sysconf(_SC_NPROCESSORS_CONF) },
+	r->pipeline = pipeline_new(&(struct pipeline_params){
+		.queue = &r->queue,
+		.tables = params->tables,
+		.symbol_directories = params->symbol_directories,
+		.sink = params->sink,
+		.info = { .start = r->start,
+			  .start_utc = clock_read(CLOCK_REALTIME),
+			  .cpus = sysconf(_SC_NPROCESSORS_CONF) },
 		.has_kernel = r->drain.perf,
 		.single_process = target_spec_sole_target(params->spec),
 		.thread_states = perf_sources_find(&r->sources, SOURCE_SWITCHES),
@@ -288,12 +290,17 @@ static struct error *run(struct recorder *r)
 
 	TRY(prepare(r));
 	TRY(start_pipeline(r));
-	r->targets = (struct target_table){ r->params->spec,
-					    { &r->transport, &r->cleanup_process, &r->queue,
-					      r->params->in_background, r->changed_fd },
-					    r->drain.perf,
-					    &r->drain.wakeups,
-					    .listener = { on_attached, give_notice, r } };
+	r->targets = (struct target_table){
+		.spec = r->params->spec,
+		.shared = { .transport = &r->transport,
+			    .cleanup_process = &r->cleanup_process,
+			    .queue = &r->queue,
+			    .in_background = r->params->in_background,
+			    .changed_fd = r->changed_fd },
+		.perf = r->drain.perf,
+		.wakeups = &r->drain.wakeups,
+		.listener = { .attached = on_attached, .notice = give_notice, .context = r },
+	};
 	struct error *err = target_table_start(&r->targets, r->start) ?: record(r, &reason);
 	return error_first(err, wind_down(r, reason));
 }

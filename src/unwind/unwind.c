@@ -1,28 +1,13 @@
+#include "unwind/unwind.h"
+
 #include "base/text.h"
 #include "unwind/walk.h"
 
-#define STACK_CACHE_BITS 6
 /* Threads have stacks of their own, so an address in such units mostly tells one from another. */
 #define STACK_SHIFT 20
 /* About what changes from one sample of a thread to the next. */
 #define PREFETCHED_STACK 1536
 #define PREFETCHED_SITES 10
-
-/* The last frames of a thread, which follow a return address in libc's start-up code. */
-struct root_tail {
-	uint64_t address;
-	const struct frame *frames[2];
-};
-
-struct unwinder {
-	struct images *images;
-	struct address_space *space;
-	struct root_tail roots[2]; /* by length: other threads have 1, the main thread 2 */
-	struct stack_cache stack_caches[1 << STACK_CACHE_BITS];
-	cached_frame_list walked;
-	frame_list outer;
-	struct rule_cache rules;
-};
 
 struct unwinder *unwinder_new(struct images *images, struct address_space *space)
 {
@@ -42,70 +27,6 @@ void unwinder_free(struct unwinder *u)
 	vec_free(&u->outer);
 	rule_cache_deinit(&u->rules);
 	free(u);
-}
-
-struct site *walk_site(struct walk *walk, uint64_t address, bool interrupted)
-{
-	struct site *site = rule_cache_find(&walk->unwinder->rules, address, interrupted,
-					    walk->time, walk->final);
-
-	walk->unsettled |= !site;
-	return site;
-}
-
-bool walk_follows_call(struct walk *walk, uint64_t address)
-{
-	uint8_t before[CALL_WINDOW];
-
-	/* Most words on a stack are not code, and no later report will make them so. */
-	if (!address_space_is_mapped(walk->space, address - 1, walk->time))
-		return false;
-	struct site *site = walk_site(walk, address, false);
-	if (site && site->follows_call < 0) {
-		struct code code =
-			address_space_look_up(walk->space, address - 1, walk->time, true);
-		site->follows_call = (int8_t)(address_space_read_code(walk->space, &code,
-								      address - sizeof(before),
-								      before, sizeof(before)) &&
-					      (IS_X86_64 ? ends_with_call(before) :
-							   ends_with_arm64_call(before)));
-	}
-	return site && site->follows_call;
-}
-
-bool walk_add(struct walk *walk, const struct frame *frame)
-{
-	if (walk->out->len >= MAX_STACK_DEPTH - 1)
-		return false;
-	vec_push(walk->out, frame);
-	return true;
-}
-
-void walk_learn_root(struct walk *walk, uint64_t address, size_t from_end)
-{
-	struct root_tail *tail = &walk->unwinder->roots[from_end - 1];
-
-	if (tail->address == address || walk->out->len <= from_end)
-		return;
-	const struct frame **frames = vec_last(walk->out) - from_end;
-	/* The main thread's root is in the program, and any other thread's in libc. */
-	if (!text_starts(frames[0]->module->name, "libc.so") ||
-	    frames[1]->module != frames[0]->module ||
-	    (from_end == 2 && frames[2]->module == frames[0]->module))
-		return;
-	tail->address = address;
-	memcpy(tail->frames, frames + 1, from_end * sizeof(*frames));
-}
-
-bool walk_add_root(struct walk *walk, uint64_t address)
-{
-	for (size_t len = 1; len <= ARRAY_SIZE(walk->unwinder->roots); len++) {
-		const struct root_tail *tail = &walk->unwinder->roots[len - 1];
-		if (tail->address == address)
-			return walk_add(walk, tail->frames[0]) &&
-			       (len == 1 || walk_add(walk, tail->frames[1]));
-	}
-	return false;
 }
 
 static bool writes_tracepoint(const struct frame *frame)

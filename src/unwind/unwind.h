@@ -7,18 +7,10 @@
 #pragma once
 
 #include "symbols/address_space.h"
-#include "trace/raw_stack.h"
+#include "unwind/deferred_stack.h"
 
 struct unwinder *unwinder_new(struct images *images, struct address_space *space);
 void unwinder_free(struct unwinder *unwinder);
-
-/* A stack that waits for the names of its code. */
-struct deferred_stack {
-	struct raw_stack raw;
-	/* If its outer frames are known already, the copy ends where they begin. */
-	struct stack outer;
-	uint64_t outer_ip, outer_sp;
-};
 
 /*
  * Appends to `out`, leaf first. Returns false on meeting code whose name may be yet to come; the

@@ -1,9 +1,27 @@
 /* walk.h - the state of one stack walk, shared by unwind.c and the walker of each architecture. */
 #pragma once
 
+#include "unwind/deferred_stack.h"
 #include "unwind/rule_cache.h"
 #include "unwind/stack_cache.h"
-#include "unwind/unwind.h"
+
+#define STACK_CACHE_BITS 6
+
+/* The last frames of a thread, which follow a return address in libc's start-up code. */
+struct root_tail {
+	uint64_t address;
+	const struct frame *frames[2];
+};
+
+struct unwinder {
+	struct images *images;
+	struct address_space *space;
+	struct root_tail roots[2]; /* by length: other threads have 1, the main thread 2 */
+	struct stack_cache stack_caches[1 << STACK_CACHE_BITS];
+	cached_frame_list walked;
+	frame_list outer;
+	struct rule_cache rules;
+};
 
 struct walk {
 	struct unwinder *unwinder;

@@ -13,7 +13,7 @@ static void rewrite(const char *path, struct output *output)
 
 	tables_init(&tables);
 	error_free(load_trace(
-		&(struct load_config){ path, &tables, &(directory_list){ 0 }, writer, NULL },
+		&(struct load_params){ path, &tables, &(directory_list){ 0 }, writer, NULL },
 		&cut));
 	nettrace_writer_free(writer);
 	tables_deinit(&tables);

@@ -48,7 +48,7 @@ def find_problems(source: Path) -> list[str]:
                 problems.append(f"{file} includes {header}, which is not of the form folder/name.h")
             elif header.split("/")[0] not in USES.get(folder, set()) | {folder}:
                 problems.append(f"{file} includes {header}, but {folder}/ may not use that folder")
-    return problems + find_ring(USES) if modules else [f"{source} holds no sources"]
+    return problems + find_ring(USES) + find_ring(modules) if modules else [f"{source} holds no sources"]
 
 
 sys.exit("\n".join(find_problems(Path(sys.argv[1]))) or None)

@@ -126,7 +126,7 @@ static long read_back(const char *path, const struct transcript *written, bool *
 
 	tables_init(&tables);
 	struct error *err = load_trace(
-		&(struct load_config){ path, &tables, &(directory_list){ 0 }, &read.sink, NULL },
+		&(struct load_params){ path, &tables, &(directory_list){ 0 }, &read.sink, NULL },
 		cut);
 	long len = err ? -1 : (long)read.text.len;
 	assert_true(read.text.len <= written->text.len);

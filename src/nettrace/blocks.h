@@ -1,8 +1,8 @@
-/* reader_internal.h - shared by reader.c (the framing) and blocks.c (what is inside the frames). */
+/* blocks.h - shared by reader.c (the framing) and blocks.c (what is inside the frames). */
 #pragma once
 
+#include "nettrace/callbacks.h"
 #include "nettrace/format.h"
-#include "nettrace/reader.h"
 
 struct nettrace_reader {
 	struct schemas *schemas;

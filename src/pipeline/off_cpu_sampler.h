@@ -1,0 +1,16 @@
+/*
+ * off_cpu_sampler.h - read the stacks of blocked threads from /proc.
+ *
+ * Recording each switch costs in proportion to the number of switches. Sampling the threads costs
+ * what we allow it to, and finds each wait in proportion to its length.
+ */
+#pragma once
+
+#include "pipeline/reorder.h"
+
+/* Adds an AlreadyWaiting record for each blocked thread, which may never wake to show its stack. */
+void off_cpu_note_blocked_threads(struct pipeline_process *process);
+/* Adds a WaitSample for each blocked thread of each runtime, and sets `p->next_wait_samples`. */
+void off_cpu_sample(struct pipeline *p);
+/* Frees this stage's part of the process. */
+void off_cpu_forget(struct pipeline_process *process);

@@ -1,0 +1,10 @@
+/* perf_input.h - turn the kernel's events into records, and unwind their stacks on arrival. */
+#pragma once
+
+#include "pipeline/reorder.h"
+
+/* These two take over the message, which is a MESSAGE_KERNEL or a MESSAGE_IN_RING. */
+void perf_input_add(struct pipeline *p, struct message *message);
+void perf_input_add_in_ring(struct pipeline *p, struct message *reference);
+/* Starts fetching the memory that a message will need. It ignores other kinds of message. */
+void perf_input_prefetch(struct pipeline *p, const struct message *message);

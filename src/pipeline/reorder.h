@@ -1,0 +1,38 @@
+/*
+ * reorder.h - the buffer in which records wait until they can leave in time order.
+ *
+ * Every input stage adds to it, and pipeline.c alone takes from it.
+ */
+#pragma once
+
+#include "pipeline/state.h"
+
+/* A record in the buffer. A NULL schema marks the stack of the thread's next switch-out. */
+struct pending_record {
+	struct merge_node node;
+	struct record record;
+	struct pipeline_process *process; /* NULL for a record about the whole recording */
+	const char *user_events_provider; /* If set, the payload is still a tracepoint's. */
+	bool from_runtime;
+	/* At most one of these two is set, if the stack is still to be named. */
+	struct deferred_stack *deferred;
+	struct address_list addresses;
+	uint64_t data[];
+};
+
+/* Copies the record, with all that it points to, and the unnamed `addresses` of its stack. */
+struct pending_record *reorder_add(struct pipeline *p, struct pipeline_process *process,
+				   const struct record *record, struct address_list addresses);
+void reorder_add_builtin(struct pipeline *p, enum builtin_event builtin, uint64_t time,
+			 struct pipeline_process *process, uint32_t tid,
+			 const union field_value *values);
+void reorder_add_loss(struct pipeline *p, uint64_t time, const char *source, uint64_t count);
+/* Returns a copy of `stack`, which is unwound when its record leaves the buffer. */
+struct deferred_stack *reorder_defer_stack(struct pipeline *p, struct pipeline_process *process,
+					   const struct raw_stack *stack, uint64_t time);
+/* Frees a deferred stack that no record owns. It may be NULL. */
+void reorder_free_stack(struct pipeline *p, struct deferred_stack *deferred);
+
+/* Removes the earliest record, if its time is at most `limit`. End it with reorder_free(). */
+struct pending_record *reorder_take(struct pipeline *p, uint64_t limit);
+void reorder_free(struct pipeline *p, struct pending_record *pending);
