@@ -45,11 +45,11 @@ static uint64_t absorb(uint64_t hash, const uint64_t words[2], size_t lane)
 }
 
 /* Where only `low` is used, the compiler leaves out the rest. */
-static inline __attribute__((always_inline)) struct wide_hash hash_key(uint64_t spec,
+static inline __attribute__((always_inline)) struct wide_hash hash_key(uint64_t scope,
 								       const void *key, size_t len)
 {
 	const uint8_t *at = key;
-	uint64_t words[2] = { spec, len };
+	uint64_t words[2] = { scope, len };
 	struct wide_hash hash = { absorb(seeds[0], words, 0), absorb(seeds[2], words, 1) };
 
 	for (; len >= sizeof(words); at += sizeof(words), len -= sizeof(words)) {
@@ -71,9 +71,9 @@ static uint64_t map_hash(const void *key, size_t len)
 	return hash_key(0, key, len).low;
 }
 
-struct wide_hash map_wide_hash(uint64_t spec, const void *key, size_t key_len)
+struct wide_hash map_wide_hash(uint64_t scope, const void *key, size_t key_len)
 {
-	return hash_key(spec, key, key_len);
+	return hash_key(scope, key, key_len);
 }
 
 static struct map_entry *entry_of(const void *value)

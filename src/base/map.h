@@ -29,8 +29,8 @@ never_null void *map_intern(struct map *map, const void *key, size_t key_len, si
 /* The map's own copy of a value's key: aligned for any type, with a NUL after it. */
 const void *map_key(const void *value);
 size_t map_key_len(const void *value);
-/* Two independent hashes of `spec` and the key. They differ from run to run. */
-struct wide_hash map_wide_hash(uint64_t spec, const void *key, size_t key_len);
+/* Two independent hashes of `scope` and the key. They differ from run to run. */
+struct wide_hash map_wide_hash(uint64_t scope, const void *key, size_t key_len);
 void map_remove(struct map *map, void *value);
 void map_clear(struct map *map);
 void *map_first(const struct map *map);

@@ -27,7 +27,7 @@
 enum { OWNER_CPUS = -1, OWNER_CGROUP = -2 };
 
 /* What a set of events is opened on. */
-struct target_spec {
+struct attachment {
 	pid_t owner;
 	int subject; /* a thread, a cgroup's descriptor, or -1 */
 	bool is_command;
@@ -56,7 +56,7 @@ struct perf {
 	struct rings rings[RING_CLASSES];
 	struct losses losses[RING_CLASSES];
 	VEC(struct descriptor) descriptors;
-	struct map perf_sources_by_id;
+	struct map sources_by_id;
 	int missing_features; /* how many of the newest this kernel has refused */
 
 	/* A thread born during the attach may have inherited an event and been given it again. */
@@ -174,21 +174,21 @@ size_t perf_thread_capacity(const perf_source_list *sources)
 					0;
 }
 
-static int open_source(struct perf *perf, const struct perf_source *source, struct target_spec spec,
+static int open_source(struct perf *perf, const struct perf_source *source, struct attachment scope,
 		       int cpu)
 {
 	struct perf_event_attr attr;
 
 	perf_source_attributes(source, &attr);
-	attr.inherit = spec.owner > 0;
-	attr.disabled = attr.enable_on_exec = spec.is_command;
+	attr.inherit = scope.owner > 0;
+	attr.disabled = attr.enable_on_exec = scope.is_command;
 	attr.exclude_idle = source->kind == SOURCE_CPU && source->type == PERF_TYPE_SOFTWARE;
 	for (int missing = perf->missing_features; missing <= 2; missing++) {
 		attr.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING | (missing < 1 ? FORMAT_LOST : 0);
 		/* Linux 5.13: leave children out */
-		attr.inherit_thread = attr.inherit && !spec.is_command && missing < 2;
-		int fd = open_with_flags(&attr, spec.subject, cpu,
-					 spec.owner == OWNER_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
+		attr.inherit_thread = attr.inherit && !scope.is_command && missing < 2;
+		int fd = open_with_flags(&attr, scope.subject, cpu,
+					 scope.owner == OWNER_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
 		if (fd >= 0)
 			perf->missing_features = missing;
 		if (fd >= 0 || errno != EINVAL)
@@ -197,18 +197,18 @@ static int open_source(struct perf *perf, const struct perf_source *source, stru
 	return -1;
 }
 
-static struct error *open_scope(struct perf *perf, struct target_spec spec)
+static struct error *open_scope(struct perf *perf, struct attachment scope)
 {
 	vec_each(source, perf->sources) {
-		if (source->cpu_wide != (spec.owner == OWNER_CPUS))
+		if (source->cpu_wide != (scope.owner == OWNER_CPUS))
 			continue;
 		vec_each(ring, &perf->rings[perf_source_ring(source)].per_cpu) {
-			int fd = open_source(perf, source, spec, ring->cpu);
+			int fd = open_source(perf, source, scope, ring->cpu);
 			if (fd < 0)
 				return errno == ESRCH ? NULL :
 							explain_perf_failure(errno, source->name);
 			vec_push(&perf->descriptors,
-				 (struct descriptor){ fd, spec.owner, 0, source });
+				 (struct descriptor){ fd, scope.owner, 0, source });
 			uint64_t *id = &vec_last(&perf->descriptors)->id;
 			if (ioctl(fd, PERF_EVENT_IOC_ID, id) < 0 ||
 			    (source->filter &&
@@ -216,7 +216,7 @@ static struct error *open_scope(struct perf *perf, struct target_spec spec)
 			    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
 				return error_errno(errno, "cannot connect %s to its ring buffer",
 						   source->name);
-			*(const struct perf_source **)map_intern_id(&perf->perf_sources_by_id, *id,
+			*(const struct perf_source **)map_intern_id(&perf->sources_by_id, *id,
 								    sizeof(source)) = source;
 		}
 	}
@@ -253,7 +253,7 @@ struct error *perf_open(const perf_source_list *sources, uint32_t frequency, str
 						 class == RING_SAMPLES);
 		}
 	}
-	err = err ?: open_scope(perf, (struct target_spec){ OWNER_CPUS, -1, false });
+	err = err ?: open_scope(perf, (struct attachment){ OWNER_CPUS, -1, false });
 	if (err)
 		perf_free(perf);
 	else
@@ -278,7 +278,7 @@ struct error *perf_attach(struct perf *perf, pid_t pid)
 			if (!added)
 				continue;
 			perf->may_repeat |= round > 0;
-			TRY(open_scope(perf, (struct target_spec){ pid, *tid, false }));
+			TRY(open_scope(perf, (struct attachment){ pid, *tid, false }));
 		}
 	} while (map_count(&opened) > before && ++round < MAX_ATTACH_ROUNDS);
 	return NULL;
@@ -286,7 +286,7 @@ struct error *perf_attach(struct perf *perf, pid_t pid)
 
 struct error *perf_attach_command(struct perf *perf, pid_t pid)
 {
-	return open_scope(perf, (struct target_spec){ pid, pid, true });
+	return open_scope(perf, (struct attachment){ pid, pid, true });
 }
 
 struct error *perf_attach_cgroup(struct perf *perf, const char *directory)
@@ -296,7 +296,7 @@ struct error *perf_attach_cgroup(struct perf *perf, const char *directory)
 	if (fd < 0)
 		return error_errno(errno, "cannot open %s", directory);
 	perf_detach(perf, OWNER_CGROUP);
-	struct error *err = open_scope(perf, (struct target_spec){ OWNER_CGROUP, fd, false });
+	struct error *err = open_scope(perf, (struct attachment){ OWNER_CGROUP, fd, false });
 	return err ? error_wrap(err, "cannot record the cgroup %s", directory) : NULL;
 }
 
@@ -309,9 +309,9 @@ void perf_detach(struct perf *perf, pid_t pid)
 			perf->descriptors.at[kept++] = *descriptor;
 			continue;
 		}
-		void *entry = map_find_id(&perf->perf_sources_by_id, descriptor->id);
+		void *entry = map_find_id(&perf->sources_by_id, descriptor->id);
 		if (entry)
-			map_remove(&perf->perf_sources_by_id, entry);
+			map_remove(&perf->sources_by_id, entry);
 		perf->losses[perf_source_ring(descriptor->source)].by_closed +=
 			read_event(descriptor->fd).lost;
 		close(descriptor->fd);
@@ -416,7 +416,7 @@ static void on_record(void *context, struct cursor record, enum record_terms ter
 	const struct drain *drain = context;
 	struct perf *perf = drain->perf;
 	uint64_t id = kernel_event_id(record);
-	const struct perf_source **source = map_find_id(&perf->perf_sources_by_id, id);
+	const struct perf_source **source = map_find_id(&perf->sources_by_id, id);
 	struct kernel_event event;
 
 	if (!source || !kernel_event_parse(record, *source, &event))
@@ -486,6 +486,6 @@ void perf_free(struct perf *perf)
 		rings_close(&perf->rings[class]);
 	map_each(struct map, choices, &perf->chosen_ids)
 		forget_choices(perf, choices);
-	map_clear(&perf->perf_sources_by_id);
+	map_clear(&perf->sources_by_id);
 	free(perf);
 }

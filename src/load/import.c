@@ -83,18 +83,18 @@ static void add_mapping(struct import *f, uint32_t pid, struct cursor c)
 /* As in a perf map: "instance void [Assembly] Type::Method(int32)[OptimizedTier1]". */
 static const struct frame *name_jitted(struct frames *frames, char *text)
 {
-	char *spec = strstr(text, "::"), *close = spec ? memrchr(text, ' ', spec - text) : NULL;
+	char *scope = strstr(text, "::"), *close = scope ? memrchr(text, ' ', scope - text) : NULL;
 
 	while (close && close > text && close[-1] != ']')
 		close = memrchr(text, ' ', close - text);
 	char *open = close ? memrchr(text, '[', close - text) : NULL;
 	if (!open)
 		return frames_intern(frames, frames_assembly(frames, "[managed]"), 0, text);
-	char *tier = strrchr(spec, '[');
+	char *tier = strrchr(scope, '[');
 	if (tier && tier[-1] == ')')
 		*tier = '\0';
 	close[-1] = '\0';
-	auto_free char *name = xasprintf("%.*s.%s", (int)(spec - close - 1), close + 1, spec + 2);
+	auto_free char *name = xasprintf("%.*s.%s", (int)(scope - close - 1), close + 1, scope + 2);
 	return frames_intern(frames, frames_assembly(frames, open + 1), 0, name);
 }
 

@@ -182,33 +182,33 @@ uint32_t encoder_define_schema(struct encoder *e, const struct schema *schema, u
 	return e->metadata_count;
 }
 
-static uint32_t *file_sequence_slot(struct encoder *e, struct numbered *table, uint64_t spec,
-				    const void *key, size_t len)
+static uint32_t *numbered_slot(struct encoder *e, struct numbered *table, uint64_t scope,
+			       const void *key, size_t len)
 {
-	uint32_t *id = intern_slot(&table->ids, spec, key, len);
+	uint32_t *id = intern_slot(&table->ids, scope, key, len);
 
 	if (!*id)
 		e->table_bytes += len + ENTRY_OVERHEAD;
 	return id;
 }
 
-static uint32_t file_sequence_add(struct numbered *table, const void *bytes, size_t len)
+static uint32_t numbered_add(struct numbered *table, const void *bytes, size_t len)
 {
 	buf_bytes(&table->pending, bytes, len);
 	table->pending_count++;
 	return ++table->count;
 }
 
-uint32_t *encoder_stack_slot(struct encoder *e, uint64_t spec, struct stack stack)
+uint32_t *encoder_stack_slot(struct encoder *e, uint64_t scope, struct stack stack)
 {
-	return file_sequence_slot(e, &e->stacks, spec, stack.frames,
-				  stack.depth * sizeof(*stack.frames));
+	return numbered_slot(e, &e->stacks, scope, stack.frames,
+			     stack.depth * sizeof(*stack.frames));
 }
 
 uint32_t encoder_define_stack(struct encoder *e, const uint64_t *addresses, uint32_t depth)
 {
 	buf_u32(&e->stacks.pending, depth * sizeof(*addresses));
-	return file_sequence_add(&e->stacks, addresses, depth * sizeof(*addresses));
+	return numbered_add(&e->stacks, addresses, depth * sizeof(*addresses));
 }
 
 static uint32_t labels_id(struct encoder *e, const struct record *record)
@@ -236,9 +236,9 @@ static uint32_t labels_id(struct encoder *e, const struct record *record)
 	if (!list->len)
 		return 0;
 	list->at[last_tag] |= LABEL_LAST;
-	uint32_t *id = file_sequence_slot(e, &e->labels, 0, list->at, list->len);
+	uint32_t *id = numbered_slot(e, &e->labels, 0, list->at, list->len);
 	if (!*id)
-		*id = file_sequence_add(&e->labels, list->at, list->len);
+		*id = numbered_add(&e->labels, list->at, list->len);
 	return *id;
 }
 

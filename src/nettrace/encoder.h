@@ -21,8 +21,8 @@ void encoder_prepare(struct encoder *encoder);
 /* Gives the event `event_id`, and returns its metadata id, which never expires. */
 uint32_t encoder_define_schema(struct encoder *encoder, const struct schema *schema,
 			       uint32_t event_id);
-/* The id of `stack` within `spec` until the tables are next reset. If that is 0, define one. */
-uint32_t *encoder_stack_slot(struct encoder *encoder, uint64_t spec, struct stack stack);
+/* The id of `stack` within `scope` until the tables are next reset. If that is 0, define one. */
+uint32_t *encoder_stack_slot(struct encoder *encoder, uint64_t scope, struct stack stack);
 uint32_t encoder_define_stack(struct encoder *encoder, const uint64_t *addresses, uint32_t depth);
 /* Of `record`, the schema and the stack are not looked at. */
 void encoder_event(struct encoder *encoder, const struct record *record, uint32_t metadata_id,

@@ -29,9 +29,9 @@ static void grow(struct intern_table *table)
 	}
 }
 
-uint32_t *intern_slot(struct intern_table *table, uint64_t spec, const void *key, size_t key_len)
+uint32_t *intern_slot(struct intern_table *table, uint64_t scope, const void *key, size_t key_len)
 {
-	struct wide_hash hash = map_wide_hash(spec, key, key_len);
+	struct wide_hash hash = map_wide_hash(scope, key, key_len);
 
 	if (table->count >= table->size / 4 * 3)
 		grow(table);

@@ -15,7 +15,7 @@ struct intern_table {
 };
 
 /* The key's number, valid until the next call. If that is 0, the caller has to give it another. */
-uint32_t *intern_slot(struct intern_table *table, uint64_t spec, const void *key, size_t key_len);
+uint32_t *intern_slot(struct intern_table *table, uint64_t scope, const void *key, size_t key_len);
 /* Keeps the memory. */
 void intern_reset(struct intern_table *table);
 void intern_deinit(struct intern_table *table);

@@ -178,8 +178,8 @@ const char *ecma_method_name(const struct ecma *ecma, uint32_t method)
 static uint32_t enclosing_type(const struct ecma *ecma, unsigned table, uint32_t row)
 {
 	if (table == TYPE_REF) {
-		uint32_t spec = cell(ecma, TYPE_REF, row, 0);
-		return (spec & 3) == 3 ? spec >> 2 : 0;
+		uint32_t scope = cell(ecma, TYPE_REF, row, 0);
+		return (scope & 3) == 3 ? scope >> 2 : 0;
 	}
 	uint32_t nesting = last_row_at_most(ecma, NESTED_CLASS, 0, row);
 	return cell(ecma, NESTED_CLASS, nesting, 0) == row ? cell(ecma, NESTED_CLASS, nesting, 1) :

@@ -3,6 +3,7 @@
 #include <gnu/libc-version.h>
 
 #include "unit.h"
+#include "unwind/unwind.h"
 #include "unwind/walk.h"
 #include "unwind/x86_decode.h"
 
