@@ -45,7 +45,7 @@ static void observe(void *context, const struct sample *sample)
 			continue;
 		struct process_profile *profile =
 			map_intern_id(&aggregator->profiles, sample->thread->pid, sizeof(*profile));
-		profile->trees[i].rare = aggregator->tables->frames.rare;
+		profile->trees[i].rare = aggregator->tables->frames.rare->function;
 		uint32_t node = call_tree_add(&profile->trees[i], sample->stack, sample->weight);
 		++*vec_slot(&profile->counts[i], node);
 	}
@@ -115,7 +115,7 @@ static void send_kind(struct aggregator *aggregator, const struct group *group, 
 	struct pprof_header header = { kind->count, kind->weight, kind->period_type,
 				       kind->view == VIEW_CPU ? aggregator->sample_period : 1,
 				       comment };
-	auto_vec frame_list stack = { 0 };
+	auto_vec location_list stack = { 0 };
 	struct pprof pprof = { 0 };
 	unsigned parts = 0;
 

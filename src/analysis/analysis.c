@@ -59,7 +59,7 @@ static bool clip(const struct analysis *a, uint64_t *start, uint64_t *end)
 
 /* Puts `label`, if any, on top of the stack, which then is never empty. */
 static void observe(struct analysis *a, enum view view, struct sample sample,
-		    const struct frame *label)
+		    const struct location *label)
 {
 	if (!wants(a, view))
 		return;
@@ -164,8 +164,8 @@ static void on_pause(void *context, const struct gc_pause *pause)
 		vec_push(&a->pauses, *pause);
 }
 
-static const struct frame *type_label(struct analysis *a, const struct record *record,
-				      const char *field)
+static const struct location *type_label(struct analysis *a, const struct record *record,
+					 const char *field)
 {
 	auto_free char *type = record_text(record, field);
 	auto_free char *readable = clr_type_name(type);

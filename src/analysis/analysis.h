@@ -91,8 +91,8 @@ struct analysis {
 
 	uint64_t filter_tid;
 	VEC(uint8_t) event_matches; /* by schema index: 1 for no, 2 for yes */
-	const struct frame *state_labels[STATES];
-	frame_list stack;
+	const struct location *state_labels[STATES];
+	location_list stack;
 };
 
 const struct view_info *view_info(enum view view);

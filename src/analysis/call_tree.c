@@ -2,14 +2,15 @@
 
 #define MAX_NODES (1500 * 1000)
 
-static uint32_t *find_slot(const struct call_tree *tree, uint32_t parent, const struct frame *frame)
+static uint32_t *find_slot(const struct call_tree *tree, uint32_t parent,
+			   const struct function *function)
 {
 	size_t mask = tree->slots.len - 1;
 
-	for (size_t at = hash_to_bits((uint64_t)parent << 32 | frame->index, 32);; at++) {
+	for (size_t at = hash_to_bits((uint64_t)parent << 32 | function->index, 32);; at++) {
 		uint32_t *slot = &tree->slots.at[at & mask];
 		const struct call_node *node = &tree->nodes.at[*slot];
-		if (!*slot || (node->parent == parent && node->frame == frame))
+		if (!*slot || (node->parent == parent && node->function == function))
 			return slot;
 	}
 }
@@ -22,19 +23,19 @@ static void make_room(struct call_tree *tree)
 	vec_free(&tree->slots);
 	vec_extend(&tree->slots, size);
 	for (uint32_t i = 1; i < tree->nodes.len; i++)
-		*find_slot(tree, tree->nodes.at[i].parent, tree->nodes.at[i].frame) = i;
+		*find_slot(tree, tree->nodes.at[i].parent, tree->nodes.at[i].function) = i;
 }
 
-uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, const struct frame *frame)
+uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, const struct function *function)
 {
 	if (2 * tree->nodes.len >= tree->slots.len)
 		make_room(tree);
-	uint32_t *slot = find_slot(tree, parent, frame);
+	uint32_t *slot = find_slot(tree, parent, function);
 	if (*slot)
 		return *slot;
-	if (tree->nodes.len >= (tree->limit ?: MAX_NODES) && frame != tree->rare)
+	if (tree->nodes.len >= (tree->limit ?: MAX_NODES) && function != tree->rare)
 		return call_tree_child(tree, parent, tree->rare);
-	vec_push(&tree->nodes, (struct call_node){ .frame = frame, .parent = parent });
+	vec_push(&tree->nodes, (struct call_node){ .function = function, .parent = parent });
 	return *slot = tree->nodes.len - 1;
 }
 
@@ -43,18 +44,18 @@ uint32_t call_tree_add(struct call_tree *tree, struct stack stack, uint64_t weig
 	uint32_t node = 0;
 
 	for (uint32_t i = stack.depth; i--;) {
-		node = call_tree_child(tree, node, stack.frames[i]);
-		if (tree->nodes.at[node].frame == tree->rare)
+		node = call_tree_child(tree, node, stack_function(stack, i));
+		if (tree->nodes.at[node].function == tree->rare)
 			break;
 	}
 	vec_slot(&tree->nodes, node)->self += weight;
 	return node;
 }
 
-void call_tree_stack(const struct call_tree *tree, uint32_t node, frame_list *out)
+void call_tree_stack(const struct call_tree *tree, uint32_t node, location_list *out)
 {
 	for (out->len = 0; node; node = tree->nodes.at[node].parent)
-		vec_push(out, tree->nodes.at[node].frame);
+		vec_push(out, &tree->nodes.at[node].function->anywhere);
 }
 
 void call_tree_sum(struct call_tree *tree)

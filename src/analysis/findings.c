@@ -8,17 +8,17 @@
 #define NOTICEABLE (50 * MILLISECOND)
 
 struct entry {
-	const struct frame *frame;
+	const struct function *function;
 	uint64_t weight, count, longest;
 	uint32_t other_tid; /* of the longest */
 	uint32_t pid;
 };
 
-static void add(struct tally *tally, const struct frame *frame, const struct sample *sample)
+static void add(struct tally *tally, const struct function *function, const struct sample *sample)
 {
-	struct entry *entry = map_intern_id(&tally->entries, frame->index, sizeof(*entry));
+	struct entry *entry = map_intern_id(&tally->entries, function->index, sizeof(*entry));
 
-	entry->frame = frame;
+	entry->function = function;
 	entry->weight += sample->weight;
 	entry->count++;
 	if (sample->weight > entry->longest) {
@@ -32,26 +32,26 @@ static void add(struct tally *tally, const struct frame *frame, const struct sam
 
 static bool is_compiling(struct stack stack)
 {
-	for (uint32_t i = 0; i < stack.depth && stack.frames[i]->module->kind != MODULE_MANAGED;
+	for (uint32_t i = 0; i < stack.depth && stack_function(stack, i)->kind != MODULE_MANAGED;
 	     i++) {
-		if (text_starts(stack.frames[i]->module->name, "libclrjit"))
+		if (text_starts(stack_function(stack, i)->module->name, "libclrjit"))
 			return true;
 	}
 	return false;
 }
 
 /* In a process without managed code, the kernel's frames are not what its author can change. */
-static const struct frame *cpu_owner(struct stack stack)
+static const struct function *cpu_owner(struct stack stack)
 {
 	uint32_t i = stack_own_code(stack);
 
-	while (i + 1 < stack.depth && stack.frames[i]->module->kind == MODULE_KERNEL)
+	while (i + 1 < stack.depth && stack_function(stack, i)->kind == MODULE_KERNEL)
 		i++;
-	return stack.frames[i];
+	return stack_function(stack, i);
 }
 
 static void observe_blocked(struct findings *f, const struct sample *sample,
-			    const struct frame *own)
+			    const struct function *own)
 {
 	if (!sample->thread || sample->state == STATE_LOCK || sample->state == STATE_GC ||
 	    sample->state == STATE_OTHER)
@@ -67,10 +67,9 @@ void findings_observe(struct findings *f, const struct sample *sample)
 	if (sample->thread && strcmp(sample->thread->name, ".NET EventPipe") == 0)
 		return;
 	uint32_t index = stack_own_code(sample->stack);
-	const struct frame *own =
-		sample->stack
-			.frames[frame_is_own_code(sample->stack.frames[index]) ? index :
-										 sample->owner];
+	const struct function *own = stack_function(
+		sample->stack,
+		function_is_own_code(stack_function(sample->stack, index)) ? index : sample->owner);
 	switch (sample->view) {
 	case VIEW_CPU:
 		own = cpu_owner(sample->stack);
@@ -91,17 +90,17 @@ void findings_observe(struct findings *f, const struct sample *sample)
 		 * The runtime holds its tracing lock for a moment when a session stops. That is our
 		 * doing.
 		 */
-		if (!text_starts(sample->stack.frames[sample->owner]->name ?: "",
+		if (!text_starts(stack_function(sample->stack, sample->owner)->name ?: "",
 				 "System.Diagnostics.Tracing."))
 			add(&f->locks, own, sample);
 		break;
 	case VIEW_ALLOC:
 		add(&f->allocators, own, sample);
-		add(&f->allocated_types, sample->stack.frames[0], sample);
+		add(&f->allocated_types, stack_function(sample->stack, 0), sample);
 		break;
 	case VIEW_EXCEPTIONS:
 		add(&f->throwers, own, sample);
-		add(&f->thrown_types, sample->stack.frames[0], sample);
+		add(&f->thrown_types, stack_function(sample->stack, 0), sample);
 		break;
 	case VIEW_GC_TRIGGERS:
 		add(sample->state == STATE_GC ? &f->triggers : &f->inducers, own, sample);
@@ -122,10 +121,10 @@ static const struct entry *heaviest(const struct tally *tally, const struct entr
 	map_each(const struct entry, entry, &tally->entries) {
 		bool after = !previous || entry->weight < previous->weight ||
 			     (entry->weight == previous->weight &&
-			      entry->frame->index > previous->frame->index);
-		if (after &&
-		    (!best || entry->weight > best->weight ||
-		     (entry->weight == best->weight && entry->frame->index < best->frame->index)))
+			      entry->function->index > previous->function->index);
+		if (after && (!best || entry->weight > best->weight ||
+			      (entry->weight == best->weight &&
+			       entry->function->index < best->function->index)))
 			best = entry;
 	}
 	return best;
@@ -138,18 +137,18 @@ struct writer {
 	struct buf text;
 };
 
-static void put_name(struct writer *w, const struct frame *frame)
+static void put_name(struct writer *w, const struct function *function)
 {
-	auto_free char *label = frame_label(frame);
+	auto_free char *label = function_label(function);
 	buf_text(&w->text, label);
 }
 
 static void conclude(struct writer *w, const char *kind, const struct entry *entry, enum view view,
 		     uint64_t cost_ns)
 {
-	vec_push(&w->findings->list,
-		 (struct finding){ kind, xstrdup(buf_string(&w->text)), entry ? entry->frame : NULL,
-				   view, (double)cost_ns / (double)w->duration });
+	vec_push(&w->findings->list, (struct finding){ kind, xstrdup(buf_string(&w->text)),
+						       entry ? entry->function : NULL, view,
+						       (double)cost_ns / (double)w->duration });
 	w->text.len = 0;
 }
 
@@ -172,13 +171,14 @@ static void find_hot_code(struct writer *w)
 	for (int n = 0; n < 2 && (entry = heaviest(&f->cpu, entry)) &&
 			takes(w, entry->weight, 10) && percent(entry->weight, total) >= 15;
 	     n++) {
-		put_name(w, entry->frame);
-		buf_printf(
-			&w->text, " is hot: it takes %.0f%% of the CPU time (%s, %.2f of a CPU)%s.",
-			percent(entry->weight, total), format_time(entry->weight).text,
-			percent(entry->weight, w->duration) / 100,
-			frame_is_own_code(entry->frame) ? ", with the library code that it calls" :
-							  "");
+		put_name(w, entry->function);
+		buf_printf(&w->text,
+			   " is hot: it takes %.0f%% of the CPU time (%s, %.2f of a CPU)%s.",
+			   percent(entry->weight, total), format_time(entry->weight).text,
+			   percent(entry->weight, w->duration) / 100,
+			   function_is_own_code(entry->function) ?
+				   ", with the library code that it calls" :
+				   "");
 		conclude(w, "hot-method", entry, VIEW_CPU, entry->weight);
 	}
 	if (takes(w, f->compiler.weight, 20) && percent(f->compiler.weight, total) >= 20) {
@@ -202,14 +202,14 @@ static void find_locks(struct writer *w)
 			threads_find(&w->analysis->threads, entry->pid, entry->other_tid);
 		if (entry->longest == w->duration) {
 			buf_text(&w->text, "A thread waits for a lock in ");
-			put_name(w, entry->frame);
+			put_name(w, entry->function);
 			buf_printf(&w->text, " for the whole %s. It may be deadlocked.",
 				   format_time(w->duration).text);
 			conclude(w, "lock-contention", entry, VIEW_LOCKS, entry->weight);
 			continue;
 		}
 		buf_text(&w->text, "A lock is contended in ");
-		put_name(w, entry->frame);
+		put_name(w, entry->function);
 		buf_printf(
 			&w->text,
 			": threads wait for it for %s in all, in %s wait%s. The longest takes %s",
@@ -229,7 +229,7 @@ static void find_blocked_pool(struct writer *w, const struct tally *tally, bool 
 	if (!entry || !takes(w, entry->weight, on_tasks ? 5 : 25))
 		return;
 	buf_text(&w->text, on_tasks ? "Sync-over-async: " : "");
-	put_name(w, entry->frame);
+	put_name(w, entry->function);
 	buf_printf(&w->text,
 		   " blocks thread pool threads %s for %s in all, which keeps %.1f of them from "
 		   "other work.",
@@ -300,15 +300,15 @@ static void find_allocation(struct writer *w, const struct gc_totals *gc)
 	if (large)
 		buf_printf(&w->text, " Large objects cause %.0f%% of the collections.",
 			   percent(gc->by_large, gc->by_allocation));
-	if (entry && entry->frame->module->kind == MODULE_MANAGED) {
+	if (entry && entry->function->kind == MODULE_MANAGED) {
 		buf_u8(&w->text, ' ');
-		put_name(w, entry->frame);
+		put_name(w, entry->function);
 		buf_printf(&w->text,
 			   type ? " allocates %.0f%% of the bytes." : " sets off %.0f%% of them.",
 			   percent(entry->weight, tally->weight));
 	}
 	if (type)
-		buf_printf(&w->text, " The top type is %s (%.0f%%).", type->frame->name,
+		buf_printf(&w->text, " The top type is %s (%.0f%%).", type->function->name,
 			   percent(type->weight, f->allocated_types.weight));
 	/* Allocating and clearing a byte costs somewhere near a quarter of a nanosecond. */
 	conclude(w, "allocation-pressure", entry, type ? VIEW_ALLOC : VIEW_CPU,
@@ -322,9 +322,9 @@ static void find_pauses(struct writer *w, const struct gc_totals *gc)
 	if (takes(w, gc->paused_by_induced, 1)) {
 		buf_printf(&w->text, "GC.Collect is called %s times",
 			   format_count(gc->induced).text);
-		if (inducer && inducer->frame->module->kind == MODULE_MANAGED) {
+		if (inducer && inducer->function->kind == MODULE_MANAGED) {
 			buf_text(&w->text, ", most often by ");
-			put_name(w, inducer->frame);
+			put_name(w, inducer->function);
 		}
 		buf_printf(&w->text, ". That pauses the process for %s (%.1f%% of the time).",
 			   format_time(gc->paused_by_induced).text,
@@ -385,8 +385,8 @@ static void find_exceptions(struct writer *w)
 	buf_printf(&w->text,
 		   "%.0f exceptions a second are thrown. %.0f%% are %s, and %.0f%% come from ",
 		   per_second(w, f->throwers.count), percent(type->count, f->throwers.count),
-		   type->frame->name, percent(thrower->count, f->throwers.count));
-	put_name(w, thrower->frame);
+		   type->function->name, percent(thrower->count, f->throwers.count));
+	put_name(w, thrower->function);
 	buf_u8(&w->text, '.');
 	conclude(w, "exceptions", thrower, VIEW_EXCEPTIONS,
 		 f->throwers.count * 10000); /* some 10 us each */

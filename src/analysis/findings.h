@@ -10,9 +10,9 @@
 struct finding {
 	const char *kind; /* a stable word, for scripts */
 	char *text;
-	const struct frame *frame; /* the method to look at, or NULL */
-	enum view view;		   /* where to look at it */
-	double cost;		   /* roughly, the number of threads' worth of time that it takes */
+	const struct function *function; /* the method to look at, or NULL */
+	enum view view;			 /* where to look at it */
+	double cost; /* roughly, the number of threads' worth of time that it takes */
 };
 
 /* Weight by frame. */

@@ -17,7 +17,7 @@ struct suspension {
 	uint64_t total; /* of those that have ended */
 	uint64_t last_end;
 	uint32_t restarter;
-	const struct frame *gc_site; /* the function in which threads wait for the GC */
+	const struct function *gc_site; /* the function in which threads wait for the GC */
 };
 
 static uint64_t key_of(uint32_t pid, uint32_t tid)
@@ -196,7 +196,7 @@ static void switch_out(struct threads *t, struct thread *thread, const struct re
 
 	assume(thread, STATE_RUNNING);
 	change_state(t, thread, record->time, preempted ? STATE_RUNNABLE : STATE_OTHER, NULL);
-	frame_list_set(&thread->stack, record->stack);
+	location_list_set(&thread->stack, record->stack);
 	thread->suspended_before = suspended_until(suspension, record->time);
 	thread->blocked_in_suspension = suspension->since;
 	if (record->time - thread->woken_early > EARLY_WAKEUP)
@@ -224,7 +224,7 @@ static void end_thread(struct threads *t, struct thread *thread, uint64_t time)
 static void announce(struct announced_wait *wait, const struct record *record)
 {
 	wait->since = record_true_time(record);
-	frame_list_set(&wait->stack, record->stack);
+	location_list_set(&wait->stack, record->stack);
 }
 
 static void add_builtin(struct threads *t, struct thread *thread, const struct record *record)
@@ -245,7 +245,7 @@ static void add_builtin(struct threads *t, struct thread *thread, const struct r
 		break;
 	case BUILTIN_ALREADY_WAITING:
 		assume(thread, STATE_OTHER);
-		frame_list_set(&thread->stack, record->stack);
+		location_list_set(&thread->stack, record->stack);
 		break;
 	case BUILTIN_OPEN_WAIT:
 		announce(record_number(record, "IsLock") ? &thread->lock : &thread->wait, record);

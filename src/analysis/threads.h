@@ -12,7 +12,7 @@
 /* A wait that the runtime has announced, and not yet the end of. */
 struct announced_wait {
 	uint64_t since; /* 0 if there is none */
-	frame_list stack;
+	location_list stack;
 };
 
 struct thread {
@@ -29,7 +29,7 @@ struct thread {
 	bool state_known;
 	enum state state; /* any blocked state is STATE_OTHER until it ends */
 	uint64_t since, spent[FIRST_BLOCKED_STATE + 1];
-	frame_list stack;	   /* from the last switch-out */
+	location_list stack;	   /* from the last switch-out */
 	uint64_t suspended_before; /* the process's total, when the thread blocked */
 	bool blocked_in_suspension;
 	uint64_t woken_early; /* a wake-up that came while it was still switching out */

@@ -5,8 +5,8 @@ void top_add(struct top *top, struct stack stack, uint32_t owner, uint64_t weigh
 	top->total += weight;
 	top->stacks++;
 	for (uint32_t i = 0; i < stack.depth; i++) {
-		struct top_row *row = vec_slot(&top->rows, stack.frames[i]->index);
-		row->frame = stack.frames[i];
+		struct top_row *row = vec_slot(&top->rows, stack_function(stack, i)->index);
+		row->function = stack_function(stack, i);
 		row->exclusive += i == owner ? weight : 0;
 		row->inclusive += row->last_stack == top->stacks ? 0 : weight;
 		row->last_stack = top->stacks;
@@ -18,7 +18,7 @@ static int by_exclusive(const void *a, const void *b)
 	const struct top_row *x = a, *y = b;
 	return COMPARE(y->exclusive, x->exclusive)	   ?:
 		       COMPARE(y->inclusive, x->inclusive) ?:
-		       COMPARE(x->frame->index, y->frame->index);
+		       COMPARE(x->function->index, y->function->index);
 }
 
 static int by_inclusive(const void *a, const void *b)

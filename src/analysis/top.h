@@ -4,7 +4,7 @@
 #include "trace/frame.h"
 
 struct top_row {
-	const struct frame *frame;
+	const struct function *function;
 	uint64_t exclusive; /* as the owner */
 	uint64_t inclusive; /* anywhere, counted once for each stack */
 	uint64_t last_stack;

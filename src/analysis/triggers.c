@@ -20,7 +20,7 @@
 struct stretch {
 	uint64_t since;
 	uint32_t pid, tid;
-	const struct frame *place;
+	const struct function *place;
 	uint64_t cpu_ns; /* in the present bucket */
 	bool fired;
 };
@@ -97,7 +97,7 @@ uint64_t triggers_longest(const struct triggers *t)
 /* Takes over `what`. */
 static void fire(const struct triggers *t, uint64_t time, char *what, const struct stretch *where)
 {
-	auto_free char *label = where->place ? frame_label(where->place) : NULL;
+	auto_free char *label = where->place ? function_label(where->place) : NULL;
 	auto_free char *thread = where->tid ? xasprintf("thread %u of ", where->tid) : NULL;
 	auto_free char *why = xasprintf("%sprocess %u %s%s%s", thread ?: "", where->pid, what,
 					label ? " in " : "", label ?: "");
@@ -108,11 +108,11 @@ static void fire(const struct triggers *t, uint64_t time, char *what, const stru
 
 static struct stretch stretch_at(const struct record *record)
 {
-	return (struct stretch){
-		record_true_time(record), record->pid, record->tid,
-		.place = record->stack.depth ? record->stack.frames[stack_own_code(record->stack)] :
-					       NULL
-	};
+	return (struct stretch){ record_true_time(record), record->pid, record->tid,
+				 .place = record->stack.depth ?
+						  stack_function(record->stack,
+								 stack_own_code(record->stack)) :
+						  NULL };
 }
 
 static void check_stretch(const struct triggers *t, const struct trigger *trigger,

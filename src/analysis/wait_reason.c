@@ -132,13 +132,13 @@ static uint8_t match(const char *name, const struct pattern *patterns, size_t co
 	return ROLE_NONE;
 }
 
-static uint8_t find_role(const struct frame *frame)
+static uint8_t find_role(const struct function *function)
 {
-	const char *name = frame->name;
+	const char *name = function->name;
 
-	if (frame->module->kind == MODULE_MANAGED)
+	if (function->kind == MODULE_MANAGED)
 		return match(name, managed_patterns, ARRAY_SIZE(managed_patterns), false);
-	if (frame->module->kind != MODULE_KERNEL)
+	if (function->kind != MODULE_KERNEL)
 		return match(name, native_patterns, ARRAY_SIZE(native_patterns), true);
 	/* The kernel's own locks have "read" and "write" in their names too, as has "thread". */
 	if (name && (strstr(name, "rwsem") || strstr(name, "down_") || strstr(name, "lock_mm") ||
@@ -147,11 +147,11 @@ static uint8_t find_role(const struct frame *frame)
 	return match(name, kernel_patterns, ARRAY_SIZE(kernel_patterns), true);
 }
 
-static uint8_t role_of(struct frame_roles *roles, const struct frame *frame)
+static uint8_t role_of(struct frame_roles *roles, const struct function *function)
 {
-	uint8_t *role = vec_slot(&roles->roles, frame->index);
+	uint8_t *role = vec_slot(&roles->roles, function->index);
 
-	return *role = *role ?: find_role(frame);
+	return *role = *role ?: find_role(function);
 }
 
 /* ROLE_UNSEEN if the stack has no kernel frames with names. */
@@ -159,10 +159,10 @@ static uint8_t kernel_role(struct frame_roles *roles, struct stack stack)
 {
 	uint8_t found = ROLE_UNSEEN;
 
-	for (uint32_t i = 0; i < stack.depth && stack.frames[i]->module->kind == MODULE_KERNEL;
+	for (uint32_t i = 0; i < stack.depth && stack_function(stack, i)->kind == MODULE_KERNEL;
 	     i++) {
-		if (stack.frames[i]->name && (found == ROLE_UNSEEN || found == ROLE_NONE))
-			found = role_of(roles, stack.frames[i]);
+		if (stack_function(stack, i)->name && (found == ROLE_UNSEEN || found == ROLE_NONE))
+			found = role_of(roles, stack_function(stack, i));
 	}
 	return found;
 }
@@ -174,8 +174,8 @@ static uint8_t kernel_role(struct frame_roles *roles, struct stack stack)
 static void read_managed(struct frame_roles *roles, struct stack stack, struct stack_reason *r)
 {
 	for (uint32_t i = r->innermost_managed;
-	     i < stack.depth && stack.frames[i]->module->kind == MODULE_MANAGED; i++) {
-		uint8_t role = role_of(roles, stack.frames[i]);
+	     i < stack.depth && stack_function(stack, i)->kind == MODULE_MANAGED; i++) {
+		uint8_t role = role_of(roles, stack_function(stack, i));
 		r->caller = i;
 		r->for_task |= role == ROLE_TASK_WAIT;
 		if (role == ROLE_NONE)
@@ -190,25 +190,26 @@ static void read_managed(struct frame_roles *roles, struct stack stack, struct s
 static enum state read_native(struct frame_roles *roles, struct stack stack, uint32_t end)
 {
 	for (uint32_t i = 0; i < end; i++) {
-		uint8_t role = stack.frames[i]->module->kind == MODULE_KERNEL ?
+		uint8_t role = stack_function(stack, i)->kind == MODULE_KERNEL ?
 				       ROLE_NONE :
-				       role_of(roles, stack.frames[i]);
+				       role_of(roles, stack_function(stack, i));
 		/* A pool thread is parked only if nothing but the wait lies above its loop. */
 		if (role != ROLE_NONE &&
-		    (role != STATE_IDLE || (i && stack.frames[i - 1]->name &&
-					    strstr(stack.frames[i - 1]->name, "LifoSemaphore"))))
+		    (role != STATE_IDLE ||
+		     (i && stack_function(stack, i - 1)->name &&
+		      strstr(stack_function(stack, i - 1)->name, "LifoSemaphore"))))
 			return role;
 	}
 	return STATE_OTHER;
 }
 
 /* `top` is the first frame in user space, and `end` the first managed one. */
-static const struct frame *find_site(struct stack stack, uint32_t top, uint32_t end)
+static const struct function *find_site(struct stack stack, uint32_t top, uint32_t end)
 {
 	for (uint32_t i = top + 1; i < end; i++) {
-		const struct module *module = stack.frames[i]->module;
-		if (module != stack.frames[top]->module && module->kind != MODULE_MARKER)
-			return stack.frames[i];
+		const struct module *module = stack_function(stack, i)->module;
+		if (module != stack_function(stack, top)->module && module->kind != MODULE_MARKER)
+			return stack_function(stack, i);
 	}
 	return NULL;
 }
@@ -222,15 +223,16 @@ struct stack_reason wait_reason_of(struct frame_roles *roles, struct stack stack
 	bool managed = false, in_runtime = false;
 	uint32_t i = 0;
 
-	for (; i < stack.depth && !(managed = stack.frames[i]->module->kind == MODULE_MANAGED);
+	for (; i < stack.depth && !(managed = stack_function(stack, i)->kind == MODULE_MANAGED);
 	     i++) {
-		in_runtime |= stack.frames[i]->module->kind == MODULE_RUNTIME;
-		r.caller += stack.frames[i]->module->kind == MODULE_KERNEL && i + 1 < stack.depth;
+		in_runtime |= stack_function(stack, i)->kind == MODULE_RUNTIME;
+		r.caller += stack_function(stack, i)->kind == MODULE_KERNEL && i + 1 < stack.depth;
 	}
 	r.site = find_site(stack, r.caller, i);
 	if (managed) {
 		r.innermost_managed = i;
-		r.entry = i && !stack.frames[i - 1]->name ? stack.frames[i - 1] : NULL;
+		r.entry = i && !stack_function(stack, i - 1)->name ? stack_function(stack, i - 1) :
+								     NULL;
 		read_managed(roles, stack, &r);
 	}
 	if (kernel ==
@@ -248,7 +250,7 @@ struct stack_reason wait_reason_of(struct frame_roles *roles, struct stack stack
 	r.explicit = r.reason != STATE_OTHER;
 	if (r.explicit)
 		return r;
-	bool whole = stack.depth && stack.frames[stack.depth - 1]->module->kind != MODULE_MARKER;
+	bool whole = stack.depth && stack_function(stack, stack.depth - 1)->kind != MODULE_MARKER;
 	bool runtimes_own = text_starts(thread_name, ".NET ") &&
 			    !text_starts(thread_name, ".NET TP Worker") &&
 			    !text_starts(thread_name, ".NET Long");
@@ -267,12 +269,12 @@ void frame_roles_deinit(struct frame_roles *roles)
 	vec_free(&roles->roles);
 }
 
-bool frame_is_own_code(const struct frame *frame)
+bool function_is_own_code(const struct function *function)
 {
-	const char *assembly = frame->module->name;
+	const char *assembly = function->module->name;
 
-	return frame->module->kind == MODULE_MANAGED && frame->name &&
-	       !text_starts(frame->name, "IL_STUB_") && !text_starts(assembly, "System.") &&
+	return function->kind == MODULE_MANAGED && function->name &&
+	       !text_starts(function->name, "IL_STUB_") && !text_starts(assembly, "System.") &&
 	       !text_starts(assembly, "Microsoft.AspNetCore") &&
 	       !text_starts(assembly, "Microsoft.Extensions.") &&
 	       !text_starts(assembly, "Anonymously Hosted");
@@ -283,9 +285,9 @@ uint32_t stack_own_code(struct stack stack)
 	uint32_t managed = stack.depth;
 
 	for (uint32_t i = 0; i < stack.depth; i++) {
-		if (frame_is_own_code(stack.frames[i]))
+		if (function_is_own_code(stack_function(stack, i)))
 			return i;
-		if (stack.frames[i]->module->kind == MODULE_MANAGED)
+		if (stack_function(stack, i)->kind == MODULE_MANAGED)
 			managed = MIN(managed, i);
 	}
 	return managed < stack.depth ? managed : 0;

@@ -27,8 +27,9 @@ struct stack_reason {
 	bool in_futex; /* or the kernel's frames are not known */
 	bool for_task; /* it waits for a Task */
 	bool native_lock; /* it is passing through a mutex, whatever managed code asked for */
-	const struct frame *site;  /* the native function that had libc wait, or NULL */
-	const struct frame *entry; /* the stripped function that managed code has called, or NULL */
+	const struct function *site; /* the native function that had libc wait, or NULL */
+	const struct function
+		*entry; /* the stripped function that managed code has called, or NULL */
 	uint32_t innermost_managed; /* an index into the stack; 0 if there is none */
 	uint32_t caller;	    /* the first frame that is not part of the means of waiting */
 };
@@ -44,4 +45,4 @@ void frame_roles_deinit(struct frame_roles *roles);
 
 /* The innermost frame outside .NET's own libraries; else the innermost managed one; else 0. */
 uint32_t stack_own_code(struct stack stack);
-bool frame_is_own_code(const struct frame *frame);
+bool function_is_own_code(const struct function *function);

@@ -9,7 +9,7 @@
 struct open_wait {
 	uint64_t since; /* 0 if there is none */
 	uint32_t owner;
-	frame_list stack;
+	location_list stack;
 };
 
 struct thread {
@@ -66,7 +66,7 @@ static void forget_process(struct checkpoint *b, struct process *process)
 static void open_wait(struct open_wait *wait, const struct record *record)
 {
 	wait->since = record_true_time(record);
-	frame_list_set(&wait->stack, record->stack);
+	location_list_set(&wait->stack, record->stack);
 }
 
 static void add_thread_record(struct process *process, const struct record *record)

@@ -16,7 +16,7 @@
 enum { OPCODE_START = 1, OPCODE_STOP };
 
 struct open_frame {
-	const struct frame *frame;
+	const struct function *function;
 	uint64_t since;
 };
 
@@ -85,7 +85,7 @@ static void close_frames(struct report *report, struct chart *chart, uint32_t pi
 {
 	while (chart->open.len > keep) {
 		const struct open_frame *top = &chart->open.at[--chart->open.len];
-		auto_free char *label = frame_label(top->frame);
+		auto_free char *label = function_label(top->function);
 		end_event(begin_slice(report, "cpu", label, pid, chart->track, top->since,
 				      chart->until),
 			  NULL, NULL);
@@ -104,14 +104,16 @@ static void add_sample(struct report *report, const struct sample *sample)
 				      sample->thread->tid +
 				       (report->analysis->threads.has_states ? STACK_TRACKS : 0);
 	while (joined && same < MIN(chart->open.len, sample->stack.depth) &&
-	       chart->open.at[same].frame == sample->stack.frames[sample->stack.depth - 1 - same])
+	       chart->open.at[same].function ==
+		       stack_function(sample->stack, sample->stack.depth - 1 - same))
 		same++;
 	close_frames(report, chart, sample->thread->pid, same);
 	chart->until = joined ? chart->until : sample->start;
 	for (size_t i = same; i < sample->stack.depth; i++)
 		vec_push(&chart->open,
-			 (struct open_frame){ sample->stack.frames[sample->stack.depth - 1 - i],
-					      chart->until });
+			 (struct open_frame){
+				 stack_function(sample->stack, sample->stack.depth - 1 - i),
+				 chart->until });
 	chart->until += sample->weight;
 }
 
@@ -123,9 +125,10 @@ static void observe(struct report *report, const struct sample *sample)
 		auto_free char *name =
 			xasprintf("%s%s", sample->state < FIRST_BLOCKED_STATE ? "" : "blocked: ",
 				  state_name(sample->state));
-		auto_free char *method = sample->state < FIRST_BLOCKED_STATE ?
-						 NULL :
-						 frame_label(sample->stack.frames[sample->owner]);
+		auto_free char *method =
+			sample->state < FIRST_BLOCKED_STATE ?
+				NULL :
+				function_label(stack_function(sample->stack, sample->owner));
 		end_event(begin_slice(report, "state", name, sample->thread->pid,
 				      sample->thread->tid, sample->start, sample->end),
 			  method ? "in" : NULL, method);

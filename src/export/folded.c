@@ -6,7 +6,7 @@ static void observe(struct report *report, const struct sample *sample)
 {
 	struct call_tree *tree = report->state;
 
-	tree->rare = report->analysis->config.tables->frames.rare;
+	tree->rare = report->analysis->config.tables->frames.rare->function;
 	/* Their readers take the numbers for samples. */
 	call_tree_add(tree, sample->stack, sample->view == VIEW_CPU ? 1 : sample->weight);
 }
@@ -20,12 +20,12 @@ static struct error *finish(struct report *report)
 	return NULL;
 }
 
-static const char *label_of(struct map *labels, const struct frame *frame)
+static const char *label_of(struct map *labels, const struct function *function)
 {
-	char **slot = map_intern_id(labels, frame->index, sizeof(*slot));
+	char **slot = map_intern_id(labels, function->index, sizeof(*slot));
 
 	if (!*slot) {
-		auto_free char *label = frame_label(frame);
+		auto_free char *label = function_label(function);
 		*slot = text_printable(label);
 		for (char *separator; (separator = strchr(*slot, ';'));)
 			*separator = ':';
@@ -39,7 +39,7 @@ static void print(struct report *report)
 	enum view view = report->options->view;
 	bool in_microseconds = view != VIEW_CPU && view_info(view)->unit == UNIT_TIME;
 	auto_map struct map labels = { 0 };
-	auto_vec frame_list stack = { 0 };
+	auto_vec location_list stack = { 0 };
 
 	for (uint32_t node = 1; node < tree->nodes.len; node++) {
 		uint64_t weight = tree->nodes.at[node].self;
@@ -47,7 +47,7 @@ static void print(struct report *report)
 			continue;
 		call_tree_stack(tree, node, &stack);
 		for (size_t i = stack.len; i--;) {
-			fputs(label_of(&labels, stack.at[i]), report->out);
+			fputs(label_of(&labels, stack.at[i]->function), report->out);
 			fputc(i ? ';' : ' ', report->out);
 		}
 		fprintf(report->out, "%lu\n", in_microseconds ? (weight + 500) / 1000 : weight);

@@ -178,7 +178,7 @@ static struct error *map_stack(struct perf_file *f, const struct record *record)
 	for (uint32_t i = 0; i < record->stack.depth; i++) {
 		uint64_t address;
 		bool added;
-		TRY(perf_symbols_address(&f->symbols, record->stack.frames[i], &address));
+		TRY(perf_symbols_address(&f->symbols, stack_function(record->stack, i), &address));
 		vec_push(&f->chain, address);
 		const struct symbol_batch *batch = perf_symbols_batch(&f->symbols, address);
 		map_intern(&f->mapped, (const uint64_t[]){ record->pid, batch->start }, 16, 0,

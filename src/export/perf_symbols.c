@@ -51,19 +51,20 @@ static struct error *open_batch(struct perf_symbols *s, const struct module *mod
 	return NULL;
 }
 
-struct error *perf_symbols_address(struct perf_symbols *s, const struct frame *frame, uint64_t *ret)
+struct error *perf_symbols_address(struct perf_symbols *s, const struct function *function,
+				   uint64_t *ret)
 {
-	uint64_t *address = vec_slot(&s->addresses, frame->index);
+	uint64_t *address = vec_slot(&s->addresses, function->index);
 
 	if (!*address) {
-		struct module_batches *module = vec_slot(&s->modules, frame->module->index);
+		struct module_batches *module = vec_slot(&s->modules, function->module->index);
 		uint64_t offset = SYMBOL_SIZE * ++module->used;
 		if (module->open <= s->written) {
-			TRY(open_batch(s, frame->module, offset));
+			TRY(open_batch(s, function->module, offset));
 			module->open = s->batches.len;
 		}
 		struct symbol_batch *batch = &s->batches.at[module->open - 1];
-		vec_push(&batch->frames, frame);
+		vec_push(&batch->frames, function);
 		*address = batch->start + offset + SYMBOL_SIZE / 2;
 	}
 	*ret = *address;
@@ -84,9 +85,9 @@ static void build_elf(const struct symbol_batch *batch, struct buf *out)
 	buf_bytes(&strings, section_names, sizeof(section_names));
 	buf_bytes(&symbols, &(Elf64_Sym){ 0 }, sizeof(Elf64_Sym));
 	for (size_t i = 0; i < batch->frames.len; i++) {
-		const struct frame *frame = batch->frames.at[i];
-		auto_free char *label = frame_label(frame);
-		auto_free char *name = text_printable(frame->name ?: label);
+		const struct function *function = batch->frames.at[i];
+		auto_free char *label = function_label(function);
+		auto_free char *name = text_printable(function->name ?: label);
 		Elf64_Sym symbol = {
 			strings.len, ELF64_ST_INFO(STB_GLOBAL, STT_FUNC),   0,
 			1,	     batch->first_offset + i * SYMBOL_SIZE, SYMBOL_SIZE

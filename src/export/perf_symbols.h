@@ -16,7 +16,7 @@ struct symbol_batch {
 	char *path;
 	uint64_t start;
 	uint64_t first_offset; /* perf merges symbols at one offset in files of one name */
-	frame_list frames;     /* until it is written */
+	VEC(const struct function *) frames; /* until it is written */
 };
 
 struct module_batches {
@@ -33,7 +33,7 @@ struct perf_symbols {
 	VEC(uint64_t) addresses; /* by frame index */
 };
 
-struct error *perf_symbols_address(struct perf_symbols *symbols, const struct frame *frame,
+struct error *perf_symbols_address(struct perf_symbols *symbols, const struct function *function,
 				   uint64_t *ret);
 const struct symbol_batch *perf_symbols_batch(const struct perf_symbols *symbols, uint64_t address);
 /* Writes and closes the open batches. Call it before perf can see any of their addresses. */

@@ -83,26 +83,45 @@ void pprof_begin(struct pprof *p, const struct pprof_header *header)
 	put_part(&p->bytes, MAPPING, &p->message);
 }
 
-/*
- * Each frame is one location and one function, under the same id. Parca wants ids to run from 1, in
- * order. Without a system name, pprof leaves the name as it is.
+/* Parca wants ids to run from 1, in order. Without a system name, pprof leaves the name as it is.
  */
-static uint64_t frame_id(struct pprof *p, const struct frame *frame)
+static uint64_t function_id(struct pprof *p, const struct location *location)
 {
-	uint64_t *id = map_intern_id(&p->frames, frame->index, sizeof(*id));
+	const char *file = location->file ?: "";
+	const uint64_t key[] = { location->function->index, string_id(p, file) };
+	uint64_t *id = map_intern(&p->functions, key, sizeof(key), sizeof(*id), NULL);
 
 	if (*id)
 		return *id;
-	auto_free char *label = frame_label(frame);
+	auto_free char *label = function_label(location->function);
+	auto_vec struct buf function = { 0 };
+	*id = map_count(&p->functions);
+	put_number(&function, 1, *id);
+	put_number(&function, 2, string_id(p, label));
+	if (*file)
+		put_number(&function, 4, key[1]);
+	put_part(&p->bytes, FUNCTION, &function);
+	return *id;
+}
+
+/* In pprof, a call and the `count` - 1 callees that were inlined into it are one location. */
+static uint64_t location_id(struct pprof *p, const struct location *const *frames, size_t count)
+{
+	uint64_t *id =
+		map_intern(&p->locations, frames, count * sizeof(*frames), sizeof(*id), NULL);
+
+	if (*id)
+		return *id;
 	auto_vec struct buf line = { 0 };
-	*id = map_count(&p->frames);
-	put_number(&p->message, 1, *id);
-	put_number(&p->message, 2, string_id(p, label));
-	put_part(&p->bytes, FUNCTION, &p->message);
+	*id = map_count(&p->locations);
 	put_number(&p->message, 1, *id);
 	put_number(&p->message, 2, 1);
-	put_number(&line, 1, *id);
-	put_part(&p->message, 4, &line);
+	for (size_t i = 0; i < count; i++) {
+		put_number(&line, 1, function_id(p, frames[i]));
+		if (frames[i]->line)
+			put_number(&line, 2, frames[i]->line);
+		put_part(&p->message, 4, &line);
+	}
 	put_part(&p->bytes, LOCATION, &p->message);
 	return *id;
 }
@@ -128,8 +147,12 @@ size_t pprof_size(const struct pprof *p)
 void pprof_add(struct pprof *p, struct stack stack, uint64_t count, uint64_t weight,
 	       const char *thread)
 {
-	for (uint32_t i = 0; i < stack.depth; i++)
-		buf_varint(&p->part, frame_id(p, stack.frames[i]));
+	for (uint32_t i = 0, first = 0; i < stack.depth; i++) {
+		if (stack.frames[i]->inlined && i + 1 < stack.depth)
+			continue;
+		buf_varint(&p->part, location_id(p, stack.frames + first, i + 1 - first));
+		first = i + 1;
+	}
 	put_part(&p->message, 1, &p->part);
 	if (p->has_counts)
 		put_number(&p->message, 2, count);
@@ -157,5 +180,6 @@ void pprof_end(struct pprof *p, uint64_t start_utc, uint64_t duration)
 	vec_free(&p->part);
 	vec_free(&p->message);
 	map_clear(&p->strings);
-	map_clear(&p->frames);
+	map_clear(&p->functions);
+	map_clear(&p->locations);
 }

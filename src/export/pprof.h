@@ -20,7 +20,7 @@ struct pprof {
 
 	struct z_stream_s *stream;
 	struct buf bytes, part, message;
-	struct map strings, frames;
+	struct map strings, functions, locations;
 	bool has_counts;
 };
 

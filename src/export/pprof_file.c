@@ -11,7 +11,7 @@ struct sum {
 
 struct key {
 	const struct thread *thread;
-	const struct frame *frames[];
+	const struct location *frames[];
 };
 
 struct profile {

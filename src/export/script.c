@@ -24,16 +24,16 @@ static bool is_wanted(struct report *report, const struct record *record)
 static void put_stack(FILE *out, struct stack stack)
 {
 	for (uint32_t i = 0; i < stack.depth; i++) {
-		const struct frame *frame = stack.frames[i];
-		auto_free char *label = frame_label(frame);
-		auto_free char *name = text_printable(frame->name ?: label);
+		const struct function *function = stack_function(stack, i);
+		auto_free char *label = function_label(function);
+		auto_free char *name = text_printable(function->name ?: label);
 		auto_free char *module =
-			text_printable(frame->module->kind == MODULE_KERNEL ? "[kernel.kallsyms]" :
-									      frame->module->path);
+			text_printable(function->kind == MODULE_KERNEL ? "[kernel.kallsyms]" :
+									 function->module->path);
 		/* Flame graph scripts take the module to be one word. */
 		for (char *space; (space = strchr(module, ' '));)
 			*space = '_';
-		fprintf(out, "\t%16x %s (%s)\n", frame->offset, name, module);
+		fprintf(out, "\t%16x %s (%s)\n", function->offset, name, module);
 	}
 	if (stack.depth)
 		fputc('\n', out);
@@ -109,7 +109,7 @@ static struct error *put_json(struct report *report, const struct thread *thread
 	json_end_object(&json);
 	json_begin_array(&json, "stack");
 	for (uint32_t i = 0; i < record->stack.depth; i++)
-		json_frame(&json, NULL, record->stack.frames[i]);
+		json_function(&json, NULL, stack_function(record->stack, i));
 	json_end_array(&json);
 	json_end_object(&json);
 	fputc('\n', report->out);

@@ -19,7 +19,7 @@ struct profile {
 	struct call_tree tree;
 	VEC(struct lane) lanes; /* by thread index plus 1; the first is for no thread */
 	size_t runs, runs_after_merging;
-	VEC(uint32_t) frame_ids; /* by frame index, from 1 */
+	VEC(uint32_t) function_ids; /* by frame index, from 1 */
 };
 
 static int by_node(const void *a, const void *b)
@@ -50,7 +50,7 @@ static void observe(struct report *report, const struct sample *sample)
 	struct profile *s = report->state;
 	struct lane *lane = vec_slot(&s->lanes, sample->thread ? sample->thread->index + 1 : 0);
 
-	s->tree.rare = report->analysis->config.tables->frames.rare;
+	s->tree.rare = report->analysis->config.tables->frames.rare->function;
 	uint32_t node = call_tree_add(&s->tree, sample->stack, sample->weight);
 	if (!lane->runs.len || vec_last(&lane->runs)->node != node) {
 		vec_push(&lane->runs, (struct run){ node, 0 });
@@ -82,12 +82,13 @@ static void put_frames(struct json *json, struct profile *s)
 	json_begin_object(json, "shared");
 	json_begin_array(json, "frames");
 	vec_each(node, &s->tree.nodes) {
-		uint32_t *id = node->frame ? vec_slot(&s->frame_ids, node->frame->index) : NULL;
+		uint32_t *id =
+			node->function ? vec_slot(&s->function_ids, node->function->index) : NULL;
 		if (!id || *id)
 			continue;
 		*id = ++count;
 		json_begin_object(json, NULL);
-		json_frame(json, "name", node->frame);
+		json_function(json, "name", node->function);
 		json_end_object(json);
 	}
 	json_end_array(json);
@@ -102,7 +103,7 @@ static void put_lane(struct report *report, const struct lane *lane, const struc
 	const struct profile *s = report->state;
 	auto_free char *name =
 		thread ? xasprintf("%s (%u)", thread->name, thread->tid) : xstrdup("no thread");
-	auto_vec frame_list stack = { 0 };
+	auto_vec location_list stack = { 0 };
 	struct json *json = &report->json;
 
 	json_begin_object(json, NULL);
@@ -114,7 +115,7 @@ static void put_lane(struct report *report, const struct lane *lane, const struc
 		call_tree_stack(&s->tree, run->node, &stack);
 		json_begin_array(json, NULL);
 		for (size_t i = stack.len; i--;)
-			json_uint(json, NULL, s->frame_ids.at[stack.at[i]->index] - 1);
+			json_uint(json, NULL, s->function_ids.at[stack.at[i]->function->index] - 1);
 		json_end_array(json);
 	}
 	json_end_array(json);
@@ -160,7 +161,7 @@ static void deinit(struct report *report)
 	vec_each(lane, &s->lanes)
 		vec_free(&lane->runs);
 	vec_free(&s->lanes);
-	vec_free(&s->frame_ids);
+	vec_free(&s->function_ids);
 }
 
 const struct report_kind speedscope_export = {

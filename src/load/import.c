@@ -14,7 +14,7 @@
 struct range {
 	uint64_t start, end, file_offset;
 	const struct module *module;
-	const struct frame *frame; /* NULL for a mapping */
+	const struct location *frame; /* NULL for a mapping */
 };
 
 typedef VEC(struct range) range_list;
@@ -45,7 +45,7 @@ struct import {
 	size_t pending_bytes;
 	uint64_t released;
 	struct buf payload;
-	frame_list stack;
+	location_list stack;
 	struct stack_quality quality;
 };
 
@@ -81,7 +81,7 @@ static void add_mapping(struct import *f, uint32_t pid, struct cursor c)
 }
 
 /* As in a perf map: "instance void [Assembly] Type::Method(int32)[OptimizedTier1]". */
-static const struct frame *name_jitted(struct frames *frames, char *text)
+static const struct location *name_jitted(struct frames *frames, char *text)
 {
 	char *scope = strstr(text, "::"), *close = scope ? memrchr(text, ' ', scope - text) : NULL;
 
@@ -197,8 +197,8 @@ static const struct range *find_range(const range_list *ranges, uint64_t address
 	return count && address < ranges->at[count - 1].end ? &ranges->at[count - 1] : NULL;
 }
 
-static const struct frame *name_address(struct import *f, const struct import_process *process,
-					uint64_t address, uint64_t time)
+static const struct location *name_address(struct import *f, const struct import_process *process,
+					   uint64_t address, uint64_t time)
 {
 	struct code code = address_space_look_up(process->space, address, time, true);
 

@@ -28,7 +28,7 @@ enum meaning {
 
 struct recent_frame {
 	uint64_t address;
-	const struct frame *frame;
+	const struct location *frame;
 };
 
 struct loader {
@@ -93,12 +93,12 @@ static struct recent_frame *recent_slot(const struct loader *l, uint64_t address
 }
 
 /* `name` is NULL for an address without a symbol. */
-static const struct frame *define_frame(struct loader *l, uint64_t address, const char *name)
+static const struct location *define_frame(struct loader *l, uint64_t address, const char *name)
 {
 	struct frames *table = &l->params->tables->frames;
 	const struct module **module = map_find_id(&l->modules, address - address % MODULE_SPAN);
 	uint64_t offset = address % MODULE_SPAN;
-	const struct frame **frame = map_intern_id(&l->frames, address, sizeof(*frame));
+	const struct location **frame = map_intern_id(&l->frames, address, sizeof(*frame));
 
 	recent_slot(l, address)->frame = NULL;
 	if (!module)
@@ -126,8 +126,9 @@ static struct stack name_stack(struct loader *l, const struct nettrace_stack *st
 		uint64_t address = stack->addresses[i];
 		struct recent_frame *recent = recent_slot(l, address);
 		if (recent->address != address || !recent->frame) {
-			const struct frame **known = map_find_id(&l->frames, address);
-			const struct frame *frame = known ? *known : define_frame(l, address, NULL);
+			const struct location **known = map_find_id(&l->frames, address);
+			const struct location *frame =
+				known ? *known : define_frame(l, address, NULL);
 			*recent = (struct recent_frame){ address, frame };
 		}
 		stack->frames[i] = recent->frame;

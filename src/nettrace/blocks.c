@@ -157,7 +157,7 @@ static void read_stacks(struct nettrace_reader *r, struct cursor *c)
 		for (size_t i = 0; r->pointer_size != sizeof(*addresses) && i < depth; i++)
 			addresses[i] = cursor_u32(&bytes);
 		*stack = (struct nettrace_stack){ addresses, depth,
-						  (const struct frame **)(addresses + depth) };
+						  (const struct location **)(addresses + depth) };
 	}
 }
 

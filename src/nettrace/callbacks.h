@@ -13,7 +13,7 @@ struct nettrace_stack {
 	const uint64_t *addresses; /* leaf first */
 	uint32_t depth;
 	/* `depth` slots, NULL at first, where the consumer may keep the frames it has looked up. */
-	const struct frame **frames;
+	const struct location **frames;
 };
 
 struct nettrace_event {

@@ -80,7 +80,7 @@ struct writer_process {
 struct writer_thread {
 	uint32_t pid, cpu;
 	uint64_t off_since; /* 0 while it runs */
-	frame_list off_stack;
+	location_list off_stack;
 	uint64_t unwritten_ns; /* CPU time that whole milliseconds could not express yet */
 };
 
@@ -181,28 +181,30 @@ static uint32_t mapping_id(struct writer *w, struct writer_process *process,
 
 /* The frame's made-up address, declared for this process. */
 static uint64_t frame_address(struct writer *w, struct writer_process *process,
-			      const struct frame *frame, const struct record *at)
+			      const struct location *frame, const struct record *at)
 {
-	uint64_t *address = vec_slot(&w->addresses, frame->index);
-	bool *declared = vec_slot(&process->has_symbol, frame->index);
+	uint64_t *address = vec_slot(&w->addresses, frame->function->index);
+	bool *declared = vec_slot(&process->has_symbol, frame->function->index);
 
 	*declared = true;
-	uint32_t mapping = mapping_id(w, process, frame->module, at);
+	uint32_t mapping = mapping_id(w, process, frame->function->module, at);
 	if (!*address) {
-		*address = module_address(frame->module);
-		if (frame->name && (!frame->offset || frame->offset >= NAMED_HALF))
-			*address += NAMED_HALF +
-				    2UL * w->modules.at[frame->module->index].named_frames++;
+		*address = module_address(frame->function->module);
+		if (frame->function->name &&
+		    (!frame->function->offset || frame->function->offset >= NAMED_HALF))
+			*address +=
+				NAMED_HALF +
+				2UL * w->modules.at[frame->function->module->index].named_frames++;
 		else
-			*address += frame->offset % NAMED_HALF;
+			*address += frame->function->offset % NAMED_HALF;
 	}
-	if (frame->name) {
+	if (frame->function->name) {
 		buf_varint(&w->payload, ++w->next_id);
 		buf_varint(&w->payload, mapping);
 		buf_varint(&w->payload, *address);
 		/* The end is inclusive to TraceEvent 3.2 and exclusive to 3.1; this suits both. */
 		buf_varint(&w->payload, *address + 1);
-		put_string16(&w->payload, frame->name);
+		put_string16(&w->payload, frame->function->name);
 		put_derived(w, SYMBOL, at, 0);
 	}
 	return *address;
@@ -219,7 +221,7 @@ static uint32_t stack_id(struct writer *w, struct stack stack, const struct reco
 	if (!*id) {
 		uint64_t *addresses = vec_reserve(&w->stack, stack.depth);
 		for (uint32_t i = 0; i < stack.depth; i++) {
-			uint32_t index = stack.frames[i]->index;
+			uint32_t index = stack.frames[i]->function->index;
 			addresses[i] =
 				index < process->has_symbol.len && process->has_symbol.at[index] ?
 					w->addresses.at[index] :
@@ -320,7 +322,7 @@ static void note_switch(struct writer *w, const struct record *record)
 		end_wait(w, thread, record->time);
 	} else {
 		thread->off_since = record->time;
-		frame_list_set(&thread->off_stack, record->stack);
+		location_list_set(&thread->off_stack, record->stack);
 		put_thread_sample(w, record, SAMPLED_EXTERNAL);
 	}
 }

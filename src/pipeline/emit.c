@@ -13,7 +13,7 @@ struct emitted_thread {
 	char name[16];
 	bool started, has_switched;
 	uint64_t ended; /* CPU-wide sources go on reporting a thread for a moment after that */
-	frame_list switch_stack;
+	location_list switch_stack;
 };
 
 void emit_forget_threads(struct pipeline_process *process, uint64_t time)
@@ -45,15 +45,15 @@ void emit_record(struct pipeline *p, struct record *record)
 	pipeline_set_in_sink(p, false);
 }
 
-static bool only_writes_events(const struct frame *frame)
+static bool only_writes_events(const struct location *frame)
 {
 	static const char *const prefixes[] = { "System.Diagnostics.Tracing.", "System.Runtime.EH.",
 						"IL_STUB_" };
 
-	if (frame->module->kind != MODULE_MANAGED)
-		return frame->module->kind != MODULE_MARKER;
-	for (size_t i = 0; frame->name && i < ARRAY_SIZE(prefixes); i++) {
-		if (text_starts(frame->name, prefixes[i]))
+	if (frame->function->kind != MODULE_MANAGED)
+		return frame->function->kind != MODULE_MARKER;
+	for (size_t i = 0; frame->function->name && i < ARRAY_SIZE(prefixes); i++) {
+		if (text_starts(frame->function->name, prefixes[i]))
 			return true;
 	}
 	return false;
@@ -71,7 +71,7 @@ static struct stack without_event_writing(struct stack stack)
 
 static struct stack complete_stack(struct pipeline *p, const struct pending_record *pending)
 {
-	frame_list_set(&p->frames, pending->record.stack);
+	location_list_set(&p->frames, pending->record.stack);
 	if (pending->deferred) {
 		unwind_resume(pending->process->unwinder, pending->deferred, pending->record.time,
 			      &p->frames);
@@ -126,7 +126,7 @@ static void release_thread_record(struct pipeline *p, struct pipeline_process *p
 		return;
 	switch (builtin) {
 	case BUILTIN_NONE:
-		frame_list_set(&thread->switch_stack, record->stack);
+		location_list_set(&thread->switch_stack, record->stack);
 		return;
 	case BUILTIN_THREAD_START:
 		start_thread(p, process, thread, record);

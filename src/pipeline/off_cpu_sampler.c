@@ -9,7 +9,7 @@
 
 struct blocked_thread {
 	uint64_t progress; /* for as long as this stays, so does the stack */
-	frame_list stack;
+	location_list stack;
 	uint64_t seen_at;
 };
 
@@ -89,7 +89,7 @@ static void sample_process(struct pipeline_process *process, uint64_t now, uint6
 		blocked->progress = progress;
 		blocked->stack.len = 0;
 		if (add_blocked(process, *tid, BUILTIN_WAIT_SAMPLE, period))
-			frame_list_set(&blocked->stack, stack_of(&p->frames));
+			location_list_set(&blocked->stack, stack_of(&p->frames));
 	}
 	forget_threads(process, now);
 }

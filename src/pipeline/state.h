@@ -75,7 +75,7 @@ struct pipeline {
 	uint64_t end;	   /* NEVER until the recording ends */
 	bool begun;
 	char *end_reason;
-	frame_list frames;
+	location_list frames;
 	struct buf payload;
 	struct stack_quality quality;
 	uint64_t unmapped_events;

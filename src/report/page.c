@@ -38,8 +38,8 @@ static struct error *finish(struct report *report)
 
 static void put_tree(struct json *json, const struct page_data *data)
 {
-	auto_vec VEC(uint32_t) frame_ids = { 0 };
-	auto_vec frame_list frames = { 0 };
+	auto_vec VEC(uint32_t) function_ids = { 0 };
+	auto_vec VEC(const struct function *) frames = { 0 };
 
 	/* Pairs of parent and frame, from node 1 on. */
 	json_begin_array(json, "nodes");
@@ -47,9 +47,9 @@ static void put_tree(struct json *json, const struct page_data *data)
 		const struct call_node *node = &data->tree.nodes.at[i];
 		if (!data->node_ids.at[i])
 			continue;
-		uint32_t *id = vec_slot(&frame_ids, node->frame->index);
+		uint32_t *id = vec_slot(&function_ids, node->function->index);
 		if (!*id) {
-			vec_push(&frames, node->frame);
+			vec_push(&frames, node->function);
 			*id = frames.len;
 		}
 		json_uint(json, NULL, data->node_ids.at[node->parent] - 1);
@@ -57,13 +57,14 @@ static void put_tree(struct json *json, const struct page_data *data)
 	}
 	json_end_array(json);
 	json_begin_array(json, "names");
-	vec_each(frame, &frames)
-		json_frame(json, NULL, *frame);
+	vec_each(function, &frames)
+		json_function(json, NULL, *function);
 	json_end_array(json);
 	json_begin_array(json, "kinds");
-	vec_each(frame, &frames)
+	vec_each(function, &frames)
 		json_uint(json, NULL,
-			  frame_is_own_code(*frame) ? MODULE_KINDS : (*frame)->module->kind);
+			  function_is_own_code(*function) ? MODULE_KINDS :
+							    (*function)->module->kind);
 	json_end_array(json);
 }
 
@@ -194,7 +195,7 @@ static void put_text(struct report *report)
 		json_begin_object(json, NULL);
 		json_string(json, "text", finding->text);
 		json_uint(json, "view", finding->view);
-		json_frame(json, "method", finding->frame);
+		json_function(json, "method", finding->function);
 		json_end_object(json);
 	}
 	json_end_array(json);

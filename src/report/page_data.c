@@ -164,7 +164,7 @@ void page_data_add(struct page_data *d, const struct analysis *a, const struct s
 {
 	uint32_t node = sample->state;
 
-	d->tree.rare = a->config.tables->frames.rare;
+	d->tree.rare = a->config.tables->frames.rare->function;
 	d->tree.limit = 5 * MOST_NODES;
 	if (sample->view != VIEW_STATES) {
 		node = call_tree_add(&d->tree, sample->stack, 0);

@@ -38,15 +38,15 @@ void json_view(struct json *json, const struct report_options *options)
 	json_string(json, "unit", units[info->unit]);
 }
 
-void json_frame(struct json *json, const char *key, const struct frame *frame)
+void json_function(struct json *json, const char *key, const struct function *function)
 {
-	auto_free char *label = frame ? frame_label(frame) : NULL;
+	auto_free char *label = function ? function_label(function) : NULL;
 	json_string(json, key, label);
 }
 
-char *short_label(const struct frame *frame, size_t width)
+char *short_label(const struct function *function, size_t width)
 {
-	char *label = frame_label(frame), *parameters = strchr(label, '(');
+	char *label = function_label(function), *parameters = strchr(label, '(');
 
 	if (strlen(label) > width && parameters && strlen(parameters) > strlen("(...)"))
 		memcpy(parameters, "(...)", sizeof("(...)"));

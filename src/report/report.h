@@ -63,11 +63,11 @@ struct label format_weight(enum unit unit, uint64_t weight);
 void json_weight(struct json *json, const char *key, enum unit unit, uint64_t weight);
 /* The keys "view" and "unit". */
 void json_view(struct json *json, const struct report_options *options);
-void json_frame(struct json *json, const char *key, const struct frame *frame);
+void json_function(struct json *json, const char *key, const struct function *function);
 /*
  * A frame's label for a table. If it is over `width`, its parameters give way. The caller frees it.
  */
-char *short_label(const struct frame *frame, size_t width);
+char *short_label(const struct function *function, size_t width);
 
 /*
  * Says that `contents` are absent and what records them. `event` is 0, or the one that is needed.

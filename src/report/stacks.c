@@ -22,6 +22,7 @@ struct stacks {
 	enum view view;
 	struct map by_stack, by_type;
 	uint64_t weight, count;
+	location_list key;
 };
 
 static struct group *add(struct map *groups, const void *key, size_t key_len,
@@ -40,14 +41,18 @@ static void observe(struct report *report, const struct sample *sample)
 	struct stacks *stacks = report->state;
 	size_t word = sizeof(*sample->stack.frames), len = sample->stack.depth * word;
 
+	/* Stacks that differ only in their lines are one row. */
+	stacks->key.len = 0;
+	for (uint32_t i = 0; i < sample->stack.depth; i++)
+		vec_push(&stacks->key, &stack_function(sample->stack, i)->anywhere);
 	stacks->weight += sample->weight;
 	stacks->count++;
 	if (sample->view != VIEW_LOCKS)
-		add(&stacks->by_type, sample->stack.frames, word, sample);
+		add(&stacks->by_type, stacks->key.at, word, sample);
 	if (map_count(&stacks->by_stack) >= MAX_STACKS &&
-	    !map_find(&stacks->by_stack, sample->stack.frames, len))
+	    !map_find(&stacks->by_stack, stacks->key.at, len))
 		len = MIN(len, SHORT_STACK * word);
-	struct group *group = add(&stacks->by_stack, sample->stack.frames, len, sample);
+	struct group *group = add(&stacks->by_stack, stacks->key.at, len, sample);
 	if (sample->message && !group->message)
 		group->message = xstrdup(sample->message);
 	uint64_t releaser =
@@ -85,7 +90,8 @@ static void rank(const struct map *groups, size_t most, group_list *out)
 /* For exceptions and allocations, the leaf is the type. */
 static struct stack stack_in(const struct group *group)
 {
-	return (struct stack){ map_key(group), map_key_len(group) / sizeof(const struct frame *) };
+	return (struct stack){ map_key(group),
+			       map_key_len(group) / sizeof(const struct location *) };
 }
 
 static const char *name_of_thread(const struct report *report, uint64_t key)
@@ -100,8 +106,8 @@ static void print_frames(const struct report *report, struct stack stack, uint32
 	bool verbose = report->options->verbose;
 	uint32_t end = stack.depth;
 
-	while (!verbose && end > first && stack.frames[end - 1]->module->kind != MODULE_MANAGED &&
-	       stack.frames[end - 1]->module->kind != MODULE_MARKER)
+	while (!verbose && end > first && stack_function(stack, end - 1)->kind != MODULE_MANAGED &&
+	       stack_function(stack, end - 1)->kind != MODULE_MARKER)
 		end--;
 	end = end > first ? end : stack.depth;
 	/* Go on at least as far as the program's own code. */
@@ -109,7 +115,7 @@ static void print_frames(const struct report *report, struct stack stack, uint32
 		verbose ? end : MIN(end, MAX(first + SHOWN_FRAMES, stack_own_code(stack) + 2));
 	for (uint32_t i = first; i < shown; i++) {
 		auto_free char *label =
-			short_label(stack.frames[i], verbose ? SIZE_MAX : NAME_WIDTH);
+			short_label(stack_function(stack, i), verbose ? SIZE_MAX : NAME_WIDTH);
 		print_line(report->out, "      %s", label);
 	}
 	if (shown < end)
@@ -152,7 +158,7 @@ static void print(struct report *report)
 	vec_each(type, &types)
 		print_line(report->out, "%7.2f%% %9s  %s", percent((*type)->weight, stacks->weight),
 			   format_weight(info->unit, (*type)->weight).text,
-			   stack_in(*type).frames[0]->name);
+			   stack_function(stack_in(*type), 0)->name);
 	fputs("\nBy stack:\n", report->out);
 	vec_each(entry, &groups) {
 		const struct group *group = *entry;
@@ -163,8 +169,8 @@ static void print(struct report *report)
 		else
 			print_line(report->out, "%9s  %s%s%.200s",
 				   format_weight(info->unit, group->weight).text,
-				   stack_in(group).frames[0]->name, group->message ? ": " : "",
-				   group->message ?: "");
+				   stack_function(stack_in(group), 0)->name,
+				   group->message ? ": " : "", group->message ?: "");
 		print_frames(report, stack_in(group), stacks->view != VIEW_LOCKS);
 	}
 }
@@ -211,13 +217,13 @@ static void json_groups(struct report *report, const char *key, const struct map
 		if (stacks->view == VIEW_LOCKS)
 			json_lock(report, *entry);
 		else
-			json_frame(json, "type", stack.frames[0]);
+			json_function(json, "type", stack_function(stack, 0));
 		if ((*entry)->message)
 			json_string(json, "message", (*entry)->message);
 		if (map == &stacks->by_stack) {
 			json_begin_array(json, "stack");
 			for (uint32_t i = stacks->view != VIEW_LOCKS; i < stack.depth; i++)
-				json_frame(json, NULL, stack.frames[i]);
+				json_function(json, NULL, stack_function(stack, i));
 			json_end_array(json);
 		}
 		json_end_object(json);
@@ -247,6 +253,7 @@ static void deinit(struct report *report)
 	}
 	map_clear(&stacks->by_stack);
 	map_clear(&stacks->by_type);
+	vec_free(&stacks->key);
 }
 
 #define STACKS_REPORT(name, view)                                                          \

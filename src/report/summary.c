@@ -101,7 +101,7 @@ static void print_json(struct report *report)
 	vec_each(finding, &findings->list) {
 		json_begin_object(json, NULL);
 		json_string(json, "kind", finding->kind);
-		json_frame(json, "method", finding->frame);
+		json_function(json, "method", finding->function);
 		json_string(json, "text", finding->text);
 		json_end_object(json);
 	}

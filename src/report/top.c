@@ -29,9 +29,9 @@ static size_t row_count(const struct report *report)
 	return MIN(top->rows.len, report->options->rows ?: DEFAULT_ROWS);
 }
 
-static char *row_label(const struct report *report, const struct frame *frame)
+static char *row_label(const struct report *report, const struct function *function)
 {
-	return short_label(frame, report->options->verbose ? SIZE_MAX : NAME_WIDTH);
+	return short_label(function, report->options->verbose ? SIZE_MAX : NAME_WIDTH);
 }
 
 static void print(struct report *report)
@@ -44,7 +44,7 @@ static void print(struct report *report)
 	int width = NAME_WIDTH;
 
 	for (size_t i = 0; i < row_count(report); i++) {
-		auto_free char *label = row_label(report, top->rows.at[i].frame);
+		auto_free char *label = row_label(report, top->rows.at[i].function);
 		width = MAX(width, (int)MIN(strlen(label), 2 * NAME_WIDTH));
 	}
 	/* The two percentages end each row, as they do in dotnet-trace. */
@@ -55,7 +55,7 @@ static void print(struct report *report)
 		   "Inclusive", "Exclusive");
 	for (size_t i = 0; i < row_count(report); i++) {
 		const struct top_row *row = &top->rows.at[i];
-		auto_free char *label = row_label(report, row->frame);
+		auto_free char *label = row_label(report, row->function);
 		print_line(report->out, "%3zu. %-*s %9s %9.2f%% %9.2f%%", i + 1, width, label,
 			   format_weight(unit, options->inclusive ? row->inclusive : row->exclusive)
 				   .text,
@@ -78,7 +78,7 @@ static void print_json(struct report *report)
 	for (size_t i = 0; i < row_count(report); i++) {
 		const struct top_row *row = &top->rows.at[i];
 		json_begin_object(json, NULL);
-		json_frame(json, "name", row->frame);
+		json_function(json, "name", row->function);
 		json_weight(json, "exclusive", unit, row->exclusive);
 		json_weight(json, "inclusive", unit, row->inclusive);
 		json_number(json, "exclusive_percent", percent(row->exclusive, top->total));
@@ -99,7 +99,7 @@ const struct report_kind top_report = {
 };
 
 struct change {
-	const struct frame *frame;
+	const struct function *function;
 	uint64_t weight[2]; /* before and after */
 	double share[2];
 };
@@ -114,7 +114,7 @@ static double points(const struct change *change)
 static int by_gain(const void *a, const void *b)
 {
 	const struct change *x = a, *y = b;
-	return COMPARE(points(y), points(x)) ?: COMPARE(x->frame->index, y->frame->index);
+	return COMPARE(points(y), points(x)) ?: COMPARE(x->function->index, y->function->index);
 }
 
 /* By label, because a rebuilt library's functions are other frames under the same names. */
@@ -125,9 +125,9 @@ static void compare(const struct report *before, const struct report *after, cha
 	for (int side = 0; side < 2; side++) {
 		const struct top *top = (side ? after : before)->state;
 		vec_each(row, &top->rows) {
-			auto_free char *label = frame_label(row->frame);
+			auto_free char *label = function_label(row->function);
 			struct change *change = map_intern_text(&changes, label, sizeof(*change));
-			change->frame = row->frame;
+			change->function = row->function;
 			change->weight[side] +=
 				after->options->inclusive ? row->inclusive : row->exclusive;
 			change->share[side] = percent(change->weight[side], top->total);
@@ -165,7 +165,7 @@ void diff_print(const struct report *before, const struct report *after)
 		fprintf(after->out, "\n%-8s %18s %18s  Function\n", gained ? "Gained" : "Lost",
 			"Old", "New");
 		for (size_t n = 0; (change = nth(&changes, after, gained, n)); n++) {
-			auto_free char *label = row_label(after, change->frame);
+			auto_free char *label = row_label(after, change->function);
 			print_line(after->out, "%+7.2f  %9s %7.2f%% %9s %7.2f%%  %s",
 				   points(change), format_weight(unit, change->weight[0]).text,
 				   change->share[0], format_weight(unit, change->weight[1]).text,
@@ -190,7 +190,7 @@ void diff_print_json(const struct report *before, struct report *after)
 		json_begin_array(json, gained ? "gained" : "lost");
 		for (size_t n = 0; (change = nth(&changes, after, gained, n)); n++) {
 			json_begin_object(json, NULL);
-			json_frame(json, "name", change->frame);
+			json_function(json, "name", change->function);
 			json_weight(json, "old", unit, change->weight[0]);
 			json_weight(json, "new", unit, change->weight[1]);
 			json_number(json, "old_percent", change->share[0]);

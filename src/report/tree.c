@@ -14,17 +14,17 @@ struct branch {
 struct tree {
 	struct call_tree calls;
 	VEC(uint8_t) matches; /* by frame index: 1 for no, 2 for yes */
-	frame_list stack;
+	location_list stack;
 	uint64_t total;
 	VEC(struct branch) branches; /* those that are shown, by parent, heaviest first */
 };
 
-static bool matches(struct tree *tree, const struct frame *frame, const char *method)
+static bool matches(struct tree *tree, const struct function *function, const char *method)
 {
-	uint8_t *match = vec_slot(&tree->matches, frame->index);
+	uint8_t *match = vec_slot(&tree->matches, function->index);
 
 	if (!*match) {
-		auto_free char *label = frame_label(frame);
+		auto_free char *label = function_label(function);
 		*match = 1 + (strcasestr(label, method) != NULL);
 	}
 	return *match == 2;
@@ -34,8 +34,8 @@ static bool matches(struct tree *tree, const struct frame *frame, const char *me
 static struct stack without_start_up(struct stack stack)
 {
 	for (uint32_t depth = stack.depth;
-	     depth && stack.frames[depth - 1]->module->kind != MODULE_MARKER; depth--) {
-		if (stack.frames[depth - 1]->module->kind == MODULE_MANAGED)
+	     depth && stack_function(stack, depth - 1)->kind != MODULE_MARKER; depth--) {
+		if (stack_function(stack, depth - 1)->kind == MODULE_MANAGED)
 			return (struct stack){ stack.frames, depth };
 	}
 	return stack;
@@ -49,7 +49,7 @@ static void observe(struct report *report, const struct sample *sample)
 								   without_start_up(sample->stack);
 	uint32_t found = UINT32_MAX;
 
-	tree->calls.rare = report->analysis->config.tables->frames.rare;
+	tree->calls.rare = report->analysis->config.tables->frames.rare->function;
 	tree->total += sample->weight;
 	if (!options->method) {
 		call_tree_add(&tree->calls, stack, sample->weight);
@@ -57,7 +57,7 @@ static void observe(struct report *report, const struct sample *sample)
 	}
 	/* In a recursion, callees count from the outermost call, and callers from the innermost. */
 	for (uint32_t i = 0; i < stack.depth && !(options->callers && found < i); i++)
-		found = matches(tree, stack.frames[i], options->method) ? i : found;
+		found = matches(tree, stack_function(stack, i), options->method) ? i : found;
 	if (found == UINT32_MAX)
 		return;
 	if (!options->callers) {
@@ -122,8 +122,8 @@ static void print_children(const struct report *report, uint32_t parent, uint64_
 
 	for (size_t i = first; i < end; i++) {
 		const struct call_node *node = &tree->calls.nodes.at[tree->branches.at[i].node];
-		auto_free char *label =
-			short_label(node->frame, report->options->verbose ? SIZE_MAX : NAME_WIDTH);
+		auto_free char *label = short_label(
+			node->function, report->options->verbose ? SIZE_MAX : NAME_WIDTH);
 		auto_free char *level =
 			depth > DEEPEST_INDENT ? xasprintf("%lu: ", depth) : xstrdup("");
 		print_line(report->out, "%7.2f%% %9s %9s  %*s%s%s",
@@ -156,7 +156,7 @@ static void json_children(struct report *report, uint32_t parent, uint64_t depth
 	for (size_t i = first; i < end; i++) {
 		const struct call_node *node = &tree->calls.nodes.at[tree->branches.at[i].node];
 		json_begin_object(json, NULL);
-		json_frame(json, "name", node->frame);
+		json_function(json, "name", node->function);
 		json_weight(json, "total", unit, node->total);
 		json_weight(json, "self", unit, node->self);
 		json_children(report, tree->branches.at[i].node, depth + 1);

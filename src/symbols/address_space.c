@@ -405,7 +405,7 @@ static void describe_method(struct address_space *space, struct method *method, 
 	code->provisional = transient;
 }
 
-static const struct frame *unknown_generated(const struct address_space *space)
+static const struct location *unknown_generated(const struct address_space *space)
 {
 	struct frames *frames = space->images->frames;
 
@@ -437,7 +437,7 @@ static void describe_generated(struct address_space *space, uint64_t address, ui
 	code->frame = unknown_generated(space);
 }
 
-void address_space_retract(struct address_space *space, frame_list *frames, uint64_t time)
+void address_space_retract(struct address_space *space, location_list *frames, uint64_t time)
 {
 	for (size_t i = 0; map_count(&space->methods.mistakes) && i < frames->len; i++) {
 		if (!methods_mistook(&space->methods, frames->at[i], time))
@@ -480,8 +480,8 @@ struct code address_space_look_up(struct address_space *space, uint64_t address,
 				    CODE_STUB;
 		if (final || !space->awaiting_rundown) {
 			code.frame = image_name_precompiled(space->images, &code.image);
-			code.settled |= code.frame->name != NULL;
-			code.lasting &= code.frame->name != NULL;
+			code.settled |= code.frame->function->name != NULL;
+			code.lasting &= code.frame->function->name != NULL;
 		}
 	} else if (code.image.frame) {
 		code.kind = CODE_UNKNOWN;

@@ -19,7 +19,7 @@ enum code_kind {
 
 struct code {
 	enum code_kind kind;
-	const struct frame *frame;
+	const struct location *frame;
 	bool settled;
 	bool provisional; /* it would not be settled without `final`, as a successor may be due */
 	/* The answer holds for all times from `since` on, for as long as address_space_epoch()
@@ -68,7 +68,7 @@ struct code address_space_look_up(struct address_space *space, uint64_t address,
  * A method that can be unloaded, but has been there for long, is presumed to be there still. Once
  * the reports up to `time` are in, this cuts a stack from that time where that proved wrong.
  */
-void address_space_retract(struct address_space *space, frame_list *frames, uint64_t time);
+void address_space_retract(struct address_space *space, location_list *frames, uint64_t time);
 bool address_space_is_mapped(const struct address_space *space, uint64_t address, uint64_t time);
 uint64_t address_space_epoch(const struct address_space *space);
 /* Reads instructions near an address that gave `code`. */

@@ -146,7 +146,8 @@ static void parse(struct images *images, struct image *image, int root)
 	}
 }
 
-static const struct frame *name_native(struct images *images, struct image *image, uint64_t address)
+static const struct location *name_native(struct images *images, struct image *image,
+					  uint64_t address)
 {
 	if (elf_file_is_plt(image->elf, address))
 		return frames_intern(images->frames, image->module, 0, "[PLT stub]");
@@ -212,7 +213,7 @@ const struct module *image_assembly_module(struct images *images, struct assembl
 	return assembly->module;
 }
 
-const struct frame *image_name_precompiled(struct images *images, const struct image_code *code)
+const struct location *image_name_precompiled(struct images *images, const struct image_code *code)
 {
 	struct assembly_image *assembly = code->assembly;
 	const struct pe_function *function = pe_function_at(&assembly->pe, code->address);
@@ -226,12 +227,12 @@ const struct frame *image_name_precompiled(struct images *images, const struct i
 	return frames_intern(images->frames, module, name ? 0 : function->begin, name);
 }
 
-const struct frame *images_name_late(struct images *images, const struct frame *frame)
+const struct location *images_name_late(struct images *images, const struct location *frame)
 {
-	const struct module *module = frame->module;
+	const struct module *module = frame->function->module;
 	bool added;
 
-	if (frame->name || !frame->offset || !*module->build_id)
+	if (frame->function->name || !frame->function->offset || !*module->build_id)
 		return frame;
 	struct debug_file *file = map_intern(&images->late, &module->index, sizeof(module->index),
 					     sizeof(*file), &added);
@@ -239,7 +240,8 @@ const struct frame *images_name_late(struct images *images, const struct frame *
 		debug_file_find(&(struct debug_query){ module->path, module->build_id, .root = -1,
 						       .directories = images->directories },
 				file);
-	uint64_t start = frame->offset;
-	auto_free char *name = file->elf ? elf_file_symbol(file->elf, frame->offset, &start) : NULL;
+	uint64_t start = frame->function->offset;
+	auto_free char *name =
+		file->elf ? elf_file_symbol(file->elf, frame->function->offset, &start) : NULL;
 	return name ? frames_intern(images->frames, module, start, name) : frame;
 }

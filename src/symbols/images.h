@@ -40,7 +40,7 @@ struct images {
 
 /* What an image holds at one offset. */
 struct image_code {
-	const struct frame *frame;
+	const struct location *frame;
 	uint64_t address;     /* the ELF file's virtual address, or the RVA */
 	struct elf_file *elf; /* at most one of these two */
 	struct assembly_image *assembly;
@@ -63,8 +63,8 @@ void images_trim(struct images *images);
 struct image_code image_locate(struct images *images, struct image *image, int root,
 			       uint64_t offset);
 /* Names precompiled code from the image's own tables. */
-const struct frame *image_name_precompiled(struct images *images, const struct image_code *code);
+const struct location *image_name_precompiled(struct images *images, const struct image_code *code);
 const struct module *image_assembly_module(struct images *images, struct assembly_image *assembly);
 
 /* For a frame recorded without a name: the same with one, if a debug file has turned up since. */
-const struct frame *images_name_late(struct images *images, const struct frame *frame);
+const struct location *images_name_late(struct images *images, const struct location *frame);

@@ -54,14 +54,15 @@ static void load(struct kallsyms *table)
 		vec_sort(&table->symbols, compare_leading_u64);
 }
 
-static const struct frame *intern(struct frames *frames, const char *module, const char *name)
+static const struct location *intern(struct frames *frames, const char *module, const char *name)
 {
 	return frames_intern(frames,
 			     frames_module(frames, MODULE_KERNEL, *module ? module : "vmlinux", ""),
 			     0, name);
 }
 
-static const struct frame *look_up(struct kallsyms *table, struct frames *frames, uint64_t address)
+static const struct location *look_up(struct kallsyms *table, struct frames *frames,
+				      uint64_t address)
 {
 	if (!table->loaded)
 		load(table);
@@ -77,7 +78,8 @@ static const struct frame *look_up(struct kallsyms *table, struct frames *frames
 	return table->frames.at[symbol->frame - 1];
 }
 
-const struct frame *kallsyms_frame(struct kallsyms *table, struct frames *frames, uint64_t address)
+const struct location *kallsyms_frame(struct kallsyms *table, struct frames *frames,
+				      uint64_t address)
 {
 	struct recent_address *recent = &table->recent[address % ARRAY_SIZE(table->recent)];
 

@@ -14,15 +14,16 @@ struct kallsyms {
 	bool loaded;
 	VEC(struct kernel_symbol) symbols;
 	struct buf names;
-	frame_list frames;
+	location_list frames;
 	struct recent_address {
 		uint64_t address;
-		const struct frame *frame;
+		const struct location *frame;
 	} recent[1021];
 };
 
 /* The frame has no name if the kernel hides its addresses from us. */
-const struct frame *kallsyms_frame(struct kallsyms *table, struct frames *frames, uint64_t address);
+const struct location *kallsyms_frame(struct kallsyms *table, struct frames *frames,
+				      uint64_t address);
 void kallsyms_deinit(struct kallsyms *table);
 /* Whether the kernel shows us its addresses. */
 bool kallsyms_are_visible(void);

@@ -39,8 +39,8 @@ static void release(struct methods *table, struct method *method)
 static void end_life(struct methods *table, struct method *method, uint64_t time)
 {
 	if (method->assumed_loaded) {
-		mistake_list *list =
-			map_intern_id(&table->mistakes, (uintptr_t)method->frame, sizeof(*list));
+		mistake_list *list = map_intern_id(
+			&table->mistakes, (uintptr_t)method->frame->function, sizeof(*list));
 		vec_push(list, (struct mistake){ time, clock_now() });
 	}
 	table->changes += method->cached;
@@ -151,9 +151,9 @@ void methods_mark_absent(struct methods *table, uint64_t address)
 	bucket->marked_absent = true;
 }
 
-bool methods_mistook(const struct methods *table, const struct frame *frame, uint64_t time)
+bool methods_mistook(const struct methods *table, const struct location *frame, uint64_t time)
 {
-	const mistake_list *list = map_find_id(&table->mistakes, (uintptr_t)frame);
+	const mistake_list *list = map_find_id(&table->mistakes, (uintptr_t)frame->function);
 
 	for (size_t i = 0; list && i < list->len; i++) {
 		if (time > list->at[i].from && time <= list->at[i].until)

@@ -29,7 +29,7 @@ struct method {
 
 	/* The rest belongs to the table and its user. */
 	const struct module *module;
-	const struct frame *frame;
+	const struct location *frame;
 	bool cached;	     /* someone relies on this answer for its addresses */
 	bool assumed_loaded; /* to be alive, at times for which its end may not have been reported
 				yet */
@@ -58,7 +58,7 @@ bool methods_ever_at(const struct methods *table, uint64_t address);
 /* Notes that someone relies on there being no method at `address`. */
 void methods_mark_absent(struct methods *table, uint64_t address);
 /* Whether a method with this frame may have been presumed alive at `time`, and was not. */
-bool methods_mistook(const struct methods *table, const struct frame *frame, uint64_t time);
+bool methods_mistook(const struct methods *table, const struct location *frame, uint64_t time);
 void methods_advance(struct methods *table, uint64_t horizon);
 void methods_deinit(struct methods *table);
 

@@ -2,17 +2,18 @@
 
 #include "base/text.h"
 
-#define MAX_FRAMES (2 * 1000 * 1000)
+#define MAX_FUNCTIONS (2 * 1000 * 1000)
+#define MAX_LOCATIONS (2 * 1000 * 1000)
 #define MAX_MODULES 60000
 #define MAX_NAME 4096
 
-struct frame_key {
+struct function_key {
 	const struct module *module;
 	uint32_t offset, named;
 	char name[];
 };
 
-const struct frame *frames_marker(struct frames *table, const char *name)
+const struct location *frames_marker(struct frames *table, const char *name)
 {
 	return frames_intern(table, frames_module(table, MODULE_MARKER, "dntrace", ""), 0, name);
 }
@@ -28,7 +29,8 @@ void frames_init(struct frames *table)
 
 void frames_deinit(struct frames *table)
 {
-	map_clear(&table->frames);
+	map_clear(&table->locations);
+	map_clear(&table->functions);
 	map_clear(&table->modules);
 	vec_free(&table->key);
 }
@@ -46,7 +48,8 @@ const struct module *frames_module(struct frames *table, enum module_kind kind, 
 	key->len = 0;
 	buf_printf(key, "%c%s%c%s%c%.*s", kind, path, 0, build_id, 0, name_len, name);
 	if (map_count(&table->modules) >= MAX_MODULES)
-		return map_find(&table->modules, key->at, key->len) ?: table->overflow->module;
+		return map_find(&table->modules, key->at, key->len) ?:
+			       table->overflow->function->module;
 	struct module *module =
 		map_intern(&table->modules, key->at, key->len, sizeof(*module), &added);
 	if (added) {
@@ -65,40 +68,67 @@ const struct module *frames_assembly(struct frames *table, const char *name)
 	return frames_module(table, MODULE_MANAGED, path, "");
 }
 
-const struct frame *frames_intern(struct frames *table, const struct module *module,
-				  uint32_t offset, const char *name)
+const struct location *frames_intern(struct frames *table, const struct module *module,
+				     uint32_t offset, const char *name)
 {
 	struct buf *key = &table->key;
-	bool added;
+	bool added = false;
 
 	key->len = 0;
-	buf_bytes(key, &(struct frame_key){ module, offset, name != NULL },
-		  sizeof(struct frame_key));
+	buf_bytes(key, &(struct function_key){ module, offset, name != NULL },
+		  sizeof(struct function_key));
 	if (name)
 		buf_bytes(key, name, strnlen(name, MAX_NAME));
-	if (map_count(&table->frames) >= MAX_FRAMES)
-		return map_find(&table->frames, key->at, key->len) ?: table->overflow;
-	struct frame *frame = map_intern(&table->frames, key->at, key->len, sizeof(*frame), &added);
-	if (added) {
-		frame->index = map_count(&table->frames) - 1;
-		frame->kind = module->kind;
-		frame->module = module;
-		frame->offset = offset;
-		frame->name = name ? ((const struct frame_key *)map_key(frame))->name : NULL;
-	}
-	return frame;
+	bool is_full = map_count(&table->functions) >= MAX_FUNCTIONS;
+	struct function *function = is_full ? map_find(&table->functions, key->at, key->len) :
+					      map_intern(&table->functions, key->at, key->len,
+							 sizeof(*function), &added);
+	if (added)
+		*function = (struct function){
+			.anywhere.function = function,
+			.index = map_count(&table->functions) - 1,
+			.kind = module->kind,
+			.module = module,
+			.name = name ? ((const struct function_key *)map_key(function))->name :
+				       NULL,
+			.offset = offset,
+		};
+	return function ? &function->anywhere : table->overflow;
 }
 
-char *frame_label(const struct frame *frame)
+const struct location *frames_location(struct frames *table, const struct location *place)
 {
-	if (frame->name && frame->module->kind == MODULE_MARKER)
-		return xstrdup(frame->name);
-	if (frame->name || !frame->offset)
-		return xasprintf("%s!%s", frame->module->name, frame->name ?: "?");
-	return xasprintf("%s!0x%x", frame->module->name, frame->offset);
+	struct buf *key = &table->key;
+
+	if (!place->offset && !place->line && !place->file && !place->inlined)
+		return &place->function->anywhere;
+	key->len = 0;
+	buf_u32(key, place->function->index);
+	buf_u32(key, place->offset);
+	buf_u32(key, place->line);
+	buf_u8(key, place->inlined);
+	size_t file_at = key->len;
+	if (place->file)
+		buf_bytes(key, place->file, strnlen(place->file, MAX_NAME));
+	if (map_count(&table->locations) >= MAX_LOCATIONS)
+		return map_find(&table->locations, key->at, key->len) ?: &place->function->anywhere;
+	struct location *location =
+		map_intern(&table->locations, key->at, key->len, sizeof(*location), NULL);
+	*location = *place;
+	location->file = place->file ? (const char *)map_key(location) + file_at : NULL;
+	return location;
 }
 
-void frame_list_set(frame_list *list, struct stack stack)
+char *function_label(const struct function *function)
+{
+	if (function->name && function->kind == MODULE_MARKER)
+		return xstrdup(function->name);
+	if (function->name || !function->offset)
+		return xasprintf("%s!%s", function->module->name, function->name ?: "?");
+	return xasprintf("%s!0x%x", function->module->name, function->offset);
+}
+
+void location_list_set(location_list *list, struct stack stack)
 {
 	vec_reserve(list, stack.depth);
 	list->len = stack.depth;

@@ -1,8 +1,9 @@
 /*
- * frame.h - stack frames: a function in a module, with no process and no address.
+ * frame.h - the frames of stacks: modules, functions and locations, with no process or address.
  *
- * Frames are interned, so equal pointers mean the same function, and they live as long as their
- * table. All samples in one function share a frame, and so do the tiers of a managed method.
+ * As in pprof, a stack is a list of locations, and each location lies in one function. Reports add
+ * up by function. All three are interned, so equal pointers mean the same thing, and they live as
+ * long as their table. The tiers of a managed method are one function.
  */
 #pragma once
 
@@ -32,29 +33,43 @@ struct module {
 	const char *build_id; /* in hex, or "" */
 };
 
-struct frame {
+/*
+ * A place in a function. A call that was inlined is a frame of its own, as in `perf script`: the
+ * callee's location, marked `inlined`, is followed in the stack by the location of the call.
+ */
+struct location {
+	const struct function *function;
+	uint32_t offset;  /* of the instruction, from the function's start; 0 if unknown */
+	uint32_t line;	  /* 0 if unknown */
+	const char *file; /* NULL if unknown */
+	bool inlined;
+};
+
+struct function {
+	/* This stands for any place in the function. It shares a cache line with the rest. */
+	struct location anywhere;
 	uint32_t index;	       /* dense, from 0 */
-	enum module_kind kind; /* its module's, for loops over whole stacks */
+	enum module_kind kind; /* a copy of its module's, for loops over whole stacks */
 	const struct module *module;
-	uint32_t offset;  /* of the function's start in an image; 0 where that has no meaning */
 	const char *name; /* NULL if unknown */
+	uint32_t offset;  /* of the function's start in an image; 0 where that has no meaning */
 };
 
 /* Leaf first. Borrows `frames`. */
 struct stack {
-	const struct frame *const *frames;
+	const struct location *const *frames;
 	uint32_t depth;
 };
 
-typedef VEC(const struct frame *) frame_list;
+typedef VEC(const struct location *) location_list;
 
 struct frames {
-	struct map modules, frames;
+	struct map modules, functions, locations;
 	struct buf key;
-	const struct frame *cut;      /* the root of a stack whose real root is missing */
-	const struct frame *gap;      /* stands for one or more callers that are missing */
-	const struct frame *rare;     /* stands for branches that a call tree has no room for */
-	const struct frame *overflow; /* stands for any new frame once the table is full */
+	const struct location *cut;	 /* the root of a stack whose real root is missing */
+	const struct location *gap;	 /* stands for one or more callers that are missing */
+	const struct location *rare;	 /* stands for branches that a call tree has no room for */
+	const struct location *overflow; /* stands for any new frame once the table is full */
 };
 
 void frames_init(struct frames *table);
@@ -63,23 +78,32 @@ const struct module *frames_module(struct frames *table, enum module_kind kind, 
 				   const char *build_id);
 /* Managed modules are known by their assembly's name alone, wherever they were loaded from. */
 const struct module *frames_assembly(struct frames *table, const char *name);
-const struct frame *frames_intern(struct frames *table, const struct module *module,
-				  uint32_t offset, const char *name);
+/* Interns a function, and returns its location `anywhere`. */
+const struct location *frames_intern(struct frames *table, const struct module *module,
+				     uint32_t offset, const char *name);
+/* Interns a copy of `place`. Once the table is full, it returns its function's `anywhere`. */
+const struct location *frames_location(struct frames *table, const struct location *place);
 /* A frame that is only a label, such as "[cut]". */
-const struct frame *frames_marker(struct frames *table, const char *name);
+const struct location *frames_marker(struct frames *table, const char *name);
 
 /* "module!name", or "module!0xOFFSET". The caller frees it. */
-char *frame_label(const struct frame *frame);
+char *function_label(const struct function *function);
 
-static inline bool frame_is_entry(const struct frame *frame)
+static inline bool function_is_entry(const struct function *function)
 {
-	return frame->kind == MODULE_NATIVE && frame->name && strcmp(frame->name, ENTRY_NAME) == 0;
+	return function->kind == MODULE_NATIVE && function->name &&
+	       strcmp(function->name, ENTRY_NAME) == 0;
 }
 
-static inline struct stack stack_of(const frame_list *list)
+static inline const struct function *stack_function(struct stack stack, uint32_t index)
+{
+	return stack.frames[index]->function;
+}
+
+static inline struct stack stack_of(const location_list *list)
 {
 	return (struct stack){ list->at, (uint32_t)list->len };
 }
 
 /* Replaces the contents of `list`. */
-void frame_list_set(frame_list *list, struct stack stack);
+void location_list_set(location_list *list, struct stack stack);

@@ -39,10 +39,11 @@ void stack_quality_add(struct stack_quality *q, const struct frames *table, stru
 	if (!stack.depth)
 		return;
 	for (uint32_t i = 0; i < stack.depth; i++) {
-		const struct frame *frame = stack.frames[i];
-		bool managed = frame->kind == MODULE_MANAGED, unnamed = !frame->name;
+		const struct location *frame = stack.frames[i];
+		bool managed = frame->function->kind == MODULE_MANAGED,
+		     unnamed = !frame->function->name;
 		has_gap |= frame == table->gap;
-		sum.frames += frame->kind != MODULE_MARKER;
+		sum.frames += frame->function->kind != MODULE_MARKER;
 		sum.unnamed += unnamed;
 		sum.managed_frames += managed;
 		sum.managed_unnamed += managed & unnamed;

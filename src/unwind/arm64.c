@@ -12,7 +12,7 @@
 #define BLR_MASK 0xfffffc1f
 
 /* Once a function has made a call, the link register points back into the function itself. */
-static bool add_leaf_caller(struct walk *walk, const struct frame *leaf)
+static bool add_leaf_caller(struct walk *walk, const struct location *leaf)
 {
 	const struct raw_stack *stack = walk->stack;
 	uint64_t link = stack->link & ADDRESS_MASK;
@@ -56,12 +56,12 @@ static uint64_t find_first_record(struct walk *walk)
 /* `address` is where the last frame so far stands. */
 static bool is_root(struct walk *walk, uint64_t address)
 {
-	const char *callee = (*(vec_last(walk->out) - 1))->name;
+	const char *callee = (*(vec_last(walk->out) - 1))->function->name;
 	struct code code = address_space_look_up(walk->space, address - 1, walk->time, true);
 
 	/* An older _start has no call frame information. */
 	return (callee && strcmp(callee, "__libc_start_main") == 0) ||
-	       frame_is_entry(*vec_last(walk->out)) ||
+	       function_is_entry((*vec_last(walk->out))->function) ||
 	       (code.image.elf && cfi_is_outermost(code.image.elf, code.image.address));
 }
 

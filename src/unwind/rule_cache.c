@@ -92,7 +92,7 @@ static struct rule native_rule(struct address_space *space, const struct code *c
 		    is_signal_return(cursor_over(bytes, sizeof(bytes))))
 			rule.kind = RULE_SIGNAL;
 	}
-	if (rule.kind == RULE_NONE && frame_is_entry(code->frame))
+	if (rule.kind == RULE_NONE && function_is_entry(code->frame->function))
 		rule.kind = RULE_ROOT;
 	return rule.kind == RULE_NONE ?
 		       rule_from_path_to_return(code->image.elf, address - code->bias) :

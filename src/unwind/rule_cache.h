@@ -18,7 +18,7 @@
 struct site {
 	uint64_t key;
 	uint64_t epoch, since;
-	const struct frame *frame;
+	const struct location *frame;
 	struct rule rule;
 	uint8_t kind; /* enum code_kind */
 	bool provisional, lasting;

@@ -61,7 +61,7 @@ bool stack_cache_meets_chain(struct stack_cache *stack_cache, const struct raw_s
 	return false;
 }
 
-void stack_cache_put_frames(const struct stack_cache *stack_cache, frame_list *out)
+void stack_cache_put_frames(const struct stack_cache *stack_cache, location_list *out)
 {
 	vec_reserve(out, out->len + stack_cache->usable);
 	for (size_t i = stack_cache->usable; i--;)

@@ -13,7 +13,7 @@
 struct cached_frame {
 	uint64_t ip, sp, rbp;
 	uint64_t rbp_slot; /* where the caller's rbp was read, or 0 */
-	const struct frame *frame;
+	const struct location *frame;
 };
 
 typedef VEC(struct cached_frame) cached_frame_list;
@@ -31,7 +31,7 @@ bool stack_cache_joins(struct stack_cache *stack_cache, const struct raw_stack *
 /* The same for the first frame on the stack's frame-pointer chain at which it does. */
 bool stack_cache_meets_chain(struct stack_cache *stack_cache, const struct raw_stack *stack);
 /* Appends the frames of the usable steps, leaf first. */
-void stack_cache_put_frames(const struct stack_cache *stack_cache, frame_list *out);
+void stack_cache_put_frames(const struct stack_cache *stack_cache, location_list *out);
 /* Keeps the first `kept` steps, and adds `walked`, which run the other way. */
 void stack_cache_extend(struct stack_cache *stack_cache, size_t kept,
 			const cached_frame_list *walked);

@@ -29,11 +29,11 @@ void unwinder_free(struct unwinder *u)
 	free(u);
 }
 
-static bool writes_tracepoint(const struct frame *frame)
+static bool writes_tracepoint(const struct location *frame)
 {
-	return frame->name && (text_starts(frame->name, "perf_trace_") ||
-			       text_starts(frame->name, "__traceiter_") ||
-			       text_starts(frame->name, "perf_syscall_"));
+	return frame->function->name && (text_starts(frame->function->name, "perf_trace_") ||
+					 text_starts(frame->function->name, "__traceiter_") ||
+					 text_starts(frame->function->name, "perf_syscall_"));
 }
 
 static void add_kernel_frames(struct walk *walk)
@@ -43,7 +43,7 @@ static void add_kernel_frames(struct walk *walk)
 	bool at_top = true;
 
 	for (uint32_t i = 0; i < chain->len; i++) {
-		const struct frame *frame =
+		const struct location *frame =
 			kallsyms_frame(&images->kernel, images->frames, chain->at[i] - (i > 0));
 		at_top &= writes_tracepoint(frame);
 		if (!at_top)
@@ -51,7 +51,7 @@ static void add_kernel_frames(struct walk *walk)
 	}
 }
 
-static struct walk begin(struct unwinder *u, uint64_t time, bool final, frame_list *out)
+static struct walk begin(struct unwinder *u, uint64_t time, bool final, location_list *out)
 {
 	rule_cache_prepare(&u->rules);
 	return (struct walk){ .unwinder = u,
@@ -82,7 +82,7 @@ static struct stack_cache *choose_stack_cache(struct unwinder *u, uint64_t sp, u
 
 static bool follow(struct walk *walk, const struct raw_stack *stack)
 {
-	frame_list *out = walk->out;
+	location_list *out = walk->out;
 	bool rooted = !stack->user.len; /* a thread that is exiting has only its kernel stack */
 
 	walk->stack = stack;
@@ -100,7 +100,8 @@ static bool follow(struct walk *walk, const struct raw_stack *stack)
 	return !walk->unsettled;
 }
 
-bool unwind_stack(struct unwinder *u, const struct raw_stack *stack, uint64_t time, frame_list *out)
+bool unwind_stack(struct unwinder *u, const struct raw_stack *stack, uint64_t time,
+		  location_list *out)
 {
 	struct walk walk = begin(u, time, false, out);
 
@@ -125,7 +126,7 @@ struct deferred_stack unwind_defer(struct unwinder *u, const struct raw_stack *s
 }
 
 void unwind_resume(struct unwinder *u, const struct deferred_stack *deferred, uint64_t time,
-		   frame_list *out)
+		   location_list *out)
 {
 	struct walk walk = begin(u, time, true, out);
 
@@ -142,7 +143,7 @@ void unwind_prefetch(struct unwinder *u, const struct raw_stack *stack)
 }
 
 void unwind_name_addresses(struct unwinder *u, struct address_list addresses, uint64_t time,
-			   frame_list *out)
+			   location_list *out)
 {
 	struct walk walk = begin(u, time, true, out);
 

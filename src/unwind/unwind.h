@@ -17,14 +17,14 @@ void unwinder_free(struct unwinder *unwinder);
  * caller then shelves the stack, and resumes later.
  */
 bool unwind_stack(struct unwinder *unwinder, const struct raw_stack *stack, uint64_t time,
-		  frame_list *out);
+		  location_list *out);
 /* The result borrows from `stack`, and until the next call from the unwinder. */
 struct deferred_stack unwind_defer(struct unwinder *unwinder, const struct raw_stack *stack,
 				   uint64_t time);
 void unwind_resume(struct unwinder *unwinder, const struct deferred_stack *deferred, uint64_t time,
-		   frame_list *out);
+		   location_list *out);
 /* Starts fetching the memory that unwinding `stack` is likely to read. */
 void unwind_prefetch(struct unwinder *unwinder, const struct raw_stack *stack);
 /* For the return addresses that the runtime's own stack walk found. */
 void unwind_name_addresses(struct unwinder *unwinder, struct address_list addresses, uint64_t time,
-			   frame_list *out);
+			   location_list *out);

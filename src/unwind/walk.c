@@ -31,7 +31,7 @@ bool walk_follows_call(struct walk *walk, uint64_t address)
 	return site && site->follows_call;
 }
 
-bool walk_add(struct walk *walk, const struct frame *frame)
+bool walk_add(struct walk *walk, const struct location *frame)
 {
 	if (walk->out->len >= MAX_STACK_DEPTH - 1)
 		return false;
@@ -45,11 +45,11 @@ void walk_learn_root(struct walk *walk, uint64_t address, size_t from_end)
 
 	if (tail->address == address || walk->out->len <= from_end)
 		return;
-	const struct frame **frames = vec_last(walk->out) - from_end;
+	const struct location **frames = vec_last(walk->out) - from_end;
 	/* The main thread's root is in the program, and any other thread's in libc. */
-	if (!text_starts(frames[0]->module->name, "libc.so") ||
-	    frames[1]->module != frames[0]->module ||
-	    (from_end == 2 && frames[2]->module == frames[0]->module))
+	if (!text_starts(frames[0]->function->module->name, "libc.so") ||
+	    frames[1]->function->module != frames[0]->function->module ||
+	    (from_end == 2 && frames[2]->function->module == frames[0]->function->module))
 		return;
 	tail->address = address;
 	memcpy(tail->frames, frames + 1, from_end * sizeof(*frames));

@@ -10,7 +10,7 @@
 /* The last frames of a thread, which follow a return address in libc's start-up code. */
 struct root_tail {
 	uint64_t address;
-	const struct frame *frames[2];
+	const struct location *frames[2];
 };
 
 struct unwinder {
@@ -19,7 +19,7 @@ struct unwinder {
 	struct root_tail roots[2]; /* by length: other threads have 1, the main thread 2 */
 	struct stack_cache stack_caches[1 << STACK_CACHE_BITS];
 	cached_frame_list walked;
-	frame_list outer;
+	location_list outer;
 	struct rule_cache rules;
 };
 
@@ -31,7 +31,7 @@ struct walk {
 	uint64_t time;
 	bool final;
 	bool unsettled; /* once set, the walk's result is thrown away */
-	frame_list *out;
+	location_list *out;
 	const struct deferred_stack *deferred; /* what `stack` is part of, or NULL */
 	struct stack_cache *stack_cache;       /* of the thread, or NULL */
 	cached_frame_list *walked;	       /* since the last frame that a trail cannot hold */
@@ -49,7 +49,7 @@ bool walk_follows_call(struct walk *walk, uint64_t address);
 void walk_learn_root(struct walk *walk, uint64_t address, size_t from_end);
 bool walk_add_root(struct walk *walk, uint64_t address);
 /* False once the stack is as deep as a trace can hold. */
-bool walk_add(struct walk *walk, const struct frame *frame);
+bool walk_add(struct walk *walk, const struct location *frame);
 
 static inline bool walk_read(const struct walk *walk, uint64_t address, uint64_t *ret)
 {

@@ -100,7 +100,7 @@ static void recover_rbp(struct walk *walk, const struct site *site, struct regis
 	uint64_t caller;
 
 	if (!code.image.elf ||
-	    !elf_file_read(code.image.elf, site->frame->offset, bytes, sizeof(bytes)))
+	    !elf_file_read(code.image.elf, site->frame->function->offset, bytes, sizeof(bytes)))
 		return;
 	int64_t depth = prologue_depth(cursor_over(bytes, sizeof(bytes)));
 	if (depth >= 0 && walk_read(walk, r->sp + depth + 8, &caller) &&
@@ -111,9 +111,9 @@ static void recover_rbp(struct walk *walk, const struct site *site, struct regis
 /* An unnamed frame already says that something is unknown there. */
 static void mark_gap(struct walk *walk)
 {
-	const struct frame *last = *vec_last(walk->out);
+	const struct location *last = *vec_last(walk->out);
 
-	if (last->name || last->offset)
+	if (last->function->name || last->function->offset)
 		walk_add(walk, walk->frames->gap);
 }
 
@@ -124,7 +124,7 @@ static void mark_gap(struct walk *walk)
 static bool preserves_chain(const struct site *site)
 {
 	return site->rule.keeps_frame || !site->rule.rbp ||
-	       site->frame->module->kind != MODULE_NATIVE;
+	       site->frame->function->kind != MODULE_NATIVE;
 }
 
 /*
@@ -158,7 +158,7 @@ static bool splice_chain(struct walk *walk, uint64_t rbp, bool keeps_frame)
 static bool join_trail(struct walk *walk, const struct registers *r)
 {
 	struct stack_cache *stack_cache = walk->stack_cache;
-	frame_list *out = walk->out;
+	location_list *out = walk->out;
 
 	if (r->interrupted ||
 	    !stack_cache_joins(stack_cache, walk->stack,

@@ -59,7 +59,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	static struct address_space *parent;
 	struct cursor c = cursor_over(data, size);
 	uint64_t copy[WORDS], chain[8];
-	auto_vec frame_list out = { 0 };
+	auto_vec location_list out = { 0 };
 	struct instruction instruction;
 
 	if (!parent) {

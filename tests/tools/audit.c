@@ -28,7 +28,7 @@ __typeof__(address_space_new) audit_address_space_new __asm__("__wrap_address_sp
 /* What would have been shelved from the default copy. */
 struct lesser {
 	struct deferred_stack deferred;
-	frame_list outer;
+	location_list outer;
 };
 
 static struct images *images;
@@ -48,7 +48,7 @@ static struct raw_stack with_default_copy(const struct raw_stack *stack)
 	return less;
 }
 
-static void compare(const frame_list *full, const frame_list *from_less)
+static void compare(const location_list *full, const location_list *from_less)
 {
 	stacks++;
 	same_stacks += *vec_last(full) != images->frames->cut && full->len == from_less->len &&
@@ -56,9 +56,9 @@ static void compare(const frame_list *full, const frame_list *from_less)
 }
 
 bool audit_unwind_stack(struct unwinder *unwinder, const struct raw_stack *stack, uint64_t time,
-			frame_list *out)
+			location_list *out)
 {
-	auto_vec frame_list from_less = { 0 };
+	auto_vec location_list from_less = { 0 };
 	struct raw_stack less = with_default_copy(stack);
 
 	if (!real_unwind_stack(unwinder, stack, time, out) ||
@@ -83,15 +83,15 @@ struct deferred_stack audit_defer(struct unwinder *unwinder, const struct raw_st
 	struct raw_stack less = with_default_copy(stack);
 
 	lesser->deferred = real_defer(unwinder, &less, time);
-	frame_list_set(&lesser->outer, lesser->deferred.outer);
+	location_list_set(&lesser->outer, lesser->deferred.outer);
 	lesser->deferred.outer = stack_of(&lesser->outer);
 	return (struct deferred_stack){ .raw = *stack };
 }
 
 void audit_resume(struct unwinder *unwinder, const struct deferred_stack *full, uint64_t time,
-		  frame_list *out)
+		  location_list *out)
 {
-	auto_vec frame_list from_less = { 0 };
+	auto_vec location_list from_less = { 0 };
 	struct lesser *lesser = lesser_of(&full->raw, time);
 	size_t len = MIN(lesser->deferred.raw.copy.len, full->raw.copy.len);
 
@@ -109,7 +109,7 @@ void audit_add_method(struct address_space *space, struct method *method)
 	struct code code = address_space_look_up(space, method->start, NEVER, false);
 
 	if (code.image.assembly) {
-		const char *name = image_name_precompiled(images, &code.image)->name;
+		const char *name = image_name_precompiled(images, &code.image)->function->name;
 		methods++;
 		named_methods += name != NULL;
 		if (name && strcmp(name, method->name) == 0)

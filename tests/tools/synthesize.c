@@ -20,7 +20,7 @@ static uint32_t next_random(uint64_t *seed)
 }
 
 /* Each method has four callees, and nearly always calls the first. */
-static struct stack random_stack(const struct frame **methods, const struct frame **frames,
+static struct stack random_stack(const struct location **methods, const struct location **frames,
 				 uint64_t *seed)
 {
 	uint32_t depth = 20 + next_random(seed) % (DEEPEST - 20), method = 0;
@@ -35,9 +35,9 @@ static struct stack random_stack(const struct frame **methods, const struct fram
 
 static struct error *write_samples(struct sink *writer, struct frames *table, uint64_t samples)
 {
-	static const struct frame *methods[METHODS];
+	static const struct location *methods[METHODS];
 	auto_vec struct buf payload = { 0 };
-	const struct frame *frames[DEEPEST];
+	const struct location *frames[DEEPEST];
 	uint64_t seed = 1, time = SECOND;
 
 	for (uint32_t i = 0; i < METHODS; i++) {

@@ -35,7 +35,10 @@ uint32_t next_random(uint64_t *seed)
 	return *seed >> 33;
 }
 
-int main(void)
+/* An argument selects tests by a pattern of their names. */
+int main(int argc, char **argv)
 {
+	if (argc > 1)
+		cmocka_set_test_filter(argv[1]);
 	return _cmocka_run_group_tests("unit", tests.at, tests.len, NULL, NULL) != 0;
 }

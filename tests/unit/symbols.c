@@ -99,7 +99,7 @@ TEST(one_address_names_each_method_in_its_time_whatever_the_order_of_reports)
 }
 
 /* Returns a time between its end and the report of that. */
-static uint64_t end_presumed_method(struct methods *table, const struct frame *frame)
+static uint64_t end_presumed_method(struct methods *table, const struct location *frame)
 {
 	uint64_t loaded = clock_now();
 
@@ -116,7 +116,7 @@ static uint64_t end_presumed_method(struct methods *table, const struct frame *f
 TEST(samples_between_the_ends_of_two_methods_of_one_name_are_not_retracted)
 {
 	struct methods table = { 0 };
-	struct frame frame = { 0 };
+	struct location frame = { 0 };
 
 	uint64_t first = end_presumed_method(&table, &frame);
 	usleep(1);

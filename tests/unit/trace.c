@@ -44,9 +44,10 @@ static struct error *transcribe(struct sink *sink, const struct record *r)
 	if (r->activity)
 		buf_bytes(out, r->activity, sizeof(*r->activity));
 	for (uint32_t i = 0; i < r->stack.depth; i++) {
-		const struct frame *frame = r->stack.frames[i];
-		buf_printf(out, " %u%s%s%x%s", frame->module->kind, frame->module->path,
-			   frame->module->build_id, frame->offset, frame->name ?: "?");
+		const struct location *frame = r->stack.frames[i];
+		buf_printf(out, " %u%s%s%x%s", frame->function->module->kind,
+			   frame->function->module->path, frame->function->module->build_id,
+			   frame->function->offset, frame->function->name ?: "?");
 	}
 	return NULL;
 }
@@ -66,7 +67,7 @@ static const struct schema *random_schema(struct tables *tables, uint64_t *seed)
 	return schemas_intern(&tables->schemas, &draft);
 }
 
-static const struct frame *random_frame(struct frames *table, uint64_t *seed)
+static const struct location *random_frame(struct frames *table, uint64_t *seed)
 {
 	uint32_t n = next_random(seed) % 300;
 	auto_free char *name = xasprintf("f%u", n);
@@ -81,7 +82,7 @@ static void write_random_trace(const char *path, size_t count, size_t flush_ever
 			       struct transcript *written)
 {
 	auto_vec struct buf payload = { 0 };
-	const struct frame *frames[40];
+	const struct location *frames[40];
 	struct tables tables;
 	struct output output;
 	uint64_t seed = count, time = 1000;

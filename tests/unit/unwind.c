@@ -63,7 +63,7 @@ static char *walk_made_up_arm64_stack(uint64_t link, size_t copied)
 				   .fp = 0x7000,
 				   .link = link,
 				   .copy = cursor_over(records, copied) };
-	auto_vec frame_list out = { 0 };
+	auto_vec location_list out = { 0 };
 	struct buf text = { 0 };
 	struct frames frames;
 	struct images images;
@@ -77,7 +77,7 @@ static char *walk_made_up_arm64_stack(uint64_t link, size_t copied)
 	};
 	bool rooted = walk_arm64(&walk);
 	vec_each(frame, &out)
-		buf_printf(&text, "%s ", (*frame)->name);
+		buf_printf(&text, "%s ", (*frame)->function->name);
 	buf_text(&text, rooted ? "root" : "cut");
 	unwinder_free(walk.unwinder);
 	address_space_free(space);
