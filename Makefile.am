@@ -19,22 +19,24 @@ libdntrace_a_SOURCES = \
 	src/agent/aggregator.c src/agent/aggregator.h src/agent/exporter.c src/agent/exporter.h \
 	src/agent/http.c src/agent/http.h src/agent/upload.c src/agent/upload.h \
 	src/agent/upload_queue.c src/agent/upload_queue.h \
-	src/analysis/analysis.c src/analysis/analysis.h src/analysis/call_tree.c \
-	src/analysis/call_tree.h src/analysis/event_filter.c src/analysis/event_filter.h \
-	src/analysis/findings.c src/analysis/findings.h src/analysis/gc.c src/analysis/gc.h \
-	src/analysis/threads.c src/analysis/threads.h src/analysis/top.c src/analysis/top.h \
-	src/analysis/trace_stats.c src/analysis/trace_stats.h src/analysis/triggers.c \
-	src/analysis/triggers.h src/analysis/wait_reason.c src/analysis/wait_reason.h \
+	src/analysis/analysis.c src/analysis/analysis.h src/analysis/attribution.c \
+	src/analysis/attribution.h src/analysis/call_tree.c src/analysis/call_tree.h \
+	src/analysis/event_filter.c src/analysis/event_filter.h src/analysis/findings.c \
+	src/analysis/findings.h src/analysis/stack_reason.c src/analysis/stack_reason.h \
+	src/analysis/top.c src/analysis/top.h src/analysis/trace_stats.c \
+	src/analysis/trace_stats.h src/analysis/triggers.c src/analysis/triggers.h \
+	src/analysis/view.c src/analysis/view.h src/analysis/wait_reason.c \
+	src/analysis/wait_reason.h \
 	src/base/alloc.c src/base/alloc.h src/base/arena.c src/base/arena.h src/base/buf.c \
 	src/base/buf.h src/base/clock.c src/base/clock.h src/base/config.c src/base/config.h \
 	src/base/cursor.h src/base/error.c src/base/error.h src/base/file.c src/base/file.h \
 	src/base/json.c src/base/json.h src/base/map.c src/base/map.h src/base/output.c \
 	src/base/output.h src/base/proc.c src/base/proc.h src/base/text.c src/base/text.h \
-	src/chunks/checkpoint.c src/chunks/checkpoint.h src/chunks/chunker.c src/chunks/chunker.h \
-	src/chunks/concat.c src/chunks/concat.h src/chunks/file_sequence.c \
-	src/chunks/file_sequence.h src/chunks/flight_recorder.c src/chunks/flight_recorder.h \
-	src/chunks/rotation.c src/chunks/rotation.h \
-	src/clr/method_name.c src/clr/method_name.h src/clr/schemas.c src/clr/schemas.h \
+	src/chunks/chunker.c src/chunks/chunker.h src/chunks/concat.c src/chunks/concat.h \
+	src/chunks/file_sequence.c src/chunks/file_sequence.h src/chunks/flight_recorder.c \
+	src/chunks/flight_recorder.h src/chunks/rotation.c src/chunks/rotation.h \
+	src/clr/events.c src/clr/events.h src/clr/method_name.c src/clr/method_name.h \
+	src/clr/schemas.c src/clr/schemas.h \
 	src/config/profiles.c src/config/profiles.h src/config/provider_spec.c \
 	src/config/provider_spec.h src/config/record_config.c src/config/record_config.h \
 	src/config/tracepoint_map.c src/config/tracepoint_map.h \
@@ -56,6 +58,10 @@ libdntrace_a_SOURCES = \
 	src/kernel/tracepoints.h src/kernel/user_events.c src/kernel/user_events.h \
 	src/load/import.c src/load/import.h src/load/input.c src/load/input.h src/load/load.c \
 	src/load/load.h src/load/params.h \
+	src/model/cgroup.c src/model/cgroup.h src/model/checkpoint.c src/model/checkpoint.h \
+	src/model/entities.h src/model/gc.c src/model/gc.h src/model/model.c src/model/model.h \
+	src/model/processes.c src/model/processes.h src/model/scheduler.c src/model/scheduler.h \
+	src/model/totals.c src/model/totals.h src/model/waits.c src/model/waits.h \
 	src/nettrace/blocks.c src/nettrace/blocks.h src/nettrace/callbacks.h \
 	src/nettrace/encoder.c src/nettrace/encoder.h src/nettrace/format.h src/nettrace/intern.c \
 	src/nettrace/intern.h src/nettrace/metadata.c src/nettrace/metadata.h \
@@ -66,8 +72,9 @@ libdntrace_a_SOURCES = \
 	src/pipeline/perf_input.h src/pipeline/pipeline.c src/pipeline/pipeline.h \
 	src/pipeline/processes.c src/pipeline/processes.h src/pipeline/queue.c \
 	src/pipeline/queue.h src/pipeline/reorder.c src/pipeline/reorder.h src/pipeline/state.h \
-	src/pipeline/thread_ids.c src/pipeline/thread_ids.h src/pipeline/watchdog.c \
-	src/pipeline/watchdog.h src/pipeline/zero_copy.c src/pipeline/zero_copy.h \
+	src/pipeline/thread_ids.c src/pipeline/thread_ids.h src/pipeline/throttling.c \
+	src/pipeline/throttling.h src/pipeline/watchdog.c src/pipeline/watchdog.h \
+	src/pipeline/zero_copy.c src/pipeline/zero_copy.h \
 	src/record/connection.c src/record/connection.h src/record/discovery_thread.c \
 	src/record/discovery_thread.h src/record/drain.c src/record/drain.h src/record/expose.c \
 	src/record/expose.h src/record/launch.c src/record/launch.h src/record/perf_sources.c \
@@ -89,9 +96,9 @@ libdntrace_a_SOURCES = \
 	src/symbols/read_cache.c src/symbols/read_cache.h src/symbols/ready_to_run.c \
 	src/symbols/ready_to_run.h \
 	src/trace/builtin_events.c src/trace/builtin_events.h src/trace/frame.c src/trace/frame.h \
-	src/trace/merge.c src/trace/merge.h src/trace/raw_stack.h src/trace/record.c \
-	src/trace/record.h src/trace/schema.c src/trace/schema.h src/trace/values.c \
-	src/trace/values.h \
+	src/trace/loss.h src/trace/merge.c src/trace/merge.h src/trace/raw_stack.h \
+	src/trace/record.c src/trace/record.h src/trace/schema.c src/trace/schema.h \
+	src/trace/values.c src/trace/values.h \
 	src/unwind/arm64.c src/unwind/cfi.c src/unwind/deferred_stack.h \
 	src/unwind/epilogue_scan.c src/unwind/instructions.c src/unwind/rule.h \
 	src/unwind/rule_cache.c src/unwind/rule_cache.h src/unwind/stack_cache.c \
@@ -141,9 +148,17 @@ dist-hook:
 	find $(distdir) \( -name '*.o' -o -name .deps -o -name .dirstamp -o -name __pycache__ \) \
 		-prune -exec rm -rf {} +
 
-check_PROGRAMS = dntrace-audit synthesize
+check_PROGRAMS = compose dntrace-audit dntrace-capture dntrace-replay synthesize
+compose_SOURCES = tests/tools/compose.c
+journal_sources = tests/tools/journal.c tests/tools/journal.h tests/tools/wrap.h
+dntrace_capture_SOURCES = $(dntrace_SOURCES) $(journal_sources) tests/tools/capture.c
+dntrace_capture_LDFLAGS = -Wl,--wrap=pipeline_new,--wrap=queue_consumed \
+	-Wl,--wrap=open,--wrap=opendir,--wrap=pread
+dntrace_replay_SOURCES = $(dntrace_SOURCES) $(journal_sources) tests/tools/replay.c
+dntrace_replay_LDFLAGS = -Wl,--wrap=recorder_run,--wrap=queue_consumed,--wrap=clock_gettime \
+	-Wl,--wrap=open,--wrap=opendir,--wrap=readlink,--wrap=fopen
 synthesize_SOURCES = tests/tools/synthesize.c
-dntrace_audit_SOURCES = $(dntrace_SOURCES) tests/tools/audit.c
+dntrace_audit_SOURCES = $(dntrace_SOURCES) tests/tools/audit.c tests/tools/wrap.h
 dntrace_audit_LDFLAGS = -Wl,--wrap=unwind_stack,--wrap=unwind_defer,--wrap=unwind_resume \
 	-Wl,--wrap=address_space_add_method,--wrap=address_space_new
 dist_man_MANS = \
@@ -158,6 +173,6 @@ TESTS = unit-tests
 unit_tests_LDADD = $(LDADD) $(CMOCKA_LIBS)
 unit_tests_SOURCES = \
 	tests/unit/base.c tests/unit/config.c tests/unit/events.c tests/unit/locations.c \
-	tests/unit/main.c tests/unit/rings.c tests/unit/symbols.c tests/unit/trace.c \
-	tests/unit/unit.h tests/unit/unwind.c tests/unit/zero_copy.c
+	tests/unit/main.c tests/unit/model.c tests/unit/rings.c tests/unit/symbols.c \
+	tests/unit/trace.c tests/unit/unit.h tests/unit/unwind.c tests/unit/zero_copy.c
 endif

@@ -33,6 +33,7 @@ struct process_profile {
 
 struct group {
 	label_list labels;
+	struct interval_totals pauses;
 	VEC(const struct process_profile *) profiles;
 };
 
@@ -43,8 +44,8 @@ static void observe(void *context, const struct sample *sample)
 	for (size_t i = 0; sample->thread && i < ARRAY_SIZE(kinds); i++) {
 		if (kinds[i].view != sample->view)
 			continue;
-		struct process_profile *profile =
-			map_intern_id(&aggregator->profiles, sample->thread->pid, sizeof(*profile));
+		struct process_profile *profile = map_intern_id(
+			&aggregator->profiles, sample->thread->process->index, sizeof(*profile));
 		profile->trees[i].rare = aggregator->tables->frames.rare->function;
 		uint32_t node = call_tree_add(&profile->trees[i], sample->stack, sample->weight);
 		++*vec_slot(&profile->counts[i], node);
@@ -65,7 +66,7 @@ static struct error *open_interval(struct chunker *chunker, struct sink **ret)
 	return NULL;
 }
 
-static void label_process(const struct aggregator *aggregator, const struct process_info *process,
+static void label_process(const struct aggregator *aggregator, const struct process *process,
 			  label_list *labels)
 {
 	const char *names[] = { process->service, process->entry_assembly, process->name,
@@ -154,13 +155,13 @@ static void discard_interval(struct aggregator *aggregator)
 	aggregator->is_open = false;
 }
 
-static void group_profiles(const struct aggregator *aggregator, struct map *groups)
+static void group_profiles(struct aggregator *aggregator, struct map *groups)
 {
 	map_each(const struct process_profile, profile, &aggregator->profiles) {
-		const struct process_info *process =
-			map_find_id(&aggregator->analysis.stats.processes, map_key_id(profile));
+		const struct process *process =
+			aggregator->analysis.model.processes.at[map_key_id(profile)];
 		label_list labels = { 0 };
-		if (!process || (!process->runtime_version && !aggregator->takes_any_process))
+		if (!process->name || (!process->runtime_version && !aggregator->takes_any_process))
 			continue;
 		label_process(aggregator, process, &labels);
 		auto_free char *key = labels_text(&labels);
@@ -168,22 +169,36 @@ static void group_profiles(const struct aggregator *aggregator, struct map *grou
 		labels_free(&group->labels);
 		group->labels = labels;
 		vec_push(&group->profiles, profile);
+		interval_totals_merge(
+			&group->pauses,
+			vec_slot(&aggregator->analysis.pause_totals_by_process, process->index));
 	}
+}
+
+static char *comment_on(const struct group *group, const char *warning)
+{
+	struct buf text = { 0 };
+
+	buf_text(&text, map_key(group));
+	if (group->pauses.count || group->pauses.unknown)
+		interval_totals_put(&text, " GC pauses", &group->pauses);
+	if (warning)
+		buf_printf(&text, " %s", warning);
+	return buf_string(&text);
 }
 
 static struct error *close_interval(struct chunker *chunker)
 {
 	struct aggregator *aggregator = container_of(chunker, struct aggregator, chunker);
-	auto_free char *warning = overview_warning(&aggregator->analysis.stats);
 	auto_map struct map groups = { 0 };
 
 	analysis_finish(&aggregator->analysis);
+	auto_free char *warning = overview_warning(&aggregator->analysis.stats);
 	if (warning)
 		aggregator->warn(warning);
 	group_profiles(aggregator, &groups);
 	map_each(struct group, group, &groups) {
-		auto_free char *comment = xasprintf("%s%s%s", (const char *)map_key(group),
-						    warning ? " " : "", warning ?: "");
+		auto_free char *comment = comment_on(group, warning);
 		for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
 			send_kind(aggregator, group, i, comment);
 		labels_free(&group->labels);
@@ -203,7 +218,7 @@ static bool is_due(struct chunker *chunker, uint64_t time)
 void aggregator_init(struct aggregator *aggregator)
 {
 	static const struct chunker_ops ops = { open_interval, close_interval, is_due };
-	chunker_init(&aggregator->chunker, &ops, &aggregator->tables->frames);
+	chunker_init(&aggregator->chunker, &ops, &aggregator->tables->frames, NULL);
 }
 
 void aggregator_deinit(struct aggregator *aggregator)

@@ -22,7 +22,7 @@ struct aggregator {
 	struct chunker chunker; /* its sink takes the records */
 	struct analysis analysis;
 	bool is_open;
-	struct map profiles; /* by pid */
+	struct map profiles; /* by process index */
 	uint64_t serial;
 };
 

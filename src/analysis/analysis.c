@@ -1,35 +1,11 @@
 #include "analysis/analysis.h"
 
+#include "analysis/attribution.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "clr/method_name.h"
-#include "clr/schemas.h"
 
 #define MAX_LISTED (2 * 1000 * 1000)
 #define MAX_WAKERS 64
-/* The runtime samples one allocation for this many bytes, on average. */
-#define SAMPLING_DISTANCE (100 * KIB)
-#define STARVATION 6
-
-const struct view_info *view_info(enum view view)
-{
-	static const struct view_info views[VIEWS] = {
-		[VIEW_CPU] = { "cpu", "CPU", UNIT_TIME, "CPU samples", "--profile cpu-sampling" },
-		[VIEW_THREAD_TIME] = { "thread-time", "Thread time", UNIT_TIME, "thread states",
-				       "--profile thread-time" },
-		[VIEW_BLOCKED] = { "blocked", "Blocked", UNIT_TIME, "blocked time",
-				   "--profile thread-time" },
-		[VIEW_ALLOC] = { "alloc", "Allocations", UNIT_BYTES, "allocation samples",
-				 "--profile gc-verbose" },
-		[VIEW_EXCEPTIONS] = { "exceptions", "Exceptions", UNIT_COUNT, "exceptions",
-				      "--profile dotnet-common" },
-		[VIEW_LOCKS] = { "locks", "Locks", UNIT_TIME, "waits for locks",
-				 "--profile thread-time" },
-		[VIEW_EVENT] = { "event", "Events", UNIT_COUNT, "such events",
-				 "--providers or --perf-events" },
-	};
-	return &views[view];
-}
 
 bool analysis_selects(const struct analysis *a, const struct thread *thread)
 {
@@ -71,7 +47,7 @@ static void observe(struct analysis *a, enum view view, struct sample sample,
 			vec_push(&a->stack, sample.stack.frames[i]);
 		if (!sample.stack.depth)
 			vec_push(&a->stack, frames_marker(&a->config.tables->frames, "[no stack]"));
-		sample.owner += label != NULL;
+		sample.self += label != NULL;
 		sample.stack = stack_of(&a->stack);
 	}
 	sample.view = view;
@@ -93,63 +69,92 @@ static void set_wait_stack(struct sample *sample, struct stack stack,
 				      from_stack->caller);
 
 	sample->stack = drop_leaves(stack, hidden);
-	sample->owner = from_stack->caller - hidden;
+	sample->self = attribution_waiting_frame(stack, sample->state, from_stack) - hidden;
+	sample->for_task = from_stack->for_task;
+}
+
+static void count_waker(struct analysis *a, const struct state_slice *slice)
+{
+	struct map *wakers = &analysis_thread(a, slice->thread)->wakers;
+	uint64_t key = (uint64_t)slice->waker_pid << 32 | slice->waker_tid;
+	struct waker *waker = map_count(wakers) < MAX_WAKERS ?
+				      map_intern_id(wakers, key, sizeof(*waker)) :
+				      map_find_id(wakers, key);
+
+	if (!waker)
+		return;
+	waker->pid = slice->waker_pid;
+	waker->tid = slice->waker_tid;
+	waker->count++;
+	if (!waker->thread)
+		waker->thread =
+			process_find_thread(model_find_process(&a->model, waker->pid), waker->tid);
 }
 
 static void on_slice(void *context, const struct state_slice *slice)
 {
 	struct analysis *a = context;
-	struct thread *thread = slice->thread;
-	struct sample sample = { .thread = thread,
-				 .start = slice->start,
-				 .end = slice->end,
-				 .state = slice->state,
-				 .for_task = slice->from_stack.for_task };
+	const struct thread *thread = slice->thread;
+	struct explained_slice explained = wait_reasons_explain(&a->reasons, slice);
+	enum state state = explained.state;
+	struct sample sample = {
+		.thread = thread, .start = slice->start, .end = slice->end, .state = state
+	};
+	uint32_t own_waker = slice->waker_pid == thread->pid ? slice->waker_tid : 0;
 
+	if (state == STATE_LOCK && thread->lock.since && own_waker)
+		analysis_thread(a, thread)->lock_releaser = own_waker;
 	if (!analysis_selects(a, thread) || !clip(a, &sample.start, &sample.end))
 		return;
 	sample.weight = sample.end - sample.start;
-	thread->shown[slice->state] += sample.weight;
-	if (slice->was_woken && slice->state != STATE_IDLE) {
-		uint64_t waker = (uint64_t)slice->waker_pid << 32 | slice->waker_tid;
-		if (map_count(&thread->wakers) < MAX_WAKERS || map_find_id(&thread->wakers, waker))
-			++*(uint64_t *)map_intern_id(&thread->wakers, waker, sizeof(uint64_t));
-	}
-	if (slice->state >= FIRST_BLOCKED_STATE)
-		set_wait_stack(&sample, slice->stack, &slice->from_stack);
+	analysis_thread(a, thread)->ns[state] += sample.weight;
+	if (slice->was_woken && state != STATE_IDLE)
+		count_waker(a, slice);
+	if (state >= FIRST_BLOCKED_STATE)
+		set_wait_stack(&sample, explained.stack, &explained.from_stack);
 	observe(a, VIEW_STATES, sample, NULL);
-	if (slice->state == STATE_RUNNING ||
+	/* CPU samples stand for running time, and for whatever ran in time of an unknown state. */
+	if (state == STATE_RUNNING || state == STATE_UNKNOWN ||
 	    !(a->config.views & ~(1U << VIEW_CPU | 1U << VIEW_STATES)))
 		return;
-	struct stack_reason from_stack =
-		slice->state == STATE_RUNNABLE ?
-			wait_reason_of(&a->threads.roles, slice->stack, "") :
-			slice->from_stack;
-	set_wait_stack(&sample, slice->stack, &from_stack);
-	observe(a, VIEW_THREAD_TIME, sample, a->state_labels[slice->state]);
-	if (slice->state != STATE_RUNNABLE && slice->state != STATE_IDLE)
-		observe(a, VIEW_BLOCKED, sample, a->state_labels[slice->state]);
-	/* These are native locks, and waits that began before the recording. */
-	if (slice->state == STATE_LOCK && !slice->announced) {
-		sample.other_tid = slice->waker_pid == thread->pid ? slice->waker_tid : 0;
+	if (state == STATE_RUNNABLE) {
+		struct stack_reason from_stack =
+			stack_reason_of(&a->reasons.roles, explained.stack, "");
+		set_wait_stack(&sample, explained.stack, &from_stack);
+	}
+	observe(a, VIEW_THREAD_TIME, sample, a->state_labels[state]);
+	if (state != STATE_RUNNABLE && state != STATE_IDLE)
+		observe(a, VIEW_BLOCKED, sample, a->state_labels[state]);
+	if (explained.is_unreported_lock_wait) {
+		sample.other_tid = own_waker;
 		observe(a, VIEW_LOCKS, sample, NULL);
 	}
 }
 
-static void end_lock_wait(struct analysis *a, const struct thread *thread, uint64_t time)
+static bool is_in_range(const struct analysis *a, uint64_t time)
 {
-	struct sample sample = { .thread = thread,
-				 .start = thread->lock.since,
-				 .end = time,
-				 .state = STATE_LOCK,
-				 .other_tid = thread->lock_releaser ?: thread->lock_owner };
+	return time >= a->from && time < a->to;
+}
 
-	if (!sample.start || !analysis_selects(a, thread) || !clip(a, &sample.start, &sample.end))
+static void on_lock_wait(void *context, const struct lock_wait *wait)
+{
+	struct analysis *a = context;
+	struct thread_totals *totals = analysis_thread(a, wait->thread);
+	struct sample sample = { .thread = wait->thread,
+				 .start = wait->start,
+				 .end = wait->end,
+				 .length_unknown = wait->length_unknown,
+				 .state = STATE_LOCK,
+				 .other_tid = totals->lock_releaser ?: wait->owner_tid };
+
+	totals->lock_releaser = 0;
+	if (!analysis_selects(a, wait->thread) ||
+	    !(wait->length_unknown ? is_in_range(a, wait->start) :
+				     clip(a, &sample.start, &sample.end)))
 		return;
-	struct stack_reason from_stack =
-		wait_reason_of(&a->threads.roles, stack_of(&thread->lock.stack), "");
+	struct stack_reason from_stack = stack_reason_of(&a->reasons.roles, wait->stack, "");
 	sample.weight = sample.end - sample.start;
-	set_wait_stack(&sample, stack_of(&thread->lock.stack), &from_stack);
+	set_wait_stack(&sample, wait->stack, &from_stack);
 	observe(a, VIEW_LOCKS, sample, NULL);
 }
 
@@ -158,68 +163,84 @@ static void on_pause(void *context, const struct gc_pause *pause)
 {
 	struct analysis *a = context;
 	uint32_t pid = a->config.filter.pid;
+	uint64_t length = pause->end - pause->start;
 
-	if ((!pid || pid == pause->pid) && pause->start >= a->from && pause->start < a->to &&
-	    a->pauses.len < MAX_LISTED)
+	if ((pid && pid != pause->process->pid) || !is_in_range(a, pause->start))
+		return;
+	interval_totals_add(&a->pause_totals, length, pause->length_unknown);
+	interval_totals_add(vec_slot(&a->pause_totals_by_process, pause->process->index), length,
+			    pause->length_unknown);
+	for (int generation = 0; generation < GENERATIONS; generation++)
+		a->collections[generation] += pause->started[generation];
+	if (!pause->length_unknown && a->pauses.len < MAX_LISTED)
 		vec_push(&a->pauses, *pause);
 }
 
-static const struct location *type_label(struct analysis *a, const struct record *record,
-					 const char *field)
+static void on_throttled(void *context, const struct throttling_report *report)
 {
-	auto_free char *type = record_text(record, field);
-	auto_free char *readable = clr_type_name(type);
+	struct analysis *a = context;
+	uint32_t pid = a->config.filter.pid;
+	const struct process *chosen = pid ? model_find_process(&a->model, pid) : NULL;
+
+	if (!is_in_range(a, report->time) ||
+	    (pid && !(chosen && process_is_in_cgroup(chosen, report->cgroup))))
+		return;
+	struct throttling_report *total = vec_slot(&a->throttling_totals, report->cgroup->index);
+	total->cgroup = report->cgroup;
+	total->periods += report->periods;
+	total->ns += report->ns;
+	if (a->throttling.len < MAX_LISTED)
+		vec_push(&a->throttling, *report);
+}
+
+static const struct location *type_label(struct analysis *a, struct cursor type)
+{
+	auto_free char *readable = clr_readable_type(type);
 
 	return frames_marker(&a->config.tables->frames, *readable ? readable : "[unknown type]");
 }
 
-static void add_compilation(struct analysis *a, struct thread *thread, const struct record *record)
+static void add_compilation(struct analysis *a, const struct sample *at,
+			    const struct clr_method *method)
 {
-	static const char *const tiers[] = { "unknown",	     "minimal",
-					     "optimised",    "quick",
-					     "tier 1",	     "tier 1 (OSR)",
-					     "instrumented", "tier 1, instrumented" };
-	auto_free char *type = record_text(record, "MethodNamespace");
-	auto_free char *name = record_text(record, "MethodName");
-	auto_free char *signature = record_text(record, "MethodSignature");
-	uint64_t since = thread ? thread->jit_since : 0;
+	uint64_t since = 0;
 
-	if (thread)
-		thread->jit_since = 0;
-	vec_push(&a->compilations,
-		 (struct compilation){ clr_method_name(type, name, signature), record->time,
-				       since ? record->time - since : 0,
-				       record_number(record, "MethodSize"),
-				       tiers[record_number(record, "MethodFlags") >> 7 & 7] });
+	if (at->thread) {
+		since = analysis_thread(a, at->thread)->jit_since;
+		analysis_thread(a, at->thread)->jit_since = 0;
+	}
+	vec_push(&a->compilations, (struct compilation){ .name = clr_readable_method(method),
+							 .time = at->start,
+							 .duration = since ? at->start - since : 0,
+							 .size = method->size,
+							 .tier = method->tier });
 }
 
-static void add_runtime_event(struct analysis *a, struct thread *thread,
-			      const struct record *record, struct sample sample)
+static void add_runtime_event(struct analysis *a, const struct record *record, struct sample sample)
 {
-	enum clr_event id = clr_event_of(record->schema);
+	struct clr_event event = clr_decode(record);
 
-	sample.owner = stack_own_code(sample.stack);
-	a->has_allocation_ticks |= id == CLR_ALLOCATION_TICK;
+	sample.self = attribution_user_frame(sample.stack);
+	a->has_allocation_ticks |= event.id == CLR_ALLOCATION_TICK;
 	if (wants(a, VIEW_ALLOC) &&
-	    id == (a->has_allocation_ticks ? CLR_ALLOCATION_TICK : CLR_ALLOCATION_SAMPLED)) {
-		sample.weight = record_number(record, "AllocationAmount64") ?:
-					MAX(record_number(record, "ObjectSize"), SAMPLING_DISTANCE);
-		observe(a, VIEW_ALLOC, sample, type_label(a, record, "TypeName"));
-	} else if (wants(a, VIEW_EXCEPTIONS) && id == CLR_EXCEPTION) {
-		auto_free char *message = record_text(record, "ExceptionMessage");
+	    event.id == (a->has_allocation_ticks ? CLR_ALLOCATION_TICK : CLR_ALLOCATION_SAMPLED)) {
+		sample.weight = event.allocation.bytes;
+		observe(a, VIEW_ALLOC, sample, type_label(a, event.allocation.type));
+	} else if (wants(a, VIEW_EXCEPTIONS) && event.id == CLR_EXCEPTION) {
+		auto_free char *message = clr_text(event.exception.message);
 		sample.message = message;
-		observe(a, VIEW_EXCEPTIONS, sample, type_label(a, record, "ExceptionType"));
-	} else if (id == CLR_GC_TRIGGERED) {
-		sample.state = gc_reason_is_induced(record_number(record, "Reason")) ? STATE_OTHER :
-										       STATE_GC;
+		observe(a, VIEW_EXCEPTIONS, sample, type_label(a, event.exception.type));
+	} else if (event.id == CLR_GC_TRIGGERED) {
+		sample.state =
+			gc_reason_is_induced(event.collection.reason) ? STATE_OTHER : STATE_GC;
 		observe(a, VIEW_GC_TRIGGERS, sample, NULL);
-	} else if (id == CLR_POOL_ADJUSTMENT) {
-		a->starvations += record_number(record, "Reason") == STARVATION;
-	} else if (id == CLR_JIT_STARTED && thread) {
-		thread->jit_since = record->time;
-	} else if (id == CLR_METHOD_LOAD && a->config.wants_compilations &&
+	} else if (event.id == CLR_POOL_ADJUSTMENT) {
+		a->starvations += event.pool_was_starved;
+	} else if (event.id == CLR_JIT_STARTED && sample.thread) {
+		analysis_thread(a, sample.thread)->jit_since = record->time;
+	} else if (event.id == CLR_METHOD_LOAD && a->config.wants_compilations &&
 		   a->compilations.len < MAX_LISTED) {
-		add_compilation(a, thread, record);
+		add_compilation(a, &sample, &event.method);
 	}
 }
 
@@ -243,8 +264,8 @@ bool analysis_is_chosen_event(struct analysis *a, const struct schema *schema)
 static void add_runtime_sample(struct analysis *a, const struct record *record,
 			       struct sample sample)
 {
-	struct stack_reason from_stack = wait_reason_of(&a->threads.roles, sample.stack, "");
-	bool external = record_number(record, "Type") != SAMPLED_MANAGED;
+	struct stack_reason from_stack = stack_reason_of(&a->reasons.roles, sample.stack, "");
+	bool external = !clr_sample_is_managed(record);
 
 	a->has_runtime_samples = true;
 	sample.weight = a->info.sampler_interval ?: MILLISECOND;
@@ -255,7 +276,7 @@ static void add_runtime_sample(struct analysis *a, const struct record *record,
 	}
 	sample.state = from_stack.reason;
 	sample.for_task = from_stack.for_task;
-	sample.owner = from_stack.caller;
+	sample.self = attribution_waiting_frame(sample.stack, sample.state, &from_stack);
 	observe(a, VIEW_THREAD_TIME, sample, a->state_labels[sample.state]);
 	if (sample.state != STATE_IDLE)
 		observe(a, VIEW_BLOCKED, sample, a->state_labels[sample.state]);
@@ -264,18 +285,18 @@ static void add_runtime_sample(struct analysis *a, const struct record *record,
 static void add_wait_sample(struct analysis *a, const struct record *record, struct sample sample)
 {
 	struct stack_reason from_stack =
-		wait_reason_of(&a->threads.roles, sample.stack, sample.thread->name);
+		stack_reason_of(&a->reasons.roles, sample.stack, sample.thread->name);
 
 	sample.weight = record_number(record, "PeriodNs");
 	sample.state =
 		sample.thread->lock.since && from_stack.in_futex ? STATE_LOCK : from_stack.reason;
-	sample.for_task = from_stack.for_task;
 	set_wait_stack(&sample, sample.stack, &from_stack);
 	if (sample.state != STATE_IDLE)
 		observe(a, VIEW_BLOCKED, sample, a->state_labels[sample.state]);
 }
 
-static void add_selected(struct analysis *a, struct thread *thread, const struct record *record)
+static void add_selected(struct analysis *a, const struct thread *thread,
+			 const struct record *record)
 {
 	struct sample sample = { .thread = thread,
 				 .start = record->time,
@@ -289,15 +310,15 @@ static void add_selected(struct analysis *a, struct thread *thread, const struct
 		sample.weight = cursor_peek(record_payload(record), 0, sizeof(uint64_t));
 
 		observe(a, VIEW_CPU, sample, NULL);
-		if (a->threads.has_states)
+		if (a->model.has_states)
 			observe(a, VIEW_THREAD_TIME, sample, NULL);
 	} else if (record->schema->builtin == BUILTIN_WAIT_SAMPLE && thread &&
-		   !a->threads.has_states) {
+		   !a->model.has_states) {
 		add_wait_sample(a, record, sample);
 	} else if (is_runtime_sample(record->schema)) {
 		add_runtime_sample(a, record, sample);
 	} else if (record->schema->is_clr) {
-		add_runtime_event(a, thread, record, sample);
+		add_runtime_event(a, record, sample);
 	}
 }
 
@@ -305,29 +326,15 @@ static struct error *on_record(struct sink *sink, const struct record *record)
 {
 	struct analysis *a = container_of(sink, struct analysis, sink);
 	uint32_t pid = a->config.filter.pid;
+	const struct thread *thread = model_add(&a->model, record);
+	bool selected = is_in_range(a, record->time) && (!pid || pid == record->pid) &&
+			analysis_selects(a, thread);
 
-	if (clr_event_of(record->schema) == CLR_CONTENTION_STOP) {
-		const struct thread *waiter = threads_find(&a->threads, record->pid, record->tid);
-		if (waiter)
-			end_lock_wait(a, waiter, record_true_time(record));
-	}
-	struct thread *thread = threads_add(&a->threads, record);
-	bool in_range =
-		record->time >= a->from && record->time < a->to && (!pid || pid == record->pid);
-	bool selected = in_range && analysis_selects(a, thread);
 	a->last_time = record->time;
-	gc_add(&a->gc, &a->threads, record);
 	if (selected || !schema_is_event(record->schema))
 		trace_stats_add(&a->stats, record);
 	if (selected)
 		add_selected(a, thread, record);
-	if (in_range && record->schema->builtin == BUILTIN_THROTTLED &&
-	    a->throttling.len < MAX_LISTED)
-		vec_push(&a->throttling,
-			 (struct throttled){ record->time, record_number(record, "Periods"),
-					     record_number(record, "ThrottledNs"),
-					     record_number(record, "QuotaNs"),
-					     record_number(record, "PeriodNs") });
 	if (a->config.record && (selected || !schema_is_event(record->schema)))
 		return a->config.record(a->config.context, thread, record);
 	return NULL;
@@ -339,7 +346,8 @@ static struct error *on_begin(struct sink *sink, const struct trace_info *info)
 	const struct filter *filter = &a->config.filter;
 
 	a->info = *info;
-	a->threads.start = a->last_time = info->start;
+	a->last_time = info->start;
+	model_begin(&a->model, info->start);
 	a->from = info->start + filter->from;
 	a->to = filter->to ? info->start + filter->to : UINT64_MAX;
 	return NULL;
@@ -347,20 +355,22 @@ static struct error *on_begin(struct sink *sink, const struct trace_info *info)
 
 void analysis_finish(struct analysis *a)
 {
-	vec_each(thread, &a->threads.all) {
-		if (!(*thread)->ended)
-			end_lock_wait(a, *thread, a->last_time);
-	}
-	threads_finish(&a->threads, a->last_time);
+	model_finish(&a->model, a->last_time);
+	a->stats.untracked = a->model.untracked;
 	a->to = MAX(MIN(a->to, a->last_time), a->from);
 }
 
 void analysis_init(struct analysis *a, const struct analysis_config *config)
 {
-	*a = (struct analysis){ { .begin = on_begin, .record = on_record },
-				*config,
-				.threads = { .on_slice = on_slice, .context = a },
-				.gc = { .on_pause = on_pause, .context = a } };
+	*a = (struct analysis){ .sink = { .begin = on_begin, .record = on_record },
+				.config = *config };
+	model_init(&a->model,
+		   &(struct model_listener){ .slice = on_slice,
+					     .lock_wait = on_lock_wait,
+					     .pause = on_pause,
+					     .throttled = on_throttled,
+					     .context = a },
+		   true);
 	if (config->filter.thread && !text_to_u64(config->filter.thread, 10, &a->filter_tid))
 		a->filter_tid = 0;
 	for (enum state state = 0; state < STATES; state++) {
@@ -375,8 +385,13 @@ void analysis_deinit(struct analysis *a)
 	vec_each(compilation, &a->compilations)
 		free(compilation->name);
 	trace_stats_deinit(&a->stats);
-	threads_deinit(&a->threads);
-	gc_deinit(&a->gc);
+	model_deinit(&a->model);
+	wait_reasons_deinit(&a->reasons);
+	vec_each(totals, &a->thread_totals)
+		map_clear(&totals->wakers);
+	vec_free(&a->thread_totals);
+	vec_free(&a->pause_totals_by_process);
+	vec_free(&a->throttling_totals);
 	vec_free(&a->pauses);
 	vec_free(&a->throttling);
 	vec_free(&a->compilations);

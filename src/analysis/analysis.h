@@ -1,48 +1,13 @@
 /*
- * analysis.h - the sink behind every report: it turns records into weighted stacks, thread times
- * and GC pauses, for the part of the trace that a filter selects.
+ * analysis.h - the sink behind every report. It passes records through the model, and turns them
+ * and the model's intervals into weighted stacks, for the part of the trace that a filter selects.
  */
 #pragma once
 
-#include "analysis/gc.h"
 #include "analysis/trace_stats.h"
-
-enum view {
-	VIEW_CPU,
-	VIEW_THREAD_TIME,
-	VIEW_BLOCKED,
-	VIEW_ALLOC,
-	VIEW_EXCEPTIONS,
-	VIEW_LOCKS,
-	NAMED_VIEWS,
-	VIEW_EVENT = NAMED_VIEWS, /* the one that the configuration names */
-	VIEW_GC_TRIGGERS,
-	VIEW_STATES, /* every span of every thread */
-	VIEWS,
-};
-
-enum unit { UNIT_TIME, UNIT_BYTES, UNIT_COUNT };
-
-struct view_info {
-	const char *name, *title;
-	enum unit unit;
-	const char *contents; /* as in "The trace has no ..." */
-	const char *recorded_by;
-};
-
-/* One weighted stack. It is valid only during the call. */
-struct sample {
-	enum view view;
-	const struct thread *thread; /* may be NULL */
-	uint64_t start, end;	     /* equal for a moment */
-	uint64_t weight;
-	struct stack stack; /* its leaf may be a label: a reason, or a type */
-	uint32_t owner;	    /* the index of the frame that the weight is charged to */
-	enum state state;
-	bool for_task;
-	uint32_t other_tid;  /* the thread that released a lock, or 0 */
-	const char *message; /* of an exception */
-};
+#include "analysis/view.h"
+#include "analysis/wait_reason.h"
+#include "model/totals.h"
 
 struct filter {
 	uint32_t pid;	    /* 0 for all */
@@ -52,28 +17,44 @@ struct filter {
 
 struct compilation {
 	char *name;
-	uint64_t time, duration; /* the latter 0 if its start was not recorded */
+	uint64_t time;
+	uint64_t duration; /* 0 if its start was not recorded */
 	uint32_t size;
 	const char *tier;
 };
 
-struct throttled {
-	uint64_t time, periods, ns, quota_ns, period_ns;
+/* How often one thread, or an interrupt, has woken another. */
+struct waker {
+	uint32_t pid, tid;	     /* 0 for an interrupt */
+	const struct thread *thread; /* NULL if it is not in the trace */
+	uint64_t count;
+};
+
+/* What the analysis keeps for each thread. */
+struct thread_totals {
+	uint64_t ns[STATES];	/* within the filter */
+	struct map wakers;	/* from pid << 32 | tid to a `struct waker` */
+	uint32_t lock_releaser; /* the thread that last woke it in its open lock wait, or 0 */
+	uint64_t jit_since;	/* the start of the compilation that it is doing, or 0 */
 };
 
 struct analysis_config {
 	struct tables *tables;
 	struct filter filter;
-	unsigned views;		/* a bit for each that `observe` is to get */
+	unsigned views;		/* a bit for each view that `observe` is to get */
 	const char *event_name; /* for VIEW_EVENT: Provider/Event, provider:event or Event */
 	bool wants_compilations;
 	void (*observe)(void *context, const struct sample *sample);
-	/* May be NULL. It gets the selected events, and all other facts. `thread` may be NULL. */
+	/*
+	 * May be NULL. It gets the selected events, and all records that describe the recording.
+	 * `thread` may be NULL.
+	 */
 	struct error *(*record)(void *context, const struct thread *thread,
 				const struct record *record);
 	void *context;
 };
 
+/* The lists and totals hold only what the filter selects. */
 struct analysis {
 	struct sink sink;
 	struct analysis_config config;
@@ -81,10 +62,15 @@ struct analysis {
 	uint64_t from, to; /* the filter's, on the clock; both are final after analysis_finish() */
 	uint64_t last_time;
 	struct trace_stats stats;
-	struct threads threads;
-	struct gc gc;
-	VEC(struct gc_pause) pauses;
-	VEC(struct throttled) throttling;
+	struct model model;
+	struct wait_reasons reasons;
+	VEC(struct thread_totals) thread_totals; /* by thread index; see analysis_thread() */
+	VEC(struct gc_pause) pauses;		 /* those whose length is known */
+	struct interval_totals pause_totals;
+	VEC(struct interval_totals) pause_totals_by_process; /* by process index */
+	uint64_t collections[GENERATIONS];
+	VEC(struct throttling_report) throttling;
+	VEC(struct throttling_report) throttling_totals; /* by cgroup index; others are zeroed */
 	VEC(struct compilation) compilations;
 	uint64_t starvations; /* times that the thread pool added a thread because all were stuck */
 	bool has_allocation_ticks, has_runtime_samples;
@@ -95,13 +81,22 @@ struct analysis {
 	location_list stack;
 };
 
-const struct view_info *view_info(enum view view);
+/* The analysis must not be moved afterwards. */
 void analysis_init(struct analysis *analysis, const struct analysis_config *config);
-/* After the last record. */
+/* Call this after the last record. */
 void analysis_finish(struct analysis *analysis);
-bool analysis_is_chosen_event(struct analysis *analysis, const struct schema *schema);
 void analysis_deinit(struct analysis *analysis);
+/* Whether `schema` is that of the event that the configuration names. */
+bool analysis_is_chosen_event(struct analysis *analysis, const struct schema *schema);
+/* Whether the filter takes `thread`, which is NULL for a record without one. */
 bool analysis_selects(const struct analysis *analysis, const struct thread *thread);
+
+/* The result is valid until the next call. */
+static inline struct thread_totals *analysis_thread(struct analysis *analysis,
+						    const struct thread *thread)
+{
+	return vec_slot(&analysis->thread_totals, thread->index);
+}
 
 static inline uint64_t analysis_duration(const struct analysis *analysis)
 {

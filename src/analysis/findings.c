@@ -1,5 +1,6 @@
 #include "analysis/findings.h"
 
+#include "analysis/attribution.h"
 #include "base/clock.h"
 #include "base/text.h"
 
@@ -11,7 +12,7 @@ struct entry {
 	const struct function *function;
 	uint64_t weight, count, longest;
 	uint32_t other_tid; /* of the longest */
-	uint32_t pid;
+	const struct process *process;
 };
 
 static void add(struct tally *tally, const struct function *function, const struct sample *sample)
@@ -24,7 +25,7 @@ static void add(struct tally *tally, const struct function *function, const stru
 	if (sample->weight > entry->longest) {
 		entry->longest = sample->weight;
 		entry->other_tid = sample->other_tid;
-		entry->pid = sample->thread ? sample->thread->pid : 0;
+		entry->process = sample->thread ? sample->thread->process : NULL;
 	}
 	tally->weight += sample->weight;
 	tally->count++;
@@ -43,7 +44,7 @@ static bool is_compiling(struct stack stack)
 /* In a process without managed code, the kernel's frames are not what its author can change. */
 static const struct function *cpu_owner(struct stack stack)
 {
-	uint32_t i = stack_own_code(stack);
+	uint32_t i = attribution_user_frame(stack);
 
 	while (i + 1 < stack.depth && stack_function(stack, i)->kind == MODULE_KERNEL)
 		i++;
@@ -53,23 +54,31 @@ static const struct function *cpu_owner(struct stack stack)
 static void observe_blocked(struct findings *f, const struct sample *sample,
 			    const struct function *own)
 {
-	if (!sample->thread || sample->state == STATE_LOCK || sample->state == STATE_GC ||
-	    sample->state == STATE_OTHER)
+	if (!sample->thread || (sample->state != STATE_SLEEP && sample->state != STATE_WAIT &&
+				sample->state != STATE_IO))
 		return;
 	if (text_starts(sample->thread->name, ".NET TP Worker") ||
 	    text_starts(sample->thread->name, ".NET ThreadPool"))
 		add(sample->for_task ? &f->tasks : &f->pool, own, sample);
 }
 
+/* The runtime holds EventSource's lock for a moment when a session stops, which is our doing. */
+static bool is_tracing_lock(const struct sample *sample)
+{
+	for (uint32_t i = 0; i <= sample->self; i++) {
+		if (text_starts(stack_function(sample->stack, i)->name ?: "",
+				"System.Diagnostics.Tracing."))
+			return true;
+	}
+	return false;
+}
+
 void findings_observe(struct findings *f, const struct sample *sample)
 {
 	/* These threads work for the recording. */
-	if (sample->thread && strcmp(sample->thread->name, ".NET EventPipe") == 0)
+	if (sample->thread && thread_serves_tracing(sample->thread))
 		return;
-	uint32_t index = stack_own_code(sample->stack);
-	const struct function *own = stack_function(
-		sample->stack,
-		function_is_own_code(stack_function(sample->stack, index)) ? index : sample->owner);
+	const struct function *own = sample_self_function(sample);
 	switch (sample->view) {
 	case VIEW_CPU:
 		own = cpu_owner(sample->stack);
@@ -86,12 +95,7 @@ void findings_observe(struct findings *f, const struct sample *sample)
 		observe_blocked(f, sample, own);
 		break;
 	case VIEW_LOCKS:
-		/*
-		 * The runtime holds its tracing lock for a moment when a session stops. That is our
-		 * doing.
-		 */
-		if (!text_starts(stack_function(sample->stack, sample->owner)->name ?: "",
-				 "System.Diagnostics.Tracing."))
+		if (!sample->length_unknown && !is_tracing_lock(sample))
 			add(&f->locks, own, sample);
 		break;
 	case VIEW_ALLOC:
@@ -176,7 +180,7 @@ static void find_hot_code(struct writer *w)
 			   " is hot: it takes %.0f%% of the CPU time (%s, %.2f of a CPU)%s.",
 			   percent(entry->weight, total), format_time(entry->weight).text,
 			   percent(entry->weight, w->duration) / 100,
-			   function_is_own_code(entry->function) ?
+			   function_is_user_code(entry->function) ?
 				   ", with the library code that it calls" :
 				   "");
 		conclude(w, "hot-method", entry, VIEW_CPU, entry->weight);
@@ -198,8 +202,7 @@ static void find_locks(struct writer *w)
 	for (int n = 0;
 	     n < 2 && (entry = heaviest(&w->findings->locks, entry)) && takes(w, entry->weight, 5);
 	     n++) {
-		const struct thread *other =
-			threads_find(&w->analysis->threads, entry->pid, entry->other_tid);
+		const struct thread *other = process_find_thread(entry->process, entry->other_tid);
 		if (entry->longest == w->duration) {
 			buf_text(&w->text, "A thread waits for a lock in ");
 			put_name(w, entry->function);
@@ -243,7 +246,7 @@ static void find_blocked_pool(struct writer *w, const struct tally *tally, bool 
 }
 
 struct gc_totals {
-	uint64_t paused, longest, runnable, running;
+	uint64_t runnable, running;
 	uint64_t by_allocation, by_large, paused_by_allocation, budget, induced, paused_by_induced;
 };
 
@@ -254,10 +257,8 @@ static struct gc_totals add_up_pauses(const struct analysis *a)
 	vec_each(pause, &a->pauses) {
 		uint64_t length = pause->end - pause->start;
 		bool starts = pause->started[0] || pause->started[1] || pause->started[2];
-		t.paused += length;
-		t.longest = MAX(t.longest, length);
-		t.running += pause->gc_thread_ns[STATE_RUNNING];
-		t.runnable += pause->gc_thread_ns[STATE_RUNNABLE];
+		t.running += pause->gc_thread_ns[SCHED_RUNNING];
+		t.runnable += pause->gc_thread_ns[SCHED_RUNNABLE];
 		if (gc_reason_is_allocation(pause->reason)) {
 			t.by_allocation += starts;
 			t.by_large += starts && gc_reason_is_large_object(pause->reason);
@@ -317,6 +318,7 @@ static void find_allocation(struct writer *w, const struct gc_totals *gc)
 
 static void find_pauses(struct writer *w, const struct gc_totals *gc)
 {
+	const struct interval_totals *all = &w->analysis->pause_totals;
 	const struct entry *inducer = heaviest(&w->findings->inducers, NULL);
 
 	if (takes(w, gc->paused_by_induced, 1)) {
@@ -332,36 +334,37 @@ static void find_pauses(struct writer *w, const struct gc_totals *gc)
 		conclude(w, "induced-gc", inducer, VIEW_CPU, gc->paused_by_induced);
 	}
 	bool starved = gc->runnable >= NOTICEABLE && gc->runnable * 2 >= gc->running;
-	if (gc->longest < 100 * MILLISECOND && !(starved && takes(w, gc->paused, 3)))
+	if (all->longest < 100 * MILLISECOND && !(starved && takes(w, all->ns, 3)))
 		return;
 	buf_printf(&w->text,
 		   "GC pauses take %s in all (%.1f%% of the time), and the longest takes %s.",
-		   format_time(gc->paused).text, percent(gc->paused, w->duration),
-		   format_time(gc->longest).text);
+		   format_time(all->ns).text, percent(all->ns, w->duration),
+		   format_time(all->longest).text);
 	if (starved)
 		buf_printf(&w->text,
 			   " During them, the GC's threads wait for a CPU for %s and run for %s.",
 			   format_time(gc->runnable).text, format_time(gc->running).text);
-	conclude(w, "gc-pauses", NULL, VIEW_BLOCKED, gc->paused);
+	conclude(w, "gc-pauses", NULL, VIEW_BLOCKED, all->ns);
 }
 
 static void find_cpu_shortage(struct writer *w)
 {
 	const uint64_t *states = w->findings->states;
-	struct throttled sum = { 0 };
+	const struct throttling_report *worst = NULL;
 
-	vec_each(throttled, &w->analysis->throttling)
-		sum = (struct throttled){ 0, sum.periods + throttled->periods,
-					  sum.ns + throttled->ns, throttled->quota_ns,
-					  throttled->period_ns };
-	if (sum.periods) {
-		buf_printf(&w->text,
-			   "CPU throttling: the cgroup runs out of its quota of %.2f CPUs in %s "
-			   "periods of %s, and is held back for %s, summed over CPUs.",
-			   percent(sum.quota_ns, sum.period_ns) / 100,
-			   format_count(sum.periods).text, format_time(sum.period_ns).text,
-			   format_time(sum.ns).text);
-		conclude(w, "cpu-throttling", NULL, VIEW_THREAD_TIME, sum.ns);
+	vec_each(total, &w->analysis->throttling_totals)
+		worst = total->periods && (!worst || total->ns > worst->ns) ? total : worst;
+	if (worst) {
+		const struct cgroup *cgroup = worst->cgroup;
+		buf_printf(
+			&w->text,
+			"CPU throttling: the cgroup%s%s runs out of its quota of %.2f CPUs in %s "
+			"periods of %s, and is held back for %s, summed over CPUs.",
+			*cgroup->path ? " " : "", cgroup->path,
+			percent(cgroup->quota_ns, cgroup->period_ns) / 100,
+			format_count(worst->periods).text, format_time(cgroup->period_ns).text,
+			format_time(worst->ns).text);
+		conclude(w, "cpu-throttling", NULL, VIEW_THREAD_TIME, worst->ns);
 	} else if (takes(w, states[STATE_RUNNABLE], 25) &&
 		   percent(states[STATE_RUNNABLE], states[STATE_RUNNING]) >= 33) {
 		buf_printf(&w->text,

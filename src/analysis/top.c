@@ -1,13 +1,13 @@
 #include "analysis/top.h"
 
-void top_add(struct top *top, struct stack stack, uint32_t owner, uint64_t weight)
+void top_add(struct top *top, struct stack stack, uint32_t self, uint64_t weight)
 {
 	top->total += weight;
 	top->stacks++;
 	for (uint32_t i = 0; i < stack.depth; i++) {
 		struct top_row *row = vec_slot(&top->rows, stack_function(stack, i)->index);
 		row->function = stack_function(stack, i);
-		row->exclusive += i == owner ? weight : 0;
+		row->exclusive += i == self ? weight : 0;
 		row->inclusive += row->last_stack == top->stacks ? 0 : weight;
 		row->last_stack = top->stacks;
 	}

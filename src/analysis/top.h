@@ -16,8 +16,8 @@ struct top {
 	uint64_t total, stacks;
 };
 
-/* `owner` is the index of the frame that gets the exclusive weight. */
-void top_add(struct top *top, struct stack stack, uint32_t owner, uint64_t weight);
+/* `self` is the index of the frame that gets the exclusive weight. */
+void top_add(struct top *top, struct stack stack, uint32_t self, uint64_t weight);
 /* Puts the heaviest first, and drops those of no weight. Add nothing after this. */
 void top_sort(struct top *top, bool inclusive);
 void top_deinit(struct top *top);

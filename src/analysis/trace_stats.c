@@ -39,24 +39,6 @@ static void *entry_for(struct map *map, const struct record *record, const char 
 	return map_intern_text(map, map_count(map) < MAX_ENTRIES ? key : "others", size);
 }
 
-static void add_process_event(struct trace_stats *stats, const struct record *record)
-{
-	if (map_count(&stats->processes) >= MAX_ENTRIES)
-		return;
-	struct process_info *process =
-		map_intern_id(&stats->processes, record->pid, sizeof(*process));
-	if (record->schema->builtin == BUILTIN_PROCESS) {
-		set_text(&process->name, record, "Name");
-		set_text(&process->command_line, record, "CommandLine");
-	} else {
-		set_text(&process->runtime_version, record, "Version");
-		set_text(&process->entry_assembly, record, "EntryAssembly");
-		set_text(&process->transport, record, "Transport");
-		set_text(&process->service, record, "Service");
-		set_text(&process->container, record, "Container");
-	}
-}
-
 static void add_builtin(struct trace_stats *stats, const struct record *record)
 {
 	switch (record->schema->builtin) {
@@ -72,10 +54,6 @@ static void add_builtin(struct trace_stats *stats, const struct record *record)
 						   record_text(record, "Event"),
 						   record_number(record, "Keywords"),
 						   record_number(record, "Level") });
-		break;
-	case BUILTIN_PROCESS:
-	case BUILTIN_RUNTIME:
-		add_process_event(stats, record);
 		break;
 	case BUILTIN_LOST:
 		*(uint64_t *)entry_for(&stats->lost, record, "Source", sizeof(uint64_t)) +=
@@ -128,15 +106,6 @@ void trace_stats_deinit(struct trace_stats *stats)
 {
 	map_each(char *, value, &stats->settings)
 		free(*value);
-	map_each(struct process_info, process, &stats->processes) {
-		free(process->name);
-		free(process->command_line);
-		free(process->runtime_version);
-		free(process->entry_assembly);
-		free(process->transport);
-		free(process->service);
-		free(process->container);
-	}
 	vec_each(enabled, &stats->enabled) {
 		free(enabled->by);
 		free(enabled->provider);
@@ -145,7 +114,6 @@ void trace_stats_deinit(struct trace_stats *stats)
 	map_clear(&stats->lost);
 	map_clear(&stats->settings);
 	map_clear(&stats->notices);
-	map_clear(&stats->processes);
 	vec_free(&stats->enabled);
 	vec_free(&stats->events);
 	free(stats->end_reason);

@@ -15,21 +15,15 @@ struct enabled {
 	uint8_t level;
 };
 
-struct process_info {
-	char *name, *command_line;
-	char *runtime_version, *entry_assembly, *transport; /* NULL without a runtime */
-	char *service, *container;			    /* likewise, and "" if unknown */
-};
-
 /* Starts out zeroed. */
 struct trace_stats {
 	uint64_t first_time, last_time;
 	VEC(struct event_count) events; /* by schema index */
 	uint64_t event_total, lost_total, late;
-	struct map lost;      /* source to uint64_t */
-	struct map settings;  /* name to char * */
-	struct map notices;   /* keys only */
-	struct map processes; /* by pid */
+	struct map lost;     /* source to uint64_t */
+	struct map settings; /* name to char * */
+	struct map notices;  /* keys only */
+	uint64_t untracked;  /* the records that the model had no room to follow */
 	VEC(struct enabled) enabled;
 	struct stack_quality quality;
 	char *end_reason; /* NULL if the recorder was killed */

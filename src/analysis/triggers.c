@@ -2,25 +2,27 @@
 
 #include <fnmatch.h>
 
+#include "analysis/attribution.h"
 #include "analysis/trace_stats.h"
-#include "analysis/wait_reason.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "clr/method_name.h"
-#include "clr/schemas.h"
 
-#define MAX_WATCHED 100000
 #define LONGEST_BUCKET SECOND
 #define SHORTEST_CPU_TIME (200 * MILLISECOND)
 #define FORMS                                                                                  \
 	"the triggers are gc-pause=TIME, lock-wait=TIME, exception[=TYPE], cpu=PERCENT:TIME, " \
 	"event=PROVIDER/EVENT[:FIELD=VALUE,...] and exit"
 
-/* A stretch of time that may grow long enough: a wait, a pause, or a high load. */
-struct stretch {
-	uint64_t since;
+/* When and where a trigger's cause began. */
+struct cause {
+	uint64_t time;
 	uint32_t pid, tid;
-	const struct function *place;
+	const struct function *function; /* may be NULL */
+};
+
+/* The CPU time of a process, for as long as it stays above a trigger's share. */
+struct load {
+	uint64_t since;	 /* 0 until a whole bucket has been above it */
 	uint64_t cpu_ns; /* in the present bucket */
 	bool fired;
 };
@@ -95,172 +97,227 @@ uint64_t triggers_longest(const struct triggers *t)
 }
 
 /* Takes over `what`. */
-static void fire(const struct triggers *t, uint64_t time, char *what, const struct stretch *where)
+static void fire(const struct triggers *t, struct cause cause, char *what)
 {
-	auto_free char *label = where->place ? function_label(where->place) : NULL;
-	auto_free char *thread = where->tid ? xasprintf("thread %u of ", where->tid) : NULL;
-	auto_free char *why = xasprintf("%sprocess %u %s%s%s", thread ?: "", where->pid, what,
+	auto_free char *label = cause.function ? function_label(cause.function) : NULL;
+	auto_free char *thread = cause.tid ? xasprintf("thread %u of ", cause.tid) : NULL;
+	auto_free char *why = xasprintf("%sprocess %u %s%s%s", thread ?: "", cause.pid, what,
 					label ? " in " : "", label ?: "");
 
 	free(what);
-	t->fire(t->context, time, why);
+	t->fire(t->context, cause.time, why);
 }
 
-static struct stretch stretch_at(const struct record *record)
+/* `key` is the index of the thread or process. Returns true once for each interval that is too
+ * long. */
+static bool is_too_long(struct trigger *trigger, uint32_t key, uint64_t length, bool has_ended)
 {
-	return (struct stretch){ record_true_time(record), record->pid, record->tid,
-				 .place = record->stack.depth ?
-						  stack_function(record->stack,
-								 stack_own_code(record->stack)) :
-						  NULL };
+	void *fired = map_find_id(&trigger->fired, key);
+	bool fires = !fired && length && length >= trigger->duration;
+
+	if (fired && has_ended)
+		map_remove(&trigger->fired, fired);
+	else if (fires && !has_ended)
+		map_intern_id(&trigger->fired, key, 0);
+	return fires;
 }
 
-static void check_stretch(const struct triggers *t, const struct trigger *trigger,
-			  struct stretch *s, uint64_t time)
+static void check_lock_wait(struct triggers *t, const struct lock_wait *wait, bool has_ended)
 {
-	struct label length = format_time(trigger->duration);
+	const struct thread *thread = wait->thread;
 
-	if (s->fired || !s->since || time < s->since + trigger->duration)
-		return;
-	s->fired = true;
-	fire(t, s->since,
-	     trigger->kind == TRIGGER_LOCK_WAIT ?
-		     xasprintf("waited over %s for a lock", length.text) :
-	     trigger->kind == TRIGGER_GC_PAUSE ?
-		     xasprintf("stopped all threads over %s for a GC", length.text) :
-		     xasprintf("used over %g%% of a CPU for %s", trigger->percent, length.text),
-	     s);
-}
-
-static void follow_stretch(const struct triggers *t, struct trigger *trigger,
-			   const struct record *record, bool begins, bool ends)
-{
-	if (!begins && !ends)
-		return;
-	/* A pause is ended by any thread. */
-	uint64_t key = trigger->kind == TRIGGER_LOCK_WAIT ? record->tid : record->pid;
-	struct stretch *s = map_find_id(&trigger->watched, key);
-	if (s && ends) {
-		check_stretch(t, trigger, s, record_true_time(record));
-		map_remove(&trigger->watched, s);
-	} else if (begins && (!s || trigger->kind == TRIGGER_LOCK_WAIT) &&
-		   map_count(&trigger->watched) < MAX_WATCHED) {
-		*(struct stretch *)map_intern_id(&trigger->watched, key, sizeof(*s)) =
-			stretch_at(record);
+	vec_each(trigger, &t->list) {
+		if (trigger->kind != TRIGGER_LOCK_WAIT ||
+		    !is_too_long(trigger, thread->index, wait->end - wait->start, has_ended))
+			continue;
+		struct stack_reason reason = stack_reason_of(&t->reasons.roles, wait->stack, "");
+		struct cause cause = { .time = wait->start,
+				       .pid = thread->pid,
+				       .tid = thread->tid };
+		if (wait->stack.depth)
+			cause.function = stack_function(
+				wait->stack,
+				attribution_waiting_frame(wait->stack, STATE_LOCK, &reason));
+		fire(t, cause,
+		     xasprintf("waited over %s for a lock", format_time(trigger->duration).text));
 	}
+}
+
+static void check_pause(struct triggers *t, const struct gc_pause *pause, uint64_t end,
+			bool has_ended)
+{
+	const struct process *process = pause->process;
+
+	vec_each(trigger, &t->list) {
+		if (trigger->kind == TRIGGER_GC_PAUSE &&
+		    is_too_long(trigger, process->index, end - pause->start, has_ended))
+			fire(t,
+			     (struct cause){
+				     .time = pause->start, .pid = process->pid, .tid = pause->tid },
+			     xasprintf("stopped all threads over %s for a GC",
+				       format_time(trigger->duration).text));
+	}
+}
+
+static void on_lock_wait(void *context, const struct lock_wait *wait)
+{
+	struct triggers *t = context;
+
+	interval_totals_add(&t->lock_waits, wait->end - wait->start, wait->length_unknown);
+	check_lock_wait(t, wait, true);
+}
+
+static void on_slice(void *context, const struct state_slice *slice)
+{
+	struct triggers *t = context;
+	struct explained_slice explained = wait_reasons_explain(&t->reasons, slice);
+
+	if (explained.is_unreported_lock_wait)
+		on_lock_wait(t, &(struct lock_wait){ .thread = slice->thread,
+						     .start = slice->start,
+						     .end = slice->end,
+						     .stack = explained.stack });
+}
+
+static void on_pause(void *context, const struct gc_pause *pause)
+{
+	struct triggers *t = context;
+
+	interval_totals_add(&t->pauses, pause->end - pause->start, pause->length_unknown);
+	check_pause(t, pause, pause->end, true);
+}
+
+struct model_listener triggers_listener(struct triggers *t)
+{
+	return (struct model_listener){ .slice = triggers_have(t, TRIGGER_LOCK_WAIT) ? on_slice :
+										       NULL,
+					.lock_wait = on_lock_wait,
+					.pause = on_pause,
+					.context = t };
+}
+
+static struct cause cause_of(const struct record *record)
+{
+	struct cause cause = { .time = record->time, .pid = record->pid, .tid = record->tid };
+
+	if (record->stack.depth)
+		cause.function =
+			stack_function(record->stack, attribution_user_frame(record->stack));
+	return cause;
 }
 
 static void see_exception(const struct triggers *t, const struct trigger *trigger,
 			  const struct record *record)
 {
-	auto_free char *raw = record_text(record, "ExceptionType");
-	auto_free char *type = clr_type_name(raw);
+	struct clr_event event = clr_decode(record);
+	auto_free char *raw = clr_text(event.exception.type);
+	auto_free char *type = clr_readable_type(event.exception.type);
 	auto_free char *in_any_namespace = xasprintf("*.%s", trigger->pattern);
-	struct stretch where = stretch_at(record);
 
 	if (fnmatch(trigger->pattern, raw, FNM_CASEFOLD) == 0 ||
 	    fnmatch(trigger->pattern, type, FNM_CASEFOLD) == 0 ||
 	    fnmatch(in_any_namespace, type, FNM_CASEFOLD) == 0)
-		fire(t, record->time, xasprintf("threw %s", type), &where);
+		fire(t, cause_of(record), xasprintf("threw %s", type));
 }
 
-static void see(struct triggers *t, struct trigger *trigger, const struct record *record)
+static void see_exit(const struct triggers *t, struct trigger *trigger,
+		     const struct process *process, const struct record *record)
 {
-	enum clr_event id = clr_event_of(record->schema);
-	enum builtin_event builtin = record->schema->builtin;
+	struct load *load = map_find_id(&trigger->loads, record->pid);
 
-	if (trigger->kind == TRIGGER_GC_PAUSE) {
-		follow_stretch(t, trigger, record,
-			       id == CLR_GC_SUSPEND_BEGIN &&
-				       clr_suspends_for_gc(record_number(record, "Reason")),
-			       id == CLR_GC_RESTART_BEGIN);
-	} else if (trigger->kind == TRIGGER_LOCK_WAIT) {
-		follow_stretch(t, trigger, record, id == CLR_CONTENTION_START,
-			       id == CLR_CONTENTION_STOP || builtin == BUILTIN_THREAD_EXIT);
-	} else if (trigger->kind == TRIGGER_EXCEPTION && id == CLR_EXCEPTION) {
-		see_exception(t, trigger, record);
-	} else if (trigger->kind == TRIGGER_CPU && builtin == BUILTIN_SAMPLE) {
-		struct stretch *s = map_intern_id(&trigger->watched, record->pid, sizeof(*s));
-		s->pid = record->pid;
-		s->cpu_ns += record_number(record, "PeriodNs");
-	} else if (trigger->kind == TRIGGER_EVENT &&
-		   event_filter_matches(&trigger->event_filter, record)) {
-		auto_free char *label = schema_label(record->schema);
-		struct stretch where = stretch_at(record);
-		fire(t, record->time, xasprintf("wrote %s", label), &where);
-	} else if (trigger->kind == TRIGGER_EXIT && builtin == BUILTIN_PROCESS_EXIT &&
-		   map_find_id(&t->runtimes, record->pid)) {
-		fire(t, record->time, xstrdup("ended"), &(struct stretch){ .pid = record->pid });
-	}
+	if (load)
+		map_remove(&trigger->loads, load);
+	if (trigger->kind == TRIGGER_EXIT && process && process->runtime_version)
+		fire(t, cause_of(record), xstrdup("ended"));
 }
 
-/* The end of a wait may be among what was lost, and then its length is unknown. */
-static void forget_stretches(struct trigger *trigger, const struct record *record)
-{
-	auto_free char *source = record_text(record, "Source");
-	bool is_loss = record->schema->builtin == BUILTIN_LOST;
-
-	if (is_loss && (trigger->kind == TRIGGER_CPU || !strstr(source, " events")))
-		return;
-	map_each(struct stretch, s, &trigger->watched) {
-		if (is_loss || s->pid == record->pid)
-			map_remove(&trigger->watched, s);
-	}
-}
-
-void triggers_see(struct triggers *t, const struct record *record)
+void triggers_see(struct triggers *t, const struct model *model, const struct record *record)
 {
 	enum builtin_event builtin = record->schema->builtin;
 
 	vec_each(trigger, &t->list) {
-		see(t, trigger, record);
-		if (builtin == BUILTIN_PROCESS_EXIT || builtin == BUILTIN_LOST)
-			forget_stretches(trigger, record);
-	}
-	if (builtin == BUILTIN_RUNTIME || builtin == BUILTIN_PROCESS_EXIT) {
-		void *entry = map_intern_id(&t->runtimes, record->pid, 0);
-		if (builtin == BUILTIN_PROCESS_EXIT)
-			map_remove(&t->runtimes, entry);
+		if (trigger->kind == TRIGGER_EXCEPTION &&
+		    clr_event_of(record->schema) == CLR_EXCEPTION) {
+			see_exception(t, trigger, record);
+		} else if (trigger->kind == TRIGGER_CPU && builtin == BUILTIN_SAMPLE) {
+			struct load *load =
+				map_intern_id(&trigger->loads, record->pid, sizeof(*load));
+			load->cpu_ns += record_number(record, "PeriodNs");
+		} else if (trigger->kind == TRIGGER_EVENT &&
+			   event_filter_matches(&trigger->event_filter, record)) {
+			auto_free char *label = schema_label(record->schema);
+			fire(t, cause_of(record), xasprintf("wrote %s", label));
+		} else if (builtin == BUILTIN_PROCESS_EXIT) {
+			see_exit(t, trigger, model_find_process(model, record->pid), record);
+		}
 	}
 }
 
-static void weigh_loads(struct trigger *trigger, uint64_t time)
+static void check_loads(const struct triggers *t, struct trigger *trigger, uint64_t time)
 {
-	map_each(struct stretch, s, &trigger->watched) {
-		if (percent(s->cpu_ns, time - trigger->bucket_start) < trigger->percent) {
-			map_remove(&trigger->watched, s);
+	trigger->bucket_start = trigger->bucket_start ?: time;
+	if (time - trigger->bucket_start < MIN(trigger->duration / 2, LONGEST_BUCKET))
+		return;
+	map_each(struct load, load, &trigger->loads) {
+		if (percent(load->cpu_ns, time - trigger->bucket_start) < trigger->percent) {
+			map_remove(&trigger->loads, load);
 			continue;
 		}
-		s->since = s->since ?: trigger->bucket_start;
-		s->cpu_ns = 0;
+		load->since = load->since ?: trigger->bucket_start;
+		load->cpu_ns = 0;
+		if (load->fired || time < load->since + trigger->duration)
+			continue;
+		load->fired = true;
+		fire(t, (struct cause){ .time = load->since, .pid = map_key_id(load) },
+		     xasprintf("used over %g%% of a CPU for %s", trigger->percent,
+			       format_time(trigger->duration).text));
 	}
 	trigger->bucket_start = time;
 }
 
-void triggers_advance(struct triggers *t, uint64_t time)
+void triggers_advance(struct triggers *t, const struct model *model, uint64_t time)
 {
+	const struct process *process;
+	const struct thread *thread;
+
 	vec_each(trigger, &t->list) {
-		trigger->bucket_start = trigger->bucket_start ?: time;
-		if (trigger->kind == TRIGGER_CPU) {
-			if (time - trigger->bucket_start <
-			    MIN(trigger->duration / 2, LONGEST_BUCKET))
-				continue;
-			weigh_loads(trigger, time);
+		if (trigger->kind == TRIGGER_CPU)
+			check_loads(t, trigger, time);
+	}
+	TAILQ_FOREACH(process, &model->live_processes, link) {
+		if (process->gc.pause.start)
+			check_pause(t, &process->gc.pause, time, false);
+		TAILQ_FOREACH(thread, &process->live_threads, link) {
+			if (thread->lock.since)
+				check_lock_wait(t,
+						&(struct lock_wait){
+							.thread = thread,
+							.start = thread->lock.since,
+							.end = time,
+							.stack = stack_of(&thread->lock.stack) },
+						false);
 		}
-		map_each(struct stretch, s, &trigger->watched)
-			check_stretch(t, trigger, s, time);
 	}
 }
 
 bool triggers_are_ongoing(const struct triggers *t)
 {
 	vec_each(trigger, &t->list) {
-		map_each(const struct stretch, s, &trigger->watched) {
-			if (s->fired && trigger->kind != TRIGGER_CPU)
-				return true;
-		}
+		if (map_count(&trigger->fired))
+			return true;
 	}
 	return false;
+}
+
+char *triggers_totals(const struct triggers *t)
+{
+	struct buf text = { 0 };
+
+	if (triggers_have(t, TRIGGER_GC_PAUSE))
+		interval_totals_put(&text, "GC pauses", &t->pauses);
+	if (triggers_have(t, TRIGGER_LOCK_WAIT))
+		interval_totals_put(&text, text.len ? " Lock waits" : "Lock waits", &t->lock_waits);
+	return buf_string(&text);
 }
 
 void triggers_deinit(struct triggers *t)
@@ -268,8 +325,9 @@ void triggers_deinit(struct triggers *t)
 	vec_each(trigger, &t->list) {
 		free(trigger->pattern);
 		event_filter_deinit(&trigger->event_filter);
-		map_clear(&trigger->watched);
+		map_clear(&trigger->fired);
+		map_clear(&trigger->loads);
 	}
 	vec_free(&t->list);
-	map_clear(&t->runtimes);
+	wait_reasons_deinit(&t->reasons);
 }

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "analysis/event_filter.h"
+#include "analysis/wait_reason.h"
+#include "model/totals.h"
 
 enum trigger_kind {
 	TRIGGER_GC_PAUSE,
@@ -19,26 +21,35 @@ struct trigger {
 	double percent; /* of one CPU */
 	char *pattern;	/* for an exception's type */
 	struct event_filter event_filter;
-	struct map watched; /* waits by thread, pauses and loads by process */
+	struct map
+		fired; /* the indices of the threads or processes whose open interval has fired */
+	struct map loads; /* by pid, for TRIGGER_CPU */
 	uint64_t bucket_start;
 };
 
-/* Starts out zeroed. Set `fire` before the first record. */
+/* It starts out zeroed. Set `fire` before the first record. */
 struct triggers {
 	VEC(struct trigger) list;
-	/* `why` completes "because". */
+	/* `why` is a clause that can follow "because". */
 	void (*fire)(void *context, uint64_t time, const char *why);
 	void *context;
-	struct map runtimes; /* the ids of the .NET processes */
+	struct wait_reasons reasons;
+	struct interval_totals pauses, lock_waits;
 };
 
 struct error *triggers_add(struct triggers *triggers, const char *text);
 bool triggers_have(const struct triggers *triggers, enum trigger_kind kind);
-/* The most time from the start of a stretch to its firing. */
+/* The longest time that can pass between the start of an interval and its firing. */
 uint64_t triggers_longest(const struct triggers *triggers);
-void triggers_see(struct triggers *triggers, const struct record *record);
-/* A wait that never ends has to fire too. */
-void triggers_advance(struct triggers *triggers, uint64_t time);
+/* The listener for the model that the next two functions are given. */
+struct model_listener triggers_listener(struct triggers *triggers);
+/* Checks one record, before the model gets it. */
+void triggers_see(struct triggers *triggers, const struct model *model,
+		  const struct record *record);
+/* Checks the intervals that are still open at `time`, as a deadlock has no end to wait for. */
+void triggers_advance(struct triggers *triggers, const struct model *model, uint64_t time);
 /* Whether a wait or a pause that has fired is still going on. */
 bool triggers_are_ongoing(const struct triggers *triggers);
+/* Sentences on all the pauses and waits that were watched, or "". The caller frees them. */
+char *triggers_totals(const struct triggers *triggers);
 void triggers_deinit(struct triggers *triggers);

@@ -1,294 +1,141 @@
 #include "analysis/wait_reason.h"
 
-#include "base/text.h"
+#include "base/clock.h"
 
-/* Besides these, a role can be a blocked state. */
-enum {
-	ROLE_UNSEEN = 0,
-	ROLE_NONE = STATES,
-	ROLE_PLUMBING, /* between the caller and the wait, saying nothing of the reason */
-	ROLE_TASK_WAIT,
-	ROLE_FUTEX,
+/* After a collection, its waiters may take this long to wake one another. */
+#define WAKING_AFTER_GC (100 * MILLISECOND)
+
+/* The evidence about one blocked slice. */
+struct evidence {
+	const struct state_slice *slice;
+	const struct thread *thread;
+	const struct thread *waker; /* NULL unless it is a known thread of the same process */
+	const struct stack_reason *from_stack;
+	bool in_collection; /* The GC had the process suspended for at least half of the slice. */
 };
 
-struct pattern {
-	uint8_t role;
-	const char *text;
-};
-
-/* Prefixes. The first that matches counts. */
-static const struct pattern managed_patterns[] = {
-	{ STATE_IDLE, "System.Threading.PortableThreadPool." },
-	{ STATE_IDLE, "System.Threading.TimerQueue.TimerThread" },
-	{ STATE_IDLE, "System.Net.Sockets.SocketAsyncEngine." },
-	{ STATE_IDLE, "System.Diagnostics.Tracing.CounterGroup.PollForValues" },
-	{ STATE_IDLE, "System.Diagnostics.Metrics.AggregationManager.CollectWorker" },
-	{ STATE_IDLE, "System.IO.FileSystemWatcher.RunningInstance." },
-	{ STATE_IDLE,
-	  "Microsoft.AspNetCore.Server.Kestrel.Core.Internal.Infrastructure.Heartbeat." },
-	{ STATE_IDLE, "Microsoft.Extensions.Logging.Console.ConsoleLoggerProcessor.TryDequeue" },
-	{ STATE_IDLE,
-	  "Microsoft.Extensions.Logging.Console.ConsoleLoggerProcessor.ProcessLogQueue" },
-	{ STATE_IDLE, "Microsoft.Extensions.Hosting.HostingAbstractionsHostExtensions." },
-	{ STATE_IDLE, "Microsoft.AspNetCore.Builder.WebApplication.Run(" },
-	{ STATE_GC, "System.GC.Collect" },
-	{ STATE_GC, "System.GC._Collect" },
-	{ STATE_GC, "System.GC.WaitForPendingFinalizers" },
-	{ STATE_GC, "System.GC._WaitForPendingFinalizers" },
-	{ ROLE_PLUMBING, "System.Threading.Thread.StartCallback" },
-	{ STATE_SLEEP, "System.Threading.Thread.Sleep" },
-	{ STATE_WAIT, "System.Threading.Thread.Join" },
-	{ STATE_LOCK, "System.Threading.Monitor.Enter" },
-	{ STATE_LOCK, "System.Threading.Monitor.TryEnter" },
-	{ STATE_LOCK, "System.Threading.Monitor.ReliableEnter" },
-	{ STATE_LOCK, "System.Threading.Lock." },
-	{ STATE_LOCK, "System.Threading.SpinLock." },
-	{ STATE_LOCK, "System.Threading.LowLevelLock." },
-	{ STATE_LOCK, "System.Threading.ReaderWriterLock" },
-	{ ROLE_TASK_WAIT, "System.Threading.Tasks.Task.Spin" },
-	{ ROLE_TASK_WAIT, "System.Threading.Tasks.Task.InternalWait" },
-	{ ROLE_TASK_WAIT, "System.Threading.Tasks.Task.Wait" },
-	{ ROLE_TASK_WAIT, "System.Threading.Tasks.Task<" },
-	{ ROLE_TASK_WAIT, "System.Threading.Tasks.ValueTask" },
-	{ ROLE_TASK_WAIT, "System.Runtime.CompilerServices.TaskAwaiter" },
-	{ ROLE_TASK_WAIT, "System.Runtime.CompilerServices.ValueTaskAwaiter" },
-	{ ROLE_TASK_WAIT, "System.Runtime.CompilerServices.ConfiguredTaskAwaitable" },
-	{ STATE_WAIT, "System.Threading.Monitor.Wait" },
-	{ STATE_WAIT, "System.Threading.Monitor.ObjWait" },
-	{ STATE_WAIT, "System.Threading.WaitHandle." },
-	{ STATE_WAIT, "System.Threading.ManualResetEventSlim.Wait" },
-	{ STATE_WAIT, "System.Threading.SemaphoreSlim.Wait" },
-	{ STATE_WAIT, "System.Threading.CountdownEvent.Wait" },
-	{ STATE_WAIT, "System.Threading.Barrier." },
-	{ STATE_WAIT, "System.Threading.LowLevelLifoSemaphore." },
-	{ STATE_WAIT, "System.Threading.LowLevelMonitor." },
-	{ STATE_WAIT, "System.Collections.Concurrent.BlockingCollection" },
-	{ STATE_WAIT, "System.Diagnostics.Process.WaitForExit" },
-	/* A synchronous socket call may wait on an event that the socket engine sets. */
-	{ STATE_IO, "System.Net." },
-	{ ROLE_PLUMBING, "System.Threading.SpinWait." },
-	{ ROLE_PLUMBING, "System.Threading.Thread.PollGC" },
-	{ ROLE_PLUMBING, "System.Diagnostics.ProcessWaitState." },
-	{ ROLE_PLUMBING, "System.IO." },
-	{ ROLE_PLUMBING, "System.Console" },
-	{ ROLE_PLUMBING, "Interop." },
-	{ ROLE_PLUMBING, "IL_STUB_" },
-};
-
-/* Anywhere in the name. Native AOT methods are native symbols, spelt like these. */
-static const struct pattern native_patterns[] = {
-	/* Not all of lll_lock_wait: a wait for a condition variable ends in that too. */
-	{ STATE_LOCK, "lll_lock_wait_private" },
-	{ STATE_LOCK, "pthread_mutex_lock" },
-	{ STATE_LOCK, "pthread_rwlock_" },
-	{ STATE_LOCK, "System_Threading_Lock__" },
-	{ STATE_SLEEP, "System_Threading_Thread__Sleep" },
-	{ STATE_IDLE, "PortableThreadPool_WorkerThread__WorkerThreadStart" },
-};
-
-static const struct pattern kernel_patterns[] = {
-	{ ROLE_FUTEX, "futex" },
-	{ STATE_SLEEP, "nanosleep" },
-	{ STATE_WAIT, "do_wait" },
-	{ STATE_WAIT, "sigtimedwait" },
-	{ STATE_WAIT, "sigsuspend" },
-	{ STATE_WAIT, "sys_pause" },
-	{ STATE_LOCK, "sys_flock" },
-	{ STATE_LOCK, "locks_lock_" },
-	{ STATE_IO, "io_schedule" },
-	{ STATE_IO, "folio_wait" },
-	{ STATE_IO, "sync" },
-	{ STATE_IO, "read" },
-	{ STATE_IO, "write" },
-	{ STATE_IO, "recv" },
-	{ STATE_IO, "send" },
-	{ STATE_IO, "poll" },
-	{ STATE_IO, "select" },
-	{ STATE_IO, "accept" },
-	{ STATE_IO, "connect" },
-	{ STATE_IO, "sk_wait" },
-	{ STATE_IO, "unix_stream" },
-	{ STATE_IO, "wait_woken" },
-	{ STATE_IO, "wait_for_partner" },
-	{ STATE_IO, "more_packets" },
-	{ STATE_IO, "sys_open" },
-	{ STATE_IO, "io_uring" },
-};
-
-const char *state_name(enum state state)
+/*
+ * The JIT may inline Thread.Sleep or Monitor.Wait, and the runtime's library is stripped. Then the
+ * stack shows only that the program called into the runtime. But a timer ends a sleep, and another
+ * thread ends a wait. Each has its own entry function, so what one slice shows holds for the next.
+ */
+static enum state reason_below_entry(struct wait_reasons *reasons, const struct evidence *e,
+				     enum state known)
 {
-	static const char *const names[STATES] = { "running", "runnable", "lock", "gc",	  "sleep",
-						   "wait",    "io",	  "idle", "other" };
-	return names[state];
+	uint8_t *learnt = vec_slot(&reasons->entry_reasons, e->from_stack->entry->index);
+	const struct state_slice *slice = e->slice;
+
+	if ((known == STATE_LOCK && (e->thread->lock.since || !e->from_stack->native_lock)) ||
+	    known == STATE_SLEEP || known == STATE_WAIT)
+		*learnt = known;
+	if (known != STATE_OTHER)
+		return known;
+	if (e->thread->blocked_in_suspension && e->in_collection)
+		return STATE_OTHER;
+	if (slice->was_woken && !slice->waker_tid)
+		return *learnt = *learnt ?: STATE_SLEEP;
+	/* A lock wait that began before the recording has no event to tell it apart. */
+	if (slice->was_woken && !e->in_collection && slice->start != e->thread->process->start &&
+	    *learnt != STATE_LOCK)
+		*learnt = STATE_WAIT;
+	return *learnt ?: STATE_OTHER;
 }
 
-static uint8_t match(const char *name, const struct pattern *patterns, size_t count, bool anywhere)
+static bool is_ended_by_gc(const struct evidence *e)
 {
-	for (size_t i = 0; name && i < count; i++) {
-		if (anywhere ? strstr(name, patterns[i].text) != NULL :
-			       text_starts(name, patterns[i].text))
-			return patterns[i].role;
-	}
-	return ROLE_NONE;
-}
+	uint32_t restarter = e->thread->process->gc.restarter_tid;
 
-static uint8_t find_role(const struct function *function)
-{
-	const char *name = function->name;
-
-	if (function->kind == MODULE_MANAGED)
-		return match(name, managed_patterns, ARRAY_SIZE(managed_patterns), false);
-	if (function->kind != MODULE_KERNEL)
-		return match(name, native_patterns, ARRAY_SIZE(native_patterns), true);
-	/* The kernel's own locks have "read" and "write" in their names too, as has "thread". */
-	if (name && (strstr(name, "rwsem") || strstr(name, "down_") || strstr(name, "lock_mm") ||
-		     strstr(name, "thread") || strstr(name, "synchronize")))
-		return ROLE_NONE;
-	return match(name, kernel_patterns, ARRAY_SIZE(kernel_patterns), true);
-}
-
-static uint8_t role_of(struct frame_roles *roles, const struct function *function)
-{
-	uint8_t *role = vec_slot(&roles->roles, function->index);
-
-	return *role = *role ?: find_role(function);
-}
-
-/* ROLE_UNSEEN if the stack has no kernel frames with names. */
-static uint8_t kernel_role(struct frame_roles *roles, struct stack stack)
-{
-	uint8_t found = ROLE_UNSEEN;
-
-	for (uint32_t i = 0; i < stack.depth && stack_function(stack, i)->kind == MODULE_KERNEL;
-	     i++) {
-		if (stack_function(stack, i)->name && (found == ROLE_UNSEEN || found == ROLE_NONE))
-			found = role_of(roles, stack_function(stack, i));
-	}
-	return found;
+	if (e->thread->blocked_in_suspension && restarter && e->slice->waker_tid == restarter)
+		return true;
+	return e->from_stack->innermost_managed && e->waker && thread_is_collector(e->waker);
 }
 
 /*
- * Walks outwards through the means of waiting. The outermost of them is what the program asked for:
- * a lock that waits on an event is a lock, and a wait that sleeps between spins is a wait.
+ * A thread that allocates starts to wait before a collection begins, and may be woken after its
+ * end, by another waiter. But the GC has one function for all its waits, which nothing else uses.
+ * In a stripped library, that is the function with the most waits that the GC itself has ended.
  */
-static void read_managed(struct frame_roles *roles, struct stack stack, struct stack_reason *r)
+static bool waits_for_gc(struct wait_reasons *reasons, const struct evidence *e)
 {
-	for (uint32_t i = r->innermost_managed;
-	     i < stack.depth && stack_function(stack, i)->kind == MODULE_MANAGED; i++) {
-		uint8_t role = role_of(roles, stack_function(stack, i));
-		r->caller = i;
-		r->for_task |= role == ROLE_TASK_WAIT;
-		if (role == ROLE_NONE)
-			return;
-		if (role != ROLE_PLUMBING)
-			r->reason = role == ROLE_TASK_WAIT ? STATE_WAIT : role;
-		if (role == STATE_IDLE)
-			return;
-	}
+	const struct function *site = e->from_stack->site;
+	struct process *process = e->thread->process;
+
+	if (!e->from_stack->in_futex)
+		return false;
+	if (!is_ended_by_gc(e))
+		return site && site == process->gc_wait_site && !thread_is_collector(e->thread) &&
+		       (process->gc.suspended_since ||
+			e->slice->start < process->gc.last_restart + WAKING_AFTER_GC);
+	if (!site || e->from_stack->native_lock)
+		return true;
+	uint32_t count = ++*vec_slot(&reasons->gc_waits, site->index);
+	if (!process->gc_wait_site || count > reasons->gc_waits.at[process->gc_wait_site->index])
+		process->gc_wait_site = site;
+	return true;
 }
 
-static enum state read_native(struct frame_roles *roles, struct stack stack, uint32_t end)
+static enum state find_reason(struct wait_reasons *reasons, const struct evidence *e)
 {
-	for (uint32_t i = 0; i < end; i++) {
-		uint8_t role = stack_function(stack, i)->kind == MODULE_KERNEL ?
-				       ROLE_NONE :
-				       role_of(roles, stack_function(stack, i));
-		/* A pool thread is parked only if nothing but the wait lies above its loop. */
-		if (role != ROLE_NONE &&
-		    (role != STATE_IDLE ||
-		     (i && stack_function(stack, i - 1)->name &&
-		      strstr(stack_function(stack, i - 1)->name, "LifoSemaphore"))))
-			return role;
-	}
-	return STATE_OTHER;
+	const struct stack_reason *from_stack = e->from_stack;
+	enum state reason = STATE_OTHER;
+
+	/* On its way back from a wait, a thread stops for a GC with the same managed stack. */
+	if (waits_for_gc(reasons, e))
+		return STATE_GC;
+	if (e->thread->lock.since && from_stack->in_futex)
+		reason = STATE_LOCK;
+	else if (from_stack->explicit)
+		reason = from_stack->reason;
+	else if (e->thread->handle.since && from_stack->in_futex)
+		reason = STATE_WAIT;
+	if (from_stack->entry && from_stack->in_futex)
+		reason = reason_below_entry(reasons, e, reason);
+	if (reason == STATE_LOCK && !e->thread->lock.since && e->waker &&
+	    thread_serves_tracing(e->waker))
+		return STATE_TRACING;
+	if (reason != STATE_OTHER)
+		return reason;
+	/* A thread that waits outside managed code goes on doing so during a collection. */
+	bool stops_for_gc = from_stack->reason == STATE_OTHER || thread_is_collector(e->thread);
+	return e->in_collection && from_stack->in_futex && stops_for_gc ? STATE_GC :
+									  from_stack->reason;
 }
 
-/* `top` is the first frame in user space, and `end` the first managed one. */
-static const struct function *find_site(struct stack stack, uint32_t top, uint32_t end)
+struct explained_slice wait_reasons_explain(struct wait_reasons *reasons,
+					    const struct state_slice *slice)
 {
-	for (uint32_t i = top + 1; i < end; i++) {
-		const struct module *module = stack_function(stack, i)->module;
-		if (module != stack_function(stack, top)->module && module->kind != MODULE_MARKER)
-			return stack_function(stack, i);
-	}
-	return NULL;
+	static const enum state states[SCHED_STATES] = { [SCHED_RUNNING] = STATE_RUNNING,
+							 [SCHED_RUNNABLE] = STATE_RUNNABLE,
+							 [SCHED_UNKNOWN] = STATE_UNKNOWN };
+	const struct thread *thread = slice->thread;
+	const struct open_wait *reported = thread->lock.since ? &thread->lock : &thread->handle;
+	struct explained_slice result = { .state = states[slice->state], .stack = slice->stack };
+
+	if (slice->state != SCHED_BLOCKED)
+		return result;
+	/* Without the right to see the stacks of switches, the runtime's events still have one. */
+	if (!result.stack.depth && reported->since)
+		result.stack = stack_of(&reported->stack);
+	result.from_stack = stack_reason_of(&reasons->roles, result.stack, thread->name);
+	uint64_t suspended =
+		gc_suspended_time(&thread->process->gc, slice->end) - thread->suspended_before;
+	result.state = find_reason(
+		reasons,
+		&(struct evidence){
+			.slice = slice,
+			.thread = thread,
+			.waker = slice->waker_pid == thread->pid ?
+					 process_find_thread(thread->process, slice->waker_tid) :
+					 NULL,
+			.from_stack = &result.from_stack,
+			.in_collection = suspended && 2 * suspended >= slice->end - slice->start });
+	result.is_unreported_lock_wait = result.state == STATE_LOCK && !thread->lock.since;
+	return result;
 }
 
-struct stack_reason wait_reason_of(struct frame_roles *roles, struct stack stack,
-				   const char *thread_name)
+void wait_reasons_deinit(struct wait_reasons *reasons)
 {
-	uint8_t kernel = kernel_role(roles, stack);
-	struct stack_reason r = { .reason = STATE_OTHER,
-				  .in_futex = kernel == ROLE_FUTEX || kernel == ROLE_UNSEEN };
-	bool managed = false, in_runtime = false;
-	uint32_t i = 0;
-
-	for (; i < stack.depth && !(managed = stack_function(stack, i)->kind == MODULE_MANAGED);
-	     i++) {
-		in_runtime |= stack_function(stack, i)->kind == MODULE_RUNTIME;
-		r.caller += stack_function(stack, i)->kind == MODULE_KERNEL && i + 1 < stack.depth;
-	}
-	r.site = find_site(stack, r.caller, i);
-	if (managed) {
-		r.innermost_managed = i;
-		r.entry = i && !stack_function(stack, i - 1)->name ? stack_function(stack, i - 1) :
-								     NULL;
-		read_managed(roles, stack, &r);
-	}
-	if (kernel ==
-	    ROLE_NONE) /* a page fault, say: whatever the code was about to do, it is not that */
-		return (struct stack_reason){ STATE_OTHER, .innermost_managed = r.innermost_managed,
-					      .caller = r.caller };
-	/* The runtime sleeps like this only on the GC's spin locks, and to suspend threads. */
-	if (kernel == STATE_SLEEP && managed && r.site &&
-	    text_starts(r.site->module->name, "libcoreclr"))
-		r.reason = STATE_GC;
-	if (r.reason == STATE_OTHER) {
-		r.reason = read_native(roles, stack, i);
-		r.native_lock = r.reason == STATE_LOCK;
-	}
-	r.explicit = r.reason != STATE_OTHER;
-	if (r.explicit)
-		return r;
-	bool whole = stack.depth && stack_function(stack, stack.depth - 1)->kind != MODULE_MARKER;
-	bool runtimes_own = text_starts(thread_name, ".NET ") &&
-			    !text_starts(thread_name, ".NET TP Worker") &&
-			    !text_starts(thread_name, ".NET Long");
-	if (!managed && (runtimes_own || (in_runtime && whole)))
-		r.reason = STATE_IDLE;
-	else if (!r.in_futex)
-		r.reason = kernel;
-	else if (kernel == ROLE_FUTEX && !in_runtime && !managed)
-		r.reason = STATE_WAIT;
-	r.explicit = r.reason == STATE_IO;
-	return r;
-}
-
-void frame_roles_deinit(struct frame_roles *roles)
-{
-	vec_free(&roles->roles);
-}
-
-bool function_is_own_code(const struct function *function)
-{
-	const char *assembly = function->module->name;
-
-	return function->kind == MODULE_MANAGED && function->name &&
-	       !text_starts(function->name, "IL_STUB_") && !text_starts(assembly, "System.") &&
-	       !text_starts(assembly, "Microsoft.AspNetCore") &&
-	       !text_starts(assembly, "Microsoft.Extensions.") &&
-	       !text_starts(assembly, "Anonymously Hosted");
-}
-
-uint32_t stack_own_code(struct stack stack)
-{
-	uint32_t managed = stack.depth;
-
-	for (uint32_t i = 0; i < stack.depth; i++) {
-		if (function_is_own_code(stack_function(stack, i)))
-			return i;
-		if (stack_function(stack, i)->kind == MODULE_MANAGED)
-			managed = MIN(managed, i);
-	}
-	return managed < stack.depth ? managed : 0;
+	frame_roles_deinit(&reasons->roles);
+	vec_free(&reasons->gc_waits);
+	vec_free(&reasons->entry_reasons);
 }

@@ -1,48 +1,33 @@
-/* wait_reason.h - what a blocked thread's stack says about why it waits, and who asked for that. */
+/*
+ * wait_reason.h - work out why a thread was blocked.
+ *
+ * The evidence is the runtime's contention, wait and suspension events, the stack, and who woke the
+ * thread. docs/thread-time.md lists the rules in their order.
+ */
 #pragma once
 
-#include "trace/frame.h"
+#include "analysis/stack_reason.h"
+#include "model/model.h"
 
-/* All of a thread's time is in one of these. The blocked ones come last. */
-enum state {
-	STATE_RUNNING,
-	STATE_RUNNABLE,
-	STATE_LOCK,
-	STATE_GC,
-	STATE_SLEEP,
-	STATE_WAIT,
-	STATE_IO,
-	STATE_IDLE,
-	STATE_OTHER,
-	STATES,
+/* What earlier waits have taught about the runtime's stripped functions. It starts out zeroed. */
+struct wait_reasons {
+	struct frame_roles roles;
+	VEC(uint32_t) gc_waits;	    /* by function index: how many waits there the GC has ended */
+	VEC(uint8_t) entry_reasons; /* by function index: why threads last waited below it, or 0 */
 };
 
-#define FIRST_BLOCKED_STATE STATE_LOCK
-
-const char *state_name(enum state state);
-
-struct stack_reason {
-	enum state reason;
-	bool explicit; /* the code asked for this wait, so a GC at the same time is a coincidence */
-	bool in_futex; /* or the kernel's frames are not known */
-	bool for_task; /* it waits for a Task */
-	bool native_lock; /* it is passing through a mutex, whatever managed code asked for */
-	const struct function *site; /* the native function that had libc wait, or NULL */
-	const struct function
-		*entry; /* the stripped function that managed code has called, or NULL */
-	uint32_t innermost_managed; /* an index into the stack; 0 if there is none */
-	uint32_t caller;	    /* the first frame that is not part of the means of waiting */
+struct explained_slice {
+	enum state state;
+	struct stack stack;		/* the slice's, or else that of the runtime's open wait */
+	struct stack_reason from_stack; /* zeroed unless the thread was blocked */
+	/*
+	 * It is a wait for a lock that the runtime has not reported: a native lock, or a wait that
+	 * began before the recording. Totals of lock waits are these and the model's.
+	 */
+	bool is_unreported_lock_wait;
 };
 
-/* Remembers what each frame means. It starts out zeroed. */
-struct frame_roles {
-	VEC(uint8_t) roles; /* by frame index */
-};
-
-struct stack_reason wait_reason_of(struct frame_roles *roles, struct stack stack,
-				   const char *thread_name);
-void frame_roles_deinit(struct frame_roles *roles);
-
-/* The innermost frame outside .NET's own libraries; else the innermost managed one; else 0. */
-uint32_t stack_own_code(struct stack stack);
-bool function_is_own_code(const struct function *function);
+/* Call this from the model's listener, for every slice in turn. */
+struct explained_slice wait_reasons_explain(struct wait_reasons *reasons,
+					    const struct state_slice *slice);
+void wait_reasons_deinit(struct wait_reasons *reasons);

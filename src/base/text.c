@@ -195,6 +195,15 @@ static struct label format_scaled(uint64_t amount, const char *const units[4])
 	return label;
 }
 
+struct label format_counted(uint64_t count, const char *noun)
+{
+	struct label label;
+
+	snprintf(label.text, sizeof(label.text), "%.26s %.19s%s", format_count(count).text, noun,
+		 count == 1 ? "" : "s");
+	return label;
+}
+
 struct label format_size(uint64_t bytes)
 {
 	return format_scaled(bytes, (const char *const[]){ "B", "kB", "MB", "GB" });

@@ -36,12 +36,14 @@ void text_put_base64(struct buf *out, const uint8_t *bytes, size_t len);
 
 /* Short text returned by value, to be used as `format_count(n).text` inside one expression. */
 struct label {
-	char text[32];
+	char text[48];
 };
 
 struct label format_count(uint64_t count); /* 12,345 */
-struct label format_size(uint64_t bytes);  /* 1.2 MB */
-struct label format_time(uint64_t ns);	   /* 3.25 ms */
+/* "1 pause" or "12,345 pauses", for a noun whose plural takes an s. */
+struct label format_counted(uint64_t count, const char *noun);
+struct label format_size(uint64_t bytes); /* 1.2 MB */
+struct label format_time(uint64_t ns);	  /* 3.25 ms */
 
 static inline double percent(uint64_t part, uint64_t whole)
 {

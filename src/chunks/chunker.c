@@ -13,7 +13,8 @@ static struct error *open_chunk(struct chunker *s)
 	s->has_events = false;
 	TRY(s->ops->open(s, &s->current));
 	TRY(s->current->begin(s->current, &s->chunk));
-	return checkpoint_write(&s->checkpoint, s->chunk.start, s->current, &s->opening_records);
+	return checkpoint_write(&s->checkpoint, &s->model, s->chunk.start, s->current,
+				&s->opening_records);
 }
 
 static struct error *close_chunk(struct chunker *s, uint64_t time, const char *reason)
@@ -46,8 +47,9 @@ static struct error *on_advance(struct sink *sink, uint64_t time)
 	if (time == s->chunk.start || !s->ops->is_due(s, time))
 		return NULL;
 	s->due_since = s->due_since ?: time;
-	return !s->checkpoint.pauses || time - s->due_since > LONGEST_DELAY ? chunker_cut(s, time) :
-									      NULL;
+	return !model_is_paused(&s->model) || time - s->due_since > LONGEST_DELAY ?
+		       chunker_cut(s, time) :
+		       NULL;
 }
 
 static struct error *on_record(struct sink *sink, const struct record *record)
@@ -58,13 +60,15 @@ static struct error *on_record(struct sink *sink, const struct record *record)
 		return NULL;
 	if (record->schema->builtin == BUILTIN_END) {
 		auto_free char *reason = record_text(record, "Reason");
+		model_finish(&s->model, record->time);
 		return close_chunk(s, record->time, reason);
 	}
 	if (schema_is_event(record->schema)) {
 		TRY(on_advance(sink, record->time));
 		s->has_events = true;
 	}
-	checkpoint_add(&s->checkpoint, record, record->time == s->start);
+	model_add(&s->model, record);
+	checkpoint_add(&s->checkpoint, &s->model, record);
 	stack_quality_add(&s->quality, s->frames, record->stack);
 	return s->current->record(s->current, record);
 }
@@ -74,7 +78,7 @@ static struct error *on_begin(struct sink *sink, const struct trace_info *info)
 	struct chunker *s = container_of(sink, struct chunker, sink);
 
 	s->chunk = *info;
-	s->start = info->start;
+	model_begin(&s->model, info->start);
 	return open_chunk(s);
 }
 
@@ -84,15 +88,18 @@ static struct error *on_flush(struct sink *sink)
 	return current && current->flush ? current->flush(current) : NULL;
 }
 
-void chunker_init(struct chunker *s, const struct chunker_ops *ops, const struct frames *frames)
+void chunker_init(struct chunker *s, const struct chunker_ops *ops, const struct frames *frames,
+		  const struct model_listener *listener)
 {
 	*s = (struct chunker){ { on_begin, on_record, on_flush, on_advance },
 			       ops,
 			       .frames = frames };
+	model_init(&s->model, listener, false);
 }
 
 void chunker_deinit(struct chunker *s)
 {
 	checkpoint_deinit(&s->checkpoint);
+	model_deinit(&s->model);
 	vec_free(&s->payload);
 }

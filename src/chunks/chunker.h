@@ -1,12 +1,13 @@
 /*
- * chunker.h - cut the record stream into parts that each stand alone.
+ * chunker.h - cut the record stream into chunks that each stand alone.
  *
- * Every event goes into exactly one part. Each part opens with the backdrop and has an ending of
- * its own. A cut waits for a moment without a GC pause, which would count in neither part.
+ * Every event goes into exactly one chunk. A chunk opens with a checkpoint of the model, and has an
+ * End record of its own. A cut waits up to a second for a moment without a GC pause, so that a
+ * pause is rarely split between two chunks.
  */
 #pragma once
 
-#include "chunks/checkpoint.h"
+#include "model/checkpoint.h"
 
 struct chunker;
 
@@ -23,9 +24,9 @@ struct chunker {
 	struct sink sink;
 	const struct chunker_ops *ops;
 	const struct frames *frames;
+	struct model model;
 	struct checkpoint checkpoint;
 	struct sink *current; /* NULL after the last part */
-	uint64_t start;	      /* of the recording */
 	struct trace_info chunk;
 	size_t opening_records; /* how many the part's backdrop took */
 	bool has_events;
@@ -34,8 +35,9 @@ struct chunker {
 	struct buf payload;
 };
 
+/* `listener` is for its model, and may be NULL. The chunker must not be moved afterwards. */
 void chunker_init(struct chunker *chunker, const struct chunker_ops *ops,
-		  const struct frames *frames);
+		  const struct frames *frames, const struct model_listener *listener);
 /* Ends the part now, and begins the next. */
 struct error *chunker_cut(struct chunker *chunker, uint64_t time);
 void chunker_deinit(struct chunker *chunker);

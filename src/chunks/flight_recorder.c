@@ -100,7 +100,7 @@ static void start_dump(struct flight_recorder *f)
 	uint64_t start = f->dump.chunks.len ? f->dump.chunks.at->start : f->now;
 	buf_printf(&note, "At %s into this trace, %s.",
 		   format_time(f->fired_at - MIN(f->fired_at, start)).text, f->why);
-	if (start > MAX(f->from, f->chunker.start))
+	if (start > MAX(f->from, f->chunker.model.start))
 		buf_printf(&note, " Only this much of the past fitted in %s.",
 			   format_size(MEMORY_LIMIT).text);
 	if (f->ignored_since_last)
@@ -201,7 +201,7 @@ static struct error *on_advance(struct sink *sink, uint64_t time)
 
 	f->now = time;
 	take_request(f);
-	triggers_advance(f->config.triggers, time);
+	triggers_advance(f->config.triggers, &f->chunker.model, time);
 	if (f->why && triggers_are_ongoing(f->config.triggers) &&
 	    time < f->fired_at + triggers_longest(f->config.triggers) + LONGEST_AFTERMATH)
 		f->due_at = MAX(f->due_at, time + AFTERMATH / 2);
@@ -219,7 +219,7 @@ static struct error *on_record(struct sink *sink, const struct record *record)
 
 	f->now = record->time;
 	f->last_exit = builtin == BUILTIN_PROCESS_EXIT ? record->time : f->last_exit;
-	triggers_see(f->config.triggers, record);
+	triggers_see(f->config.triggers, &f->chunker.model, record);
 	/* No later trace could show the target's end, so this one is never held back. */
 	if (builtin == BUILTIN_END && f->config.ends_with_target && f->last_exit &&
 	    f->now - f->last_exit < AFTERMATH && triggers_have(f->config.triggers, TRIGGER_EXIT))
@@ -244,7 +244,8 @@ struct sink *flight_recorder_new(const struct flight_recorder_config *config)
 	f->config = *config;
 	config->triggers->fire = on_trigger;
 	config->triggers->context = f;
-	chunker_init(&f->chunker, &ops, config->frames);
+	struct model_listener listener = triggers_listener(config->triggers);
+	chunker_init(&f->chunker, &ops, config->frames, &listener);
 	return &f->sink;
 }
 

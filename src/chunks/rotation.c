@@ -39,7 +39,7 @@ void rotation_init(struct rotation *r, struct file_sequence *files, uint64_t siz
 	static const struct chunker_ops ops = { open_file, close_file, is_due };
 
 	*r = (struct rotation){ .files = files, .size = size, .duration = duration };
-	chunker_init(&r->chunker, &ops, frames);
+	chunker_init(&r->chunker, &ops, frames, NULL);
 }
 
 void rotation_deinit(struct rotation *r)

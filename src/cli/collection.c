@@ -11,6 +11,7 @@
 #include "report/overview.h"
 
 #define STATUS_INTERVAL (200 * MILLISECOND)
+#define MOST_LISTED_PROCESSES 50000
 
 struct collection {
 	const struct collection_request *request;
@@ -18,6 +19,7 @@ struct collection {
 	struct sink sink; /* in front of the destination's, to count what passes */
 	struct destination destination;
 	struct trace_stats stats;
+	struct model processes;	     /* It gets only the records that describe processes. */
 	struct event_filter stopper; /* unused without a provider */
 	atomic_bool has_stopping_event;
 	atomic_uint_least64_t events, lost, size;
@@ -29,14 +31,21 @@ struct collection {
 static struct error *on_begin(struct sink *sink, const struct trace_info *info)
 {
 	struct collection *c = container_of(sink, struct collection, sink);
+
+	model_begin(&c->processes, info->start);
 	return c->destination.sink->begin(c->destination.sink, info);
 }
 
 static struct error *on_record(struct sink *sink, const struct record *record)
 {
 	struct collection *c = container_of(sink, struct collection, sink);
+	enum builtin_event builtin = record->schema->builtin;
 
 	trace_stats_add(&c->stats, record);
+	if ((builtin == BUILTIN_PROCESS && c->processes.process_count < MOST_LISTED_PROCESSES) ||
+	    ((builtin == BUILTIN_RUNTIME || builtin == BUILTIN_PROCESS_EXIT) &&
+	     model_find_process(&c->processes, record->pid)))
+		model_add(&c->processes, record);
 	if (c->stopper.provider && event_filter_matches(&c->stopper, record))
 		c->has_stopping_event = true;
 	return c->destination.sink->record(c->destination.sink, record);
@@ -180,7 +189,7 @@ static void print_summary(const struct collection *c)
 	say("Stopped after %s: %s.", format_time(stats->last_time - stats->first_time).text,
 	    stats->end_reason);
 	if (!target_spec_sole_target(&c->spec)) {
-		auto_free char *processes = overview_processes(stats);
+		auto_free char *processes = overview_processes(&c->processes);
 		for (char *rest = processes, *line; (line = text_next_item(&rest, "\n"));)
 			say("%s", line);
 	}
@@ -272,12 +281,14 @@ struct error *collection_run(const struct collection_request *request)
 	struct tables tables;
 
 	tables_init(&tables);
+	model_init(&c.processes, NULL, true);
 	struct error *err = collect(&c, &tables);
 	close_if_open(&c.signal_fd);
 	target_spec_deinit(&c.spec);
 	destination_deinit(&c.destination);
 	event_filter_deinit(&c.stopper);
 	trace_stats_deinit(&c.stats);
+	model_deinit(&c.processes);
 	tables_deinit(&tables);
 	return err;
 }

@@ -163,6 +163,9 @@ void destination_print_result(const struct destination *d)
 {
 	if (d->job.report.remark)
 		say("%s", d->job.report.remark);
+	auto_free char *watched = triggers_totals(&d->triggers);
+	if (*watched)
+		say("%s", watched);
 	if (d->window)
 		say("Traces written: %lu. Triggers that came too soon after another: %lu.",
 		    d->totals.written, d->totals.ignored);

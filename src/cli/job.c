@@ -136,12 +136,12 @@ static struct error *check_filter(const struct analysis *a)
 {
 	const struct filter *filter = &a->config.filter;
 
-	if (filter->pid && !map_find_id(&a->stats.processes, filter->pid))
+	if (filter->pid && !model_find_process(&a->model, filter->pid))
 		return error_with(STATUS_ARGUMENT, "the trace has no process %u", filter->pid);
 	if (filter->from && a->from >= a->last_time)
 		return error_with(STATUS_ARGUMENT, "the trace ends after %s, before --from",
 				  format_time(a->last_time - a->info.start).text);
-	vec_each(thread, &a->threads.all) {
+	vec_each(thread, &a->model.threads) {
 		if (analysis_selects(a, *thread))
 			return NULL;
 	}

@@ -15,8 +15,8 @@
 /* The payload of the runtime's own samples: whether the thread was running managed code. */
 enum sampler_type { SAMPLED_EXTERNAL = 1, SAMPLED_MANAGED };
 
-/* The ids that code refers to. Rundown events have the same layouts under the ids noted. */
-enum clr_event {
+/* The ids that code refers to. */
+enum clr_event_id {
 	CLR_GC_START = 1,
 	CLR_GC_RESTART_END = 3,
 	CLR_GC_RESTART_BEGIN = 7,
@@ -29,12 +29,10 @@ enum clr_event {
 	CLR_CONTENTION_START = 81,
 	CLR_CONTENTION_STOP = 91,
 	CLR_METHOD_LOAD = 143,
-	CLR_METHOD_UNLOAD = 144, /* in a rundown: a method that is loaded */
+	CLR_METHOD_UNLOAD = 144,
 	CLR_JIT_STARTED = 145,
 	CLR_MODULE_LOAD = 152,
 	CLR_ASSEMBLY_LOAD = 154,
-	CLR_RUNDOWN_MODULE = 154,
-	CLR_RUNDOWN_ASSEMBLY = 156,
 	CLR_PRECOMPILED_METHOD = 159,
 	CLR_GC_GLOBAL_HISTORY = 205,
 	CLR_WAIT_START = 301,
@@ -44,19 +42,13 @@ enum clr_event {
 
 #define CLR_WAIT_KEYWORD 0x40000000000UL
 
-/* The runtime also stops its threads for debuggers, profilers and tiered compilation. */
-static inline bool clr_suspends_for_gc(uint64_t reason)
-{
-	return reason == 1 || reason == 6;
-}
-
 static inline bool is_runtime_sample(const struct schema *schema)
 {
 	return schema->is_clr && !schema->id;
 }
 
 /* The id of a runtime event that the catalogue describes, else 0. */
-static inline enum clr_event clr_event_of(const struct schema *schema)
+static inline enum clr_event_id clr_event_of(const struct schema *schema)
 {
 	return schema->is_clr ? schema->id : 0;
 }

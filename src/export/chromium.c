@@ -11,9 +11,16 @@
  */
 #define STACK_TRACKS (1U << 24)
 #define GC_TRACK (1U << 25)
+#define PID_BITS 22 /* The kernel gives out no higher id. */
 #define MAX_OPEN_ACTIVITIES 200000
 
 enum { OPCODE_START = 1, OPCODE_STOP };
+
+/* Viewers know a process by its id alone, so one that has an earlier one's id gets another. */
+static uint32_t pid_of(const struct process *process)
+{
+	return process->pid + (process->reuse << PID_BITS);
+}
 
 struct open_frame {
 	const struct function *function;
@@ -102,12 +109,12 @@ static void add_sample(struct report *report, const struct sample *sample)
 
 	chart->track = chart->track ?:
 				      sample->thread->tid +
-				       (report->analysis->threads.has_states ? STACK_TRACKS : 0);
+				       (report->analysis->model.has_states ? STACK_TRACKS : 0);
 	while (joined && same < MIN(chart->open.len, sample->stack.depth) &&
 	       chart->open.at[same].function ==
 		       stack_function(sample->stack, sample->stack.depth - 1 - same))
 		same++;
-	close_frames(report, chart, sample->thread->pid, same);
+	close_frames(report, chart, pid_of(sample->thread->process), same);
 	chart->until = joined ? chart->until : sample->start;
 	for (size_t i = same; i < sample->stack.depth; i++)
 		vec_push(&chart->open,
@@ -128,8 +135,8 @@ static void observe(struct report *report, const struct sample *sample)
 		auto_free char *method =
 			sample->state < FIRST_BLOCKED_STATE ?
 				NULL :
-				function_label(stack_function(sample->stack, sample->owner));
-		end_event(begin_slice(report, "state", name, sample->thread->pid,
+				function_label(stack_function(sample->stack, sample->self));
+		end_event(begin_slice(report, "state", name, pid_of(sample->thread->process),
 				      sample->thread->tid, sample->start, sample->end),
 			  method ? "in" : NULL, method);
 	}
@@ -148,6 +155,7 @@ static struct error *on_record(struct report *report, const struct thread *threa
 
 	if (schema->is_clr || (!starts && schema->opcode != OPCODE_STOP))
 		return NULL;
+	uint32_t pid = thread ? pid_of(thread->process) : record->pid;
 	const char *suffix = starts ? "Start" : "Stop";
 	auto_free char *name =
 		xasprintf("%s/%.*s", schema->provider,
@@ -157,7 +165,7 @@ static struct error *on_record(struct report *report, const struct thread *threa
 	auto_free char *id = record->activity ?
 				     text_hex(record->activity->id, sizeof(record->activity->id)) :
 				     xasprintf("%u", record->tid);
-	auto_free char *key = xasprintf("%u %s %s", record->pid, id, name);
+	auto_free char *key = xasprintf("%u %s %s", pid, id, name);
 	start_list *open = map_intern_text(&c->activities, key, sizeof(*open));
 	if (starts && map_count(&c->activities) + open->len < MAX_OPEN_ACTIVITIES) {
 		struct buf fields = { 0 };
@@ -168,7 +176,7 @@ static struct error *on_record(struct report *report, const struct thread *threa
 		auto_free char *number = xasprintf("0x%lx", c->slices);
 		for (int end = 0; end <= 1; end++) {
 			struct json *json =
-				begin_event(report, end ? "e" : "b", "activity", name, record->pid,
+				begin_event(report, end ? "e" : "b", "activity", name, pid,
 					    start.tid, end ? record->time : start.time);
 			json_string(json, "id", number);
 			end_event(json, end ? NULL : "fields", start.fields);
@@ -193,12 +201,13 @@ static struct error *finish(struct report *report)
 	struct chromium *c = report->state;
 	const struct analysis *a = report->analysis;
 
-	vec_each(thread, &a->threads.all)
-		close_frames(report, vec_slot(&c->charts, (*thread)->index), (*thread)->pid, 0);
+	vec_each(thread, &a->model.threads)
+		close_frames(report, vec_slot(&c->charts, (*thread)->index),
+			     pid_of((*thread)->process), 0);
 	vec_each(pause, &a->pauses) {
 		auto_free char *name = xasprintf("GC pause, generation %u", pause->generation);
-		end_event(begin_slice(report, "gc", name, pause->pid, GC_TRACK, pause->start,
-				      pause->end),
+		end_event(begin_slice(report, "gc", name, pid_of(pause->process), GC_TRACK,
+				      pause->start, pause->end),
 			  "reason", gc_reason_name(pause->reason));
 	}
 	if (!c->slices)
@@ -213,19 +222,19 @@ static void print(struct report *report)
 	const struct chromium *c = report->state;
 	const struct analysis *a = report->analysis;
 
-	map_each(const struct process_info, process, &a->stats.processes) {
-		name_track(report, "process_name", map_key_id(process), 0, process->name ?: "");
+	model_each_described(process, &a->model) {
+		name_track(report, "process_name", pid_of(process), 0, process->name);
 		if (a->pauses.len)
-			name_track(report, "thread_name", map_key_id(process), GC_TRACK,
-				   "GC pauses");
+			name_track(report, "thread_name", pid_of(process), GC_TRACK, "GC pauses");
 	}
-	vec_each(entry, &a->threads.all) {
+	vec_each(entry, &a->model.threads) {
 		const struct thread *thread = *entry;
 		auto_free char *stacks = xasprintf("%s %u: CPU stacks", thread->name, thread->tid);
 		if (*thread->name && analysis_selects(a, thread))
-			name_track(report, "thread_name", thread->pid, thread->tid, thread->name);
+			name_track(report, "thread_name", pid_of(thread->process), thread->tid,
+				   thread->name);
 		if (c->charts.at[thread->index].track > thread->tid)
-			name_track(report, "thread_name", thread->pid,
+			name_track(report, "thread_name", pid_of(thread->process),
 				   c->charts.at[thread->index].track, stacks);
 	}
 	json_end_array(&report->json);

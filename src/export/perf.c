@@ -160,7 +160,7 @@ static uint32_t type_id(struct report *report, const struct schema *schema)
 		/*
 		 * perf sched must find ours under these names: the real ones lack most switch-ins.
 		 */
-		if (schema->format && report->analysis->threads.has_states &&
+		if (schema->format && report->analysis->model.has_states &&
 		    strcmp(schema->provider, "sched") == 0 &&
 		    (strcmp(schema->name, "sched_switch") == 0 ||
 		     text_starts(schema->name, "sched_wak")))
@@ -284,7 +284,7 @@ static struct error *put_thread_record(struct report *report, const struct threa
 		end_side_record(f, start, name, record);
 	}
 	/* A thread that has been running since before the start has no switch-in of its own. */
-	if (builtin == BUILTIN_SAMPLE && report->analysis->threads.has_states &&
+	if (builtin == BUILTIN_SAMPLE && report->analysis->model.has_states &&
 	    !vec_slot(&f->threads, thread->index)->known)
 		TRY(put_switch(report, thread, *record, true, STATE_PREEMPTED));
 	if (builtin == BUILTIN_SWITCH_OUT && !vec_slot(&f->threads, thread->index)->on_cpu)
@@ -395,7 +395,7 @@ static struct error *finish(struct report *report)
 		report->missing = xstrdup("The trace has no events.");
 		return NULL;
 	}
-	vec_each(thread, &report->analysis->threads.all)
+	vec_each(thread, &report->analysis->model.threads)
 		TRY(leave_cpu(report, *thread, report->analysis->to, STATE_PREEMPTED));
 	TRY(write_pending(report));
 	TRY(perf_symbols_write(&f->symbols));

@@ -145,7 +145,7 @@ static void print(struct report *report)
 			continue;
 		active = lane->weight > heaviest ? written : active;
 		heaviest = MAX(heaviest, lane->weight);
-		put_lane(report, lane, i ? report->analysis->threads.all.at[i - 1] : NULL);
+		put_lane(report, lane, i ? report->analysis->model.threads.at[i - 1] : NULL);
 		written++;
 	}
 	json_end_array(json);

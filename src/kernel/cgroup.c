@@ -27,7 +27,7 @@ struct throttling cpu_limit_poll(struct cpu_limit *limit)
 }
 
 /* Without a quota, v2 says "max" and v1 says -1. */
-static void add_if_limited(struct cpu_limits *limits, const char *directory)
+static void add_if_limited(cpu_limit_list *limits, const char *directory)
 {
 	auto_free char *quota =
 		file_text("%s/cpu.max", directory) ?: file_text("%s/cpu.cfs_quota_us", directory);
@@ -37,11 +37,11 @@ static void add_if_limited(struct cpu_limits *limits, const char *directory)
 
 	if (microseconds <= 0)
 		return;
-	vec_push(&limits->limits, (struct cpu_limit){ xstrdup(directory),
-						      microseconds * 1000,
-						      strtoul(period ?: rest, NULL, 10) * 1000,
-						      { 0 } });
-	cpu_limit_poll(vec_last(&limits->limits));
+	vec_push(limits, (struct cpu_limit){ xstrdup(directory),
+					     microseconds * 1000,
+					     strtoul(period ?: rest, NULL, 10) * 1000,
+					     { 0 } });
+	cpu_limit_poll(vec_last(limits));
 }
 
 static bool lists_cpu(char *controllers)
@@ -53,7 +53,7 @@ static bool lists_cpu(char *controllers)
 	return false;
 }
 
-void cpu_limits_open(struct cpu_limits *limits, pid_t pid)
+void cpu_limits_find(pid_t pid, cpu_limit_list *limits)
 {
 	auto_free char *text = file_text("/proc/%d/cgroup", pid);
 
@@ -69,11 +69,9 @@ void cpu_limits_open(struct cpu_limits *limits, pid_t pid)
 	}
 }
 
-void cpu_limits_close(struct cpu_limits *limits)
+const char *cpu_limit_name(const struct cpu_limit *limit)
 {
-	vec_each(limit, &limits->limits)
-		free(limit->directory);
-	vec_free(&limits->limits);
+	return limit->directory[strlen(MOUNT)] ? limit->directory + strlen(MOUNT) : "/";
 }
 
 static bool is_cgroup(const char *directory)

@@ -18,13 +18,15 @@ struct cpu_limit {
 	struct throttling seen;
 };
 
-struct cpu_limits {
-	VEC(struct cpu_limit) limits;
-};
+typedef VEC(struct cpu_limit) cpu_limit_list;
 
-/* Finds the quotas of the process's cgroup and of those above it, in cgroup v2 or v1. */
-void cpu_limits_open(struct cpu_limits *limits, pid_t pid);
-void cpu_limits_close(struct cpu_limits *limits);
+/*
+ * Appends the quotas of the process's cgroup and of those above it, in cgroup v2 or v1. The caller
+ * frees each one's `directory`.
+ */
+void cpu_limits_find(pid_t pid, cpu_limit_list *limits);
+/* The cgroup's path below the mount point, such as "/system.slice/shop.service". */
+const char *cpu_limit_name(const struct cpu_limit *limit);
 /* The throttling since the last call. */
 struct throttling cpu_limit_poll(struct cpu_limit *limit);
 

@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "base/text.h"
+#include "trace/loss.h"
 
 #if defined(__x86_64__)
 /* rax to rsp, rip, and r8 to r15. */
@@ -61,13 +62,13 @@ enum ring_class perf_source_ring(const struct perf_source *source)
 const char *ring_class_name(enum ring_class class)
 {
 	static const char *const names[RING_CLASSES] = {
-		[RING_TASKS] = "mappings and threads",
-		[RING_SWITCHES] = "context switches",
-		[RING_WAKEUPS] = "wake-ups (of any process)",
-		[RING_SAMPLES] = "CPU samples",
-		[RING_SWITCH_STACKS] = "stacks of context switches",
-		[RING_EVENTS] = "perf events",
-		[RING_PLAIN_EVENTS] = "perf events without stacks",
+		[RING_TASKS] = LOST_TASKS,
+		[RING_SWITCHES] = LOST_SWITCHES,
+		[RING_WAKEUPS] = LOST_WAKEUPS,
+		[RING_SAMPLES] = LOST_SAMPLES,
+		[RING_SWITCH_STACKS] = LOST_SWITCH_STACKS,
+		[RING_EVENTS] = LOST_PERF_EVENTS,
+		[RING_PLAIN_EVENTS] = LOST_PLAIN_PERF_EVENTS,
 	};
 	return names[class];
 }

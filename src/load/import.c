@@ -5,6 +5,7 @@
 #include "nettrace/format.h"
 #include "symbols/jit_events.h"
 #include "trace/builtin_events.h"
+#include "trace/loss.h"
 #include "trace/merge.h"
 
 #define MERGE_LIMIT (96 * MIB)
@@ -261,8 +262,9 @@ static struct error *on_event(void *context, struct nettrace_event *event)
 static void on_lost(void *context, uint64_t time, uint64_t count)
 {
 	struct import *f = context;
-	struct record record = builtin_record(BUILTIN_LOST, MAX(time, f->released), 0, 0,
-					      &f->payload, VALUES(TEXT("events"), NUMBER(count)));
+	struct record record =
+		builtin_record(BUILTIN_LOST, MAX(time, f->released), 0, 0, &f->payload,
+			       VALUES(TEXT(LOST_ANY_EVENTS), NUMBER(count)));
 
 	hold(f, &record);
 }

@@ -41,6 +41,7 @@ struct loader {
 	struct map frames;	     /* by address */
 	struct recent_frame *recent; /* in front of `frames` */
 	uint64_t sample_period, last_time;
+	struct buf payload;
 };
 
 static struct error *on_header(void *context, const struct nettrace_header *header)
@@ -170,7 +171,7 @@ static struct error *on_event(void *context, struct nettrace_event *event)
 		record->size = sizeof(l->sample_period);
 		break;
 	case BUILTIN:
-		record->schema = builtin_schema(record->schema->id);
+		builtin_upgrade(record, &l->payload);
 		l->has_switches |= record->schema->builtin == BUILTIN_SWITCH_OUT ||
 				   record->schema->builtin == BUILTIN_ALREADY_WAITING;
 		break;
@@ -196,6 +197,7 @@ static struct error *load_own(const struct load_params *params, struct input *in
 	map_clear(&l.modules);
 	map_clear(&l.frames);
 	vec_free(&l.meanings);
+	vec_free(&l.payload);
 	return err;
 }
 

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "clr/schemas.h"
+#include "clr/events.h"
 #include "nettrace/encoder.h"
 #include "pipeline/thread_ids.h"
 
@@ -168,11 +168,11 @@ static bool is_about_the_recording(const struct record *record)
 /* The one field in which the runtime names another thread. The payload is our own copy. */
 static void translate_lock_owner(struct pipeline_process *process, const struct record *record)
 {
-	void *field = (void *)record_field(record, "LockOwnerThreadID", sizeof(uint64_t));
-	uint64_t outer = thread_ids_translate(process, record_number(record, "LockOwnerThreadID"));
+	struct clr_event event = clr_decode(record);
+	uint64_t outer = thread_ids_translate(process, event.contention.owner_tid);
 
-	if (field)
-		memcpy(field, &outer, sizeof(outer));
+	if (event.contention.owner_field)
+		memcpy((void *)event.contention.owner_field, &outer, sizeof(outer));
 }
 
 void emit_pending(struct pipeline *p, struct pending_record *pending)
@@ -188,7 +188,7 @@ void emit_pending(struct pipeline *p, struct pending_record *pending)
 	     !user_event_decode(&process->user_events, &p->params.tables->schemas,
 				pending->user_events_provider, record)) ||
 	    record->size > MAX_PAYLOAD) {
-		reorder_add_loss(p, record->time, "oversized or malformed events", 1);
+		reorder_add_loss(p, NULL, record->time, "oversized or malformed events", 1);
 		return;
 	}
 	if (pending->from_runtime && process->has_inner_ids &&

@@ -4,6 +4,7 @@
 #include "clr/schemas.h"
 #include "pipeline/thread_ids.h"
 #include "symbols/jit_events.h"
+#include "trace/loss.h"
 
 /* It opens every stream with a description of the process, which we have from elsewhere. */
 #define EVENTPIPE_PROVIDER "Microsoft-DotNETCore-EventPipe"
@@ -88,8 +89,8 @@ static void on_lost(void *context, uint64_t time, uint64_t count)
 	    count < SESSION_ROLES)
 		return;
 	time -= process->clock_offset;
-	reorder_add_loss(process->pipeline, MIN(time, process->pipeline->tick),
-			 carries_names(stream) ? "method names" : "runtime events", count);
+	reorder_add_loss(process->pipeline, process, MIN(time, process->pipeline->tick),
+			 carries_names(stream) ? LOST_METHOD_NAMES : LOST_RUNTIME_EVENTS, count);
 	if (carries_names(stream))
 		distrust_names(process, 0);
 }

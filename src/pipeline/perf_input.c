@@ -99,7 +99,7 @@ static void on_task_event(struct pipeline *p, struct pipeline_process *process,
 		add_builtin(process, event, BUILTIN_WAKEUP, &event->waker, sizeof(event->waker));
 		break;
 	case KERNEL_THROTTLE:
-		reorder_add_loss(p, event->time,
+		reorder_add_loss(p, NULL, event->time,
 				 "pauses in sampling (kernel.perf_event_max_sample_rate)", 1);
 		break;
 	default:
@@ -111,7 +111,7 @@ static void on_loss(struct pipeline *p, const struct kernel_event *event)
 {
 	enum ring_class class = perf_source_ring(event->source);
 
-	reorder_add_loss(p, event->time, ring_class_name(class), event->count);
+	reorder_add_loss(p, NULL, event->time, ring_class_name(class), event->count);
 	if (class != RING_TASKS)
 		return;
 	map_each(struct pipeline_process, process, &p->processes) {

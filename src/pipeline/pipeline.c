@@ -6,6 +6,7 @@
 #include "pipeline/off_cpu_sampler.h"
 #include "pipeline/perf_input.h"
 #include "pipeline/processes.h"
+#include "pipeline/throttling.h"
 
 /* A runtime sends what it has buffered about every 100 ms. */
 #define HOLD (400 * MILLISECOND)
@@ -105,21 +106,6 @@ static void flush(struct pipeline *p)
 	p->flushed_at = p->tick;
 }
 
-static void note_throttling(struct pipeline *p, uint64_t time)
-{
-	p->limits_read_at = time;
-	map_each(struct pipeline_process, process, &p->processes) {
-		vec_each(limit, &process->cpu_limits.limits) {
-			struct throttling more = cpu_limit_poll(limit);
-			if (more.periods || more.ns)
-				reorder_add_builtin(p, BUILTIN_THROTTLED, time, process, 0,
-						    VALUES(NUMBER(more.periods), NUMBER(more.ns),
-							   NUMBER(limit->quota_ns),
-							   NUMBER(limit->period_ns)));
-		}
-	}
-}
-
 static void add_process(struct pipeline *p, const struct process_message *about)
 {
 	struct pipeline_process *process = processes_add(p, about);
@@ -135,6 +121,7 @@ static void remove_process(struct pipeline_process *process)
 	eventpipe_input_forget(process);
 	emit_forget_threads(process, NEVER);
 	off_cpu_forget(process);
+	throttling_forget(process);
 	processes_remove(process);
 }
 
@@ -156,7 +143,7 @@ static void free_unused(struct pipeline *p)
 static void on_tick(struct pipeline *p, uint64_t time)
 {
 	if (time - p->limits_read_at >= LIMITS_INTERVAL && time < p->end)
-		note_throttling(p, time);
+		throttling_poll(p, time);
 	if (time - p->tick > INTERRUPTION && p->paused_until + INTERRUPTION < p->tick)
 		p->paused_until = time + HOLD;
 	p->tick = time;
@@ -213,7 +200,7 @@ static bool handle(struct pipeline *p, struct message *message)
 		owned->record.time = owned->record.time ?: p->params.info.start;
 		if (owned->record.schema->builtin == BUILTIN_END) {
 			p->end = owned->record.time;
-			note_throttling(p, p->end);
+			throttling_poll(p, p->end);
 			p->end_reason = record_text(&owned->record, "Reason");
 			break;
 		}
@@ -308,6 +295,9 @@ void pipeline_free(struct pipeline *p)
 	arena_deinit(&p->arena);
 	map_each(struct pipeline_process, process, &p->processes)
 		remove_process(process);
+	map_clear(&p->processes);
+	map_clear(&p->by_pid);
+	map_clear(&p->cgroups);
 	vec_free(&p->runtimes);
 	images_deinit(&p->images);
 	merge_deinit(&p->merge);

@@ -1,6 +1,7 @@
 #include "pipeline/processes.h"
 
 #include "pipeline/thread_ids.h"
+#include "pipeline/throttling.h"
 
 struct pipeline_process *processes_find(struct pipeline *p, uint32_t pid)
 {
@@ -70,12 +71,12 @@ struct pipeline_process *processes_add(struct pipeline *p, const struct process_
 	process->unwinder = unwinder_new(&p->images, process->space);
 	if (!p->params.has_kernel)
 		address_space_may_miss_images(process->space);
-	if (p->params.single_process)
-		cpu_limits_open(&process->cpu_limits, process->proc_pid);
 	if (parent)
 		describe_forked(process, parent, time);
 	else
 		describe_running(process, time);
+	if (p->params.single_process)
+		throttling_watch(process, time);
 	return process;
 }
 
@@ -88,7 +89,7 @@ void processes_attach(struct pipeline_process *process, const struct process_mes
 	if (!process->attached_at)
 		vec_push(&p->runtimes, process);
 	if (!process->attached_at && !p->params.single_process)
-		cpu_limits_open(&process->cpu_limits, pid);
+		throttling_watch(process, about->time);
 	process->attached_at = about->time;
 	process->clock_offset = pid ? proc_clock_offset(pid) : 0;
 	process->has_inner_ids |=
@@ -118,7 +119,6 @@ void processes_remove(struct pipeline_process *process)
 		if (p->runtimes.at[i] == process)
 			p->runtimes.at[i] = p->runtimes.at[--p->runtimes.len];
 	}
-	cpu_limits_close(&process->cpu_limits);
 	map_clear(&process->outer_ids);
 	user_event_decoder_deinit(&process->user_events);
 	unwinder_free(process->unwinder);

@@ -33,9 +33,10 @@ void reorder_add_builtin(struct pipeline *p, enum builtin_event builtin, uint64_
 	reorder_add(p, process, &record, (struct address_list){ 0 });
 }
 
-void reorder_add_loss(struct pipeline *p, uint64_t time, const char *source, uint64_t count)
+void reorder_add_loss(struct pipeline *p, struct pipeline_process *process, uint64_t time,
+		      const char *source, uint64_t count)
 {
-	reorder_add_builtin(p, BUILTIN_LOST, MAX(time, p->released), NULL, 0,
+	reorder_add_builtin(p, BUILTIN_LOST, MAX(time, p->released), process, 0,
 			    VALUES(TEXT(source), NUMBER(count)));
 }
 

@@ -26,7 +26,9 @@ struct pending_record *reorder_add(struct pipeline *p, struct pipeline_process *
 void reorder_add_builtin(struct pipeline *p, enum builtin_event builtin, uint64_t time,
 			 struct pipeline_process *process, uint32_t tid,
 			 const union field_value *values);
-void reorder_add_loss(struct pipeline *p, uint64_t time, const char *source, uint64_t count);
+/* `process` is NULL if the records may have been those of any process. */
+void reorder_add_loss(struct pipeline *p, struct pipeline_process *process, uint64_t time,
+		      const char *source, uint64_t count);
 /* Returns a copy of `stack`, which is unwound when its record leaves the buffer. */
 struct deferred_stack *reorder_defer_stack(struct pipeline *p, struct pipeline_process *process,
 					   const struct raw_stack *stack, uint64_t time);

@@ -2,13 +2,13 @@
  * state.h - the data that the pipeline's stages share. Only the pipeline's thread touches it.
  *
  * Each stage has a header of its own, and calls only the stages below it: pipeline.c, then the two
- * inputs, then processes.c, emit.c and off_cpu_sampler.c, then reorder.c and thread_ids.c.
+ * inputs, then processes.c, emit.c and off_cpu_sampler.c, then throttling.c, reorder.c and
+ * thread_ids.c.
  */
 #pragma once
 
 #include "base/arena.h"
 #include "diagnostics/user_event.h"
-#include "kernel/cgroup.h"
 #include "nettrace/reader.h"
 #include "pipeline/params.h"
 #include "trace/merge.h"
@@ -37,7 +37,6 @@ struct pipeline_process {
 	struct unwinder *unwinder;
 	struct user_event_decoder user_events;
 	struct stream streams[SESSION_ROLES];
-	struct cpu_limits cpu_limits;
 	struct map threads; /* as of the last record to leave the merge */
 
 	/* A runtime in a container speaks of its own thread ids and its own clock. */
@@ -65,6 +64,7 @@ struct pipeline {
 	struct map by_pid;    /* to the latest `struct pipeline_process *` */
 	struct pipeline_process *last_used;
 	VEC(struct pipeline_process *) runtimes; /* those that have been attached to */
+	struct map cgroups;			 /* by directory, for throttling.c */
 	struct merge merge;
 	struct arena arena;    /* of the records in the merge */
 	size_t deferred_bytes; /* the part of it that holds raw stacks */

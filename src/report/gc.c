@@ -8,7 +8,7 @@ static const struct {
 } percentiles[] = { { "p50", 50 }, { "p90", 90 }, { "p99", 99 }, { "max", 100 } };
 
 struct totals {
-	uint64_t count, by_generation[GENERATIONS], paused;
+	uint64_t count;
 	uint64_t percentiles[ARRAY_SIZE(percentiles)];
 	uint64_t shortest_shown;
 };
@@ -25,19 +25,15 @@ static struct error *finish(struct report *report)
 	auto_vec VEC(uint64_t) lengths = { 0 };
 	size_t rows = report->options->rows;
 
-	vec_each(pause, &a->pauses) {
-		for (int generation = 0; generation < GENERATIONS; generation++) {
-			totals->by_generation[generation] += pause->started[generation];
-			totals->count += pause->started[generation];
-		}
-		totals->paused += length_of(pause);
+	for (int generation = 0; generation < GENERATIONS; generation++)
+		totals->count += a->collections[generation];
+	vec_each(pause, &a->pauses)
 		vec_push(&lengths, length_of(pause));
-	}
-	if (!lengths.len) {
+	if (!lengths.len && !a->pause_totals.unknown)
 		report->missing = explain_absence(
 			a, "collections", "--profile gc-collect, or thread-time", CLR_GC_START);
+	if (!lengths.len)
 		return NULL;
-	}
 	vec_sort(&lengths, compare_leading_u64);
 	for (size_t i = 0; i < ARRAY_SIZE(percentiles); i++)
 		totals->percentiles[i] =
@@ -53,8 +49,7 @@ static void print(struct report *report)
 	FILE *out = report->out;
 
 	fprintf(out, "%10s %7s %3s %-22s %9s %10s%s\n", "At", "GC", "Gen", "Reason", "Pause",
-		"To suspend",
-		a->threads.has_states ? "  GC threads:   ran    waited for a CPU" : "");
+		"To suspend", a->model.has_states ? "  GC threads:   ran    waited for a CPU" : "");
 	vec_each(pause, &a->pauses) {
 		if (length_of(pause) < totals->shortest_shown)
 			continue;
@@ -66,28 +61,36 @@ static void print(struct report *report)
 			format_time(pause->suspend_ns).text);
 		if (pause->gc_threads)
 			fprintf(out, " %8u %9s %19s", pause->gc_threads,
-				format_time(pause->gc_thread_ns[STATE_RUNNING]).text,
-				format_time(pause->gc_thread_ns[STATE_RUNNABLE]).text);
+				format_time(pause->gc_thread_ns[SCHED_RUNNING]).text,
+				format_time(pause->gc_thread_ns[SCHED_RUNNABLE]).text);
 		fputc('\n', out);
 	}
-	fprintf(out, "\n%s collections: %lu of generation 0, %lu of 1, %lu of 2.\n",
-		format_count(totals->count).text, totals->by_generation[0],
-		totals->by_generation[1], totals->by_generation[2]);
-	fprintf(out, "%s pauses take %s, %.2f%% of the time:", format_count(a->pauses.len).text,
-		format_time(totals->paused).text, percent(totals->paused, analysis_duration(a)));
+	fprintf(out, "\n%s: %lu of generation 0, %lu of 1, %lu of 2.\n",
+		format_counted(totals->count, "collection").text, a->collections[0],
+		a->collections[1], a->collections[2]);
+	fprintf(out, "%s take%s %s, %.2f%% of the time:",
+		format_counted(a->pause_totals.count, "pause").text,
+		a->pause_totals.count == 1 ? "s" : "", format_time(a->pause_totals.ns).text,
+		percent(a->pause_totals.ns, analysis_duration(a)));
 	for (size_t i = 0; i < ARRAY_SIZE(percentiles); i++)
 		fprintf(out, "%s %s %s", i ? "," : "", percentiles[i].name,
 			format_time(totals->percentiles[i]).text);
-	fputs(a->threads.has_states ? ".\n" :
-				      ".\n--profile thread-time also shows whether the GC's "
-				      "threads ran or waited for a CPU.\n",
-	      out);
+	fputs(".\n", out);
+	if (a->pause_totals.unknown)
+		fprintf(out,
+			"Not in these figures are %s of unknown length, whose end was not "
+			"recorded.\n",
+			format_counted(a->pause_totals.unknown, "pause").text);
+	if (!a->model.has_states)
+		fputs("--profile thread-time also shows whether the GC's threads ran or waited for "
+		      "a CPU.\n",
+		      out);
 }
 
 static void json_pause(struct json *json, const struct analysis *a, const struct gc_pause *pause)
 {
 	json_begin_object(json, NULL);
-	json_uint(json, "pid", pause->pid);
+	json_uint(json, "pid", pause->process->pid);
 	json_milliseconds(json, "time_ms", pause->start - a->info.start);
 	json_uint(json, "number", pause->number);
 	json_uint(json, "generation", pause->generation);
@@ -98,9 +101,9 @@ static void json_pause(struct json *json, const struct analysis *a, const struct
 	if (pause->gc_threads) {
 		json_begin_object(json, "gc_threads");
 		json_uint(json, "count", pause->gc_threads);
-		json_milliseconds(json, "running_ms", pause->gc_thread_ns[STATE_RUNNING]);
-		json_milliseconds(json, "runnable_ms", pause->gc_thread_ns[STATE_RUNNABLE]);
-		json_milliseconds(json, "blocked_ms", pause->gc_thread_ns[FIRST_BLOCKED_STATE]);
+		json_milliseconds(json, "running_ms", pause->gc_thread_ns[SCHED_RUNNING]);
+		json_milliseconds(json, "runnable_ms", pause->gc_thread_ns[SCHED_RUNNABLE]);
+		json_milliseconds(json, "blocked_ms", pause->gc_thread_ns[SCHED_BLOCKED]);
 		json_end_object(json);
 	} else {
 		json_string(json, "gc_threads", NULL);
@@ -110,6 +113,7 @@ static void json_pause(struct json *json, const struct analysis *a, const struct
 
 static void print_json(struct report *report)
 {
+	const struct analysis *a = report->analysis;
 	const struct totals *totals = report->state;
 	struct json *json = &report->json;
 
@@ -117,9 +121,10 @@ static void print_json(struct report *report)
 	json_uint(json, "count", totals->count);
 	json_begin_array(json, "by_generation");
 	for (int generation = 0; generation < GENERATIONS; generation++)
-		json_uint(json, NULL, totals->by_generation[generation]);
+		json_uint(json, NULL, a->collections[generation]);
 	json_end_array(json);
-	json_milliseconds(json, "total_pause_ms", totals->paused);
+	json_milliseconds(json, "total_pause_ms", a->pause_totals.ns);
+	json_uint(json, "pauses_of_unknown_length", a->pause_totals.unknown);
 	json_begin_object(json, "percentiles_ms");
 	for (size_t i = 0; i < ARRAY_SIZE(percentiles); i++)
 		json_milliseconds(json, percentiles[i].name, totals->percentiles[i]);

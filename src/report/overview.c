@@ -169,11 +169,14 @@ char *overview_heading(const struct analysis *a)
 			 a->info.cpus);
 }
 
-static char *describe_process(const struct process_info *process)
+static char *describe_process(const struct model *model, const struct process *process)
 {
 	struct buf text = { 0 };
 
-	buf_printf(&text, "Process %lu (%s)", map_key_id(process), process->name ?: "");
+	buf_printf(&text, "Process %u (%s)", process->pid, process->name);
+	if (process->reuse)
+		buf_printf(&text, ", which took that id after %s",
+			   format_time(process->start - model->start).text);
 	if (process->runtime_version)
 		buf_printf(&text, ": %s%s.NET %s, transport %s", process->entry_assembly,
 			   *process->entry_assembly ? " on " : "", process->runtime_version,
@@ -182,18 +185,20 @@ static char *describe_process(const struct process_info *process)
 	return buf_string(&text);
 }
 
-char *overview_processes(const struct trace_stats *stats)
+char *overview_processes(const struct model *model)
 {
-	size_t count = map_count(&stats->processes), listed = 0, runtimes_left = 0;
+	size_t count = 0, listed = 0, runtimes_left = 0;
 	struct buf text = { 0 };
 
-	map_each(const struct process_info, process, &stats->processes) {
+	model_each_described(process, model)
+		count++;
+	model_each_described(process, model) {
 		bool is_listed = count <= LISTED_PROCESSES ||
 				 (process->runtime_version && listed < LISTED_PROCESSES);
 		runtimes_left += !is_listed && process->runtime_version;
 		if (!is_listed)
 			continue;
-		auto_free char *line = describe_process(process);
+		auto_free char *line = describe_process(model, process);
 		auto_free char *safe = text_printable(line);
 		buf_printf(&text, "%s\n", safe);
 		listed++;
@@ -219,5 +224,11 @@ char *overview_warning(const struct trace_stats *stats)
 	map_each(uint64_t, count, &stats->lost)
 		buf_printf(&text, " %s %s%s", format_count(*count).text,
 			   (const char *)map_key(count), map_next(count) ? "," : ".");
+	if (stats->untracked)
+		buf_printf(&text,
+			   "%sThe trace has more threads and processes than fit in %s, so %s "
+			   "records count for none of them.",
+			   text.len ? " " : "", format_size(MODEL_LIMIT).text,
+			   format_count(stats->untracked).text);
 	return text.len ? buf_string(&text) : NULL;
 }

@@ -10,6 +10,6 @@ void overview_json(struct json *json, const struct trace_stats *stats);
 
 /* Each returns a sentence, which the caller frees. */
 char *overview_heading(const struct analysis *analysis);
-char *overview_processes(const struct trace_stats *stats); /* in lines */
+char *overview_processes(const struct model *model); /* in lines */
 /* NULL unless something is missing that could make a report mislead. */
 char *overview_warning(const struct trace_stats *stats);

@@ -1,4 +1,5 @@
 /* One HTML page that needs nothing else. This gathers its data; page/page.js draws it. */
+#include "analysis/attribution.h"
 #include "analysis/findings.h"
 #include "base/clock.h"
 #include "base/config.h"
@@ -11,6 +12,8 @@ struct page {
 	struct findings findings;
 	struct page_data data;
 	bool has_view[VIEWS];
+	VEC(const struct function *) functions; /* those that the page names */
+	VEC(uint32_t) name_ids; /* by function index: its place in `functions`, plus 1 */
 };
 
 static void observe(struct report *report, const struct sample *sample)
@@ -36,35 +39,69 @@ static struct error *finish(struct report *report)
 	return NULL;
 }
 
-static void put_tree(struct json *json, const struct page_data *data)
+/* Returns the function's index in the page's list of names, which is written last. */
+static uint32_t name_index(struct page *page, const struct function *function)
 {
-	auto_vec VEC(uint32_t) function_ids = { 0 };
-	auto_vec VEC(const struct function *) frames = { 0 };
+	uint32_t *id = vec_slot(&page->name_ids, function->index);
 
-	/* Pairs of parent and frame, from node 1 on. */
+	if (!*id) {
+		vec_push(&page->functions, function);
+		*id = page->functions.len;
+	}
+	return *id - 1;
+}
+
+/* Pairs of parent and name, from node 1 on. */
+static void put_tree(struct json *json, struct page *page)
+{
+	const struct page_data *data = &page->data;
+
 	json_begin_array(json, "nodes");
 	for (size_t i = 1; i < data->node_ids.len; i++) {
 		const struct call_node *node = &data->tree.nodes.at[i];
 		if (!data->node_ids.at[i])
 			continue;
-		uint32_t *id = vec_slot(&function_ids, node->function->index);
-		if (!*id) {
-			vec_push(&frames, node->function);
-			*id = frames.len;
-		}
 		json_uint(json, NULL, data->node_ids.at[node->parent] - 1);
-		json_uint(json, NULL, *id - 1);
+		json_uint(json, NULL, name_index(page, node->function));
 	}
 	json_end_array(json);
+}
+
+static void put_names(struct json *json, const struct page *page)
+{
 	json_begin_array(json, "names");
-	vec_each(function, &frames)
+	vec_each(function, &page->functions)
 		json_function(json, NULL, *function);
 	json_end_array(json);
 	json_begin_array(json, "kinds");
-	vec_each(function, &frames)
+	vec_each(function, &page->functions)
 		json_uint(json, NULL,
-			  function_is_own_code(*function) ? MODULE_KINDS :
-							    (*function)->module->kind);
+			  function_is_user_code(*function) ? MODULE_KINDS : (*function)->kind);
+	json_end_array(json);
+}
+
+/*
+ * "functions" has the name, the self and the total weight of each function. "selfNames" has a node
+ * and a name for each node whose self time goes to another function than its own.
+ */
+static void put_self_times(struct json *json, struct page *page, enum view view)
+{
+	const struct page_data *data = &page->data;
+
+	json_begin_array(json, "functions");
+	vec_each(row, &data->tops[view].rows) {
+		json_uint(json, NULL, name_index(page, row->function));
+		json_uint(json, NULL, row->exclusive);
+		json_uint(json, NULL, row->inclusive);
+	}
+	json_end_array(json);
+	json_begin_array(json, "selfNames");
+	for (size_t i = 0; i < data->self_functions[view].len; i++) {
+		if (!data->self_functions[view].at[i] || !data->node_ids.at[i])
+			continue;
+		json_uint(json, NULL, data->node_ids.at[i] - 1);
+		json_uint(json, NULL, name_index(page, data->self_functions[view].at[i]));
+	}
 	json_end_array(json);
 }
 
@@ -103,7 +140,7 @@ static void put_sums(struct json *json, const struct page_data *data, enum view 
 static void put_views(struct report *report)
 {
 	const struct analysis *a = report->analysis;
-	const struct page *page = report->state;
+	struct page *page = report->state;
 	struct json *json = &report->json;
 
 	json_begin_array(json, "views");
@@ -115,6 +152,7 @@ static void put_views(struct report *report)
 		json_view(json, &(struct report_options){ .view = view, .event_name = event_name });
 		json_string(json, "title", event_name ?: view_info(view)->title);
 		json_string(json, "missing", missing);
+		put_self_times(json, page, view);
 		put_sums(json, &page->data, view);
 		put_entries(json, "entries", &page->data, view, analysis_duration(a));
 		json_end_object(json);
@@ -127,12 +165,16 @@ static void put_timeline(struct json *json, const struct page *page, const struc
 {
 	json_begin_array(json, "threads"); /* the first stands for records without one */
 	json_string(json, NULL, "no thread");
-	vec_each(thread, &a->threads.all) {
+	vec_each(thread, &a->model.threads) {
 		auto_free char *label = xasprintf("%s %u", (*thread)->name, (*thread)->tid);
 		json_string(json, NULL, label);
 	}
 	json_end_array(json);
 	put_entries(json, "states", &page->data, VIEW_STATES, analysis_duration(a));
+	auto_vec struct buf pause_totals = { 0 };
+	if (a->pause_totals.count || a->pause_totals.unknown)
+		interval_totals_put(&pause_totals, "GC pauses", &a->pause_totals);
+	json_string(json, "pauseTotals", buf_string(&pause_totals));
 	json_begin_array(json, "pauses");
 	for (size_t i = 0; i < MIN(a->pauses.len, MOST_PAUSES); i++) {
 		const struct gc_pause *pause = &a->pauses.at[i];
@@ -154,20 +196,21 @@ static void put_text(struct report *report)
 {
 	const struct analysis *a = report->analysis;
 	const struct page *page = report->state;
-	const struct process_info *first =
-		map_count(&a->stats.processes) == 1 ? map_first(&a->stats.processes) : NULL;
+	const struct process *first = model_next_described(&a->model, 0);
 	auto_free char *heading = overview_heading(a);
 	auto_free char *overview = NULL;
 	struct json *json = &report->json;
 	size_t size = 0;
 
-	json_string(json, "title",
-		    !first					    ? "Trace" :
-		    first->entry_assembly && *first->entry_assembly ? first->entry_assembly :
-		    first->name					    ?:
-								      "Trace");
+	if (!first || model_next_described(&a->model, first->index + 1))
+		json_string(json, "title", "Trace");
+	else
+		json_string(json, "title",
+			    first->entry_assembly && *first->entry_assembly ?
+				    first->entry_assembly :
+				    first->name);
 	json_begin_array(json, "heading");
-	auto_free char *processes = overview_processes(&a->stats);
+	auto_free char *processes = overview_processes(&a->model);
 	for (char *rest = processes, *line; (line = text_next_item(&rest, "\n"));)
 		json_string(json, NULL, line);
 	json_string(json, NULL, heading);
@@ -203,14 +246,15 @@ static void put_text(struct report *report)
 
 static void print_json(struct report *report)
 {
-	const struct page *page = report->state;
+	struct page *page = report->state;
 	struct json *json = &report->json;
 
 	json_begin_object(json, NULL);
 	json_uint(json, "duration", MAX(analysis_duration(report->analysis) / MICROSECOND, 1));
 	put_text(report);
-	put_tree(json, &page->data);
+	put_tree(json, page);
 	put_views(report);
+	put_names(json, page);
 	put_timeline(json, page, report->analysis);
 	json_end_object(json);
 }
@@ -239,6 +283,8 @@ static void deinit(struct report *report)
 
 	findings_deinit(&page->findings);
 	page_data_deinit(&page->data);
+	vec_free(&page->functions);
+	vec_free(&page->name_ids);
 }
 
 const struct report_kind page_report = { "page",

@@ -169,6 +169,10 @@ void page_data_add(struct page_data *d, const struct analysis *a, const struct s
 	if (sample->view != VIEW_STATES) {
 		node = call_tree_add(&d->tree, sample->stack, 0);
 		*vec_slot(&d->sums[sample->view], node) += sample->weight;
+		top_add(&d->tops[sample->view], sample->stack, sample->self, sample->weight);
+		if (sample->self && d->tree.nodes.at[node].function != d->tree.rare)
+			*vec_slot(&d->self_functions[sample->view], node) =
+				sample_self_function(sample);
 	}
 	vec_push(&d->entries,
 		 (struct page_entry){
@@ -182,6 +186,8 @@ void page_data_finish(struct page_data *d, uint64_t duration)
 {
 	uint32_t used = 0;
 
+	for (enum view view = 0; view < VIEWS; view++)
+		top_sort(&d->tops[view], true);
 	prune_sums(d);
 	prune_entries(d, MOST_NODES);
 	make_room(d, duration);
@@ -196,8 +202,11 @@ void page_data_finish(struct page_data *d, uint64_t duration)
 void page_data_deinit(struct page_data *d)
 {
 	call_tree_deinit(&d->tree);
-	for (enum view view = 0; view < VIEWS; view++)
+	for (enum view view = 0; view < VIEWS; view++) {
 		vec_free(&d->sums[view]);
+		vec_free(&d->self_functions[view]);
+		top_deinit(&d->tops[view]);
+	}
 	vec_free(&d->entries);
 	vec_free(&d->node_ids);
 }

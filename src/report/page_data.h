@@ -9,6 +9,7 @@
 
 #include "analysis/analysis.h"
 #include "analysis/call_tree.h"
+#include "analysis/top.h"
 
 /*
  * `weight` is spread evenly over `length`, in ns from the start. What is shorter than a slot is
@@ -24,6 +25,9 @@ struct page_entry {
 struct page_data {
 	struct call_tree tree;
 	VEC(uint64_t) sums[VIEWS]; /* by node */
+	/* By node: the function that gets its self time, or NULL for the node's own. */
+	VEC(const struct function *) self_functions[VIEWS];
+	struct top tops[VIEWS]; /* for the whole trace, exact however many stacks are merged */
 	VEC(struct page_entry) entries;
 	size_t merged; /* entries after the last merge */
 	uint64_t slot; /* a power of two of microseconds, in ns */

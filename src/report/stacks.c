@@ -1,4 +1,5 @@
 /* The reports that list whole stacks: locks, and exceptions and allocations by type. */
+#include "analysis/attribution.h"
 #include "report/report.h"
 
 #define DEFAULT_ROWS 10
@@ -12,8 +13,9 @@
 
 struct group {
 	uint64_t weight, count, longest;
+	uint64_t unknown;     /* of `count`, the lock waits whose length is unknown */
 	char *message;	      /* of the first exception */
-	struct map releasers; /* pid << 32 | tid, to a `struct group` */
+	struct map releasers; /* from a process's index << 32 | tid, to a `struct group` */
 };
 
 typedef VEC(const struct group *) group_list;
@@ -21,7 +23,7 @@ typedef VEC(const struct group *) group_list;
 struct stacks {
 	enum view view;
 	struct map by_stack, by_type;
-	uint64_t weight, count;
+	uint64_t weight, count, unknown;
 	location_list key;
 };
 
@@ -32,6 +34,7 @@ static struct group *add(struct map *groups, const void *key, size_t key_len,
 
 	group->weight += sample->weight;
 	group->count++;
+	group->unknown += sample->length_unknown;
 	group->longest = MAX(group->longest, sample->weight);
 	return group;
 }
@@ -47,6 +50,7 @@ static void observe(struct report *report, const struct sample *sample)
 		vec_push(&stacks->key, &stack_function(sample->stack, i)->anywhere);
 	stacks->weight += sample->weight;
 	stacks->count++;
+	stacks->unknown += sample->length_unknown;
 	if (sample->view != VIEW_LOCKS)
 		add(&stacks->by_type, stacks->key.at, word, sample);
 	if (map_count(&stacks->by_stack) >= MAX_STACKS &&
@@ -55,10 +59,12 @@ static void observe(struct report *report, const struct sample *sample)
 	struct group *group = add(&stacks->by_stack, stacks->key.at, len, sample);
 	if (sample->message && !group->message)
 		group->message = xstrdup(sample->message);
-	uint64_t releaser =
-		sample->other_tid ? (uint64_t)sample->thread->pid << 32 | sample->other_tid : 0;
-	if (releaser && (map_count(&group->releasers) < MAX_THREADS ||
-			 map_find_id(&group->releasers, releaser)))
+	uint64_t releaser = sample->other_tid ? (uint64_t)sample->thread->process->index << 32 |
+							sample->other_tid :
+						0;
+	if (releaser && !sample->length_unknown &&
+	    (map_count(&group->releasers) < MAX_THREADS ||
+	     map_find_id(&group->releasers, releaser)))
 		add(&group->releasers, &releaser, sizeof(releaser), sample);
 }
 
@@ -97,7 +103,7 @@ static struct stack stack_in(const struct group *group)
 static const char *name_of_thread(const struct report *report, uint64_t key)
 {
 	const struct thread *thread =
-		threads_find(&report->analysis->threads, key >> 32, (uint32_t)key);
+		process_find_thread(report->analysis->model.processes.at[key >> 32], (uint32_t)key);
 	return thread ? thread->name : "";
 }
 
@@ -112,7 +118,8 @@ static void print_frames(const struct report *report, struct stack stack, uint32
 	end = end > first ? end : stack.depth;
 	/* Go on at least as far as the program's own code. */
 	uint32_t shown =
-		verbose ? end : MIN(end, MAX(first + SHOWN_FRAMES, stack_own_code(stack) + 2));
+		verbose ? end :
+			  MIN(end, MAX(first + SHOWN_FRAMES, attribution_user_frame(stack) + 2));
 	for (uint32_t i = first; i < shown; i++) {
 		auto_free char *label =
 			short_label(stack_function(stack, i), verbose ? SIZE_MAX : NAME_WIDTH);
@@ -125,9 +132,16 @@ static void print_frames(const struct report *report, struct stack stack, uint32
 static void print_lock(const struct report *report, const struct group *group)
 {
 	auto_vec group_list releasers = { 0 };
+	auto_vec struct buf line = { 0 };
+	uint64_t known = group->count - group->unknown;
 
-	print_line(report->out, "%s in %s waits; the longest %s", format_time(group->weight).text,
-		   format_count(group->count).text, format_time(group->longest).text);
+	if (known)
+		buf_printf(&line, "%s in %s; the longest %s", format_time(group->weight).text,
+			   format_counted(known, "wait").text, format_time(group->longest).text);
+	if (group->unknown)
+		buf_printf(&line, "%s%s of unknown length", known ? "; and " : "",
+			   format_counted(group->unknown, "wait").text);
+	print_line(report->out, "%s", buf_string(&line));
 	rank(&group->releasers, SHOWN_THREADS, &releasers);
 	vec_each(releaser, &releasers)
 		print_line(report->out, "    released by thread %u (%s) after %s",
@@ -154,6 +168,11 @@ static void print(struct report *report)
 		fprintf(report->out, "%s, from %s %s.\n",
 			format_weight(info->unit, stacks->weight).text,
 			format_count(stacks->count).text, info->contents);
+	if (stacks->unknown)
+		fprintf(report->out,
+			"The length of %s is unknown, and not in that total: the end was not "
+			"recorded.\n",
+			format_counted(stacks->unknown, "wait").text);
 	fputs(types.len ? "\nBy type:\n" : "", report->out);
 	vec_each(type, &types)
 		print_line(report->out, "%7.2f%% %9s  %s", percent((*type)->weight, stacks->weight),
@@ -190,6 +209,7 @@ static void json_lock(struct report *report, const struct group *group)
 	struct json *json = &report->json;
 
 	json_milliseconds(json, "longest_ms", group->longest);
+	json_uint(json, "unknown_length", group->unknown);
 	rank(&group->releasers, SIZE_MAX, &releasers);
 	json_begin_array(json, "released_by");
 	vec_each(releaser, &releasers) {
@@ -237,7 +257,9 @@ static void print_json(struct report *report)
 
 	json_begin_object(&report->json, NULL);
 	json_amounts(&report->json, stacks->view, stacks->weight, stacks->count);
-	if (stacks->view != VIEW_LOCKS)
+	if (stacks->view == VIEW_LOCKS)
+		json_uint(&report->json, "unknown_length", stacks->unknown);
+	else
 		json_groups(report, "types", &stacks->by_type);
 	json_groups(report, "stacks", &stacks->by_stack);
 	json_end_object(&report->json);

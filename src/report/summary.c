@@ -53,10 +53,10 @@ static void print(struct report *report)
 	FILE *out = report->out;
 
 	print_line(out, "%s", heading);
-	auto_free char *processes = overview_processes(&a->stats);
+	auto_free char *processes = overview_processes(&a->model);
 	fprintf(out, "%s\n", processes);
 	overview_print(out, &a->stats, report->options->verbose);
-	if (a->threads.has_states)
+	if (a->model.has_states)
 		print_states(out, findings->states);
 	fputs(findings->list.len ? "\nFindings:\n" :
 				   "\nFindings: none. Nothing in what was recorded stands out.\n",
@@ -65,21 +65,26 @@ static void print(struct report *report)
 		auto_free char *number = xasprintf("  %td. ", finding - findings->list.at + 1);
 		print_wrapped(out, number, finding->text);
 	}
-	if (!a->threads.has_states)
+	if (!a->model.has_states)
 		fputs("\nWaits were not recorded. --profile thread-time shows those too.\n", out);
 }
 
-static void json_processes(struct json *json, const struct trace_stats *stats)
+static void json_processes(struct json *json, const struct model *model)
 {
 	json_begin_array(json, "processes");
-	map_each(const struct process_info, process, &stats->processes) {
+	model_each_described(process, model) {
 		json_begin_object(json, NULL);
-		json_uint(json, "pid", map_key_id(process));
+		json_uint(json, "pid", process->pid);
 		json_string(json, "name", process->name);
 		json_string(json, "command_line", process->command_line);
 		json_string(json, "runtime_version", process->runtime_version);
 		json_string(json, "entry_assembly", process->entry_assembly);
 		json_string(json, "transport", process->transport);
+		json_milliseconds(json, "start_ms", process->start - model->start);
+		if (process->ended)
+			json_milliseconds(json, "end_ms", process->end - model->start);
+		else
+			json_string(json, "end_ms", NULL);
 		json_end_object(json);
 	}
 	json_end_array(json);
@@ -95,7 +100,7 @@ static void print_json(struct report *report)
 	json_uint(json, "start_unix_ms",
 		  (a->info.start_utc + a->from - a->info.start) / MILLISECOND);
 	json_milliseconds(json, "duration_ms", analysis_duration(a));
-	json_processes(json, &a->stats);
+	json_processes(json, &a->model);
 	overview_json(json, &a->stats);
 	json_begin_array(json, "findings");
 	vec_each(finding, &findings->list) {

@@ -10,7 +10,7 @@
 
 static void observe(struct report *report, const struct sample *sample)
 {
-	top_add(report->state, sample->stack, sample->owner, sample->weight);
+	top_add(report->state, sample->stack, sample->self, sample->weight);
 }
 
 static struct error *finish(struct report *report)

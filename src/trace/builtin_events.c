@@ -57,10 +57,16 @@ static const struct schema schemas[BUILTIN_COUNT] = {
 	BUILTIN(BUILTIN_WAKEUP, "Wakeup", FIELDS(U32("WakerPid"), U32("WakerTid"))),
 	BUILTIN(BUILTIN_ALREADY_WAITING, "AlreadyWaiting", ),
 	BUILTIN(BUILTIN_THROTTLED, "Throttled",
-		FIELDS(U64("Periods"), U64("ThrottledNs"), U64("QuotaNs"), U64("PeriodNs"))),
+		FIELDS(U64("Periods"), U64("ThrottledNs"), U64("QuotaNs"), U64("PeriodNs"),
+		       STRING("Cgroup"))),
 	BUILTIN(BUILTIN_OPEN_WAIT, "OpenWait",
 		FIELDS(U8("IsLock"), U32("OwnerTid"), U64("WaitedNs"))),
 	BUILTIN(BUILTIN_WAIT_SAMPLE, "WaitSample", FIELDS(U64("PeriodNs"))),
+	BUILTIN(BUILTIN_OPEN_PAUSE, "OpenPause",
+		FIELDS(U64("PausedNs"), U64("SuspendNs"), U8("HasCollection"), U32("Number"),
+		       U32("Generation"), U32("Reason"), U8("IsBackground"))),
+	BUILTIN(BUILTIN_CGROUP, "Cgroup",
+		FIELDS(STRING("Cgroup"), U64("QuotaNs"), U64("PeriodNs"))),
 	BUILTIN(BUILTIN_END, "End", FIELDS(STRING("Reason"))),
 };
 
@@ -90,6 +96,23 @@ struct record builtin_record(enum builtin_event builtin, uint64_t time, uint32_t
 				.schema = schema,
 				.payload = payload->at,
 				.size = payload->len };
+}
+
+void builtin_upgrade(struct record *record, struct buf *payload)
+{
+	const struct schema *stored = record->schema;
+
+	record->schema = &schemas[stored->id];
+	if (stored->field_count >= record->schema->field_count)
+		return;
+	payload->len = 0;
+	buf_bytes(payload, record->payload, record->size);
+	for (uint32_t i = stored->field_count; i < record->schema->field_count; i++) {
+		size_t size = field_size(record->schema->fields[i].type) ?: sizeof(uint16_t);
+		memset(buf_extend(payload, size), 0, size);
+	}
+	record->payload = payload->at;
+	record->size = payload->len;
 }
 
 struct record stack_quality_record(const struct stack_quality *q, uint64_t time,

@@ -25,5 +25,10 @@ union field_value {
 /* A record with one of `values` for each field. It borrows `payload`, which is overwritten. */
 struct record builtin_record(enum builtin_event builtin, uint64_t time, uint32_t pid, uint32_t tid,
 			     struct buf *payload, const union field_value *values);
+/*
+ * Gives a built-in event from a file this release's schema. The fields that an earlier release did
+ * not write become zero or empty. The record may then borrow `payload`, which is overwritten.
+ */
+void builtin_upgrade(struct record *record, struct buf *payload);
 struct record stack_quality_record(const struct stack_quality *quality, uint64_t time,
 				   struct buf *payload);

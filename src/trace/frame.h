@@ -15,13 +15,13 @@
 /* Of the code at which the kernel starts a program, or its loader. */
 #define ENTRY_NAME "_start"
 
-/* These values are stored in traces. */
+/* Traces store these values, so do not change or reuse one. */
 enum module_kind {
-	MODULE_NATIVE,
-	MODULE_MANAGED,
-	MODULE_RUNTIME, /* the .NET runtime's native libraries and stubs */
-	MODULE_KERNEL,
-	MODULE_MARKER, /* holds no code, only frames such as [cut] */
+	MODULE_NATIVE = 0,
+	MODULE_MANAGED = 1,
+	MODULE_RUNTIME = 2, /* the .NET runtime's native libraries and stubs */
+	MODULE_KERNEL = 3,
+	MODULE_MARKER = 4, /* It holds no code, only frames such as [cut]. */
 	MODULE_KINDS,
 };
 

@@ -104,14 +104,6 @@ uint64_t record_number(const struct record *record, const char *name)
 	return cursor_uint(&c, MIN(field_size(field->type), sizeof(uint64_t)));
 }
 
-const void *record_field(const struct record *record, const char *name, size_t size)
-{
-	struct cursor c;
-	const struct field *field = seek_field(record, name, &c);
-
-	return field && field_size(field->type) == size ? cursor_take(&c, size) : NULL;
-}
-
 char *record_text(const struct record *record, const char *name)
 {
 	struct cursor c;

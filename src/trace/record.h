@@ -79,7 +79,5 @@ static inline uint64_t record_true_time(const struct record *record)
 
 /* A top-level field as an unsigned number; 0 if the schema or the payload lacks it. */
 uint64_t record_number(const struct record *record, const char *field);
-/* Where a top-level field of `size` bytes lies in the payload, or NULL. */
-const void *record_field(const struct record *record, const char *field, size_t size);
 /* A top-level UTF-16 string field, or "". The caller frees it. */
 char *record_text(const struct record *record, const char *field);

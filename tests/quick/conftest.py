@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from harness import Trace
@@ -12,6 +14,15 @@ def traces(tmp_path_factory):
     directory = tmp_path_factory.mktemp("traces")
     return {archive.stem: Trace(unpack(archive, directory / archive.stem))
             for archive in [*DATA.glob("format-1/*.zip"), DATA / "runtime.zip"]}
+
+
+@pytest.fixture(scope="session")
+def captures(tmp_path_factory):
+    """The directories of the pipeline's saved input, by transport."""
+    directory = tmp_path_factory.mktemp("captures")
+    for archive in DATA.glob("captures/*.tar.xz"):
+        shutil.unpack_archive(archive, directory)
+    return {capture.name: capture for capture in directory.iterdir()}
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from harness import dntrace, outside
 from saved import DATA, VIEWS, output, unpack
 
 OURS = [str(archive.relative_to(DATA)) for archive in sorted(DATA.glob("format-*/*.zip"))]
+COUNTS = {"gc": "count", "exceptions": "count", "alloc": "samples", "jit": "count", "topN": "stacks"}
 
 
 def key_paths(value, prefix=""):
@@ -40,8 +41,8 @@ def test_a_trace_opens_whole_with_its_counts_and_keys(name, tmp_path):
             assert now["complete"] and sum(now["events"].values()) > 0
             for key in "events", "profiles", "lost", "stacks", "settings", "duration_ms":
                 assert now[key] == then[key], key
-        elif isinstance(then, dict):
-            assert now.get("count") == then.get("count"), view
+        elif view in COUNTS:
+            assert now[COUNTS[view]] == then[COUNTS[view]], view
     assert len(output("script", trace, "--json").splitlines()) == sum(
         json.loads((tmp_path / "summary.json").read_text())["events"].values())
 

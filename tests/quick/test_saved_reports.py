@@ -1,13 +1,11 @@
 """Every report and export of the saved traces."""
 
-import gzip
 import json
 
 import pytest
 
-from backends import message, numbers
 from harness import Trace
-from saved import STACK_VIEWS, VIEWS, assert_as_expected, output
+from saved import STACK_VIEWS, VIEWS, assert_as_expected, output, read_pprof
 
 COMMANDS = [[view] for view in VIEWS]
 COMMANDS += [[kind, "--view", view] for view in STACK_VIEWS[1:] for kind in ("topN", "tree")]
@@ -41,8 +39,8 @@ def convert(trace, path, *options):
 def test_each_profile_format_has_the_views_total(lab, view, tmp_path):
     top = lab.report("topN", "--view", view)
     total = pytest.approx(top["total"] * (1e6 if top["unit"] == "ms" else 1), abs=500 if top["unit"] == "ms" else 0)
-    profile = message(gzip.decompress(convert(lab, tmp_path / "p.pb.gz", "--view", view)))
-    assert sum(numbers(message(sample)[2])[-1] for sample in profile[2]) == total
+    convert(lab, tmp_path / "p.pb.gz", "--view", view)
+    assert sum(weight for _, weight in read_pprof(tmp_path / "p.pb.gz").samples) == total
     speedscope = json.loads(convert(lab, tmp_path / "p.speedscope.json", "--view", view))
     assert sum(sum(thread["weights"]) for thread in speedscope["profiles"]) == total
     lines = convert(lab, tmp_path / "p.folded", "--view", view).splitlines()

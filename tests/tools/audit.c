@@ -9,21 +9,17 @@
 
 #include "config/record_config.h"
 #include "unwind/unwind.h"
+#include "wrap.h"
 
 #define SHOWN_DIFFERENCES 20
 
 static unsigned long stacks, same_stacks, methods, named_methods, same_names;
 
-__typeof__(unwind_stack) real_unwind_stack __asm__("__real_unwind_stack");
-__typeof__(unwind_stack) audit_unwind_stack __asm__("__wrap_unwind_stack");
-__typeof__(unwind_defer) real_defer __asm__("__real_unwind_defer");
-__typeof__(unwind_defer) audit_defer __asm__("__wrap_unwind_defer");
-__typeof__(unwind_resume) real_resume __asm__("__real_unwind_resume");
-__typeof__(unwind_resume) audit_resume __asm__("__wrap_unwind_resume");
-__typeof__(address_space_add_method) real_add_method __asm__("__real_address_space_add_method");
-__typeof__(address_space_add_method) audit_add_method __asm__("__wrap_address_space_add_method");
-__typeof__(address_space_new) real_address_space_new __asm__("__real_address_space_new");
-__typeof__(address_space_new) audit_address_space_new __asm__("__wrap_address_space_new");
+WRAP(unwind_stack, real_unwind_stack, audit_unwind_stack);
+WRAP(unwind_defer, real_defer, audit_defer);
+WRAP(unwind_resume, real_resume, audit_resume);
+WRAP(address_space_add_method, real_add_method, audit_add_method);
+WRAP(address_space_new, real_address_space_new, audit_address_space_new);
 
 /* What would have been shelved from the default copy. */
 struct lesser {

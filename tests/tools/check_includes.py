@@ -20,11 +20,12 @@ USES: dict[str, set[str]] = {
     "pipeline": COMMON | {"kernel", "diagnostics", "nettrace", "symbols", "unwind"},
     "record": COMMON | {"config", "pipeline", "kernel", "diagnostics", "symbols"},
     "load": COMMON | {"nettrace", "symbols"},
-    "analysis": COMMON,
-    "report": COMMON | {"analysis"},
-    "export": COMMON | {"analysis", "kernel", "report"},
-    "chunks": COMMON | {"analysis", "load", "nettrace"},
-    "agent": COMMON | {"analysis", "chunks", "export", "report"},
+    "model": COMMON,
+    "analysis": COMMON | {"model"},
+    "report": COMMON | {"analysis", "model"},
+    "export": COMMON | {"analysis", "kernel", "model", "report"},
+    "chunks": COMMON | {"analysis", "load", "model", "nettrace"},
+    "agent": COMMON | {"analysis", "chunks", "export", "model", "report"},
 }
 USES["cli"] = set(USES)
 

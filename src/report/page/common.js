@@ -4,16 +4,20 @@
 /**
  * Times are microseconds from the start. Entries are flat lists, five numbers for each.
  * Sums are pairs of node and weight for all threads and times, and tell more stacks apart.
- * @typedef {{view: string, title: string, unit: string, missing: ?string, sums: number[], entries: number[]}} View
+ * Functions are triples of name, self and total weight for all threads and times. Self names are pairs
+ * of a node and the name that gets its self time, where that is not its own.
+ * @typedef {{view: string, title: string, unit: string, missing: ?string, functions: number[], selfNames: number[],
+ *   sums: number[], entries: number[]}} View
  * @typedef {{start: number, length: number, generation: number, reason: string}} Pause
  * @typedef {{text: string, view: number, method: ?string}} Finding
  * @type {{duration: number, title: string, heading: string[], overview: string, warning: ?string,
  *   findings: Finding[], nodes: number[], names: string[], kinds: number[], views: View[],
- *   firstView: number, threads: string[], states: number[], pauses: Pause[], throttled: number[]}}
+ *   firstView: number, threads: string[], states: number[], pauses: Pause[], pauseTotals: string,
+ *   throttled: number[]}}
  */
 const data = JSON.parse(byId("data").textContent ?? "");
 const [NODE, THREAD, START, LENGTH, WEIGHT, STRIDE] = [0, 1, 2, 3, 4, 5];
-const STATES = ["running", "runnable", "lock", "gc", "sleep", "wait", "io", "idle", "other"];
+const STATES = ["running", "runnable", "unknown", "lock", "gc", "sleep", "wait", "io", "idle", "other", "tracing"];
 const KINDS = ["native", "managed", "runtime", "kernel", "label", "own"];
 const FONT = "12px system-ui, sans-serif";
 

@@ -38,19 +38,33 @@ const flames = (() => {
     choice.zoom = 0;
   }
 
-  function addUp() {
+  const isNarrowed = () => choice.thread >= 0 || choice.from > 0 || choice.to < data.duration;
+
+  /** The thread-time view comes without its CPU samples, which the CPU view has. */
+  function chosenViews() {
     const view = data.views[choice.view];
-    selves.fill(0);
-    const narrowed = choice.thread >= 0 || choice.from > 0 || choice.to < data.duration;
-    for (const { sums, entries } of view.view === "thread-time" && !view.missing ? [view, data.views[0]] : [view]) {
-      for (let i = 0; !narrowed && i < sums.length; i += 2) selves[shownAs[sums[i]]] += sums[i + 1];
-      for (let i = 0; narrowed && i < entries.length; i += STRIDE) {
-        const [start, length] = [entries[i + START], entries[i + LENGTH]];
-        const overlap = Math.min(start + length, choice.to) - Math.max(start, choice.from);
-        if (overlap > 0 && (choice.thread < 0 || choice.thread === entries[i + THREAD]))
-          selves[shownAs[entries[i + NODE]]] += (entries[i + WEIGHT] * overlap) / length;
-      }
+    return view.view === "thread-time" && !view.missing ? [view, data.views[0]] : [view];
+  }
+
+  /**
+   * Visits the weight that the chosen thread and time have in each node of a view.
+   * @param {View} view
+   * @param {(node: number, weight: number) => void} visit
+   */
+  function eachWeight({ sums, entries }, visit) {
+    const narrowed = isNarrowed();
+    for (let i = 0; !narrowed && i < sums.length; i += 2) visit(sums[i], sums[i + 1]);
+    for (let i = 0; narrowed && i < entries.length; i += STRIDE) {
+      const [start, length] = [entries[i + START], entries[i + LENGTH]];
+      const overlap = Math.min(start + length, choice.to) - Math.max(start, choice.from);
+      if (overlap > 0 && (choice.thread < 0 || choice.thread === entries[i + THREAD]))
+        visit(entries[i + NODE], (entries[i + WEIGHT] * overlap) / length);
     }
+  }
+
+  function addUp() {
+    selves.fill(0);
+    for (const view of chosenViews()) eachWeight(view, (node, weight) => (selves[shownAs[node]] += weight));
     totals.set(selves);
     for (let node = shownCount - 1; node > 0; node--) totals[parents[node]] += totals[node];
     if (!totals[choice.zoom]) choice.zoom = 0;
@@ -126,23 +140,48 @@ const flames = (() => {
     byId("matches").textContent = needle ? `${percent(matched, totals[0])} matches` : "";
   }
 
-  /** A label has no weight of its own, and a wait is charged to the innermost of the program's own frames. */
-  function ownerOf(/** @type {number} */ leaf) {
-    if (data.views[choice.view].view !== "locks" && !isLabel(frames[leaf])) return leaf;
-    for (let node = leaf; node; node = parents[node]) if (KINDS[data.kinds[frames[node]]] === "own") return node;
-    return parents[leaf] || leaf;
+  /**
+   * Adds the weight of the chosen thread and time to the name that dntrace gave each stack's self time to.
+   * @param {View} view
+   * @param {Float64Array} self
+   */
+  function addChosenSelfTimes(view, self) {
+    const names = new Map();
+    for (let i = 0; i < view.selfNames.length; i += 2) names.set(view.selfNames[i], view.selfNames[i + 1]);
+    eachWeight(view, (node, weight) => (self[names.get(node) ?? data.nodes[2 * node - 1]] += weight));
   }
 
-  function fillTable() {
-    const [self, total] = [new Float64Array(data.names.length), new Float64Array(data.names.length)];
-    for (let node = 1; node < shownCount; node++) if (selves[node]) self[frames[ownerOf(node)]] += selves[node];
-    const top = [...self.keys()].filter(frame => self[frame]).sort((a, b) => self[b] - self[a]).slice(0, TOP_ROWS);
+  /**
+   * Adds the weight of the stacks that each name in `top` is on, once for each stack.
+   * @param {number[]} top
+   * @param {Float64Array} total
+   */
+  function addChosenTotals(top, total) {
     const seen = new Uint16Array(shownCount); // a bit for each of them on the way from the root
     for (let node = 1; node < shownCount; node++) {
       const bit = totals[node] ? 1 << top.indexOf(frames[node]) & 0xffff : 0;
       if (bit & ~seen[parents[node]]) total[frames[node]] += totals[node];
       seen[node] = seen[parents[node]] | bit;
     }
+  }
+
+  /** The self and total weight by name. The totals of a chosen thread or time are left to addChosenTotals(). */
+  function weighFunctions() {
+    const [self, total] = [new Float64Array(data.names.length), new Float64Array(data.names.length)];
+    for (const view of chosenViews()) {
+      if (isNarrowed()) addChosenSelfTimes(view, self);
+      for (let i = 0; !isNarrowed() && i < view.functions.length; i += 3) {
+        self[view.functions[i]] += view.functions[i + 1];
+        total[view.functions[i]] += view.functions[i + 2];
+      }
+    }
+    return { self, total };
+  }
+
+  function fillTable() {
+    const { self, total } = weighFunctions();
+    const top = [...self.keys()].filter(frame => self[frame]).sort((a, b) => self[b] - self[a]).slice(0, TOP_ROWS);
+    if (isNarrowed()) addChosenTotals(top, total);
     const body = /** @type {HTMLTableElement} */ (byId("top")).tBodies[0];
     body.replaceChildren();
     byId("top").hidden = !top.length;
@@ -172,5 +211,5 @@ const flames = (() => {
     return `${nameOf(node)}\n${amount(unit, totals[node])}, ${percent(totals[node], totals[0])}; itself ${amount(unit, selves[node])}`;
   });
 
-  return { build, addUp, draw, fillTable, nameOf, total: () => totals[0] };
+  return { build, addUp, draw, fillTable, weighFunctions, nameOf, total: () => totals[0] };
 })();

@@ -82,6 +82,8 @@ byId("warning").textContent = data.warning;
 byId("warning").hidden = !data.warning;
 byId("overview").textContent = data.overview + (timeline.hidden ? `Its timeline leaves out the ${timeline.hidden} quietest threads.` : "");
 byId("no-findings").hidden = data.findings.length > 0;
+byId("pause-totals").textContent = data.pauseTotals;
+byId("pause-totals").hidden = !data.pauseTotals;
 data.findings.forEach(showFinding);
 showLegend("state-legend", timeline.states);
 showLegend("kind-legend", ["own", "managed", "runtime", "native", "kernel"]);

@@ -10,6 +10,7 @@ const timeline = (() => {
 
   /** @type {Map<number, {thread: number, first: number, end: number, busy: number}>} */
   const found = new Map();
+  const seen = new Set();
   for (let i = 0; i < entries.length; i += STRIDE) {
     const thread = entries[i + THREAD];
     const row = found.get(thread) ?? { thread, first: i, end: i, busy: 0 };
@@ -17,6 +18,7 @@ const timeline = (() => {
     row.end = i + STRIDE; // they are sorted by thread
     row.busy += state === IDLE ? 0 : entries[i + WEIGHT] * (state === 0 ? 4 : 1);
     found.set(thread, row);
+    seen.add(state);
   }
   const rows = [...found.values()].sort((a, b) => b.busy - a.busy).slice(0, MOST_ROWS);
   const picture = document.createElement("canvas");
@@ -155,5 +157,5 @@ const timeline = (() => {
     return pause ? `GC pause of ${time(pause.length)}: generation ${pause.generation}, ${pause.reason}` : "";
   });
 
-  return { paint, draw, states: sampled ? ["running"] : STATES, hidden: found.size - rows.length };
+  return { paint, draw, states: sampled ? ["running"] : STATES.filter((_, state) => seen.has(state)), hidden: found.size - rows.length };
 })();

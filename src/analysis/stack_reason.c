@@ -1,0 +1,271 @@
+#include "analysis/stack_reason.h"
+
+#include "base/text.h"
+
+/* Besides these, a role can be a blocked state. */
+enum {
+	ROLE_UNSEEN = 0,
+	ROLE_NONE = STATES,
+	ROLE_PLUMBING, /* between the caller and the wait, saying nothing of the reason */
+	ROLE_TASK_WAIT,
+	ROLE_FUTEX,
+};
+
+struct pattern {
+	uint8_t role;
+	const char *text;
+};
+
+/* Prefixes. The first that matches counts. */
+static const struct pattern managed_patterns[] = {
+	{ STATE_IDLE, "System.Threading.PortableThreadPool." },
+	{ STATE_IDLE, "System.Threading.TimerQueue.TimerThread" },
+	{ STATE_IDLE, "System.Net.Sockets.SocketAsyncEngine." },
+	{ STATE_IDLE, "System.Diagnostics.Tracing.CounterGroup.PollForValues" },
+	{ STATE_IDLE, "System.Diagnostics.Metrics.AggregationManager.CollectWorker" },
+	{ STATE_IDLE, "System.IO.FileSystemWatcher.RunningInstance." },
+	{ STATE_IDLE,
+	  "Microsoft.AspNetCore.Server.Kestrel.Core.Internal.Infrastructure.Heartbeat." },
+	{ STATE_IDLE, "Microsoft.Extensions.Logging.Console.ConsoleLoggerProcessor.TryDequeue" },
+	{ STATE_IDLE,
+	  "Microsoft.Extensions.Logging.Console.ConsoleLoggerProcessor.ProcessLogQueue" },
+	{ STATE_IDLE, "Microsoft.Extensions.Hosting.HostingAbstractionsHostExtensions." },
+	{ STATE_IDLE, "Microsoft.AspNetCore.Builder.WebApplication.Run(" },
+	{ STATE_GC, "System.GC.Collect" },
+	{ STATE_GC, "System.GC._Collect" },
+	{ STATE_GC, "System.GC.WaitForPendingFinalizers" },
+	{ STATE_GC, "System.GC._WaitForPendingFinalizers" },
+	{ ROLE_PLUMBING, "System.Threading.Thread.StartCallback" },
+	{ STATE_SLEEP, "System.Threading.Thread.Sleep" },
+	{ STATE_WAIT, "System.Threading.Thread.Join" },
+	{ STATE_LOCK, "System.Threading.Monitor.Enter" },
+	{ STATE_LOCK, "System.Threading.Monitor.TryEnter" },
+	{ STATE_LOCK, "System.Threading.Monitor.ReliableEnter" },
+	{ STATE_LOCK, "System.Threading.Lock." },
+	{ STATE_LOCK, "System.Threading.SpinLock." },
+	{ STATE_LOCK, "System.Threading.LowLevelLock." },
+	{ STATE_LOCK, "System.Threading.ReaderWriterLock" },
+	{ ROLE_TASK_WAIT, "System.Threading.Tasks.Task.Spin" },
+	{ ROLE_TASK_WAIT, "System.Threading.Tasks.Task.InternalWait" },
+	{ ROLE_TASK_WAIT, "System.Threading.Tasks.Task.Wait" },
+	{ ROLE_TASK_WAIT, "System.Threading.Tasks.Task<" },
+	{ ROLE_TASK_WAIT, "System.Threading.Tasks.ValueTask" },
+	{ ROLE_TASK_WAIT, "System.Runtime.CompilerServices.TaskAwaiter" },
+	{ ROLE_TASK_WAIT, "System.Runtime.CompilerServices.ValueTaskAwaiter" },
+	{ ROLE_TASK_WAIT, "System.Runtime.CompilerServices.ConfiguredTaskAwaitable" },
+	{ STATE_WAIT, "System.Threading.Monitor.Wait" },
+	{ STATE_WAIT, "System.Threading.Monitor.ObjWait" },
+	{ STATE_WAIT, "System.Threading.WaitHandle." },
+	{ STATE_WAIT, "System.Threading.ManualResetEventSlim.Wait" },
+	{ STATE_WAIT, "System.Threading.SemaphoreSlim.Wait" },
+	{ STATE_WAIT, "System.Threading.CountdownEvent.Wait" },
+	{ STATE_WAIT, "System.Threading.Barrier." },
+	{ STATE_WAIT, "System.Threading.LowLevelLifoSemaphore." },
+	{ STATE_WAIT, "System.Threading.LowLevelMonitor." },
+	{ STATE_WAIT, "System.Collections.Concurrent.BlockingCollection" },
+	{ STATE_WAIT, "System.Diagnostics.Process.WaitForExit" },
+	/* A synchronous socket call may wait on an event that the socket engine sets. */
+	{ STATE_IO, "System.Net." },
+	{ ROLE_PLUMBING, "System.Threading.SpinWait." },
+	{ ROLE_PLUMBING, "System.Threading.Thread.PollGC" },
+	{ ROLE_PLUMBING, "System.Diagnostics.ProcessWaitState." },
+	{ ROLE_PLUMBING, "System.IO." },
+	{ ROLE_PLUMBING, "System.Console" },
+	{ ROLE_PLUMBING, "Interop." },
+	{ ROLE_PLUMBING, "IL_STUB_" },
+};
+
+/* Anywhere in the name. Native AOT methods are native symbols, spelt like these. */
+static const struct pattern native_patterns[] = {
+	/* Not all of lll_lock_wait: a wait for a condition variable ends in that too. */
+	{ STATE_LOCK, "lll_lock_wait_private" },
+	{ STATE_LOCK, "pthread_mutex_lock" },
+	{ STATE_LOCK, "pthread_rwlock_" },
+	{ STATE_LOCK, "System_Threading_Lock__" },
+	{ STATE_SLEEP, "System_Threading_Thread__Sleep" },
+	{ STATE_IDLE, "PortableThreadPool_WorkerThread__WorkerThreadStart" },
+};
+
+static const struct pattern kernel_patterns[] = {
+	{ ROLE_FUTEX, "futex" },
+	{ STATE_SLEEP, "nanosleep" },
+	{ STATE_WAIT, "do_wait" },
+	{ STATE_WAIT, "sigtimedwait" },
+	{ STATE_WAIT, "sigsuspend" },
+	{ STATE_WAIT, "sys_pause" },
+	{ STATE_LOCK, "sys_flock" },
+	{ STATE_LOCK, "locks_lock_" },
+	{ STATE_IO, "io_schedule" },
+	{ STATE_IO, "folio_wait" },
+	{ STATE_IO, "sync" },
+	{ STATE_IO, "read" },
+	{ STATE_IO, "write" },
+	{ STATE_IO, "recv" },
+	{ STATE_IO, "send" },
+	{ STATE_IO, "poll" },
+	{ STATE_IO, "select" },
+	{ STATE_IO, "accept" },
+	{ STATE_IO, "connect" },
+	{ STATE_IO, "sk_wait" },
+	{ STATE_IO, "unix_stream" },
+	{ STATE_IO, "wait_woken" },
+	{ STATE_IO, "wait_for_partner" },
+	{ STATE_IO, "more_packets" },
+	{ STATE_IO, "sys_open" },
+	{ STATE_IO, "io_uring" },
+};
+
+const char *state_name(enum state state)
+{
+	static const char *const names[STATES] = { "running", "runnable", "unknown", "lock",
+						   "gc",      "sleep",	  "wait",    "io",
+						   "idle",    "other",	  "tracing" };
+	return names[state];
+}
+
+static uint8_t match(const char *name, const struct pattern *patterns, size_t count, bool anywhere)
+{
+	for (size_t i = 0; name && i < count; i++) {
+		if (anywhere ? strstr(name, patterns[i].text) != NULL :
+			       text_starts(name, patterns[i].text))
+			return patterns[i].role;
+	}
+	return ROLE_NONE;
+}
+
+static uint8_t find_role(const struct function *function)
+{
+	const char *name = function->name;
+
+	if (function->kind == MODULE_MANAGED)
+		return match(name, managed_patterns, ARRAY_SIZE(managed_patterns), false);
+	if (function->kind != MODULE_KERNEL)
+		return match(name, native_patterns, ARRAY_SIZE(native_patterns), true);
+	/* The kernel's own locks have "read" and "write" in their names too, as has "thread". */
+	if (name && (strstr(name, "rwsem") || strstr(name, "down_") || strstr(name, "lock_mm") ||
+		     strstr(name, "thread") || strstr(name, "synchronize")))
+		return ROLE_NONE;
+	return match(name, kernel_patterns, ARRAY_SIZE(kernel_patterns), true);
+}
+
+static uint8_t role_of(struct frame_roles *roles, const struct function *function)
+{
+	uint8_t *role = vec_slot(&roles->roles, function->index);
+
+	return *role = *role ?: find_role(function);
+}
+
+/* ROLE_UNSEEN if the stack has no kernel frames with names. */
+static uint8_t kernel_role(struct frame_roles *roles, struct stack stack)
+{
+	uint8_t found = ROLE_UNSEEN;
+
+	for (uint32_t i = 0; i < stack.depth && stack_function(stack, i)->kind == MODULE_KERNEL;
+	     i++) {
+		if (stack_function(stack, i)->name && (found == ROLE_UNSEEN || found == ROLE_NONE))
+			found = role_of(roles, stack_function(stack, i));
+	}
+	return found;
+}
+
+/*
+ * Walks outwards through the means of waiting. The outermost of them is what the program asked for:
+ * a lock that waits on an event is a lock, and a wait that sleeps between spins is a wait.
+ */
+static void read_managed(struct frame_roles *roles, struct stack stack, struct stack_reason *r)
+{
+	for (uint32_t i = r->innermost_managed;
+	     i < stack.depth && stack_function(stack, i)->kind == MODULE_MANAGED; i++) {
+		uint8_t role = role_of(roles, stack_function(stack, i));
+		r->caller = i;
+		r->for_task |= role == ROLE_TASK_WAIT;
+		if (role == ROLE_NONE)
+			return;
+		if (role != ROLE_PLUMBING)
+			r->reason = role == ROLE_TASK_WAIT ? STATE_WAIT : role;
+		if (role == STATE_IDLE)
+			return;
+	}
+}
+
+static enum state read_native(struct frame_roles *roles, struct stack stack, uint32_t end)
+{
+	for (uint32_t i = 0; i < end; i++) {
+		uint8_t role = stack_function(stack, i)->kind == MODULE_KERNEL ?
+				       ROLE_NONE :
+				       role_of(roles, stack_function(stack, i));
+		/* A pool thread is parked only if nothing but the wait lies above its loop. */
+		if (role != ROLE_NONE &&
+		    (role != STATE_IDLE ||
+		     (i && stack_function(stack, i - 1)->name &&
+		      strstr(stack_function(stack, i - 1)->name, "LifoSemaphore"))))
+			return role;
+	}
+	return STATE_OTHER;
+}
+
+/* `top` is the first frame in user space, and `end` the first managed one. */
+static const struct function *find_site(struct stack stack, uint32_t top, uint32_t end)
+{
+	for (uint32_t i = top + 1; i < end; i++) {
+		const struct module *module = stack_function(stack, i)->module;
+		if (module != stack_function(stack, top)->module && module->kind != MODULE_MARKER)
+			return stack_function(stack, i);
+	}
+	return NULL;
+}
+
+struct stack_reason stack_reason_of(struct frame_roles *roles, struct stack stack,
+				    const char *thread_name)
+{
+	uint8_t kernel = kernel_role(roles, stack);
+	struct stack_reason r = { .reason = STATE_OTHER,
+				  .in_futex = kernel == ROLE_FUTEX || kernel == ROLE_UNSEEN };
+	bool managed = false, in_runtime = false;
+	uint32_t i = 0;
+
+	for (; i < stack.depth && !(managed = stack_function(stack, i)->kind == MODULE_MANAGED);
+	     i++) {
+		in_runtime |= stack_function(stack, i)->kind == MODULE_RUNTIME;
+		r.caller += stack_function(stack, i)->kind == MODULE_KERNEL && i + 1 < stack.depth;
+	}
+	r.site = find_site(stack, r.caller, i);
+	if (managed) {
+		r.innermost_managed = i;
+		r.entry = i && !stack_function(stack, i - 1)->name ? stack_function(stack, i - 1) :
+								     NULL;
+		read_managed(roles, stack, &r);
+	}
+	if (kernel ==
+	    ROLE_NONE) /* a page fault, say: whatever the code was about to do, it is not that */
+		return (struct stack_reason){ STATE_OTHER, .innermost_managed = r.innermost_managed,
+					      .caller = r.caller };
+	/* The runtime sleeps like this only on the GC's spin locks, and to suspend threads. */
+	if (kernel == STATE_SLEEP && managed && r.site &&
+	    text_starts(r.site->module->name, "libcoreclr"))
+		r.reason = STATE_GC;
+	if (r.reason == STATE_OTHER) {
+		r.reason = read_native(roles, stack, i);
+		r.native_lock = r.reason == STATE_LOCK;
+	}
+	r.explicit = r.reason != STATE_OTHER;
+	if (r.explicit)
+		return r;
+	bool whole = stack.depth && stack_function(stack, stack.depth - 1)->kind != MODULE_MARKER;
+	bool runtimes_own = text_starts(thread_name, ".NET ") &&
+			    !text_starts(thread_name, ".NET TP Worker") &&
+			    !text_starts(thread_name, ".NET Long");
+	if (!managed && (runtimes_own || (in_runtime && whole)))
+		r.reason = STATE_IDLE;
+	else if (!r.in_futex)
+		r.reason = kernel;
+	else if (kernel == ROLE_FUTEX && !in_runtime && !managed)
+		r.reason = STATE_WAIT;
+	r.explicit = r.reason == STATE_IO;
+	return r;
+}
+
+void frame_roles_deinit(struct frame_roles *roles)
+{
+	vec_free(&roles->roles);
+}

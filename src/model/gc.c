@@ -1,0 +1,194 @@
+#include "model/gc.h"
+
+#include "base/text.h"
+#include "model/processes.h"
+#include "model/scheduler.h"
+
+bool thread_is_collector(const struct thread *thread)
+{
+	return text_starts(thread->name, ".NET ") && strstr(thread->name, "GC");
+}
+
+static void add_up_workers(const struct model *model, const struct process *process, uint64_t now,
+			   uint64_t sum[SCHED_STATES])
+{
+	memset(sum, 0, SCHED_STATES * sizeof(*sum));
+	vec_each(tid, &process->gc.worker_tids) {
+		const struct thread *worker = process_find_thread(process, *tid);
+		if (worker)
+			scheduler_add_up(model, worker, now, sum);
+	}
+}
+
+/* The thread that asks for a collection does it. With server GC, all threads of its name do. */
+static void list_workers(struct process *process, uint32_t asker_tid)
+{
+	const struct thread *asker = process_find_thread(process, asker_tid), *thread;
+
+	process->gc.worker_tids.len = 0;
+	if (!asker)
+		return;
+	if (!thread_is_collector(asker)) {
+		vec_push(&process->gc.worker_tids, asker_tid);
+		return;
+	}
+	TAILQ_FOREACH(thread, &process->live_threads, link) {
+		if (strcmp(thread->name, asker->name) == 0)
+			vec_push(&process->gc.worker_tids, thread->tid);
+	}
+}
+
+static void begin_pause(struct model *model, struct process *process, uint32_t tid,
+			const struct record *record)
+{
+	struct gc_state *gc = &process->gc;
+
+	gc->pause = (struct gc_pause){ .process = process,
+				       .tid = tid,
+				       .start = record_true_time(record),
+				       .reason = GC_REASON_UNKNOWN };
+	gc->has_collection = false;
+	gc->next_tid = 0;
+	gc->suspended_since = gc->suspended_since ?: record->time;
+	list_workers(process, tid);
+	add_up_workers(model, process, record->time, gc->workers_before);
+}
+
+static void describe_pause(struct gc_state *gc, uint32_t number, uint32_t generation,
+			   uint32_t reason, bool background)
+{
+	gc->has_collection = true;
+	gc->pause.number = number;
+	gc->pause.generation = MIN(generation, GENERATIONS - 1);
+	gc->pause.reason = reason;
+	gc->pause.background = background;
+	if (background)
+		gc->background = gc->pause;
+}
+
+static void report_pause(struct model *model, struct gc_pause *pause)
+{
+	if (model->listener.pause)
+		model->listener.pause(model->listener.context, pause);
+	pause->start = 0;
+}
+
+/* `end` is when it ended, and `now` the time of the stream, which is later for a late record. */
+static void end_pause(struct model *model, struct process *process, uint64_t end, uint64_t now)
+{
+	struct gc_state *gc = &process->gc;
+	struct gc_pause *pause = &gc->pause;
+
+	pause->end = MAX(end, pause->start);
+	if (model->has_states) {
+		pause->gc_threads = gc->worker_tids.len;
+		add_up_workers(model, process, now, pause->gc_thread_ns);
+		for (enum sched_state state = 0; state < SCHED_STATES; state++)
+			pause->gc_thread_ns[state] -=
+				MIN(gc->workers_before[state], pause->gc_thread_ns[state]);
+	}
+	report_pause(model, pause);
+}
+
+void gc_end(struct model *model, struct process *process, uint64_t time)
+{
+	if (process->gc.pause.start)
+		end_pause(model, process, time, time);
+}
+
+void gc_abandon(struct model *model, struct process *process)
+{
+	struct gc_state *gc = &process->gc;
+
+	gc->suspended_since = gc->restarter_tid = gc->next_tid = 0;
+	if (!gc->pause.start)
+		return;
+	gc->pause.end = gc->pause.start;
+	gc->pause.length_unknown = true;
+	report_pause(model, &gc->pause);
+}
+
+/* Two threads can ask at once. The runtime then serves one after the other. */
+static void ask_for_pause(struct model *model, struct process *process, const struct record *record)
+{
+	struct gc_state *gc = &process->gc;
+
+	if (gc->pause.start && gc->pause.tid != record->tid) {
+		gc->next_tid = record->tid;
+		return;
+	}
+	if (gc->pause.start) /* The end of this thread's last pause is missing. */
+		gc_abandon(model, process);
+	begin_pause(model, process, record->tid, record);
+}
+
+static void begin_restart(struct model *model, struct process *process, const struct record *record)
+{
+	struct gc_state *gc = &process->gc;
+	uint32_t next_tid = gc->next_tid;
+
+	/* A whole pause without a collection is the second one of a background collection. */
+	if (!gc->has_collection)
+		describe_pause(gc, gc->background.number, GENERATIONS - 1,
+			       gc->background.background ? gc->background.reason :
+							   GC_REASON_UNKNOWN,
+			       true);
+	end_pause(model, process, record_true_time(record), record->time);
+	gc->restarter_tid = record->tid;
+	if (next_tid)
+		begin_pause(model, process, next_tid, record);
+}
+
+static void end_restart(struct gc_state *gc, uint64_t time)
+{
+	gc->suspended_ns = gc_suspended_time(gc, time);
+	gc->suspended_since = gc->pause.start ? time : 0;
+	gc->last_restart = time;
+	gc->restarter_tid = 0;
+}
+
+static void continue_pause(struct model *model, struct process *process,
+			   const struct record *record)
+{
+	begin_pause(model, process, record->tid, record);
+	if (record_number(record, "HasCollection"))
+		describe_pause(&process->gc, record_number(record, "Number"),
+			       record_number(record, "Generation"), record_number(record, "Reason"),
+			       record_number(record, "IsBackground"));
+	process->gc.pause.suspend_ns = record_number(record, "SuspendNs");
+}
+
+void gc_add(struct model *model, struct process *process, const struct record *record,
+	    const struct clr_event *event)
+{
+	struct gc_state *gc = &process->gc;
+	struct gc_pause *pause = &gc->pause;
+	/* Until the threads have stopped, another thread's suspension may still come first. */
+	bool is_ours = record->tid == pause->tid || gc->has_collection || pause->suspend_ns;
+
+	if (event->id == CLR_GC_SUSPEND_BEGIN && event->suspends_for_gc)
+		ask_for_pause(model, process, record);
+	else if (event->id == CLR_GC_RESTART_END && gc->restarter_tid)
+		end_restart(gc, record->time);
+	else if (record->schema->builtin == BUILTIN_OPEN_PAUSE)
+		continue_pause(model, process, record);
+	if (!pause->start)
+		return;
+	if (event->id == CLR_GC_SUSPEND_END && record->tid == gc->next_tid && !is_ours) {
+		/* The later of two threads has won, so the earlier one comes next. */
+		gc->next_tid = pause->tid;
+		pause->tid = record->tid;
+		is_ours = true;
+	}
+	if (event->id == CLR_GC_SUSPEND_END && is_ours && !pause->suspend_ns) {
+		pause->suspend_ns = MAX(record_true_time(record), pause->start + 1) - pause->start;
+	} else if (event->id == CLR_GC_START) {
+		describe_pause(gc, event->collection.number, event->collection.generation,
+			       event->collection.reason, event->collection.background);
+		pause->started[pause->generation]++;
+	} else if (event->id == CLR_GC_GLOBAL_HISTORY) {
+		pause->budget = event->gen0_budget;
+	} else if (event->id == CLR_GC_RESTART_BEGIN && is_ours) {
+		begin_restart(model, process, record);
+	}
+}

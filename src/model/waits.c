@@ -1,0 +1,61 @@
+#include "model/waits.h"
+
+#include "model/processes.h"
+
+#define UNKNOWN_END 0
+
+static void end_lock_wait(struct model *model, struct thread *thread, uint64_t end)
+{
+	struct open_wait *open = &thread->lock;
+	struct lock_wait wait = { .thread = thread,
+				  .start = open->since,
+				  .end = MAX(end, open->since),
+				  .length_unknown = end == UNKNOWN_END,
+				  .owner_tid = open->owner_tid,
+				  .stack = stack_of(&open->stack) };
+
+	if (open->since && (wait.length_unknown || wait.end > wait.start) &&
+	    model->listener.lock_wait)
+		model->listener.lock_wait(model->listener.context, &wait);
+	open->since = 0;
+}
+
+static void begin_wait(struct model *model, struct thread *thread, bool for_lock,
+		       uint32_t owner_tid, const struct record *record)
+{
+	struct open_wait *open = for_lock ? &thread->lock : &thread->handle;
+
+	/* A thread waits for one lock at a time, so the stop of an open wait is missing. */
+	if (for_lock)
+		end_lock_wait(model, thread, UNKNOWN_END);
+	open->since = record_true_time(record);
+	open->owner_tid = owner_tid;
+	thread_keep_stack(model, &open->stack, record->stack);
+}
+
+void waits_add(struct model *model, struct thread *thread, const struct record *record,
+	       const struct clr_event *event)
+{
+	if (event->id == CLR_CONTENTION_START)
+		begin_wait(model, thread, true, event->contention.owner_tid, record);
+	else if (event->id == CLR_CONTENTION_STOP)
+		end_lock_wait(model, thread, record_true_time(record));
+	else if (event->id == CLR_WAIT_START)
+		begin_wait(model, thread, false, 0, record);
+	else if (event->id == CLR_WAIT_STOP)
+		thread->handle.since = 0;
+	else if (record->schema->builtin == BUILTIN_OPEN_WAIT)
+		begin_wait(model, thread, record_number(record, "IsLock"),
+			   record_number(record, "OwnerTid"), record);
+}
+
+void waits_end(struct model *model, struct thread *thread, uint64_t time)
+{
+	end_lock_wait(model, thread, time);
+	thread->handle.since = 0;
+}
+
+void waits_abandon(struct model *model, struct thread *thread)
+{
+	waits_end(model, thread, UNKNOWN_END);
+}

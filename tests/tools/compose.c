@@ -1,0 +1,145 @@
+/*
+ * compose FILE: writes a trace from a description on standard input, which has a line for each
+ * record:
+ *
+ *   MILLISECONDS PID TID EVENT [FIELD=VALUE]... [@MODULE!FUNCTION]...
+ *
+ * EVENT is one of dntrace's own or of the runtime's, by name. Fields that are not given are zero,
+ * and a "~" in a value stands for a space. The stack comes leaf first.
+ */
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "clr/schemas.h"
+#include "nettrace/writer.h"
+#include "trace/builtin_events.h"
+
+#define START (1000 * SECOND)
+#define START_UTC (1767225600 * SECOND)
+
+typedef VEC(char *) word_list;
+
+static const struct schema *find_schema(struct schemas *schemas, const char *name)
+{
+	for (enum builtin_event builtin = 1; builtin < BUILTIN_COUNT; builtin++) {
+		if (strcmp(builtin_schema(builtin)->name, name) == 0)
+			return builtin_schema(builtin);
+	}
+	for (uint32_t id = 1; id <= CLR_ALLOCATION_SAMPLED; id++) {
+		auto_draft struct schema_draft draft = { .schema = { .provider = CLR_PROVIDER,
+								     .name = "",
+								     .id = id,
+								     .opcode = NO_OPCODE } };
+		clr_describe_schema(&draft);
+		if (strcmp(draft.schema.name, name) == 0)
+			return schemas_intern(schemas, &draft);
+	}
+	return NULL;
+}
+
+/* Returns how many of the words it has used. */
+static size_t put_field(struct buf *payload, const struct field *field, const word_list *words)
+{
+	size_t len = strlen(field->name), used = 0;
+	const char *value = "";
+
+	vec_each(word, words) {
+		if (strncmp(*word, field->name, len) != 0 || (*word)[len] != '=')
+			continue;
+		value = *word + len + 1;
+		used++;
+	}
+	uint64_t number[2] = { strtoul(value, NULL, 0) };
+	if (field->type == FIELD_WIDE_STRING)
+		text_to_wide(payload, value);
+	else
+		buf_bytes(payload, number, field_size(field->type));
+	return used;
+}
+
+static const struct location *frame_named(struct frames *table, char *text)
+{
+	const char *module = strsep(&text, "!");
+
+	if (!text)
+		return frames_marker(table, module);
+	if (strcmp(module, "vmlinux") != 0 && !text_starts(module, "lib"))
+		return frames_intern(table, frames_assembly(table, module), 0, text);
+	enum module_kind kind = *module == 'v'	      ? MODULE_KERNEL :
+				strstr(module, "clr") ? MODULE_RUNTIME :
+							MODULE_NATIVE;
+	return frames_intern(table, frames_module(table, kind, module, ""), 0, text);
+}
+
+static struct error *write_line(struct sink *writer, struct tables *tables, char *line)
+{
+	auto_vec word_list words = { 0 };
+	auto_vec location_list stack = { 0 };
+	auto_vec struct buf payload = { 0 };
+	size_t used = 4;
+
+	for (char *word; (word = text_next_item(&line, " "));) {
+		for (char *tilde; (tilde = strchr(word, '~'));)
+			*tilde = ' ';
+		if (*word == '@')
+			vec_push(&stack, frame_named(&tables->frames, word + 1));
+		else
+			vec_push(&words, word);
+	}
+	if (!words.len)
+		return NULL;
+	const struct schema *schema =
+		words.len >= used ? find_schema(&tables->schemas, words.at[3]) : NULL;
+	if (!schema)
+		return error_new("the record at %s has no event that is known", words.at[0]);
+	for (uint32_t i = 0; i < schema->field_count; i++)
+		used += put_field(&payload, &schema->fields[i], &words);
+	if (used != words.len)
+		return error_new("the record at %s has a field that %s lacks", words.at[0],
+				 schema->name);
+	return writer->record(
+		writer,
+		&(struct record){ .time = START +
+					  (uint64_t)(strtod(words.at[0], NULL) * MILLISECOND + 0.5),
+				  .pid = strtoul(words.at[1], NULL, 10),
+				  .tid = strtoul(words.at[2], NULL, 10),
+				  .cpu = CPU_UNKNOWN,
+				  .schema = schema,
+				  .payload = payload.at,
+				  .size = payload.len,
+				  .stack = stack_of(&stack) });
+}
+
+static struct error *write_lines(struct sink *writer, struct tables *tables)
+{
+	auto_free char *line = NULL;
+	size_t size = 0;
+
+	TRY(writer->begin(
+		writer, &(struct trace_info){ .start = START, .start_utc = START_UTC, .cpus = 2 }));
+	while (getline(&line, &size, stdin) > 0)
+		TRY(write_line(writer, tables, line));
+	return writer->flush(writer);
+}
+
+int main(int argc, char **argv)
+{
+	struct tables tables;
+	struct output output;
+	struct error *err =
+		argc == 2 ? output_open(&output, argv[1], true) : error_new("usage: compose FILE");
+
+	if (!err) {
+		struct sink *writer = nettrace_writer_new(&output, false);
+		tables_init(&tables);
+		err = write_lines(writer, &tables);
+		nettrace_writer_free(writer);
+		tables_deinit(&tables);
+		err = error_first(err, output_close(&output));
+	}
+	auto_free char *text = error_text(err);
+	fputs(text, stderr);
+	error_free(err);
+	return *text != '\0';
+}
