@@ -30,8 +30,9 @@ libdntrace_a_SOURCES = \
 	src/base/alloc.c src/base/alloc.h src/base/arena.c src/base/arena.h src/base/buf.c \
 	src/base/buf.h src/base/clock.c src/base/clock.h src/base/config.c src/base/config.h \
 	src/base/cursor.h src/base/error.c src/base/error.h src/base/file.c src/base/file.h \
-	src/base/json.c src/base/json.h src/base/map.c src/base/map.h src/base/output.c \
-	src/base/output.h src/base/proc.c src/base/proc.h src/base/text.c src/base/text.h \
+	src/base/json.c src/base/json.h src/base/log.c src/base/log.h src/base/map.c \
+	src/base/map.h src/base/output.c src/base/output.h src/base/proc.c src/base/proc.h \
+	src/base/text.c src/base/text.h \
 	src/chunks/chunker.c src/chunks/chunker.h src/chunks/concat.c src/chunks/concat.h \
 	src/chunks/file_sequence.c src/chunks/file_sequence.h src/chunks/flight_recorder.c \
 	src/chunks/flight_recorder.h src/chunks/rotation.c src/chunks/rotation.h \

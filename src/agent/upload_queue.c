@@ -1,6 +1,7 @@
 #include "agent/upload_queue.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/text.h"
 
 #define FIRST_PAUSE (500 * MILLISECOND)
@@ -98,6 +99,10 @@ static uint64_t deliver_first(struct upload_queue *queue, uint64_t pause)
 	}
 	pthread_mutex_unlock(&queue->lock);
 	struct outcome outcome = exporter_deliver(queue->exporter, upload, &queue->give_up_at);
+	log_debug(DEBUG_UPLOAD, "the %s profile %lu, of %zu bytes, is %s%s", upload->kind,
+		  upload->serial, upload->profile.len,
+		  outcome.failure ? "not delivered: " : "delivered",
+		  outcome.failure ? outcome.failure->what : "");
 	pthread_mutex_lock(&queue->lock);
 	bool failed = outcome.failure, recovered = !failed && pause;
 	if (!failed) {

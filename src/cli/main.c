@@ -2,6 +2,8 @@
 #include <malloc.h>
 #include <stdio.h>
 
+#include "base/log.h"
+#include "base/text.h"
 #include "cli/cli.h"
 
 static const struct command *const commands[] = {
@@ -27,6 +29,10 @@ static struct error *run_command(const struct command *command, char **argv)
 	__attribute__((cleanup(arguments_deinit))) struct arguments arguments = { 0 };
 
 	TRY(arguments_parse(command, argv, &arguments));
+	vec_each(option, &arguments.options) {
+		if (strcmp(option->name, "debug") == 0)
+			TRY(log_enable(option->value));
+	}
 	if (!arguments_get(&arguments, "help"))
 		return command->run(&arguments);
 	command_print_help(command);
@@ -37,6 +43,8 @@ static struct error *dispatch(char **argv)
 {
 	const char *verb = argv[0];
 
+	if (verb && text_starts(verb, "--debug="))
+		return log_enable(verb + strlen("--debug=")) ?: dispatch(argv + 1);
 	if (!verb) {
 		print_usage(stderr);
 		return error_new("no verb was given");

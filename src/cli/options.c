@@ -4,7 +4,12 @@
 
 #include "base/text.h"
 
-static const struct option_spec help_option = { "help", 'h', NULL, "Show this help" };
+/* Every verb has these. */
+static const struct option_spec common_options[] = {
+	{ "debug", 0, "LIST",
+	  "Log on stderr: attach, ipc, perf, symbols, unwind, pipeline, upload or all" },
+	{ "help", 'h', NULL, "Show this help" },
+};
 
 static bool matches(const struct option_spec *spec, const char *word, size_t len)
 {
@@ -22,7 +27,11 @@ static const struct option_spec *find_spec(const struct command *command, const 
 		if (matches(spec, word, len))
 			return spec;
 	}
-	return matches(&help_option, word, len) ? &help_option : NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(common_options); i++) {
+		if (matches(&common_options[i], word, len))
+			return &common_options[i];
+	}
+	return NULL;
 }
 
 static bool is_boolean(const char *word)
@@ -134,7 +143,8 @@ void command_print_help(const struct command *command)
 		else
 			printf("\n%s:\n", spec->help);
 	}
-	print_option(&help_option);
+	for (size_t i = 0; i < ARRAY_SIZE(common_options); i++)
+		print_option(&common_options[i]);
 	if (command->epilogue)
 		printf("\n%s", command->epilogue);
 }

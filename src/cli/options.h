@@ -36,7 +36,7 @@ struct command {
 	struct error *(*run)(const struct arguments *arguments);
 };
 
-/* `argv` starts after the verb. Every command has the switch "help". */
+/* `argv` starts after the verb. Every command has the options "debug" and "help". */
 struct error *arguments_parse(const struct command *command, char **argv, struct arguments *ret);
 void arguments_deinit(struct arguments *arguments);
 /* The last value given, "" for a switch, or NULL. */

@@ -1,5 +1,6 @@
 #include "diagnostics/discovery.h"
 
+#include "base/log.h"
 #include "diagnostics/runtime.h"
 
 /* A runtime with the mark stands still until we find it. */
@@ -58,8 +59,10 @@ void discovery_scan(struct discovery *discovery, const pid_list *candidates, pid
 	vec_each(pid, candidates) {
 		struct sighting *s = map_intern_id(&discovery->seen, *pid, sizeof(*s));
 		s->round = discovery->round;
-		if (now >= s->next_look && has_new_runtime(discovery, *pid, s, now))
+		if (now >= s->next_look && has_new_runtime(discovery, *pid, s, now)) {
+			log_debug(DEBUG_ATTACH, "process %d has opened a diagnostics socket", *pid);
 			vec_push(found, *pid);
+		}
 		discovery->marked += s->marked;
 	}
 	map_each(struct sighting, s, &discovery->seen) {

@@ -7,6 +7,7 @@
 #include <sys/un.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "diagnostics/socket.h"
 
@@ -125,8 +126,30 @@ static struct error *connect_to(const struct ipc_server *server, uint64_t deadli
 	return error_errno(ETIMEDOUT, "the runtime does not connect");
 }
 
-struct error *ipc_send(const struct ipc_server *server, enum ipc_command command,
-		       const struct buf *body, int passed_fd, uint64_t deadline, int *connection)
+static const char *command_name(enum ipc_command command)
+{
+	switch (command) {
+	case IPC_STOP_TRACING:
+		return "StopTracing";
+	case IPC_COLLECT_TRACING_2:
+		return "CollectTracing2";
+	case IPC_COLLECT_TRACING_4:
+		return "CollectTracing4";
+	case IPC_COLLECT_TRACING_5:
+		return "CollectTracing5";
+	case IPC_ATTACH_PROFILER:
+		return "AttachProfiler";
+	case IPC_RESUME_RUNTIME:
+		return "ResumeRuntime";
+	case IPC_PROCESS_INFO_2:
+		return "ProcessInfo2";
+	}
+	return "?";
+}
+
+static struct error *send_command(const struct ipc_server *server, enum ipc_command command,
+				  const struct buf *body, int passed_fd, uint64_t deadline,
+				  int *connection)
 {
 	auto_close int fd = -1;
 	auto_vec struct buf message = { 0 };
@@ -153,8 +176,18 @@ struct error *ipc_send(const struct ipc_server *server, enum ipc_command command
 	return NULL;
 }
 
-struct error *ipc_receive(const struct ipc_server *server, int connection, uint64_t deadline,
-			  struct buf *reply)
+struct error *ipc_send(const struct ipc_server *server, enum ipc_command command,
+		       const struct buf *body, int passed_fd, uint64_t deadline, int *connection)
+{
+	log_debug(DEBUG_IPC, "process %d: sending %s, with %zu bytes%s", server->pid,
+		  command_name(command), body->len, passed_fd >= 0 ? " and a descriptor" : "");
+	return log_failure(DEBUG_IPC,
+			   send_command(server, command, body, passed_fd, deadline, connection),
+			   "process %d", server->pid);
+}
+
+static struct error *receive_reply(const struct ipc_server *server, int connection,
+				   uint64_t deadline, struct buf *reply)
 {
 	uint8_t header[HEADER_SIZE];
 
@@ -172,6 +205,16 @@ struct error *ipc_receive(const struct ipc_server *server, int connection, uint6
 	uint32_t result = cursor_peek(cursor_over(reply->at, reply->len), 0, sizeof(result));
 	return error_errno(result == UNKNOWN_COMMAND ? ENOSYS : ECANCELED,
 			   "the runtime refused with 0x%08X", result);
+}
+
+struct error *ipc_receive(const struct ipc_server *server, int connection, uint64_t deadline,
+			  struct buf *reply)
+{
+	TRY(log_failure(DEBUG_IPC, receive_reply(server, connection, deadline, reply), "process %d",
+			server->pid));
+	log_debug(DEBUG_IPC, "process %d: the reply is OK, with %zu bytes", server->pid,
+		  reply->len);
+	return NULL;
 }
 
 struct error *ipc_call(const struct ipc_server *server, enum ipc_command command,

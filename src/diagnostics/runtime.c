@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "base/proc.h"
 #include "base/text.h"
 
@@ -44,7 +45,8 @@ static char *temporary_directory(pid_t pid)
  * A socket's name holds the pid and start time as the process sees them. In a time namespace that
  * start time is not ours, so there any will do, and the peer check tells which socket is alive.
  */
-static struct error *find_sockets(pid_t pid, fd_list *out)
+/* Discovery asks this of every process, again and again, so it is not `logged`. */
+static struct error *find_sockets(pid_t pid, bool logged, fd_list *out)
 {
 	auto_close int root = proc_open_root(pid);
 	struct proc_stat stat;
@@ -60,6 +62,11 @@ static struct error *find_sockets(pid_t pid, fd_list *out)
 	add_if_socket(directory, expected, out);
 	auto_free char *without_proc = xasprintf("%s0-socket", prefix);
 	bool is_expected = out->len;
+	if (logged)
+		log_debug(DEBUG_ATTACH, "process %d: %s/%s is %s", pid, path, expected,
+			  is_expected	? "a socket" :
+			  directory < 0 ? "in a directory that cannot be opened" :
+					  "missing, or not a socket");
 	add_if_socket(directory, without_proc, out);
 	if (is_expected || (proc_shares_namespace(pid, "time") &&
 			    (proc_shares_namespace(pid, "pid") || !runtime_is_loaded(pid))))
@@ -80,7 +87,7 @@ bool runtime_has_socket(pid_t pid)
 {
 	__attribute__((cleanup(close_all))) fd_list sockets = { 0 };
 
-	error_free(find_sockets(pid, &sockets));
+	error_free(find_sockets(pid, false, &sockets));
 	return sockets.len;
 }
 
@@ -176,6 +183,8 @@ struct error *runtime_identify(struct runtime *runtime)
 	}
 	runtime->version[strcspn(runtime->version, "+/")] = '\0';
 	runtime->major = (int)strtol(runtime->version, NULL, 10) ?: INT_MAX;
+	log_debug(DEBUG_ATTACH, "process %d runs '%s' on .NET %s", runtime->server.pid,
+		  runtime->entry_assembly, runtime->version);
 	return NULL;
 }
 
@@ -192,13 +201,14 @@ struct error *runtime_open(pid_t pid, const _Atomic uint64_t *give_up_at, struct
 	struct proc_stat stat;
 
 	*ret = (struct runtime){ .server = { pid, -1, .give_up_at = give_up_at } };
-	TRY(find_sockets(pid, &sockets));
+	TRY(log_failure(DEBUG_ATTACH, find_sockets(pid, true, &sockets), "process %d", pid));
 	if (sockets.len && proc_stat(pid, &stat) && (stat.state == 'T' || stat.state == 't'))
 		return error_remedy(error_new("it is stopped, so its runtime cannot answer"),
 				    "continue it with 'kill -CONT %d', or in its debugger", pid);
 	vec_each(socket, &sockets) {
 		ret->server.socket = take_fd(socket);
-		struct error *err = runtime_identify(ret);
+		struct error *err = log_failure(DEBUG_ATTACH, runtime_identify(ret),
+						"process %d does not identify itself", pid);
 		if (err)
 			runtime_close(ret);
 		if (!err || err->errnum != ECONNREFUSED)

@@ -85,6 +85,17 @@ static struct error *start_with(const struct runtime *runtime,
 	return NULL;
 }
 
+const char *session_role_name(enum session_role role)
+{
+	static const char *const names[SESSION_ROLES] = { [SESSION_NAMES] = "names",
+							  [SESSION_KERNEL] = "user_events",
+							  [SESSION_STREAM] = "stream",
+							  [SESSION_PLAIN_STREAM] =
+								  "stackless stream",
+							  [SESSION_RUNDOWN] = "rundown" };
+	return names[role];
+}
+
 struct error *session_start(const struct runtime *runtime, const struct session_request *request,
 			    struct session *ret)
 {

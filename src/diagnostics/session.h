@@ -17,6 +17,8 @@ enum session_role {
 	SESSION_ROLES,
 };
 
+const char *session_role_name(enum session_role role);
+
 struct session_tracepoint {
 	const char *name;
 	id_list ids; /* empty for the provider's default tracepoint */

@@ -14,6 +14,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "base/proc.h"
 #include "kernel/rings.h"
 
@@ -191,6 +192,11 @@ static int open_source(struct perf *perf, const struct perf_source *source, stru
 					 scope.owner == OWNER_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
 		if (fd >= 0)
 			perf->missing_features = missing;
+		else
+			log_debug(DEBUG_PERF,
+				  "cannot open %s for %d on CPU %d, with %d newer features left "
+				  "out: %m",
+				  source->name, scope.subject, cpu, missing);
 		if (fd >= 0 || errno != EINVAL)
 			return fd;
 	}
@@ -281,6 +287,9 @@ struct error *perf_attach(struct perf *perf, pid_t pid)
 			TRY(open_scope(perf, (struct attachment){ pid, *tid, false }));
 		}
 	} while (map_count(&opened) > before && ++round < MAX_ATTACH_ROUNDS);
+	log_debug(DEBUG_PERF,
+		  "process %d: opened the events of %zu threads; %zu descriptors are now open", pid,
+		  map_count(&opened), perf->descriptors.len);
 	return NULL;
 }
 

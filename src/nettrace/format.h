@@ -1,18 +1,19 @@
-/* format.h - the constants of NetTrace, and of our use of it (docs/trace-format.md). */
+/* format.h - the constants of NetTrace, and of our use of it (docs/trace-format.md). Traces store
+ * these values, so do not change or reuse one. */
 #pragma once
 
 #define NETTRACE_MAGIC "Nettrace"
 
 enum block_kind {
-	BLOCK_END,
-	BLOCK_TRACE,
-	BLOCK_EVENTS,
-	BLOCK_METADATA,
-	BLOCK_SEQUENCE_POINT,
-	BLOCK_STACKS,
-	BLOCK_THREADS,
-	BLOCK_REMOVE_THREADS,
-	BLOCK_LABELS,
+	BLOCK_END = 0,
+	BLOCK_TRACE = 1,
+	BLOCK_EVENTS = 2,
+	BLOCK_METADATA = 3,
+	BLOCK_SEQUENCE_POINT = 4,
+	BLOCK_STACKS = 5,
+	BLOCK_THREADS = 6,
+	BLOCK_REMOVE_THREADS = 7,
+	BLOCK_LABELS = 8,
 };
 
 /* Which items a compressed event row has. The others keep their value from the row before. */
@@ -30,27 +31,32 @@ enum row_flag {
 enum metadata_option {
 	OPTION_OPCODE = 1,
 	OPTION_KEYWORDS = 3,
-	OPTION_MESSAGE,
-	OPTION_DESCRIPTION,
-	OPTION_KEY_VALUE,
-	OPTION_PROVIDER_GUID,
-	OPTION_LEVEL,
-	OPTION_VERSION,
+	OPTION_MESSAGE = 4,
+	OPTION_DESCRIPTION = 5,
+	OPTION_KEY_VALUE = 6,
+	OPTION_PROVIDER_GUID = 7,
+	OPTION_LEVEL = 8,
+	OPTION_VERSION = 9,
 };
 
-enum thread_item { THREAD_NAME = 1, THREAD_PID, THREAD_TID, THREAD_KEY_VALUE };
+enum thread_item {
+	THREAD_NAME = 1,
+	THREAD_PID = 2,
+	THREAD_TID = 3,
+	THREAD_KEY_VALUE = 4,
+};
 
 enum label_tag {
 	LABEL_ACTIVITY = 1,
-	LABEL_RELATED_ACTIVITY,
-	LABEL_TRACE_ID,
-	LABEL_SPAN_ID,
-	LABEL_STRING,
-	LABEL_NUMBER,
-	LABEL_OPCODE,
-	LABEL_KEYWORDS,
-	LABEL_LEVEL,
-	LABEL_VERSION,
+	LABEL_RELATED_ACTIVITY = 2,
+	LABEL_TRACE_ID = 3,
+	LABEL_SPAN_ID = 4,
+	LABEL_STRING = 5,
+	LABEL_NUMBER = 6,
+	LABEL_OPCODE = 7,
+	LABEL_KEYWORDS = 8,
+	LABEL_LEVEL = 9,
+	LABEL_VERSION = 10,
 	LABEL_LAST = 0x80,
 };
 
@@ -62,16 +68,19 @@ enum { FORGET_THREADS = 1, FORGET_METADATA = 2 };
 #define EVENTS_PROVIDER "Universal.Events"
 
 enum system_event {
-	SYSTEM_EXISTING_PROCESS,
-	SYSTEM_PROCESS_CREATE,
-	SYSTEM_PROCESS_EXIT,
-	SYSTEM_MAPPING,
-	SYSTEM_SYMBOL,
-	SYSTEM_MAPPING_METADATA,
+	SYSTEM_EXISTING_PROCESS = 0,
+	SYSTEM_PROCESS_CREATE = 1,
+	SYSTEM_PROCESS_EXIT = 2,
+	SYSTEM_MAPPING = 3,
+	SYSTEM_SYMBOL = 4,
+	SYSTEM_MAPPING_METADATA = 5,
 };
 
 /* Events of provider Dntrace that exist in files only, and never reach a sink. */
-enum { FILE_EVENT_MODULE = 1000, FILE_EVENT_SAMPLE_PERIOD };
+enum {
+	FILE_EVENT_MODULE = 1000,
+	FILE_EVENT_SAMPLE_PERIOD = 1001,
+};
 
 /* The trace block's key for the version of our conventions, and that version. */
 #define FORMAT_KEY "DntraceFormat"

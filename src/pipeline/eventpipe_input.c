@@ -1,6 +1,7 @@
 #include "pipeline/eventpipe_input.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "clr/schemas.h"
 #include "pipeline/thread_ids.h"
 #include "symbols/jit_events.h"
@@ -109,6 +110,8 @@ static void on_end(struct stream *stream)
 	bool whole = stream->reader && nettrace_reader_ended(stream->reader);
 	bool broken = stream->broken;
 
+	log_debug(DEBUG_PIPELINE, "process %d: the %s stream ends %s its end marker", process->pid,
+		  session_role_name(stream->role), whole ? "with" : "without");
 	nettrace_reader_free(stream->reader);
 	*stream = (struct stream){ process, stream->role, .reader = NULL };
 	if (stream->role == SESSION_RUNDOWN) {

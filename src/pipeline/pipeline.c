@@ -1,6 +1,8 @@
 #include "pipeline/pipeline.h"
 
 #include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
 #include "pipeline/emit.h"
 #include "pipeline/eventpipe_input.h"
 #include "pipeline/off_cpu_sampler.h"
@@ -104,6 +106,12 @@ static void flush(struct pipeline *p)
 		p->failure = sink->flush(sink);
 	pipeline_set_in_sink(p, false);
 	p->flushed_at = p->tick;
+	log_debug(
+		DEBUG_PIPELINE,
+		"flushed, %s behind; %s are queued and %s pending, of which %s are deferred stacks",
+		format_time(p->tick - MIN(p->tick, p->released)).text,
+		format_size(p->params.queue->bytes).text, format_size(p->arena.bytes).text,
+		format_size(p->deferred_bytes).text);
 }
 
 static void add_process(struct pipeline *p, const struct process_message *about)
@@ -237,6 +245,7 @@ static void *run(void *context)
 {
 	struct pipeline *p = context;
 
+	p->tid = gettid();
 	for (bool more = true; more;) {
 		for (struct message *message = queue_take(p->params.queue), *next; message;
 		     message = next) {
@@ -270,6 +279,11 @@ bool pipeline_failed(const struct pipeline *p)
 uint64_t pipeline_progress(const struct pipeline *p)
 {
 	return p->in_sink ? 0 : clock_read(p->cpu_clock);
+}
+
+pid_t pipeline_thread_id(const struct pipeline *p)
+{
+	return p->tid;
 }
 
 bool pipeline_await_end(struct pipeline *p, uint64_t timeout)

@@ -15,6 +15,7 @@ struct error *pipeline_start(struct pipeline *pipeline);
 bool pipeline_failed(const struct pipeline *pipeline);
 /* Its thread's CPU time; 0 while the sink is at work, or after its end. Safe on any thread. */
 uint64_t pipeline_progress(const struct pipeline *pipeline);
+pid_t pipeline_thread_id(const struct pipeline *pipeline);
 /* True, once, if MESSAGE_FINISH or MESSAGE_ABORT is handled within `timeout`. */
 bool pipeline_await_end(struct pipeline *pipeline, uint64_t timeout);
 /* After its end: the sink's error. */

@@ -1,5 +1,6 @@
 #include "pipeline/processes.h"
 
+#include "base/log.h"
 #include "pipeline/thread_ids.h"
 #include "pipeline/throttling.h"
 
@@ -75,6 +76,7 @@ struct pipeline_process *processes_add(struct pipeline *p, const struct process_
 		describe_forked(process, parent, time);
 	else
 		describe_running(process, time);
+	log_debug(DEBUG_PIPELINE, "process %d (%s) is added", process->pid, process->name);
 	if (p->params.single_process)
 		throttling_watch(process, time);
 	return process;

@@ -80,6 +80,7 @@ struct pipeline {
 	struct stack_quality quality;
 	uint64_t unmapped_events;
 	struct error *failure;
+	_Atomic pid_t tid; /* of its thread */
 	atomic_bool failed;
 	atomic_bool in_sink;
 	clockid_t cpu_clock; /* of its thread */

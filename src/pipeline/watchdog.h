@@ -15,7 +15,8 @@ struct watchdog {
 	bool has_warned;
 };
 
-/* Call it many times a second. Returns a warning once for each long stall, else NULL. */
-const char *watchdog_look(struct watchdog *dog);
+/* Call it many times a second. Returns a warning once for each long stall, else NULL. The caller
+ * frees it. */
+char *watchdog_look(struct watchdog *dog);
 /* Waits for the pipeline to end. After an error, its thread still runs, so nothing may be freed. */
 struct error *watchdog_await_end(struct watchdog *dog);

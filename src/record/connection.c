@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "diagnostics/discovery.h"
 #include "kernel/cgroup.h"
 
@@ -42,6 +43,8 @@ static void hang_up(struct connection *connection, enum session_role role)
 
 	if (*socket < 0)
 		return;
+	log_debug(DEBUG_ATTACH, "process %d: the %s session has ended", connection->pid,
+		  session_role_name(role));
 	shutdown(*socket, SHUT_RDWR);
 	close_if_open(socket);
 	if (role != SESSION_KERNEL)
@@ -60,6 +63,8 @@ static void request_stop(struct connection *connection, enum session_role role)
 	if (connection->sessions[role].socket < 0 || connection->stop_sent[role])
 		return;
 	connection->stop_sent[role] = true;
+	log_debug(DEBUG_ATTACH, "process %d: stopping the %s session", connection->pid,
+		  session_role_name(role));
 	if (!connection->is_running && !has_sent(connection)) { /* see session_request_stop() */
 		hang_up(connection, role);
 		return;
@@ -80,7 +85,17 @@ static struct error *start_session(struct connection *connection, enum session_r
 			  use_kernel, &request);
 	if (!request.providers.len)
 		return NULL;
-	TRY(session_start(&connection->target.runtime, &request, &connection->sessions[role]));
+	vec_each(provider, &request.providers)
+		log_debug(DEBUG_ATTACH, "process %d: the %s session asks for %s:0x%lx:%u",
+			  connection->pid, session_role_name(role), provider->name,
+			  provider->keywords, provider->level);
+	TRY(log_failure(
+		DEBUG_ATTACH,
+		session_start(&connection->target.runtime, &request, &connection->sessions[role]),
+		"process %d: the %s session does not start", connection->pid,
+		session_role_name(role)));
+	log_debug(DEBUG_ATTACH, "process %d: the %s session has started", connection->pid,
+		  session_role_name(role));
 	if (role != SESSION_KERNEL)
 		session_cleanup_watch(connection->shared->cleanup_process,
 				      &connection->target.runtime.server,
@@ -114,6 +129,8 @@ static struct error *start_sessions(struct connection *connection)
 
 	const char *name = use_kernel ? "user-events" : "stream";
 	connection->transport_text = why ? xasprintf("%s (%s)", name, why) : xstrdup(name);
+	log_debug(DEBUG_ATTACH, "process %d: the transport is %s", connection->pid,
+		  connection->transport_text);
 	auto_free char *service = runtime_service_name(runtime->server.pid);
 	auto_free char *container = cgroup_container_id(runtime->server.pid);
 	queue_push(

@@ -1,6 +1,7 @@
 #include "record/drain.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 
 #define FULL_COPIES_LIMIT (QUEUE_LIMIT / 8 * 3)
 /* CPU samples may take this much whatever else is queued, and half of it with whole copies. */
@@ -95,8 +96,12 @@ static void deliver(struct drain *drain, uint64_t drained_at)
 	drain->others = batch; /* so that it counts against the wake-ups */
 	wakeup_filter_select(&drain->wakeups, on_event, drain);
 	for (enum ring_class class = 0; class < RING_CLASSES; class ++) {
-		if (drain->dropped[class].count)
-			batch_add(&drain->others, message_from_kernel(&drain->dropped[class]));
+		if (!drain->dropped[class].count)
+			continue;
+		log_debug(DEBUG_PERF, "lost %lu %s, with %zu bytes in the queue",
+			  drain->dropped[class].count, ring_class_name(class),
+			  (size_t)drain->queue->bytes);
+		batch_add(&drain->others, message_from_kernel(&drain->dropped[class]));
 		drain->dropped[class].count = 0;
 	}
 	batch_add(&drain->others, message_at(MESSAGE_TICK, drained_at));

@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/proc.h"
 #include "pipeline/watchdog.h"
 #include "record/drain.h"
@@ -157,6 +158,11 @@ static struct error *prepare(struct recorder *r)
 		TRY(set_up_kernel_events(r));
 	TRY(set_up_runtime_events(r));
 	choose_breadth(r);
+	vec_each(source, &r->sources)
+		log_debug(DEBUG_PERF,
+			  "source '%s' is type %u and config %lu, for each %s, %s stacks",
+			  source->name, source->type, source->config,
+			  source->cpu_wide ? "CPU" : "thread", source->stacks ? "with" : "without");
 
 	const struct perf_source *cpu = perf_sources_find(&r->sources, SOURCE_CPU);
 	store_builtin(r, BUILTIN_SETTING, VALUES(TEXT("version"), TEXT(PACKAGE_VERSION)));
@@ -247,7 +253,7 @@ static struct error *record(struct recorder *r, const char **reason)
 		target_table_prepare(&r->targets);
 		drain_once(&r->drain);
 		target_table_update(&r->targets);
-		const char *warning = watchdog_look(&r->watchdog);
+		auto_free char *warning = watchdog_look(&r->watchdog);
 		if (warning)
 			give_notice(r, warning);
 		if (r->targets.failure)

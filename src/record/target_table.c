@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "base/log.h"
 #include "kernel/cgroup.h"
 
 #define SWEEP_INTERVAL SECOND
@@ -174,6 +175,8 @@ static void report(struct target_table *table, struct tracked_process *process, 
 		table->listener.notice(table->listener.context, text);
 	process->retry_pause = MIN(MAX(2 * process->retry_pause, FIRST_RETRY), LONGEST_RETRY);
 	process->retry_at = clock_now() + process->retry_pause;
+	log_debug(DEBUG_ATTACH, "process %d: trying again in %lu s, because %s", process->pid,
+		  process->retry_pause / SECOND, why);
 }
 
 static void start_connection(struct target_table *table, struct tracked_process *process)

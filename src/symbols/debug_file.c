@@ -4,6 +4,7 @@
 #include <zlib.h>
 
 #include "base/file.h"
+#include "base/log.h"
 #include "base/text.h"
 
 #define SYSTEM_DIRECTORY "/usr/lib/debug"
@@ -50,6 +51,10 @@ printf_like(2) static void try_path(struct search *s, const char *format, ...)
 		*s->found = (struct debug_file){ elf, take_fd(&fd) };
 	else
 		elf_file_free(elf);
+	log_debug(DEBUG_SYMBOLS, "the debug file %s %s", path,
+		  s->found->elf ? "matches" :
+		  fd < 0	? "is not there" :
+				  "has no symbols, or is from another build");
 }
 
 static void try_build_id(struct search *s, const char *directory)

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "base/text.h"
 
 #define DELETED " (deleted)"
@@ -144,6 +145,12 @@ static void parse(struct images *images, struct image *image, int root)
 		query.link = elf_file_debug_link(image->elf, &query.link_crc);
 		debug_file_find(&query, &image->debug);
 	}
+	log_debug(DEBUG_SYMBOLS, "%s %s%s%s", image->path,
+		  !image->elf ? (image->fd < 0 ? "cannot be opened" : "is not an ELF file") :
+		  elf_file_has_symbols(image->elf) ? "has a symbol table" :
+		  image->debug.elf		   ? "has a debug file" :
+						     "is stripped, and has no debug file",
+		  *build_id ? "; its build id is " : "", build_id);
 }
 
 static const struct location *name_native(struct images *images, struct image *image,

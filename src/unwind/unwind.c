@@ -1,5 +1,6 @@
 #include "unwind/unwind.h"
 
+#include "base/log.h"
 #include "base/text.h"
 #include "unwind/walk.h"
 
@@ -80,6 +81,17 @@ static struct stack_cache *choose_stack_cache(struct unwinder *u, uint64_t sp, u
 	return stack_cache;
 }
 
+static void log_cut(const struct raw_stack *stack, const location_list *frames)
+{
+	auto_free char *last = frames->len ? function_label((*vec_last(frames))->function) : NULL;
+
+	log_write(DEBUG_UNWIND,
+		  "cut after %zu frames, at %s; ip 0x%lx, sp 0x%lx, a copy of %zu bytes, a chain "
+		  "of %u",
+		  frames->len, last ?: "the start", stack->ip, stack->sp, stack->copy.len,
+		  stack->user.len);
+}
+
 static bool follow(struct walk *walk, const struct raw_stack *stack)
 {
 	location_list *out = walk->out;
@@ -95,6 +107,8 @@ static bool follow(struct walk *walk, const struct raw_stack *stack)
 		rooted = IS_X86_64 ? walk_x86_64(walk) : walk_arm64(walk);
 	if (!rooted || !out->len) {
 		out->len -= out->len && *vec_last(out) == walk->frames->gap;
+		if (log_is_on(DEBUG_UNWIND) && !walk->unsettled)
+			log_cut(stack, out);
 		vec_push(out, walk->frames->cut);
 	}
 	return !walk->unsettled;

@@ -80,6 +80,24 @@ def test_a_stopped_target(app, path):
     assert app.run("enabled")["enabled"] == 0 and not app.session_count()
 
 
+def test_the_debug_log_shows_each_step_of_an_attach(app, path):
+    result = collect(app.pid, path, "--debug=attach,ipc,perf", "--providers", "Lab", "--profile", "cpu-sampling")
+    lines = re.findall(r"^\[ *\d+\.\d+ (\w+)\] (.*)", result.stderr, re.MULTILINE)
+    assert (result.returncode, result.stdout) == (0, "") and {subsystem for subsystem, _ in lines} == {"attach", "ipc", "perf"}
+    steps = iter(text for _, text in lines)
+    for step in "-socket is a socket", "sending ProcessInfo2", "runs 'Lab' on .NET 10", "asks for Lab:", "session has ended":
+        assert any(step in text for text in steps), step
+    assert "attach]" not in collect(app.pid, path).stderr
+
+
+def test_the_debug_log_says_where_a_missing_socket_was_looked_for(path, tmp_path):
+    with App(env={"TMPDIR": str(tmp_path)}) as app:
+        (lost,) = tmp_path.glob("dotnet-diagnostic-*")
+        lost.unlink()
+        result = dntrace("--debug=attach", "collect", "-p", app.pid, "-o", path)
+    assert result.returncode == 2 and f"attach] process {app.pid}: {lost} is missing" in result.stderr
+
+
 def test_no_permission(app, public):
     result = collect(app.pid, public / "t.nettrace", executable=public / "dntrace", **NOBODY)
     fails(result, 1, "Permission denied")
@@ -178,9 +196,9 @@ def test_every_verb_and_option_is_in_the_manual():
     verbs = re.findall(r"^  (\S+)", dntrace("--help").stdout, re.MULTILINE)
     assert "collect-linux" in verbs
     for verb in verbs:
-        page = (TOP / f"man/dntrace-{verb}.1").read_text().replace("\\-", "-")
+        page = ((TOP / f"man/dntrace-{verb}.1").read_text() + (TOP / "man/dntrace.1").read_text()).replace("\\-", "-")
         for option in re.findall(r"^ {2}.{4}(--[a-z-]+)", dntrace(verb, "--help").stdout, re.MULTILINE):
-            assert option in page or option == "--help", (verb, option)
+            assert option in page, (verb, option)
 
 
 @pytest.mark.plain

@@ -209,7 +209,7 @@ def test_a_targets_file_system_that_hangs(recovers, path, tmp_path):
         with Recorder(target.pid, path, "--profile", "cpu-sampling", "--frequency", 100) as recorder:
             wait_until(lambda: path.exists() and path.stat().st_size, "the file has begun")
             target.process.send_signal(signal.SIGCONT)
-            assert "has hung for some seconds" in recorder.process.stderr.readline()
+            assert f"Blocked for 5 s reading {program}. " in recorder.process.stderr.readline()
             if recovers:
                 stall.close()
             recorder.process.send_signal(signal.SIGINT)

@@ -1,11 +1,12 @@
 """The pipeline, and the sinks behind it, on the saved input of real recordings."""
 
 import json
+import re
 from collections import Counter
 
 import pytest
 
-from harness import Trace, has
+from harness import Trace, dntrace, fails, has
 from saved import events, replay
 
 
@@ -81,3 +82,13 @@ def test_rotated_files_add_up_to_the_whole(replayed, captures, transport, tmp_pa
     for view in "cpu", "locks":
         assert sum(file.report("topN", "--view", view)["total"] for file in files) == pytest.approx(
             whole.report("topN", "--view", view)["total"], rel=0.001)
+
+
+def test_the_debug_log_has_the_chosen_subsystems_alone(captures, tmp_path):
+    def subsystems(*options):
+        log = replay(captures["stream"], "agent", "--output-dir", tmp_path, *options)
+        return set(re.findall(r"^\[ *\d+\.\d+ (\w+)\] ", log, re.MULTILINE))
+
+    assert subsystems() == set() and subsystems("--debug=unwind, Upload") == {"unwind", "upload"}
+    assert subsystems("--debug", "all") == {"symbols", "unwind", "pipeline", "upload"}
+    fails(dntrace("ps", "--debug=atach"), 1, "no subsystem 'atach'")
