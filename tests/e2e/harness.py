@@ -180,7 +180,8 @@ class App(Process):
         print(command, file=self.process.stdin, flush=True)
 
     def answer(self):
-        line = self.process.stdout.readline()
+        with self.deadline():
+            line = self.process.stdout.readline()
         assert line, "the app has died"
         pairs = (pair.split("=") for pair in line.split())
         return {key: json.loads(f"[{value}]" if "," in value else value) for key, value in pairs}
@@ -231,6 +232,11 @@ class Recorder(Process):
                 line = self.process.stderr.readline()
             assert line, f"the recording did not start:\n{self.log}"
             self.log += line
+
+    def pause(self):
+        """Stops it with SIGSTOP, once the runtime has listed its methods, during which it holds up its other threads."""
+        wait_until(lambda: self.path.exists() and self.path.stat().st_size, "the rundown is over")
+        self.process.send_signal(signal.SIGSTOP)
 
     def wait(self, status=0):
         with self.deadline():

@@ -15,6 +15,7 @@ import pytest
 import scenarios
 from backends import Backend
 from harness import DNTRACE, LAB, App, Process, dntrace, fails, figure, has, share, tool, wait_until
+from tiers import in_full
 
 DIRECT = {"no_proxy": "127.0.0.1", "NO_PROXY": "127.0.0.1"}
 SECRET = "s3cret-w0rd"
@@ -110,13 +111,14 @@ def test_processes_are_followed_as_they_come_and_go(tmp_path):
 
 
 @pytest.mark.plain
+@pytest.mark.full
 def test_a_container_is_labelled(tmp_path):
     _, results = scenarios.run(scenarios.agent_in_cgroup, tmp_path, guest=True)
     comments = subprocess.check_output([tool("go"), "tool", "pprof", "-comments", next(tmp_path.glob("out/Lab.cpu.*"))], text=True)
     assert "container=0123456789ab" in comments and results["log"].count("Following process") == 1
 
 
-@pytest.mark.parametrize("trouble", ["down", "slow", 429, 503, 401])
+@pytest.mark.parametrize("trouble", ["down", in_full("slow"), in_full(429), in_full(503), 401])
 def test_what_was_queued_arrives_afterwards(app, trouble):
     with Backend() as server:
         if trouble != "down":
@@ -157,6 +159,7 @@ def test_what_is_refused_is_dropped_and_counted(app, tmp_path):
 
 
 @pytest.mark.plain
+@pytest.mark.full
 def test_the_queue_is_bounded_and_memory_stays_flat(app):
     def resident(agent):
         return int(re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{agent.pid}/status").read_text())[1])
@@ -186,6 +189,7 @@ def test_https_and_a_proxy(app, tmp_path):
         assert Counter(proxy.requests).keys() == {behind.url + "/base/push.v1.PusherService/Push"}
 
 
+@pytest.mark.smoke
 def test_a_command_gets_no_credentials_and_keep_bounds_the_directory(tmp_path):
     result = dntrace("agent", "--output-dir", tmp_path, "--interval", "1s", "--keep", 2, "--", "sh", "-c", 'env; "$@"; exit 3', "sh", *LAB, "spin", 3500,
                      env={**os.environ, "DNTRACE_BEARER_TOKEN": SECRET})

@@ -11,7 +11,7 @@ import pytest
 from harness import TOP, Missing, Trace, figure, has, is_rooted, is_whole, managed, share
 from test_thread_time import THREADS
 
-pytestmark = pytest.mark.plain
+pytestmark = [pytest.mark.plain, pytest.mark.full]
 
 CALLERS = ["Lab.Program.Run", "Lab.Program.Main"]
 WAITS = {thread: (method, reason) for thread, reason, method in THREADS if reason != "gc"}

@@ -113,6 +113,7 @@ def flights(tmp_path_factory):
     ("segfault", "signal", "signal_deliver", "Mishaps.Crash"),
 ])
 @pytest.mark.plain
+@pytest.mark.full
 def test_a_mishap_after_a_calm_minute_gives_one_trace(flights, name, provider, event, method):
     log, (trace,) = flights[name]
     guilty = [e for e in trace.named(provider, event) if has(e.stack, method)][-1]
@@ -127,6 +128,7 @@ def test_a_mishap_after_a_calm_minute_gives_one_trace(flights, name, provider, e
         assert trace.named("Lab", "B"), "it holds a little of what followed"
 
 
+@pytest.mark.smoke
 def test_sigusr1_writes_a_trace_each_time_and_triggers_have_to_rest(app, path):
     with Recorder(app.pid, path, "--flight-recorder", "2s", "--trigger", "exception", "--providers", "Lab") as recorder:
         for count, act in enumerate([lambda: app.run("throw 5"), lambda: recorder.process.send_signal(signal.SIGUSR1)], 1):

@@ -36,6 +36,7 @@ def test_stock_dotnet_trace_reads_it_and_format_converts(app, path):
     assert "Cpu.Split" in subprocess.check_output([tool("dotnet-trace"), "report", path, "topN", "--inclusive", "-n", "20"], text=True)
 
 
+@pytest.mark.smoke
 def test_the_targets_exit_ends_it(app, path):
     with Recorder(app.pid, path, "--providers", "Lab", "--rundown", "false", verb="collect") as recorder:
         app.send("events 20")
@@ -45,7 +46,7 @@ def test_the_targets_exit_ends_it(app, path):
 
 def test_a_small_buffer_loses_events_and_says_so(app, path):
     with Recorder(app.pid, path, "--providers", "Lab", "--buffersize", 1, verb="collect") as recorder:
-        recorder.process.send_signal(signal.SIGSTOP)
+        recorder.pause()
         app.run("events 100000")
         recorder.process.send_signal(signal.SIGCONT)
         summary = recorder.stop().report()

@@ -28,6 +28,7 @@ def records_and_reports(app, *program, cwd="/"):
     return "Lab!Lab.Cpu.Heavy(int)" in output + run(*program, "report", "away.nettrace", "topN", "--inclusive", "-n", "40", cwd=cwd)
 
 
+@pytest.mark.full
 def test_the_debian_package_made_from_the_tarball(app, tmp_path):
     deb = package("deb")
     run("dpkg-deb", "--extract", deb, tmp_path)
@@ -37,10 +38,12 @@ def test_the_debian_package_made_from_the_tarball(app, tmp_path):
     assert records_and_reports(app, tmp_path / "usr/bin/dntrace", cwd=tmp_path)
 
 
+@pytest.mark.full
 def test_distcheck():
     assert "ready for distribution" in run("make", "-C", BUILD, f"-j{os.cpu_count()}", "distcheck")
 
 
+@pytest.mark.full
 def test_a_build_from_a_git_url_installs(app, tmp_path):
     if subprocess.run(["git", "-C", TOP, "rev-parse", "HEAD"], capture_output=True).returncode:
         pytest.skip("this is no git checkout")

@@ -49,6 +49,7 @@ def test_signals_finish_the_file(app, path, number):
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
 
 
+@pytest.mark.smoke
 def test_the_targets_exit_ends_it_with_its_last_events(app, path):
     with Recorder(app.pid, path, "--providers", "Lab") as recorder:
         app.send("events 500")
@@ -98,6 +99,7 @@ def test_the_trace_can_go_through_a_pipe(app):
 
 
 @pytest.mark.plain
+@pytest.mark.full
 def test_a_hundred_attaches_leave_the_target_as_it_was(app, path):
     def attach():
         assert dntrace("collect-linux", "-p", app.pid, "--providers", "Lab", "--duration", "1ms", "-o", path).returncode == 0
@@ -111,6 +113,7 @@ def test_a_hundred_attaches_leave_the_target_as_it_was(app, path):
 
 @pytest.mark.parametrize("variant", ["net10", "net8", "single-file"])
 @pytest.mark.plain
+@pytest.mark.full
 def test_attaching_at_any_moment_of_a_short_life_does_no_harm(variant, path):
     """A runtime that ends while we attach writes to our first stream, with a lock held that our next command needs."""
     command = VARIANTS[variant][0]

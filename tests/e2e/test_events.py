@@ -99,6 +99,7 @@ def test_no_stacks_applies_to_the_named_providers_only(variant, path):
     assert has(trace.named(CLR, "Exception/Start")[0].stack, "Events.Throw")
 
 
+@pytest.mark.smoke
 def test_wildcards_and_counters(app, path):
     trace, answers = record(app, path, "--perf-events sched:sched_process_*,task:*,page-faults,sched:sched_stat_runtime",
                             "threads 2", "deep 1")
@@ -116,7 +117,7 @@ def test_a_flood_is_counted_and_does_not_crowd_out_samples(app, path):
     """With the recorder stopped, the ring overflows. What is kept and what is lost must add up."""
     options = "--profile cpu-sampling --frequency 100 --stack-size 4096 --perf-events syscalls:sys_enter_getppid"
     with Recorder(app.pid, path, *options.split()) as recorder:
-        recorder.process.send_signal(signal.SIGSTOP)
+        recorder.pause()
         app.run("syscalls 200000")
         cpu_ms = app.run("split 300")["cpu_ms"]
         recorder.process.send_signal(signal.SIGCONT)

@@ -70,6 +70,7 @@ def test_perf_sched_timehist_agrees_with_threads(app, path, tmp_path):
         assert abs(figure("run time", theirs[tid] / ours[tid]) - 1) < 0.05
 
 
+@pytest.mark.smoke
 def test_a_live_pipe_names_a_method_that_is_compiled_later(app, tmp_path):
     with open(tmp_path / "text", "w") as text, \
             Recorder(app.pid, "-", "--format", "perf", "--profile", "cpu-sampling", "--providers", "Lab", stdout=subprocess.PIPE) as recorder, \

@@ -22,6 +22,7 @@ def count(path, event):
 
 
 @pytest.mark.plain
+@pytest.mark.full
 def test_an_event_written_first_thing_is_caught_every_time(path):
     caught = 0
     for _ in range(50):
@@ -52,6 +53,7 @@ def test_a_child_is_recorded_and_does_not_hang(setting, tmp_path):
     assert {e.fields["Transport"] for e in trace.named("Dntrace", "Runtime")} == {"stream" if setting == "net10" else setting}
 
 
+@pytest.mark.smoke
 def test_start_up_has_whole_named_stacks(path):
     assert launch(path, "sh", "-c", 'true; "$@"; true', "sh", *LAB, "spin", 500, options=()).returncode == 0
     trace = Trace(path)
@@ -159,6 +161,7 @@ SPIN = "for (var t = System.Diagnostics.Stopwatch.StartNew(); t.ElapsedMilliseco
     ("test", "xunit", f"public class Sample {{ [Xunit.Fact] public void Busy() {{ {SPIN} }} }}", 0),
 ], ids=["run", "test"])
 @pytest.mark.plain
+@pytest.mark.full
 def test_the_sdks_own_commands(verb, template, code, status, path, tmp_path):
     project(tmp_path / "sample", template, code)
     result = launch(path, "dotnet", verb, "--disable-build-servers", options=("--profile", "cpu-sampling"), cwd=tmp_path / "sample")

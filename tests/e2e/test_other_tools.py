@@ -9,11 +9,12 @@ import pytest
 
 import scenarios
 from harness import App, Trace, dntrace, outside, record, tool
+from tiers import in_full
 
 SAMPLER = "Microsoft-DotNETCore-SampleProfiler"
 
 
-@pytest.fixture(scope="module", params=["eventpipe-dotnetcore3.0-win-x64-objver4", "only_managed_samples", "net10", "net8", "collect-linux"])
+@pytest.fixture(scope="module", params=["eventpipe-dotnetcore3.0-win-x64-objver4", "only_managed_samples", "net10", "net8", in_full("collect-linux")])
 def foreign(request, tmp_path_factory):
     directory = tmp_path_factory.mktemp("foreign")
     if request.param == "collect-linux":

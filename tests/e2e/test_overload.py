@@ -18,6 +18,7 @@ from pathlib import Path
 import pytest
 
 from harness import DNTRACE, App, Missing, Process, Recorder, Terminal, Trace, dntrace, fails, figure, has, is_whole, managed, share, wait_until
+from tiers import in_full
 
 
 def switches(pid):
@@ -42,7 +43,8 @@ def test_a_switch_storm_adds_up_and_does_not_crowd_out_samples(app, path, paused
     """The ring for samples holds three seconds of these."""
     with Recorder(app.pid, path, "--perf-events", "cpu-samples,syscalls:sys_enter_getppid,thread-states", "--frequency", 50, "--stack-size", 2048,
                   "--no-stacks", "syscalls") as recorder:
-        recorder.process.send_signal(signal.SIGSTOP if paused else 0)
+        if paused:
+            recorder.pause()
         app.send("storm 150000")
         time.sleep(2 * paused)
         recorder.process.send_signal(signal.SIGCONT)
@@ -78,7 +80,7 @@ def test_samples_stay_exact_while_the_output_is_blocked_and_their_ring_goes_roun
 def test_lost_switches_add_up_to_the_kernels_count(app, path):
     with Recorder(app.pid, path, "--perf-events", "thread-states", "--stack-size", 0) as recorder:
         time.sleep(1)
-        recorder.process.send_signal(signal.SIGSTOP)
+        recorder.pause()
         before = switches(app.pid)
         app.run("waits")
         while switches(app.pid) - before < 40_000 * (os.cpu_count() + 1):  # each CPU's ring holds 32,768
@@ -94,6 +96,7 @@ def test_lost_switches_add_up_to_the_kernels_count(app, path):
 def test_loss_shows_live_at_exit_and_in_the_file(app, path):
     with Terminal("collect-linux", "-p", app.pid, "-o", path, "--perf-events", "syscalls:sys_enter_getppid") as terminal:
         terminal.read_until("Recording to")
+        wait_until(lambda: path.stat().st_size, "the rundown is over")
         os.kill(terminal.pid, signal.SIGSTOP)
         app.run("syscalls 50000")
         time.sleep(2)
@@ -109,7 +112,7 @@ def test_loss_shows_live_at_exit_and_in_the_file(app, path):
     assert f"{trace.lost:,} perf events" in dntrace("report", path, "topN").stderr
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
+@pytest.mark.parametrize("number", [signal.SIGKILL, in_full(signal.SIGSTOP)])
 def test_a_target_that_is_killed_or_stopped_at_any_step(number, path):
     for delay in 0, 3, 6, 10, 20, 40, 100, 300:
         path.unlink(missing_ok=True)
@@ -200,7 +203,7 @@ def hanging(file):
         os.close(group)
 
 
-@pytest.mark.parametrize("recovers", [True, False], ids=["for a while", "for good"])
+@pytest.mark.parametrize("recovers", [True, in_full(False)], ids=["for a while", "for good"])
 def test_a_targets_file_system_that_hangs(recovers, path, tmp_path):
     program = Path(shutil.copy(shutil.which("yes"), tmp_path))
     with Process([program], stdout=subprocess.DEVNULL) as target, contextlib.ExitStack() as stall:

@@ -11,6 +11,7 @@ import pytest
 
 import scenarios
 from harness import NOBODY, App, Process, Recorder, Trace, dntrace, fails, figure, has, share, wait_until
+from tiers import in_full
 
 
 def jam(app):
@@ -21,6 +22,7 @@ def jam(app):
     return client
 
 
+@pytest.mark.smoke
 def test_several_processes_each_with_its_own_names(path):
     with App() as new, App("net8") as old, Process(["sleep", "60"]) as native:
         with Recorder(new.pid, path, "-p", old.pid, "-p", native.pid, "-p", new.pid, "--profile", "thread-time", "--providers", "Lab") as recorder:
@@ -59,6 +61,7 @@ def test_stuck_processes_hold_up_no_other_and_are_tried_again(app, path):
 
 
 @pytest.mark.plain
+@pytest.mark.full
 def test_the_whole_machine_while_apps_come_and_go(tmp_path):
     trace, results = scenarios.run(scenarios.machine, tmp_path, guest=True)
     assert [app["status"] for app in results["apps"]] == [0] * 30
@@ -77,7 +80,7 @@ def test_the_whole_machine_while_apps_come_and_go(tmp_path):
     assert 0 not in {e.pid for e in trace.samples} and trace.lost == 0
 
 
-@pytest.mark.parametrize("kind", ["v1", "v2", "v2 with controllers"])
+@pytest.mark.parametrize("kind", [in_full("v1"), in_full("v2"), "v2 with controllers"])
 @pytest.mark.plain
 def test_a_cgroup_is_followed_through_a_restart(kind, tmp_path):
     trace, results = scenarios.run(scenarios.in_cgroup, tmp_path, guest=True, kind=kind)
@@ -90,6 +93,7 @@ def test_a_cgroup_is_followed_through_a_restart(kind, tmp_path):
 
 
 @pytest.mark.plain
+@pytest.mark.full
 def test_a_thousand_threads_with_few_descriptors(tmp_path):
     _, results = scenarios.run(scenarios.crowd, tmp_path, guest=True)
     for name, result in results.items():
