@@ -14,7 +14,7 @@
 #endif
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
-/* For qsort(): negative, zero or positive. */
+/* Gives a negative number, zero or a positive number, as a qsort() comparison does. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
@@ -24,7 +24,10 @@
 
 never_null void *xmalloc(size_t size);
 never_null void *xcalloc(size_t count, size_t size);
-/* Zeroed, for a table that is read at random. It starts on a cache line. free() it. */
+/*
+ * Like xcalloc(), but aligned to a cache line, or to a huge page if it is that large. It is meant
+ * for tables that are read at random. Release it with free().
+ */
 never_null void *xcalloc_table(size_t count, size_t size);
 never_null void *xrealloc(void *old, size_t size);
 never_null char *xstrdup(const char *text);
@@ -68,10 +71,10 @@ static inline int take_fd(int *fd)
 		(vec)->at[(vec)->len] = (__VA_ARGS__); \
 		(vec)->len++;                          \
 	} while (0)
-/* Makes it at least `n` long. Elements that it never had before are zero. */
+/* Makes the array at least `n` long. Elements that it never had before are zero. */
 #define vec_extend(vec, n) \
 	(vec_reserve(vec, (size_t)(n)), (vec)->len = MAX((vec)->len, (size_t)(n)))
-/* The element at `index` of an array that is used as a sparse table. */
+/* Returns a pointer to the element at `index`, and first extends the array if it is too short. */
 #define vec_slot(vec, index) (vec_extend(vec, (size_t)(index) + 1), &(vec)->at[index])
 #define vec_last(vec) (&(vec)->at[(vec)->len - 1])
 #define vec_each(item, vec) \
@@ -89,21 +92,22 @@ static inline never_null void *vec_grow(void *at, size_t *cap, size_t needed, si
 }
 
 /*
- * In an array sorted by a uint64_t that is the first member of its elements, the number of
- * elements whose key is at most `key`. The one before that index is the candidate for a range.
+ * Returns the number of elements whose key is at most `key`. The key is a uint64_t, the first
+ * member of each element, and the array is sorted by it. In an array of ranges, the last element
+ * counted is the one that may contain `key`.
  */
 size_t count_at_most(const void *at, size_t len, size_t item_size, unsigned long key);
 #define vec_count_at_most(vec, key) count_at_most((vec)->at, (vec)->len, sizeof(*(vec)->at), (key))
-/* A qsort() comparison for such elements. */
+/* Compares two elements by their leading uint64_t, for qsort(). */
 int compare_leading_u64(const void *a, const void *b);
 
 #define CACHE_LINE 64
-/* Only a hint, so the memory need not exist. */
+/* Starts loading the bytes into the CPU's cache. The memory need not be mapped. */
 static inline void prefetch_bytes(const void *at, size_t len)
 {
 	for (size_t done = 0; done < len; done += CACHE_LINE)
 		__builtin_prefetch((const char *)at + done);
 }
 
-/* Copies `len` bytes to `*storage`, which it advances, and returns where they now are. */
+/* Copies `len` bytes to `*storage`, advances `*storage` past them, and returns the copy. */
 void *move_bytes(unsigned char **storage, const void *bytes, size_t len);

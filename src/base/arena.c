@@ -13,16 +13,16 @@
 
 struct arena_block {
 	size_t used, capacity; /* in words */
-	size_t users;	       /* the arena is one, while this is its current block */
+	size_t users;	       /* live allocations, plus 1 while this is the current block */
 	uint64_t words[];
 };
 
-struct piece {
-	uint32_t offset, words; /* in its block */
+struct allocation {
+	uint32_t offset, words; /* its position in the block and its size, in words */
 	uint64_t data[];
 };
 
-static void leave(struct arena *arena, struct arena_block *block)
+static void release_block(struct arena *arena, struct arena_block *block)
 {
 	if (!block || --block->users)
 		return;
@@ -32,37 +32,37 @@ static void leave(struct arena *arena, struct arena_block *block)
 
 void *arena_alloc(struct arena *arena, size_t size)
 {
-	size_t words = (sizeof(struct piece) + size + 7) / sizeof(uint64_t);
+	size_t words = (sizeof(struct allocation) + size + 7) / sizeof(uint64_t);
 	struct arena_block *block = arena->current;
 
 	if (!block || words > block->capacity - block->used) {
 		size_t capacity = MAX(words, BLOCK_WORDS);
-		leave(arena, block);
+		release_block(arena, block);
 		block = arena->current = xmalloc(sizeof(*block) + capacity * sizeof(uint64_t));
 		*block = (struct arena_block){ .capacity = capacity, .users = 1 };
 		arena->bytes += capacity * sizeof(uint64_t);
 		ASAN_POISON_MEMORY_REGION(block->words, capacity * sizeof(uint64_t));
 	}
-	struct piece *piece = (struct piece *)&block->words[block->used];
-	ASAN_UNPOISON_MEMORY_REGION(piece, sizeof(*piece) + size);
-	*piece = (struct piece){ block->used, words };
+	struct allocation *allocation = (struct allocation *)&block->words[block->used];
+	ASAN_UNPOISON_MEMORY_REGION(allocation, sizeof(*allocation) + size);
+	*allocation = (struct allocation){ block->used, words };
 	block->used += words;
 	block->users++;
-	return piece->data;
+	return allocation->data;
 }
 
 void arena_free(struct arena *arena, void *memory)
 {
-	struct piece *piece = container_of(memory, struct piece, data);
-	struct arena_block *block =
-		container_of((uint64_t *)piece - piece->offset, struct arena_block, words);
+	struct allocation *allocation = container_of(memory, struct allocation, data);
+	struct arena_block *block = container_of((uint64_t *)allocation - allocation->offset,
+						 struct arena_block, words);
 
-	ASAN_POISON_MEMORY_REGION(piece, piece->words * sizeof(uint64_t));
-	leave(arena, block);
+	ASAN_POISON_MEMORY_REGION(allocation, allocation->words * sizeof(uint64_t));
+	release_block(arena, block);
 }
 
 void arena_deinit(struct arena *arena)
 {
-	leave(arena, arena->current);
+	release_block(arena, arena->current);
 	arena->current = NULL;
 }

@@ -1,8 +1,8 @@
 /*
- * arena.h - memory for many small things that are freed in about the order of their making.
+ * arena.h - an allocator for many small objects that are freed in roughly the order of allocation.
  *
- * They lie side by side in blocks, and a block goes with the last thing in it. Reading them back in
- * order then hardly waits for memory, as it does with what malloc() scatters. For one thread.
+ * Objects lie side by side in blocks, and a block is freed with its last object. Reading them in
+ * order causes far fewer cache misses than with malloc(). An arena is not thread-safe.
  */
 #pragma once
 
@@ -11,11 +11,11 @@
 /* Starts out zeroed. */
 struct arena {
 	struct arena_block *current;
-	size_t bytes; /* of all its blocks */
+	size_t bytes; /* the total size of its blocks */
 };
 
-/* Aligned to 8. */
+/* Returns uninitialised memory that is aligned to 8 bytes. */
 never_null void *arena_alloc(struct arena *arena, size_t size);
 void arena_free(struct arena *arena, void *memory);
-/* All that it gave out has to be freed first. */
+/* Frees the arena's current block. Free every allocation first. */
 void arena_deinit(struct arena *arena);

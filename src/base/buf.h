@@ -47,7 +47,7 @@ static inline void buf_u64(struct buf *b, uint64_t value)
 	buf_bytes(b, &value, sizeof(value));
 }
 
-/* Unsigned LEB128. */
+/* Appends an unsigned LEB128 number. */
 static inline void buf_varint(struct buf *b, uint64_t value)
 {
 	vec_reserve(b, b->len + 10);
@@ -67,7 +67,7 @@ static inline void buf_text(struct buf *b, const char *text)
 	buf_bytes(b, text, strlen(text));
 }
 
-/* The contents with a NUL after them, which `len` does not count. Still the buffer's memory. */
+/* Returns the contents as a string, in the buffer's own memory. `len` does not count the NUL. */
 static inline char *buf_string(struct buf *b)
 {
 	vec_reserve(b, b->len + 1);

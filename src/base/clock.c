@@ -6,7 +6,10 @@
 
 #define MAX_SECONDS (10 * 366 * 86400.0)
 
-/* Digits with an optional fraction. strtod() alone would also take signs, exponents and "nan". */
+/*
+ * Reads digits, and a fractional part if `fraction` allows one. strtod() alone would also accept
+ * signs, exponents and "nan".
+ */
 static bool read_number(const char **text, bool fraction, double *ret)
 {
 	size_t len = strspn(*text, "0123456789");

@@ -10,7 +10,7 @@
 #define MILLISECOND 1000000UL
 #define SECOND 1000000000UL
 
-/* 0 if there is no such clock. */
+/* Returns the clock's time, or 0 if there is no such clock. */
 static inline uint64_t clock_read(clockid_t clock)
 {
 	struct timespec now = { 0 };
@@ -24,7 +24,7 @@ static inline uint64_t clock_now(void)
 	return clock_read(CLOCK_MONOTONIC);
 }
 
-/* The timeout that makes poll() wait until `deadline`. */
+/* Returns the timeout, in milliseconds, that makes poll() wait until `deadline`. */
 static inline int clock_timeout(uint64_t deadline)
 {
 	uint64_t now = clock_now();

@@ -83,7 +83,10 @@ struct error *config_parse(const char *name, const char *text, config_handler *h
 	return error_status(error_wrap(p.err, "%s:%d", name, p.line), STATUS_ARGUMENT);
 }
 
-/* Without a byte order mark, UTF-16 shows by the zero byte in its first, ASCII, character. */
+/*
+ * Converts a file's bytes to UTF-8. UTF-16 without a byte order mark is recognised by the zero byte
+ * in its first character, which is taken to be ASCII.
+ */
 static void decode(struct buf *bytes, struct buf *text)
 {
 	struct cursor c = cursor_over(bytes->at, bytes->len);

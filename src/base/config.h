@@ -14,16 +14,19 @@ struct builtin_file {
 	const char *text;
 };
 
-/* Made by build-aux/embed. Ends with a NULL path. */
+/* build-aux/embed generates this array. Its last entry has a NULL path. */
 extern const struct builtin_file builtin_files[];
 
-/* `path` has to be one of them. */
+/* Returns the text of a built-in file. `path` must be in `builtin_files`. */
 const char *builtin_text(const char *path);
 
 typedef struct error *config_handler(void *context, const char *section, const char *key,
 				     const char *value);
 
-/* Errors, the handler's included, come back with `name` and the line number. */
+/*
+ * Calls `handler` for each key in `text`. Any error, including one from the handler, is prefixed
+ * with `name` and the line number.
+ */
 struct error *config_parse(const char *name, const char *text, config_handler *handler,
 			   void *context);
 /* Reads a user's file as UTF-8 text, which the caller frees. */

@@ -2,7 +2,8 @@
  * cursor.h - read little-endian values from bytes we do not trust.
  *
  * A short read sets `failed`, and from then on every read yields zero. Decode a whole record and
- * test `failed` once, but always before a decoded value sizes an allocation. Borrows `data`.
+ * test `failed` once, but always before a decoded value sizes an allocation. A cursor borrows its
+ * `data`.
  */
 #pragma once
 
@@ -29,7 +30,7 @@ static inline size_t cursor_left(const struct cursor *c)
 	return c->failed ? 0 : c->len - c->pos;
 }
 
-/* The next `n` bytes, or NULL. */
+/* Consumes and returns the next `n` bytes. If fewer are left, it sets `failed` and returns NULL. */
 static inline const void *cursor_take(struct cursor *c, size_t n)
 {
 	if (c->failed || n > c->len - c->pos) {
@@ -40,7 +41,7 @@ static inline const void *cursor_take(struct cursor *c, size_t n)
 	return c->data + c->pos - n;
 }
 
-/* The next `n` bytes as a cursor of their own, which has failed if they are not there. */
+/* Consumes the next `n` bytes, and returns a cursor over them. If fewer are left, both fail. */
 static inline struct cursor cursor_split(struct cursor *c, size_t n)
 {
 	struct cursor part = cursor_over(cursor_take(c, n), n);
@@ -48,7 +49,7 @@ static inline struct cursor cursor_split(struct cursor *c, size_t n)
 	return part;
 }
 
-/* A copy of `c` that stands at `pos`. */
+/* Returns a copy of `c` that is positioned at `pos`. */
 static inline struct cursor cursor_at(struct cursor c, size_t pos)
 {
 	c.pos = 0;
@@ -56,14 +57,14 @@ static inline struct cursor cursor_at(struct cursor c, size_t pos)
 	return c;
 }
 
-/* An unsigned integer of `size` bytes, at most 8. */
+/* Reads an unsigned integer of `size` bytes, at most 8. */
 static inline uint64_t cursor_uint(struct cursor *c, size_t size)
 {
 	uint64_t value = 0;
 	const uint8_t *bytes = cursor_take(c, size);
 	if (bytes && __builtin_constant_p(size))
 		memcpy(&value, bytes, size);
-	else /* a call would take longer */
+	else /* calling memcpy() would be slower than this loop */
 		for (size_t i = 0; bytes && i < size; i++)
 			value |= (uint64_t)bytes[i] << 8 * i;
 	return value;
@@ -89,14 +90,14 @@ static inline uint64_t cursor_u64(struct cursor *c)
 	return cursor_uint(c, 8);
 }
 
-/* An unsigned integer of `size` bytes at `pos`, or 0. Leaves the cursor as it is. */
+/* Returns the unsigned integer of `size` bytes at `pos`, or 0 if it is out of bounds. */
 static inline uint64_t cursor_peek(struct cursor c, size_t pos, size_t size)
 {
 	c = cursor_at(c, pos);
 	return cursor_uint(&c, size);
 }
 
-/* Unsigned LEB128. */
+/* Reads an unsigned LEB128 number. */
 static inline uint64_t cursor_varint(struct cursor *c)
 {
 	uint64_t value = 0;
@@ -117,7 +118,7 @@ static inline int64_t cursor_zigzag(struct cursor *c)
 	return (int64_t)((value >> 1) ^ -(value & 1));
 }
 
-/* A NUL-terminated string, in place. "" if the terminator is missing. */
+/* Reads a NUL-terminated string without copying it. Fails and returns "" if there is no NUL. */
 static inline const char *cursor_string(struct cursor *c)
 {
 	size_t len = strnlen((const char *)c->data + c->pos, cursor_left(c));
@@ -125,7 +126,7 @@ static inline const char *cursor_string(struct cursor *c)
 	return text ? text : "";
 }
 
-/* The UTF-16 units before the next zero unit, which is consumed too. */
+/* Reads a zero-terminated UTF-16 string, and returns a cursor over it without the terminator. */
 static inline struct cursor cursor_wide(struct cursor *c)
 {
 	size_t start = c->pos, end = start;

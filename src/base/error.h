@@ -10,13 +10,13 @@
 /* The process's exit code, with the meanings that dotnet-trace gives them. */
 enum status {
 	STATUS_FAILED = 1,   /* bad option, or the work could not start */
-	STATUS_TRACING = 2,  /* the target or the output failed us */
+	STATUS_TRACING = 2,  /* the target or the output failed */
 	STATUS_ARGUMENT = 3, /* a value makes no sense, or names nothing that exists */
 	STATUS_PLATFORM = 4, /* this machine cannot do it */
 };
 
 struct error {
-	char *what; /* "" if there is nothing to say, and only the status to pass on */
+	char *what; /* "" if the error has no message and only carries a status */
 	int errnum; /* 0 unless a system call failed */
 	char *remedy;
 	enum status status;
@@ -26,18 +26,18 @@ struct error {
 never_null struct error *error_new(const char *format, ...) printf_like(1);
 never_null struct error *error_errno(int errnum, const char *format, ...) printf_like(2);
 never_null struct error *error_with(enum status status, const char *format, ...) printf_like(2);
-/* Puts `cause` in context. The result takes over its status and remedy. */
+/* Returns a new error that owns `cause`, and takes over its status and remedy. */
 never_null struct error *error_wrap(struct error *cause, const char *format, ...) printf_like(2);
 /* These two change `err` and return it. */
 never_null struct error *error_remedy(struct error *err, const char *format, ...) printf_like(2);
 never_null struct error *error_status(struct error *err, enum status status);
 
-/* The errno at the root of the chain of causes, or 0. */
+/* Returns the errno at the root of the chain of causes, or 0. */
 int error_errnum(const struct error *err);
-/* "what: cause: strerror", without the remedy. The caller frees it. */
+/* Returns "what: cause: strerror", without the remedy. The caller frees it. */
 char *error_text(const struct error *err);
 void error_free(struct error *err);
-/* Returns `first` if there is one, and frees the other. */
+/* Returns `first` and frees `second`. If `first` is NULL, it returns `second`. */
 struct error *error_first(struct error *first, struct error *second);
 
 /* Returns from the calling function if `call` fails. */

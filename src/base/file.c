@@ -64,7 +64,9 @@ bool file_read_at(int fd, void *out, size_t len, uint64_t offset)
 	return true;
 }
 
-/* For kernels before 5.6: one name at a time, following no link at all. */
+/*
+ * Stands in for openat2() before Linux 5.6. It opens one component at a time, and follows no link.
+ */
 static int locate_without_links(int root, const char *path)
 {
 	auto_free char *names = xstrdup(path);

@@ -38,7 +38,7 @@ static void put_string(FILE *out, const char *text)
 	putc_unlocked('"', out);
 }
 
-/* With zeros in front, if it has fewer than `least` digits. */
+/* Writes `value` in decimal, padded with zeros to at least `least` digits. */
 static void put_digits(FILE *out, uint64_t value, int least)
 {
 	if (value >= 10 || least > 1)

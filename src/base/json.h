@@ -6,11 +6,11 @@
 #include <stdio.h>
 
 struct json {
-	FILE *out; /* is not locked, so no other thread may use it meanwhile */
+	FILE *out; /* written without locking, so no other thread may use it meanwhile */
 	bool needs_comma;
 };
 
-/* In all of these, `key` is NULL inside an array and at the top. */
+/* In all these functions, `key` is NULL inside an array and at the top level. */
 void json_begin_object(struct json *json, const char *key);
 void json_end_object(struct json *json);
 void json_begin_array(struct json *json, const char *key);
@@ -21,6 +21,6 @@ void json_uint(struct json *json, const char *key, uint64_t value);
 void json_int(struct json *json, const char *key, int64_t value);
 void json_real(struct json *json, const char *key, double value);
 void json_bool(struct json *json, const char *key, bool value);
-/* Rounded to three decimals. */
+/* Writes `value` rounded to three decimals. */
 void json_number(struct json *json, const char *key, double value);
 void json_milliseconds(struct json *json, const char *key, uint64_t ns);

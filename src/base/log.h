@@ -24,9 +24,9 @@ enum log_subsystem {
 /* A bit for each subsystem. Only log_enable() sets it, before any thread starts. */
 extern unsigned log_subsystems;
 
-/* `list` has the names of subsystems, or "all", with commas between them. */
+/* Turns on the subsystems in `list`, which has their names, or "all", separated by commas. */
 struct error *log_enable(const char *list);
-/* This keeps errno. Control characters in the line are spelt as escapes. */
+/* Writes one line, with control characters escaped. It preserves errno. */
 void log_write(enum log_subsystem subsystem, const char *format, ...) printf_like(2);
 
 static inline bool log_is_on(enum log_subsystem subsystem)

@@ -1,6 +1,6 @@
 /*
- * Open addressing, with each key's hash beside its slot so that a look-up touches one entry. With
- * uthash's chains, over half the time of reading a trace went into look-ups.
+ * The table uses open addressing. Each slot holds its key's hash, so a look-up touches only one
+ * entry. A chained table (uthash) spends over half the time of reading a trace in look-ups.
  */
 #include "base/map.h"
 
@@ -11,7 +11,7 @@
 struct map_entry {
 	struct map_entry *previous, *next;
 	uint32_t key_len, words;
-	uint64_t value[]; /* then the key */
+	uint64_t value[]; /* `words` words of value, followed by the key */
 };
 
 struct map_slot {
@@ -19,7 +19,7 @@ struct map_slot {
 	struct map_entry *entry; /* NULL if the slot is free */
 };
 
-/* Keys come from files and targets, which must not be able to make them all collide. */
+/* The seeds are random, so that a file or a target cannot choose keys that all collide. */
 static uint64_t seeds[4];
 
 __attribute__((constructor)) static void choose_seeds(void)
@@ -38,13 +38,13 @@ static uint64_t mix(uint64_t a, uint64_t b)
 	return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-/* Takes in 16 bytes. `lane` is 0 or 1. */
+/* Mixes 16 bytes into `hash`. `lane` is 0 for the low half of a wide hash, and 1 for the high. */
 static uint64_t absorb(uint64_t hash, const uint64_t words[2], size_t lane)
 {
 	return mix(words[0] ^ seeds[2 * lane + 1], words[1] ^ hash);
 }
 
-/* Where only `low` is used, the compiler leaves out the rest. */
+/* This is always inlined, so that the compiler drops `high` where a caller uses only `low`. */
 static inline __attribute__((always_inline)) struct wide_hash hash_key(uint64_t scope,
 								       const void *key, size_t len)
 {
@@ -85,12 +85,12 @@ static bool has_key(const struct map_entry *entry, const void *key, size_t len)
 {
 	const uint64_t *own = entry->value + entry->words;
 
-	/* With a constant length, the compiler does it in place. */
+	/* The compiler inlines a memcmp() of constant length. */
 	return entry->key_len == len &&
 	       (len == sizeof(*own) ? memcmp(own, key, sizeof(*own)) : memcmp(own, key, len)) == 0;
 }
 
-/* The key's slot, or the free one that it would take. */
+/* Returns the key's slot, or the free slot that it would take. */
 static struct map_slot *find(const struct map *map, const void *key, size_t len, uint64_t hash)
 {
 	for (size_t at = hash;; at++) {
@@ -136,7 +136,7 @@ void *map_intern(struct map *map, const void *key, size_t key_len, size_t size, 
 	if (slot->entry)
 		return slot->entry->value;
 	struct map_entry *entry = xmalloc(sizeof(*entry) + words * 8 + key_len + 1);
-	*entry = (struct map_entry){ map->last, NULL, key_len, words };
+	*entry = (struct map_entry){ .previous = map->last, .key_len = key_len, .words = words };
 	memset(entry->value, 0, words * 8);
 	((char *)memcpy(entry->value + words, key, key_len))[key_len] = '\0';
 	*(map->last ? &map->last->next : &map->first) = entry;
@@ -162,7 +162,7 @@ void map_remove(struct map *map, void *value)
 	const void *key = map_key(value);
 	size_t hole = find(map, key, entry->key_len, map_hash(key, entry->key_len)) - map->slots;
 
-	/* Move up each follower whose own slot does not lie after the hole. */
+	/* Shift later entries back into the hole, except those whose home slot is after it. */
 	for (size_t at = hole; at = (at + 1) & map->mask, map->slots[at].entry;) {
 		if (((at - map->slots[at].hash) & map->mask) >= ((at - hole) & map->mask)) {
 			map->slots[hole] = map->slots[at];

@@ -26,17 +26,17 @@ void *map_find(const struct map *map, const void *key, size_t key_len);
 /* Finds the key's value, or adds one of `size` bytes. `added` may be NULL. */
 never_null void *map_intern(struct map *map, const void *key, size_t key_len, size_t size,
 			    bool *added);
-/* The map's own copy of a value's key: aligned for any type, with a NUL after it. */
+/* Returns the map's own copy of a value's key. It is aligned to 8 bytes, and a NUL follows it. */
 const void *map_key(const void *value);
 size_t map_key_len(const void *value);
-/* Two independent hashes of `scope` and the key. They differ from run to run. */
+/* Returns two independent hashes of `scope` and the key. They differ from run to run. */
 struct wide_hash map_wide_hash(uint64_t scope, const void *key, size_t key_len);
 void map_remove(struct map *map, void *value);
 void map_clear(struct map *map);
 void *map_first(const struct map *map);
 void *map_next(const void *value);
 
-/* A slot for `key` in a table of 2^`bits`. It is quick, but a key can be chosen to collide. */
+/* Hashes `key` to an index below 2^`bits`. It is fast, but keys can be chosen to collide. */
 static inline size_t hash_to_bits(uint64_t key, unsigned bits)
 {
 	return key * 0x9e3779b97f4a7c15 >> (64 - bits);
@@ -47,7 +47,7 @@ static inline size_t map_count(const struct map *map)
 	return map->count;
 }
 
-/* The body may remove `value`. */
+/* Loops over the values. The loop's body may remove `value`. */
 #define map_each(type, value, map)                                    \
 	for (__typeof__(type) *value = map_first(map), *next_##value; \
 	     (value) && (next_##value = map_next(value), true); (value) = next_##value)

@@ -22,7 +22,7 @@ static struct error *open_standard_output(struct output *output, bool binary)
 	if (binary && isatty(STDOUT_FILENO))
 		return error_with(STATUS_ARGUMENT,
 				  "this format is binary, and standard output is a terminal");
-	/* Opening a pipe anew makes it non-blocking for us alone. */
+	/* Reopen a pipe, so that O_NONBLOCK does not affect others who share it. */
 	if (fstat(STDOUT_FILENO, &st) == 0 && S_ISFIFO(st.st_mode))
 		fd = open("/proc/self/fd/1", O_WRONLY | O_CLOEXEC | O_NONBLOCK);
 	*output = (struct output){ .path = xstrdup("standard output"),
@@ -58,18 +58,21 @@ struct error *output_open_memory(struct output *output)
 	*output = (struct output){ .fd = -1 };
 	if (fd < 0)
 		return error_errno(errno, "cannot create a file in memory");
-	*output = (struct output){ xstrdup("to memory"), fd, .regular = true };
+	*output = (struct output){ .path = xstrdup("to memory"), .fd = fd, .regular = true };
 	return NULL;
 }
 
 struct error *output_write_at(struct output *output, const void *data, size_t len, uint64_t offset)
 {
-	if (output->regular && !output->emptied) {
-		/* What we write shows the secrets of a process. Some file systems have no modes. */
+	if (output->regular && !output->truncated) {
+		/*
+		 * Output can reveal a process's secrets. Ignore failure: some file systems have no
+		 * modes.
+		 */
 		fchmod(output->fd, 0600);
 		if (ftruncate(output->fd, 0) < 0)
 			return failure(output, errno);
-		output->emptied = true;
+		output->truncated = true;
 	}
 	while (len) {
 		ssize_t n = output->regular ? pwrite(output->fd, data, len, (off_t)offset) :

@@ -1,8 +1,8 @@
 /*
  * output.h - a file, a pipe or standard output to write a result to.
  *
- * A file that is there keeps its contents until the first write, so a command that fails early
- * loses nothing. A reader that takes nothing for half a minute counts as gone.
+ * An existing file keeps its contents until the first write, so a command that fails early loses
+ * nothing. A write fails if the reader accepts nothing for 30 s.
  */
 #pragma once
 
@@ -15,23 +15,25 @@
 struct output {
 	char *path;
 	int fd;
-	bool regular; /* it can be written at any offset */
-	bool created, emptied;
-	bool patient; /* wait for a reader without limit, as for a pager */
+	bool regular; /* It is a regular file, so it can be written at any offset. */
+	bool created, truncated;
+	/* The caller sets this to wait for the reader without limit, as for a pager. */
+	bool patient;
 	uint64_t size;
 	FILE *stream;
-	struct error *failure; /* of the stream */
+	struct error *failure; /* the first error in writing to `stream` */
 };
 
 /*
- * Checks that `path` can be written. "-" is standard output, which `binary` refuses on a terminal.
+ * Opens `path` for writing, without truncating it yet. "-" is standard output, which is refused if
+ * `binary` is set and it is a terminal.
  */
 struct error *output_open(struct output *output, const char *path, bool binary);
-/* A regular file that has no name and lies in memory. */
+/* Opens an anonymous regular file in memory. */
 struct error *output_open_memory(struct output *output);
-/* Where the output is not regular, `offset` is ignored. This does not change `size`. */
+/* Writes at `offset`, which is ignored unless the output is regular. It does not update `size`. */
 struct error *output_write_at(struct output *output, const void *data, size_t len, uint64_t offset);
-/* A stream that appends. Its first error is kept in `failure`, and returned on closing. */
+/* Returns a stream that appends. Its first error is kept in `failure` for output_close(). */
 FILE *output_stream(struct output *output);
-/* Removes the file if we created it and wrote nothing. */
+/* Closes the output. It removes the file if output_open() created it and `size` is still 0. */
 struct error *output_close(struct output *output);

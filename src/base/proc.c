@@ -57,9 +57,9 @@ bool proc_stat(pid_t pid, struct proc_stat *ret)
 			ret->state = *value;
 		if (field == 22)
 			ret->start_ticks = strtoul(value, NULL, 10);
-		if (field == 26) /* where its code starts */
+		if (field == 26) /* startcode */
 			ret->program = strtoul(value, NULL, 10);
-		if (field == 28) { /* and its stack */
+		if (field == 28) { /* startstack */
 			ret->program += strtoul(value, NULL, 10);
 			return true;
 		}
@@ -76,7 +76,7 @@ bool proc_has_ended(pid_t pid)
 		return poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 0) > 0;
 	if (errno == ESRCH || (kill(pid, 0) < 0 && errno == ESRCH))
 		return true;
-	/* Before Linux 5.3. The main thread can be a zombie while others run. */
+	/* Linux before 5.3 has no pidfd. The main thread can be a zombie while others run. */
 	return proc_stat(pid, &stat) && stat.state == 'Z' &&
 	       proc_status_number(pid, pid, "Threads") <= 1;
 }

@@ -12,7 +12,8 @@ typedef VEC(pid_t) pid_list;
 struct proc_stat {
 	char state;
 	uint64_t start_ticks; /* since boot */
-	uint64_t program;     /* changes with each exec, if we may look into the process */
+	/* A value that changes with each exec, provided that we may inspect the process. */
+	uint64_t program;
 };
 
 struct proc_mapping {
@@ -21,27 +22,33 @@ struct proc_mapping {
 	const char *path; /* "" if anonymous; a deleted file keeps the kernel's " (deleted)" */
 };
 
-/* These replace the contents of `out`. */
+/* These list process ids, thread ids and descriptors. They replace the contents of `out`. */
 void proc_list(pid_list *out);
 void proc_threads(pid_t pid, pid_list *out);
 void proc_descriptors(pid_t pid, pid_list *out);
 
 bool proc_stat(pid_t pid, struct proc_stat *ret);
-/* True of a zombie too. This takes none of the process's locks, so it cannot block. */
+/*
+ * Returns true if the process is gone or a zombie. It takes none of the process's locks, so it
+ * cannot block.
+ */
 bool proc_has_ended(pid_t pid);
-/* Nanoseconds since the process started. */
+/* Returns the nanoseconds since the process started. */
 uint64_t proc_age(const struct proc_stat *stat);
-/* The last number on the line `key` of a thread's status file, or -1. */
+/* Returns the last number on the line `key` of a thread's status file, or -1. */
 long proc_status_number(pid_t pid, pid_t tid, const char *key);
-/* How far the process's CLOCK_MONOTONIC is ahead of ours, in ns. */
+/* Returns how far the process's CLOCK_MONOTONIC is ahead of ours, in ns. */
 int64_t proc_clock_offset(pid_t pid);
-/* Whether we are in a pid namespace of our own, as in a container. */
+/* Returns true if we are in a pid namespace of our own, as in a container. */
 bool proc_is_nested(void);
-/* False only if the process is known to be in another namespace of this kind, such as "mnt". */
+/*
+ * Returns false only if the process is known to be in another namespace of this kind, such as
+ * "mnt".
+ */
 bool proc_shares_namespace(pid_t pid, const char *kind);
-/* An O_PATH descriptor of the process's root directory, or -1. */
+/* Returns an O_PATH descriptor of the process's root directory, or -1. */
 int proc_open_root(pid_t pid);
-/* Returns false, with errno set, if the mappings cannot be read. */
+/* Calls `visit` for each mapping. Returns false, with errno set, if they cannot be read. */
 bool proc_mappings(pid_t pid, void (*visit)(void *context, const struct proc_mapping *),
 		   void *context);
 
@@ -49,5 +56,5 @@ bool proc_mappings(pid_t pid, void (*visit)(void *context, const struct proc_map
 char *proc_thread_name(pid_t pid, pid_t tid);
 char *proc_link(pid_t pid, const char *name);
 char *proc_variable(pid_t pid, const char *name);
-/* The arguments, with `separator` between them. */
+/* Returns the process's arguments, with `separator` between them. */
 char *proc_command_line(pid_t pid, char separator);

@@ -181,7 +181,7 @@ struct label format_count(uint64_t count)
 	return label;
 }
 
-/* Three significant digits, in the largest of four units, each 1000 times the one before. */
+/* Formats `amount` to three significant digits. Each of `units` is 1000 times the one before. */
 static struct label format_scaled(uint64_t amount, const char *const units[4])
 {
 	struct label label;

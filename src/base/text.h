@@ -15,9 +15,9 @@ void text_from_wide(struct buf *out, struct cursor units);
 char *text_read_wide(struct cursor *c);
 /* Appends `text` as UTF-16 with a zero unit at the end. */
 void text_to_wide(struct buf *out, const char *text);
-/* A copy that is safe on a terminal: valid UTF-8, with control characters spelt as escapes. */
+/* Returns a copy that is safe on a terminal: valid UTF-8, with control characters escaped. */
 char *text_printable(const char *text);
-/* A copy with only letters, digits and underscores, which starts with no digit. */
+/* Returns a copy that has only letters, digits and underscores, and does not start with a digit. */
 char *text_identifier(const char *name);
 char *text_hex(const uint8_t *bytes, size_t len);
 
@@ -30,7 +30,10 @@ const char *text_basename(const char *path);
 /* Accepts digits of `base` only, with "0x" optional in base 16. */
 bool text_to_u64(const char *text, int base, uint64_t *ret);
 
-/* 500kB, 1.5GiB, 100M. A lone k, M or G has to be that letter, as "5m" is a time. */
+/*
+ * Parses a size such as 500kB, 1.5GiB or 100M. A one-letter unit (B, k, K, M or G) is
+ * case-sensitive, because "5m" is a duration.
+ */
 bool text_to_size(const char *text, uint64_t *ret);
 void text_put_base64(struct buf *out, const uint8_t *bytes, size_t len);
 
@@ -40,7 +43,7 @@ struct label {
 };
 
 struct label format_count(uint64_t count); /* 12,345 */
-/* "1 pause" or "12,345 pauses", for a noun whose plural takes an s. */
+/* Returns "1 pause" or "12,345 pauses", for a noun whose plural takes an s. */
 struct label format_counted(uint64_t count, const char *noun);
 struct label format_size(uint64_t bytes); /* 1.2 MB */
 struct label format_time(uint64_t ns);	  /* 3.25 ms */
@@ -50,7 +53,7 @@ static inline double percent(uint64_t part, uint64_t whole)
 	return whole ? 100.0 * (double)part / (double)whole : 0;
 }
 
-/* Parsers try many prefixes in turn, and most differ at once. */
+/* This compares the first byte inline, as parsers try many prefixes and most differ there. */
 static inline bool text_starts(const char *text, const char *prefix)
 {
 	return !*prefix || (*text == *prefix && strncmp(text, prefix, strlen(prefix)) == 0);
