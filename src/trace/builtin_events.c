@@ -44,8 +44,11 @@ static const struct schema schemas[BUILTIN_COUNT] = {
 	BUILTIN(BUILTIN_THREAD_START, "ThreadStart", FIELDS(STRING("Name"))),
 	BUILTIN(BUILTIN_THREAD_NAME, "ThreadName", FIELDS(STRING("Name"))),
 	BUILTIN(BUILTIN_THREAD_EXIT, "ThreadExit", ),
-	/* It goes by the name that it has in files, and so in every other tool. */
-	[BUILTIN_SAMPLE] = { BUILTIN_SAMPLE, BUILTIN_SAMPLE, "Universal.Events", "cpu",
+	/* A sample has the provider and name that it has in files, which other tools show too. */
+	[BUILTIN_SAMPLE] = { .index = BUILTIN_SAMPLE,
+			     .builtin = BUILTIN_SAMPLE,
+			     .provider = "Universal.Events",
+			     .name = "cpu",
 			     FIELDS(U64("PeriodNs")) },
 	BUILTIN(BUILTIN_SWITCH_OUT, "SwitchOut", FIELDS(U8("Preempted"))),
 	BUILTIN(BUILTIN_SWITCH_IN, "SwitchIn", ),

@@ -2,7 +2,7 @@
  * builtin_events.h - the events of provider "Dntrace": what was recorded, what threads did, what
  * was lost.
  *
- * They are stored in traces (docs/trace-format.md), so ids stay and fields are only ever appended.
+ * Traces store them (docs/trace-format.md), so never change an id, and only append fields.
  */
 #pragma once
 
@@ -22,12 +22,16 @@ union field_value {
 #define TEXT(value) ((union field_value){ .text = (value) })
 #define VALUES(...) ((const union field_value[]){ __VA_ARGS__ })
 
-/* A record with one of `values` for each field. It borrows `payload`, which is overwritten. */
+/*
+ * Returns a record of a built-in event. `values` has one element for each field. They are encoded
+ * into `payload`, which is overwritten, and which the record borrows.
+ */
 struct record builtin_record(enum builtin_event builtin, uint64_t time, uint32_t pid, uint32_t tid,
 			     struct buf *payload, const union field_value *values);
 /*
- * Gives a built-in event from a file this release's schema. The fields that an earlier release did
- * not write become zero or empty. The record may then borrow `payload`, which is overwritten.
+ * Converts a built-in event that was read from a file to this release's schema. The fields that an
+ * earlier release did not write become zero or empty. The record may then borrow `payload`, which
+ * is overwritten.
  */
 void builtin_upgrade(struct record *record, struct buf *payload);
 struct record stack_quality_record(const struct stack_quality *quality, uint64_t time,

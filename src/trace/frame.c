@@ -75,8 +75,10 @@ const struct location *frames_intern(struct frames *table, const struct module *
 	bool added = false;
 
 	key->len = 0;
-	buf_bytes(key, &(struct function_key){ module, offset, name != NULL },
-		  sizeof(struct function_key));
+	buf_bytes(
+		key,
+		&(struct function_key){ .module = module, .offset = offset, .named = name != NULL },
+		sizeof(struct function_key));
 	if (name)
 		buf_bytes(key, name, strnlen(name, MAX_NAME));
 	bool is_full = map_count(&table->functions) >= MAX_FUNCTIONS;

@@ -12,7 +12,7 @@
 
 /* TraceEvent reads at most 8,190 frames. */
 #define MAX_STACK_DEPTH 4096
-/* Of the code at which the kernel starts a program, or its loader. */
+/* The name of the function at which the kernel starts a program or its loader. */
 #define ENTRY_NAME "_start"
 
 /* Traces store these values, so do not change or reuse one. */
@@ -46,16 +46,18 @@ struct location {
 };
 
 struct function {
-	/* This stands for any place in the function. It shares a cache line with the rest. */
+	/*
+	 * The location for an unknown place in this function. It is embedded to share a cache line.
+	 */
 	struct location anywhere;
 	uint32_t index;	       /* dense, from 0 */
 	enum module_kind kind; /* a copy of its module's, for loops over whole stacks */
 	const struct module *module;
 	const char *name; /* NULL if unknown */
-	uint32_t offset;  /* of the function's start in an image; 0 where that has no meaning */
+	uint32_t offset;  /* where it starts in its image; 0 where that has no meaning */
 };
 
-/* Leaf first. Borrows `frames`. */
+/* A list of locations, leaf first. It borrows `frames`. */
 struct stack {
 	const struct location *const *frames;
 	uint32_t depth;
@@ -76,17 +78,17 @@ void frames_init(struct frames *table);
 void frames_deinit(struct frames *table);
 const struct module *frames_module(struct frames *table, enum module_kind kind, const char *path,
 				   const char *build_id);
-/* Managed modules are known by their assembly's name alone, wherever they were loaded from. */
+/* Interns a managed module. Only the assembly's name identifies it, not the path it came from. */
 const struct module *frames_assembly(struct frames *table, const char *name);
 /* Interns a function, and returns its location `anywhere`. */
 const struct location *frames_intern(struct frames *table, const struct module *module,
 				     uint32_t offset, const char *name);
 /* Interns a copy of `place`. Once the table is full, it returns its function's `anywhere`. */
 const struct location *frames_location(struct frames *table, const struct location *place);
-/* A frame that is only a label, such as "[cut]". */
+/* Interns a frame that is only a label, such as "[cut]". */
 const struct location *frames_marker(struct frames *table, const char *name);
 
-/* "module!name", or "module!0xOFFSET". The caller frees it. */
+/* Returns "module!name" or "module!0xOFFSET". The caller frees it. */
 char *function_label(const struct function *function);
 
 static inline bool function_is_entry(const struct function *function)

@@ -10,7 +10,7 @@
 #define LOST_WAKEUPS "wake-ups (of any process)"
 #define LOST_SAMPLES "CPU samples"
 #define LOST_SWITCH_STACKS "stacks of context switches"
-/* These two include the runtime's events where user_events carries them. */
+/* The next two include the runtime's events when user_events carries those. */
 #define LOST_PERF_EVENTS "perf events"
 #define LOST_PLAIN_PERF_EVENTS "perf events without stacks"
 #define LOST_RUNTIME_EVENTS "runtime events"

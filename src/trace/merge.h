@@ -9,7 +9,7 @@
 
 #include "base/alloc.h"
 
-/* Embed it in the item. The merge never owns items. */
+/* Embed this in each item. The merge never owns items. */
 struct merge_node {
 	uint64_t time;
 	struct merge_node *next;
@@ -23,11 +23,11 @@ struct merge_run {
 /* Starts out zeroed. */
 struct merge {
 	VEC(struct merge_run) heap;
-	struct merge_node *newest; /* while it is still inside */
+	struct merge_node *newest; /* the node that was pushed last, or NULL once it is popped */
 	uint64_t runs;
 };
 
 void merge_push(struct merge *merge, struct merge_node *node);
-/* Removes the earliest item, if its time is at most `limit`. */
+/* Removes and returns the earliest item. Returns NULL if none has a time of at most `limit`. */
 struct merge_node *merge_pop(struct merge *merge, uint64_t limit);
 void merge_deinit(struct merge *merge);

@@ -76,7 +76,7 @@ static void skip_value(const struct field *field, struct cursor *c)
 	}
 }
 
-/* Leaves `c` at the field's value. */
+/* Returns the top-level field `name`, and positions `c` at its value. Returns NULL if none. */
 static const struct field *seek_field(const struct record *record, const char *name,
 				      struct cursor *c)
 {

@@ -41,18 +41,18 @@ struct stack_quality {
 
 struct trace_info {
 	uint64_t start;	    /* no record is earlier */
-	uint64_t start_utc; /* the same moment, in ns since 1970 */
+	uint64_t start_utc; /* `start` in ns since 1970 */
 	uint32_t cpus;
 	uint32_t sampler_interval; /* of the runtime's own sampler, in ns; 0 if unknown */
 };
 
-/* Embed it in the consumer's own struct. All but `record` may be NULL. */
+/* A consumer of the stream, which embeds this in its own struct. Only `record` is required. */
 struct sink {
 	struct error *(*begin)(struct sink *sink, const struct trace_info *info);
 	struct error *(*record)(struct sink *sink, const struct record *record);
 	/* Called several times a second while recording, and at the end. */
 	struct error *(*flush)(struct sink *sink);
-	/* While recording, as time passes: no record to come is earlier than `time`. */
+	/* Called as time passes while recording. No later record will be earlier than `time`. */
 	struct error *(*advance)(struct sink *sink, uint64_t time);
 };
 
@@ -64,20 +64,23 @@ static inline struct cursor record_payload(const struct record *record)
 	return cursor_over(record->payload, record->size);
 }
 
-/* The bytes that `record` borrows, and a move of those bytes to `storage`, which is 8-aligned. */
+/* Returns the number of bytes that `record` borrows. */
 size_t record_extent(const struct record *record);
+/*
+ * Copies the borrowed bytes to `storage`, which must be aligned to 8, and points `record` at them.
+ */
 void record_move(struct record *record, void *storage);
 
 void stack_quality_add(struct stack_quality *quality, const struct frames *table,
 		       struct stack stack);
 
-/* When it happened, which for a record that came late is before its place in the stream. */
+/* Returns when the event happened. For a late record, that is earlier than `time`. */
 static inline uint64_t record_true_time(const struct record *record)
 {
 	return record->true_time ?: record->time;
 }
 
-/* A top-level field as an unsigned number; 0 if the schema or the payload lacks it. */
+/* Returns a top-level field as an unsigned number, or 0 if the schema or the payload lacks it. */
 uint64_t record_number(const struct record *record, const char *field);
-/* A top-level UTF-16 string field, or "". The caller frees it. */
+/* Returns a top-level UTF-16 string field, or "". The caller frees it. */
 char *record_text(const struct record *record, const char *field);

@@ -37,8 +37,10 @@ enum field_type {
 	FIELD_VARUINT = 21,
 	FIELD_FIXED_ARRAY = 22,
 	FIELD_CHAR8 = 23,
-	FIELD_REL_LOC = 24,  /* the kernel's word of size << 16 | offset, counted from its end */
-	FIELD_DATA_LOC = 25, /* the same, counted from the start of the payload */
+	/* A u32 of size << 16 | offset, as in tracepoints. The offset counts from the u32's end. */
+	FIELD_REL_LOC = 24,
+	/* Like FIELD_REL_LOC, but the offset counts from the start of the payload. */
+	FIELD_DATA_LOC = 25,
 	FIELD_BOOL8 = 26,
 };
 
@@ -81,14 +83,15 @@ enum builtin_event {
 };
 
 struct schema {
-	uint32_t index; /* dense; facts have their own number */
+	uint32_t index; /* dense; for a built-in event, it equals `builtin` */
 	enum builtin_event builtin;
 	const char *provider, *name;
 	uint64_t keywords;
 	uint32_t id;
 	uint8_t level, version;
 	int16_t opcode;
-	bool is_clr; /* name and fields come from our catalogue, not from the event's source */
+	/* True if clr_describe_schema() supplied the name and fields, not the event's source. */
+	bool is_clr;
 	uint32_t field_count; /* nested ones included */
 	const char *format;   /* a tracepoint's format file, else NULL */
 	const struct field *fields;
@@ -103,9 +106,9 @@ struct schema_draft {
 
 #define auto_draft __attribute__((cleanup(schema_draft_deinit)))
 void schema_draft_deinit(struct schema_draft *draft);
-/* Takes over `text`, and returns it. */
+/* Makes the draft the owner of `text`, and returns `text`. */
 const char *schema_draft_own(struct schema_draft *draft, char *text);
-/* Copies `name`, and returns the new field's index. */
+/* Appends a field with a copy of `name`, and returns the field's index. */
 size_t schema_draft_field(struct schema_draft *draft, const char *name, enum field_type type,
 			  uint16_t count);
 
@@ -115,7 +118,10 @@ struct schemas {
 	size_t bytes;
 };
 
-/* Empties the draft. Once the table is full, new schemas share one that has no fields. */
+/*
+ * Returns the interned schema that equals `draft`, and empties the draft. Once the table is full,
+ * all new schemas share one that has no fields.
+ */
 const struct schema *schemas_intern(struct schemas *table, struct schema_draft *draft);
 void schemas_deinit(struct schemas *table);
 
@@ -125,9 +131,9 @@ static inline bool field_has_element(enum field_type type)
 	       type == FIELD_DATA_LOC;
 }
 
-/* The field after `field` and all that is nested in it. */
+/* Returns the field that follows `field`, skipping all that is nested in it. */
 const struct field *field_next(const struct field *field);
-/* Bytes in the payload, or 0 where that varies. */
+/* Returns the size of a value of this type in a payload, or 0 if that varies. */
 size_t field_size(enum field_type type);
-/* Whether the two have the same name and fields. */
+/* Returns true if the two schemas have the same name and fields. */
 bool schema_same_layout(const struct schema *a, const struct schema *b);

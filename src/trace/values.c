@@ -10,12 +10,12 @@ struct visit {
 static void visit_field(const struct visit *v, const struct field *field, const char *name,
 			struct cursor *c);
 
-static void give(const struct visit *v, struct value value)
+static void emit(const struct visit *v, struct value value)
 {
 	v->visit(v->context, &value);
 }
 
-/* `count` elements; or with SIZE_MAX, all that `c` has left. */
+/* Visits `count` elements. If `count` is SIZE_MAX, it visits all that `c` has left. */
 static void visit_elements(const struct visit *v, const struct field *element, const char *name,
 			   size_t count, struct cursor *c)
 {
@@ -23,21 +23,21 @@ static void visit_elements(const struct visit *v, const struct field *element, c
 		struct cursor bytes = cursor_split(c, count == SIZE_MAX ? cursor_left(c) : count);
 		auto_free char *text = xstrndup((const char *)bytes.data, bytes.len);
 		if (!bytes.failed)
-			give(v, (struct value){ VALUE_TEXT, name, .text = text });
+			emit(v, (struct value){ .kind = VALUE_TEXT, .name = name, .text = text });
 		return;
 	}
-	give(v, (struct value){ VALUE_BEGIN_LIST, .name = name });
+	emit(v, (struct value){ .kind = VALUE_BEGIN_LIST, .name = name });
 	/* Stop at an element that takes no room: nested arrays of those would never end. */
 	for (size_t i = 0, before = SIZE_MAX;
 	     i < count && c->pos != before && (count != SIZE_MAX || cursor_left(c)); i++) {
 		before = c->pos;
 		visit_field(v, element, NULL, c);
 	}
-	give(v, (struct value){ VALUE_END_LIST, .name = name });
+	emit(v, (struct value){ .kind = VALUE_END_LIST, .name = name });
 }
 
-static void visit_elsewhere(const struct visit *v, const struct field *field, const char *name,
-			    struct cursor *c)
+static void visit_located_array(const struct visit *v, const struct field *field, const char *name,
+				struct cursor *c)
 {
 	uint16_t offset = cursor_u16(c), size = cursor_u16(c);
 	struct cursor at = cursor_at(*c, offset + (field->type == FIELD_REL_LOC ? c->pos : 0));
@@ -63,15 +63,15 @@ static struct value read_scalar(enum field_type type, struct cursor *c, struct b
 	size_t size = field_size(type);
 
 	if (type == FIELD_VARINT)
-		return (struct value){ VALUE_SIGNED, .number = cursor_zigzag(c) };
+		return (struct value){ .kind = VALUE_SIGNED, .number = cursor_zigzag(c) };
 	if (type == FIELD_VARUINT)
-		return (struct value){ VALUE_UNSIGNED, .number = cursor_varint(c) };
+		return (struct value){ .kind = VALUE_UNSIGNED, .number = cursor_varint(c) };
 	if (type == FIELD_GUID)
 		put_guid(text, c);
 	else if (type == FIELD_WIDE_STRING || type == FIELD_CHAR16)
 		text_from_wide(text, size ? cursor_split(c, size) : cursor_wide(c));
 	if (type == FIELD_GUID || type == FIELD_WIDE_STRING || type == FIELD_CHAR16)
-		return (struct value){ VALUE_TEXT, .text = buf_string(text) };
+		return (struct value){ .kind = VALUE_TEXT, .text = buf_string(text) };
 
 	c->failed |= !size;
 	union {
@@ -80,14 +80,14 @@ static struct value read_scalar(enum field_type type, struct cursor *c, struct b
 		double real;
 	} raw = { cursor_uint(c, size) };
 	if (type == FIELD_FLOAT || type == FIELD_DOUBLE)
-		return (struct value){ VALUE_REAL,
+		return (struct value){ .kind = VALUE_REAL,
 				       .real = type == FIELD_FLOAT ? raw.single : raw.real };
 	if (type == FIELD_I8 || type == FIELD_I16 || type == FIELD_I32 || type == FIELD_I64)
-		return (struct value){ VALUE_SIGNED,
+		return (struct value){ .kind = VALUE_SIGNED,
 				       .number = (int64_t)(raw.bits << (-8 * size & 63)) >>
 						 (-8 * size & 63) };
-	return (struct value){ type == FIELD_BOOL32 || type == FIELD_BOOL8 ? VALUE_BOOL :
-									     VALUE_UNSIGNED,
+	return (struct value){ .kind = type == FIELD_BOOL32 || type == FIELD_BOOL8 ? VALUE_BOOL :
+										     VALUE_UNSIGNED,
 			       .number = raw.bits };
 }
 
@@ -98,21 +98,21 @@ static void visit_field(const struct visit *v, const struct field *field, const 
 		return;
 	if (field->type == FIELD_STRUCT) {
 		const struct field *member = field + 1;
-		give(v, (struct value){ VALUE_BEGIN_STRUCT, .name = name });
+		emit(v, (struct value){ .kind = VALUE_BEGIN_STRUCT, .name = name });
 		for (unsigned i = 0; i < field->count; i++, member = field_next(member))
 			visit_field(v, member, member->name, c);
-		give(v, (struct value){ VALUE_END_STRUCT, .name = name });
+		emit(v, (struct value){ .kind = VALUE_END_STRUCT, .name = name });
 	} else if (field->type == FIELD_ARRAY || field->type == FIELD_FIXED_ARRAY) {
 		visit_elements(v, field + 1, name,
 			       field->type == FIELD_ARRAY ? cursor_u16(c) : field->count, c);
 	} else if (field_has_element(field->type)) {
-		visit_elsewhere(v, field, name, c);
+		visit_located_array(v, field, name, c);
 	} else {
 		auto_vec struct buf text = { 0 };
 		struct value value = read_scalar(field->type, c, &text);
 		value.name = name;
 		if (!c->failed)
-			give(v, value);
+			emit(v, value);
 	}
 }
 
@@ -121,24 +121,24 @@ void value_visit(const struct field *field, struct cursor *c, value_visitor *vis
 	visit_field(&(struct visit){ visit, context }, field, field->name, c);
 }
 
-struct speller {
+struct text_writer {
 	struct buf *out;
 	int depth;
-	bool follows; /* another value at this depth */
+	bool needs_comma;
 };
 
-static void spell(void *context, const struct value *value)
+static void put_text(void *context, const struct value *value)
 {
-	struct speller *s = context;
+	struct text_writer *s = context;
 	bool begins = value->kind == VALUE_BEGIN_STRUCT || value->kind == VALUE_BEGIN_LIST;
 
 	if (value->kind == VALUE_END_STRUCT || value->kind == VALUE_END_LIST) {
 		buf_u8(s->out, value->kind == VALUE_END_LIST ? ']' : '}');
 		s->depth--;
-		s->follows = true;
+		s->needs_comma = true;
 		return;
 	}
-	buf_text(s->out, s->follows ? ", " : "");
+	buf_text(s->out, s->needs_comma ? ", " : "");
 	if (s->depth && value->name)
 		buf_printf(s->out, "%s=", value->name);
 	if (begins)
@@ -150,12 +150,12 @@ static void spell(void *context, const struct value *value)
 	else
 		buf_printf(s->out, value->kind == VALUE_SIGNED ? "%ld" : "%lu", value->number);
 	s->depth += begins;
-	s->follows = !begins;
+	s->needs_comma = !begins;
 }
 
 void value_put_text(const struct field *field, struct cursor *c, struct buf *out)
 {
-	value_visit(field, c, spell, &(struct speller){ .out = out });
+	value_visit(field, c, put_text, &(struct text_writer){ .out = out });
 }
 
 static void ignore(void *context, const struct value *value)

@@ -27,16 +27,20 @@ struct value {
 typedef void value_visitor(void *context, const struct value *value);
 
 /*
- * Visits the top-level `field` and what is nested in it. `c` stands at its value, in the whole
- * payload, and fails if that is short or points outside itself; what was begun is still ended.
+ * Visits the top-level `field` and all that is nested in it. `c` must cover the whole payload, and
+ * be positioned at the field's value. It fails if the payload is too short or points outside
+ * itself. Even then, each struct or list that was begun gets its end.
  */
 void value_visit(const struct field *field, struct cursor *c, value_visitor *visit, void *context);
-/* Appends it as text: 42, hello, [1, 2] or {A=1, B=x}. */
+/* Appends the field's value as text: 42, hello, [1, 2] or {A=1, B=x}. */
 void value_put_text(const struct field *field, struct cursor *c, struct buf *out);
 
-/* These leave out a tracepoint's padding and common fields, and fields that the payload lacks. */
-/* Appends "A=1 B=x". Returns whether all fields were there. */
+/*
+ * Appends the fields as "A=1 B=x", and returns whether the payload had them all. It leaves out a
+ * tracepoint's padding and common fields, and fields that the payload lacks.
+ */
 bool record_put_fields(const struct record *record, struct buf *out);
+/* Writes the same fields as members of the JSON object that is open. */
 void record_json_fields(const struct record *record, struct json *json);
 
 #define schema_each_field(field, schema)                                                  \
