@@ -96,8 +96,8 @@ static void read_fields(struct cursor *c, struct clr_event *event)
 		event->exception.message = cursor_wide(c);
 		break;
 	case CLR_CONTENTION_START:
-		cursor_take(c,
-			    3 + 2 * POINTER_SIZE); /* two small fields, the lock and its object */
+		/* Skip ContentionFlags, ClrInstanceID, LockID and AssociatedObjectID. */
+		cursor_take(c, 3 + 2 * POINTER_SIZE);
 		event->contention.owner_tid = cursor_peek(*c, c->pos, sizeof(uint64_t));
 		event->contention.owner_field = cursor_take(c, sizeof(uint64_t));
 		break;

@@ -21,7 +21,10 @@ struct clr_method {
 	struct cursor type, name, signature;
 };
 
-/* `id` says which member of the union holds. An event that is not listed has no field of use. */
+/*
+ * A decoded event. `id` says which member of the union is valid. Other events have no fields that
+ * dntrace uses.
+ */
 struct clr_event {
 	enum clr_event_id id;
 	bool in_rundown; /* It lists what was loaded earlier, so its time means nothing. */
@@ -35,7 +38,7 @@ struct clr_event {
 		} collection;	      /* CLR_GC_START; CLR_GC_TRIGGERED has only `reason` */
 		uint64_t gen0_budget; /* CLR_GC_GLOBAL_HISTORY: bytes until the next collection */
 		struct {
-			uint64_t bytes; /* that this sample stands for */
+			uint64_t bytes; /* the allocated bytes that this sample stands for */
 			struct cursor type;
 		} allocation;	       /* CLR_ALLOCATION_TICK and CLR_ALLOCATION_SAMPLED */
 		bool pool_was_starved; /* CLR_POOL_ADJUSTMENT */
@@ -44,7 +47,7 @@ struct clr_event {
 		} exception;
 		struct {
 			uint64_t owner_tid;
-			const void *owner_field; /* where the payload holds that, or NULL */
+			const void *owner_field; /* `owner_tid` in the payload, or NULL */
 		} contention;			 /* CLR_CONTENTION_START */
 		struct clr_method method; /* CLR_METHOD_LOAD and _UNLOAD, CLR_PRECOMPILED_METHOD */
 		struct {
@@ -61,11 +64,11 @@ struct clr_event {
 /* Returns an event whose `id` is 0 if the record is not from the runtime's own provider. */
 struct clr_event clr_decode(const struct record *record);
 /*
- * Like clr_decode(), but it also takes the rundown's events, and gives each the id of the live
- * event that says the same.
+ * Like clr_decode(), but it also decodes rundown events. Each gets the id of the live event that
+ * carries the same information.
  */
 struct clr_event clr_decode_with_rundown(const struct record *record);
-/* For a record of which is_runtime_sample() holds: whether the thread was in managed code. */
+/* Returns true if the sampled thread was in managed code. is_runtime_sample() must hold. */
 bool clr_sample_is_managed(const struct record *record);
 
 /* These return readable text, which the caller frees. */
@@ -73,7 +76,7 @@ char *clr_text(struct cursor wide);
 char *clr_readable_type(struct cursor type);
 char *clr_readable_method(const struct clr_method *method);
 
-/* A collection's reason, when it is not known. */
+/* Stands for the reason of a collection when that is not known. */
 #define GC_REASON_UNKNOWN UINT32_MAX
 
 const char *gc_reason_name(uint32_t reason);

@@ -51,7 +51,7 @@ static inline bool accept(const char **text, const char *word)
 	return found;
 }
 
-/* The '>' that closes the '<' at `text`, or NULL. */
+/* Returns the '>' that closes the '<' at `text`, or NULL. */
 static const char *closing_angle(const char *text)
 {
 	for (int depth = 0; *text; text++) {
@@ -63,8 +63,9 @@ static const char *closing_angle(const char *text)
 }
 
 /*
- * The C# compiler names what it generates <Origin>kind__detail. Returns false for the classes that
- * only hold closures, which say nothing.
+ * Appends the readable form of a type's or method's name. The C# compiler names what it generates
+ * <Origin>kind__detail. For a class that only holds closures, this appends nothing and returns
+ * false.
  */
 static bool put_member(struct buf *out, const char *name, int depth)
 {
@@ -144,7 +145,10 @@ static void put_arguments(struct buf *out, const name_list *arguments, size_t fr
 	}
 }
 
-/* Code for reference types is shared, so the runtime does not know which one. Call it T, T1, T2. */
+/*
+ * Returns a name such as T, T1 or T2 for a generic argument that is not known. All reference types
+ * share one body of code, so the runtime cannot say which one it is.
+ */
 static char *shared_parameter(char letter, size_t index, bool alone)
 {
 	return alone ? xstrndup(&letter, 1) : xasprintf("%c%zu", letter, index + 1);
@@ -172,7 +176,10 @@ static void read_arguments(const char **text, name_list *arguments, int depth)
 	}
 }
 
-/* Only the outermost type, at depth 0, keeps its namespace. */
+/*
+ * Reads a full type name, and appends its readable form. Only the outermost type, at depth 0, keeps
+ * its namespace.
+ */
 static void read_full_type(const char **text, struct buf *out, name_list *arguments, int depth)
 {
 	auto_names name_list names = { 0 };

@@ -2,9 +2,10 @@
 #pragma once
 
 /*
- * "Shop.Cart`1[System.Int32]", "Add" and "instance void  (!0,class System.String)" give
- * "Shop.Cart<int>.Add(int, string)". docs/stacks.md has the rules. The caller frees the result.
+ * Returns a method's readable name. For example, "Shop.Cart`1[System.Int32]", "Add" and "instance
+ * void (!0,class System.String)" give "Shop.Cart<int>.Add(int, string)". docs/stacks.md has the
+ * rules. The caller frees the result.
  */
 char *clr_method_name(const char *type, const char *method, const char *signature);
-/* The same for a type alone. */
+/* Returns a type's readable name, which the caller frees. */
 char *clr_type_name(const char *type);

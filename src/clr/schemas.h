@@ -15,7 +15,7 @@
 /* The payload of the runtime's own samples: whether the thread was running managed code. */
 enum sampler_type { SAMPLED_EXTERNAL = 1, SAMPLED_MANAGED };
 
-/* The ids that code refers to. */
+/* The ids of the runtime's events that dntrace's code refers to. */
 enum clr_event_id {
 	CLR_GC_START = 1,
 	CLR_GC_RESTART_END = 3,
@@ -47,11 +47,11 @@ static inline bool is_runtime_sample(const struct schema *schema)
 	return schema->is_clr && !schema->id;
 }
 
-/* The id of a runtime event that the catalogue describes, else 0. */
+/* Returns the id of a runtime event that clr_describe_schema() has described, else 0. */
 static inline enum clr_event_id clr_event_of(const struct schema *schema)
 {
 	return schema->is_clr ? schema->id : 0;
 }
 
-/* Completes a draft that has no name and no fields, if we know its event. */
+/* Fills in the name and fields of a draft that has neither, if it is a known runtime event. */
 void clr_describe_schema(struct schema_draft *draft);
