@@ -20,7 +20,7 @@ struct label_list {
 	uint64_t true_time;
 };
 
-/* What a compressed row leaves behind for the next one. */
+/* The header of an event. A compressed row stores only what differs from the previous row. */
 struct row {
 	uint32_t metadata_id, sequence, cpu, stack_id, labels_id, size;
 	uint64_t capture_thread, thread, ticks;
@@ -131,7 +131,7 @@ static void read_threads(struct nettrace_reader *r, struct cursor *c)
 }
 
 /* Defines an entry of a table that lasts until the next sequence point. */
-static void *define(struct nettrace_reader *r, struct map *table, uint32_t id, size_t size)
+static void *define_entry(struct nettrace_reader *r, struct map *table, uint32_t id, size_t size)
 {
 	void *old = map_find_id(table, id);
 
@@ -149,8 +149,8 @@ static void read_stacks(struct nettrace_reader *r, struct cursor *c)
 	     n--) {
 		struct cursor bytes = cursor_split(c, cursor_u32(c));
 		size_t depth = bytes.len / r->pointer_size;
-		struct nettrace_stack *stack =
-			define(r, &r->stacks, id++, sizeof(*stack) + 2 * depth * sizeof(uint64_t));
+		struct nettrace_stack *stack = define_entry(
+			r, &r->stacks, id++, sizeof(*stack) + 2 * depth * sizeof(uint64_t));
 		uint64_t *addresses = (uint64_t *)(stack + 1);
 		if (r->pointer_size == sizeof(*addresses))
 			memcpy(addresses, bytes.data, depth * sizeof(*addresses));
@@ -199,7 +199,7 @@ static void read_labels(struct nettrace_reader *r, struct cursor *c)
 
 	for (uint32_t n = cursor_u32(c); n && !c->failed && r->table_bytes <= MAX_TABLE_BYTES;
 	     n--) {
-		struct label_list *list = define(r, &r->labels, id++, sizeof(*list));
+		struct label_list *list = define_entry(r, &r->labels, id++, sizeof(*list));
 		for (uint8_t tag = 0; !(tag & LABEL_LAST) && !c->failed;) {
 			tag = cursor_u8(c);
 			read_label(r, c, tag & ~LABEL_LAST, list);
@@ -208,7 +208,8 @@ static void read_labels(struct nettrace_reader *r, struct cursor *c)
 }
 
 /*
- * Reports the events between `*last` and `reached` as lost. Numbers wrap, or restart with a thread.
+ * Reports the events after number `last`, up to and including `reached`, as lost. Numbers can wrap,
+ * or restart with a new thread, so a step backwards is not loss.
  */
 static void note_sequence(struct nettrace_reader *r, uint32_t last, uint32_t reached,
 			  uint64_t ticks)
@@ -225,7 +226,7 @@ static void read_sequence_point(struct nettrace_reader *r, struct cursor *c)
 	uint32_t flags = is_v6(r) ? cursor_u32(c) : 0;
 	struct map listed = { 0 };
 
-	/* It lists the threads that still write, so the others can be forgotten. */
+	/* A sequence point lists the threads that still write, so forget the others. */
 	for (uint32_t n = cursor_u32(c); n && !c->failed && map_count(&listed) <= MAX_DEFINITIONS;
 	     n--) {
 		uint64_t thread = is_v6(r) ? cursor_varint(c) : cursor_u64(c);
@@ -277,7 +278,10 @@ static void read_row(const struct nettrace_reader *r, struct cursor *c, struct r
 		row->size = cursor_varint(c);
 }
 
-/* Brings `event` up to date with the ids that `row` changed. False if one is undefined. */
+/*
+ * Updates `event` for the ids that changed in `row`. Returns false if its metadata or its thread is
+ * undefined.
+ */
 static bool look_up_row(struct nettrace_reader *r, const struct row *row, uint8_t changed,
 			struct nettrace_event *event)
 {

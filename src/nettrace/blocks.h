@@ -10,7 +10,7 @@ struct nettrace_reader {
 	void *context;
 
 	struct buf pending; /* the start of an incomplete block */
-	uint64_t offset;    /* in the stream, of the next block */
+	uint64_t offset;    /* where the next block starts in the stream */
 	bool has_trace_block, ended;
 	struct nettrace_header header;
 	uint64_t ticks_per_second;
@@ -19,12 +19,15 @@ struct nettrace_reader {
 	struct map metadata;  /* id to `const struct schema *` */
 	struct map threads;   /* index to `struct thread_row` */
 	struct map sequences; /* capture thread to its last `uint32_t` sequence number */
-	/* These two end at each sequence point. */
+	/* `stacks` and `labels` are cleared at each sequence point. */
 	struct map stacks; /* id to `struct nettrace_stack`, with its arrays behind it */
 	struct map labels; /* id to `struct label_list` */
 	size_t table_bytes;
 };
 
-/* Sets `c->failed` if the block is malformed. Errors come from callbacks and from limits. */
+/*
+ * Reads the body of one block, and sets `c->failed` if it is malformed. Returns an error if a
+ * callback fails, a limit is exceeded or the encoding is not supported.
+ */
 struct error *nettrace_read_block(struct nettrace_reader *reader, enum block_kind kind,
 				  struct cursor *c);

@@ -6,14 +6,14 @@
 #include "nettrace/metadata.h"
 
 #define BLOCK_TARGET (256 * KIB)
-/* What a reader has to keep between sequence points. */
+/* This bounds the stacks and labels that a reader has to keep between sequence points. */
 #define MAX_TABLE_BYTES (12 * MIB)
 #define ENTRY_OVERHEAD 96
 #define MAX_THREADS 50000
 #define CAPTURE_THREAD 0
 
-/* Stacks or label lists: a block of them has consecutive ids. */
-struct numbered {
+/* The stacks, or the label lists, defined so far. Those in one block have consecutive ids. */
+struct id_table {
 	struct intern_table ids;
 	struct buf pending;
 	uint32_t count, pending_count;
@@ -27,11 +27,11 @@ struct row {
 struct encoder {
 	struct buf *out;
 	struct buf metadata, threads, rows, label;
-	struct numbered stacks, labels;
+	struct id_table stacks, labels;
 	struct map thread_ids;
 	uint32_t metadata_count, sequence;
 	size_t table_bytes;
-	struct row previous; /* in this block */
+	struct row previous; /* the last row of the current block */
 	uint64_t first_time, last_time;
 };
 
@@ -121,7 +121,7 @@ void encoder_free(struct encoder *e)
 	free(e);
 }
 
-static void put_numbered(struct encoder *e, enum block_kind kind, struct numbered *table)
+static void put_id_table(struct encoder *e, enum block_kind kind, struct id_table *table)
 {
 	const uint32_t header[] = { table->count - table->pending_count + 1, table->pending_count };
 
@@ -134,12 +134,15 @@ void encoder_flush(struct encoder *e)
 	const struct __attribute__((packed)) {
 		uint16_t size, compressed;
 		uint64_t first_time, last_time;
-	} header = { EVENT_BLOCK_HEADER_SIZE, 1, e->first_time, e->last_time };
+	} header = { .size = EVENT_BLOCK_HEADER_SIZE,
+		     .compressed = 1,
+		     .first_time = e->first_time,
+		     .last_time = e->last_time };
 
 	put_block(e, BLOCK_METADATA, &(const uint16_t){ 0 }, 2, &e->metadata);
 	put_block(e, BLOCK_THREADS, NULL, 0, &e->threads);
-	put_numbered(e, BLOCK_STACKS, &e->stacks);
-	put_numbered(e, BLOCK_LABELS, &e->labels);
+	put_id_table(e, BLOCK_STACKS, &e->stacks);
+	put_id_table(e, BLOCK_LABELS, &e->labels);
 	put_block(e, BLOCK_EVENTS, &header, sizeof(header), &e->rows);
 	e->previous = (struct row){ 0 };
 }
@@ -172,7 +175,7 @@ void encoder_prepare(struct encoder *e)
 	if (forget_threads) {
 		map_clear(&e->thread_ids);
 		thread_index(e, 0, 0);
-		e->sequence = 0; /* carrying on would count every earlier event as lost */
+		e->sequence = 0; /* or readers would count every earlier event as lost */
 	}
 }
 
@@ -182,7 +185,7 @@ uint32_t encoder_define_schema(struct encoder *e, const struct schema *schema, u
 	return e->metadata_count;
 }
 
-static uint32_t *numbered_slot(struct encoder *e, struct numbered *table, uint64_t scope,
+static uint32_t *id_table_slot(struct encoder *e, struct id_table *table, uint64_t scope,
 			       const void *key, size_t len)
 {
 	uint32_t *id = intern_slot(&table->ids, scope, key, len);
@@ -192,7 +195,7 @@ static uint32_t *numbered_slot(struct encoder *e, struct numbered *table, uint64
 	return id;
 }
 
-static uint32_t numbered_add(struct numbered *table, const void *bytes, size_t len)
+static uint32_t id_table_add(struct id_table *table, const void *bytes, size_t len)
 {
 	buf_bytes(&table->pending, bytes, len);
 	table->pending_count++;
@@ -201,14 +204,14 @@ static uint32_t numbered_add(struct numbered *table, const void *bytes, size_t l
 
 uint32_t *encoder_stack_slot(struct encoder *e, uint64_t scope, struct stack stack)
 {
-	return numbered_slot(e, &e->stacks, scope, stack.frames,
+	return id_table_slot(e, &e->stacks, scope, stack.frames,
 			     stack.depth * sizeof(*stack.frames));
 }
 
 uint32_t encoder_define_stack(struct encoder *e, const uint64_t *addresses, uint32_t depth)
 {
 	buf_u32(&e->stacks.pending, depth * sizeof(*addresses));
-	return numbered_add(&e->stacks, addresses, depth * sizeof(*addresses));
+	return id_table_add(&e->stacks, addresses, depth * sizeof(*addresses));
 }
 
 static uint32_t labels_id(struct encoder *e, const struct record *record)
@@ -236,9 +239,9 @@ static uint32_t labels_id(struct encoder *e, const struct record *record)
 	if (!list->len)
 		return 0;
 	list->at[last_tag] |= LABEL_LAST;
-	uint32_t *id = numbered_slot(e, &e->labels, 0, list->at, list->len);
+	uint32_t *id = id_table_slot(e, &e->labels, 0, list->at, list->len);
 	if (!*id)
-		*id = numbered_add(&e->labels, list->at, list->len);
+		*id = id_table_add(&e->labels, list->at, list->len);
 	return *id;
 }
 

@@ -12,19 +12,25 @@
 /* TraceEvent throws on payloads of 65,437 bytes and more. */
 #define MAX_PAYLOAD 65436
 
-/* Appends the header to `out` at once, and blocks later. */
+/* Creates an encoder, which appends the file's header to `out` at once, and blocks later. */
 struct encoder *encoder_new(struct buf *out, const struct trace_info *info);
 void encoder_free(struct encoder *encoder);
 
-/* Makes room in the tables. Call it before each group of calls that share ids. */
+/*
+ * Writes a full block, and resets the tables if they are full. A reset invalidates stack ids, so
+ * call this before each group of calls that share ids.
+ */
 void encoder_prepare(struct encoder *encoder);
-/* Gives the event `event_id`, and returns its metadata id, which never expires. */
+/* Defines `schema` under the id `event_id`. Returns its metadata id, which never expires. */
 uint32_t encoder_define_schema(struct encoder *encoder, const struct schema *schema,
 			       uint32_t event_id);
-/* The id of `stack` within `scope` until the tables are next reset. If that is 0, define one. */
+/*
+ * Returns a pointer to the id of `stack` within `scope`. If the id is 0, the caller stores the
+ * result of encoder_define_stack() there. The id is valid until the tables are next reset.
+ */
 uint32_t *encoder_stack_slot(struct encoder *encoder, uint64_t scope, struct stack stack);
 uint32_t encoder_define_stack(struct encoder *encoder, const uint64_t *addresses, uint32_t depth);
-/* Of `record`, the schema and the stack are not looked at. */
+/* Adds an event. The two ids replace the record's schema and stack, which are ignored. */
 void encoder_event(struct encoder *encoder, const struct record *record, uint32_t metadata_id,
 		   uint32_t stack_id);
 /* Leaves a gap in the sequence numbers, which readers count as lost events. */

@@ -1,5 +1,8 @@
-/* format.h - the constants of NetTrace, and of our use of it (docs/trace-format.md). Traces store
- * these values, so do not change or reuse one. */
+/*
+ * format.h - the constants of NetTrace, and of our use of it (docs/trace-format.md).
+ *
+ * Traces store these values, so do not change or reuse one.
+ */
 #pragma once
 
 #define NETTRACE_MAGIC "Nettrace"
@@ -89,8 +92,9 @@ enum {
 #define TRACEPOINT_FORMAT_KEY "TracepointFormat"
 
 /*
- * Stacks hold made-up addresses, above any real ones. Each module has a span. Its lower half holds
- * frames at their offset in the image, its upper half frames that have only a name.
+ * Stacks in a file hold synthetic addresses, above any real ones. Each module gets MODULE_SPAN of
+ * them. The lower half has functions at their offset in the image, and the upper half has functions
+ * that have only a name.
  */
 #define MODULE_BASE (1UL << 48)
 #define MODULE_SPAN (1UL << 32)

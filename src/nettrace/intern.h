@@ -1,8 +1,8 @@
 /*
- * intern.h - remember the numbers of the stacks or label lists that a file has defined.
+ * intern.h - a table of the ids of the stacks or label lists that a file has defined.
  *
- * Only a 128-bit hash of each key is kept, as the keys take megabytes and most never come again.
- * The seeds are random, so two keys are less likely to be confused than memory is to fail.
+ * It keeps only a 128-bit hash of each key, because the keys take megabytes and most never recur.
+ * The seeds are random, so a collision is less likely than a memory fault.
  */
 #pragma once
 
@@ -14,8 +14,11 @@ struct intern_table {
 	size_t size, count;
 };
 
-/* The key's number, valid until the next call. If that is 0, the caller has to give it another. */
+/*
+ * Returns a pointer to the key's id, valid until the next call. For a new key the id is 0, and the
+ * caller must store a non-zero one.
+ */
 uint32_t *intern_slot(struct intern_table *table, uint64_t scope, const void *key, size_t key_len);
-/* Keeps the memory. */
+/* Empties the table, but keeps its memory. */
 void intern_reset(struct intern_table *table);
 void intern_deinit(struct intern_table *table);

@@ -47,7 +47,10 @@ static void read_type_v4(struct cursor *c, struct schema_draft *draft, bool size
 	}
 }
 
-/* The `sized` list, of version 5, has a size and the name before each type, and allows arrays. */
+/*
+ * Reads a list of fields, and returns their count. A `sized` list, new in version 5, has a size and
+ * the name before each type, and allows arrays.
+ */
 static uint16_t read_fields_v4(struct cursor *c, struct schema_draft *draft, bool sized, int depth)
 {
 	uint32_t count = cursor_u32(c);
@@ -93,9 +96,7 @@ bool metadata_read_v4(struct cursor *c, struct schema_draft *draft)
 		}
 		c->failed |= tag.failed;
 	}
-	/*
-	 * Fields that we cannot make out cost the event its decoding, not its place in the trace.
-	 */
+	/* If the fields are malformed, keep the event, but without fields. */
 	if (c->failed)
 		draft->fields.len = 0;
 	/*
@@ -173,7 +174,7 @@ static void read_option(struct cursor *c, struct schema_draft *draft)
 	case OPTION_VERSION:
 		schema->version = cursor_u8(c);
 		break;
-	default: /* its size is unknown, which hides the options after it */
+	default: /* an unknown option has an unknown size, so skip the rest */
 		cursor_take(c, cursor_left(c));
 	}
 }
@@ -269,12 +270,14 @@ void metadata_write_v6(struct buf *out, uint32_t metadata_id, const struct schem
 	struct schema shown = *schema;
 	size_t start = begin_sized(out);
 
-	/* Readers know the runtime's events themselves, and better than a field list can say. */
+	/* Readers have their own, fuller descriptions of the runtime's events, so omit ours. */
 	if (shown.is_clr) {
 		shown.name = "";
 		shown.field_count = 0;
 	}
-	/* A row holds 64 KiB. Give up the format text, then the fields, then the names. */
+	/*
+	 * A row holds 64 KiB. Until it fits, drop the format text, then the fields, then the names.
+	 */
 	do {
 		out->len = start;
 		buf_varint(out, metadata_id);

@@ -50,7 +50,10 @@ static struct error *malformed(const struct nettrace_reader *r)
 	return error_new("the block at byte %lu is corrupt", r->offset);
 }
 
-/* The three steps below leave `c` failed, and change nothing, if they need more bytes. */
+/*
+ * If they need more bytes, read_stream_header(), read_block_v6() and read_object_v4() leave `c`
+ * failed and change nothing.
+ */
 
 static struct error *read_stream_header(struct nettrace_reader *r, struct cursor *c)
 {
@@ -109,7 +112,7 @@ static enum block_kind kind_named(struct cursor name)
 		    memcmp(name.data, names[kind], name.len) == 0)
 			return kind;
 	}
-	return BLOCK_END; /* which is skipped, like any unknown kind */
+	return BLOCK_END; /* nettrace_read_block() skips this, like any unknown kind */
 }
 
 static struct error *read_object_v4(struct nettrace_reader *r, struct cursor *c)
@@ -120,7 +123,7 @@ static struct error *read_object_v4(struct nettrace_reader *r, struct cursor *c)
 	r->ended = tag == TAG_NULL;
 	if (r->ended)
 		return NULL;
-	cursor_take(c, 10); /* two more tags, the version, and the oldest reader's */
+	cursor_take(c, 10); /* two more tags, the version, and the minimum reader version */
 	uint32_t name_len = cursor_u32(c), size = V4_TRACE_SIZE;
 	if (tag != TAG_BEGIN || name_len > 64)
 		return malformed(r);

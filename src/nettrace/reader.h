@@ -13,7 +13,7 @@ struct nettrace_reader *nettrace_reader_new(struct schemas *schemas,
 void nettrace_reader_free(struct nettrace_reader *reader);
 /* Parses all the blocks that are now complete. Do not call it again after an error. */
 struct error *nettrace_reader_feed(struct nettrace_reader *reader, const void *data, size_t len);
-/* The length of the stream up to the end of its last whole block, or of its end marker. */
+/* Returns the length of the stream up to the end of its last whole block, or of its end marker. */
 uint64_t nettrace_reader_offset(const struct nettrace_reader *reader);
-/* Whether the end marker was seen. */
+/* Returns true if the end marker was seen. */
 bool nettrace_reader_ended(const struct nettrace_reader *reader);

@@ -73,20 +73,20 @@ static const struct schema derived_schemas[DERIVED_COUNT] = {
 /* What has been declared to readers for one process. */
 struct writer_process {
 	VEC(uint32_t) mapping_ids; /* by module index */
-	VEC(bool) has_symbol;	   /* by frame index */
-	uint64_t serial;	   /* tells it from an earlier process with its pid */
+	VEC(bool) has_symbol;	   /* by function index */
+	uint64_t serial;	   /* distinguishes it from an earlier process with the same pid */
 };
 
 struct writer_thread {
 	uint32_t pid, cpu;
 	uint64_t off_since; /* 0 while it runs */
 	location_list off_stack;
-	uint64_t unwritten_ns; /* CPU time that whole milliseconds could not express yet */
+	uint64_t unwritten_ns; /* CPU time below a millisecond, carried to the next sample */
 };
 
 struct module_state {
 	bool declared;
-	uint32_t named_frames;
+	uint32_t named_functions;
 };
 
 struct writer {
@@ -98,9 +98,10 @@ struct writer {
 	VEC(uint64_t) stack;
 	uint32_t derived_ids[DERIVED_COUNT];
 	VEC(uint32_t) metadata_ids;	  /* by schema index */
-	VEC(uint64_t) addresses;	  /* by frame index */
+	VEC(uint64_t) addresses;	  /* by function index */
 	VEC(struct module_state) modules; /* by module index */
-	struct map layouts;		  /* provider and event id to the schema that has them */
+	/* Maps a provider and an event id to the first schema that used them. */
+	struct map layouts;
 	struct map processes, threads;
 	uint64_t sample_period, next_id;
 };
@@ -113,7 +114,7 @@ static void put_string16(struct buf *out, const char *text)
 	buf_bytes(out, text, len);
 }
 
-/* Writes a derived event, whose payload is in `w->payload`, at the time and place of `at`. */
+/* Writes a derived event with the payload in `w->payload`, and the time, thread and CPU of `at`. */
 static void put_derived(struct writer *w, enum derived kind, const struct record *at,
 			uint32_t stack_id)
 {
@@ -179,7 +180,7 @@ static uint32_t mapping_id(struct writer *w, struct writer_process *process,
 	return *id;
 }
 
-/* The frame's made-up address, declared for this process. */
+/* Returns the synthetic address of the frame's function, and declares it for this process. */
 static uint64_t frame_address(struct writer *w, struct writer_process *process,
 			      const struct location *frame, const struct record *at)
 {
@@ -192,9 +193,8 @@ static uint64_t frame_address(struct writer *w, struct writer_process *process,
 		*address = module_address(frame->function->module);
 		if (frame->function->name &&
 		    (!frame->function->offset || frame->function->offset >= NAMED_HALF))
-			*address +=
-				NAMED_HALF +
-				2UL * w->modules.at[frame->function->module->index].named_frames++;
+			*address += NAMED_HALF + 2UL * w->modules.at[frame->function->module->index]
+								 .named_functions++;
 		else
 			*address += frame->function->offset % NAMED_HALF;
 	}
@@ -232,7 +232,10 @@ static uint32_t stack_id(struct writer *w, struct stack stack, const struct reco
 	return *id;
 }
 
-/* TraceEvent keeps one layout for each provider and id, so a second one gets an unused id. */
+/*
+ * Returns the event id to write for `schema`. TraceEvent keeps one layout for each provider and id,
+ * so a second layout gets an unused id.
+ */
 static uint32_t event_id(struct writer *w, const struct schema *schema)
 {
 	uint32_t id = schema->id;
@@ -266,7 +269,10 @@ static struct writer_thread *thread_of(struct writer *w, const struct record *re
 	return thread;
 }
 
-/* dotnet-trace charges all of a thread's time up to its next such event to this one's stack. */
+/*
+ * Writes a ThreadSample event, if those were asked for. dotnet-trace charges this event's stack
+ * with all of the thread's time up to its next ThreadSample.
+ */
 static void put_thread_sample(struct writer *w, const struct record *record, enum sampler_type type)
 {
 	if (!w->sample_profiler || !record->stack.depth)
@@ -276,7 +282,10 @@ static void put_thread_sample(struct writer *w, const struct record *record, enu
 	put_derived(w, THREAD_SAMPLE, record, stack);
 }
 
-/* PerfView reads the value as milliseconds. Carrying the remainder keeps its totals right. */
+/*
+ * Writes a CPU sample. PerfView reads its value as whole milliseconds, so the remainder is carried
+ * to the thread's next sample to keep the totals right.
+ */
 static void put_sample(struct writer *w, const struct record *record)
 {
 	struct writer_thread *thread = thread_of(w, record);
@@ -295,7 +304,10 @@ static void put_sample(struct writer *w, const struct record *record)
 	put_thread_sample(w, record, SAMPLED_MANAGED);
 }
 
-/* PerfView wants the time off the CPU reported at its end, with the stack from its start. */
+/*
+ * Writes a cswitch event if the thread is off the CPU. PerfView expects it at the end of the wait,
+ * with the stack from the start of the wait.
+ */
 static void end_wait(struct writer *w, struct writer_thread *thread, uint64_t time)
 {
 	struct record at = {
@@ -377,7 +389,10 @@ static void derive(struct writer *w, const struct record *record)
 	}
 }
 
-/* New blocks and a new end marker go in behind the old marker, which is overwritten last. */
+/*
+ * Writes the finished blocks. In a regular file, the new blocks and a new end marker go in behind
+ * the old marker, which is overwritten last. So the file is valid at every moment.
+ */
 static struct error *write_blocks(struct writer *w)
 {
 	struct output *output = w->output;

@@ -9,10 +9,13 @@
 #include "base/output.h"
 #include "trace/record.h"
 
-/* Borrows `output`. `sample_profiler` adds the events that dotnet-trace's own reports go by. */
+/*
+ * Creates a writer, which borrows `output`. With `sample_profiler`, it adds the ThreadSample events
+ * that dotnet-trace's own reports need.
+ */
 struct sink *nettrace_writer_new(struct output *output, bool sample_profiler);
-/* The bytes so far, those that it has yet to write included. */
+/* Returns the size of the trace so far, including bytes that are still buffered. */
 uint64_t nettrace_writer_size(const struct sink *sink);
-/* Ends a stream. A file needs no ending: it is valid after every flush. */
+/* Writes the end marker to a pipe or the like. A regular file gets one with every flush. */
 struct error *nettrace_writer_finish(struct sink *sink);
 void nettrace_writer_free(struct sink *sink);
