@@ -11,8 +11,8 @@
 #define MAX_MODULES 100000
 #define LAYOUT_CHECKS 200
 #define MAX_SEARCHES 2000
-#define LONG_LIFE SECOND
-#define UNSEEN_METHOD_SIZE (8 * KIB)
+#define ASSUME_LOADED_AFTER SECOND
+#define ASSUMED_METHOD_SIZE (8 * KIB)
 
 struct mapping {
 	uint64_t start, end, offset;
@@ -38,10 +38,12 @@ struct address_space {
 	struct map modules, collectible;
 	bool is_dotnet, awaiting_rundown, may_miss_images;
 	uint64_t names_trusted_until;
-	time_t started; /* a file that has changed since is not the one that was loaded */
+	/* The process's start time. A file that has changed since is not the one that it loaded. */
+	time_t started;
+	/* check_layout() counts the methods that it has compared, and notes any mismatch. */
 	unsigned layout_confirmations;
 	bool layout_refuted;
-	struct map searched; /* addresses at which no unreported method was found */
+	struct map searched_addresses; /* those that recover_method() has tried */
 };
 
 static bool is_generated(const char *path)
@@ -65,7 +67,10 @@ static void use_image(struct address_space *space, struct image *image)
 		image->users++;
 }
 
-/* Only a runtime's memory is ever read, so other processes take no descriptors for that. */
+/*
+ * Marks the process as .NET, and opens its memory. Other processes' memory is never read, so they
+ * use no descriptors for it.
+ */
 static void note_runtime(struct address_space *space)
 {
 	struct proc_stat stat;
@@ -81,7 +86,10 @@ static void note_runtime(struct address_space *space)
 void address_space_map(struct address_space *space, uint64_t time,
 		       const struct proc_mapping *reported)
 {
-	struct mapping mapping = { reported->start, reported->end, reported->offset, time, NULL };
+	struct mapping mapping = { .start = reported->start,
+				   .end = reported->end,
+				   .offset = reported->offset,
+				   .since = time };
 	struct mapping *neighbour = NULL;
 	bool replaces = false;
 	size_t kept = 0;
@@ -100,7 +108,7 @@ void address_space_map(struct address_space *space, uint64_t time,
 		else if (old->start < mapping.end && mapping.start < old->end)
 			replaces = true;
 	}
-	/* The JIT's memory grows by a few pages at a time. */
+	/* Merge with a neighbour, as the JIT's memory grows by a few pages at a time. */
 	if (neighbour && !replaces) {
 		neighbour->offset -= neighbour->start - MIN(neighbour->start, mapping.start);
 		neighbour->start = MIN(neighbour->start, mapping.start);
@@ -109,7 +117,9 @@ void address_space_map(struct address_space *space, uint64_t time,
 		return;
 	}
 	space->remaps += replaces;
-	/* Forget what was wholly replaced before the horizon. */
+	/*
+	 * Drop the mappings that were wholly replaced before any time that can still be looked up.
+	 */
 	for (size_t i = 0; i < space->mappings.len; i++) {
 		const struct mapping *old = &space->mappings.at[i];
 		bool hidden = false;
@@ -200,7 +210,7 @@ void address_space_free(struct address_space *space)
 	methods_deinit(&space->methods);
 	map_each(struct managed_module, module, &space->modules)
 		forget_module(space, module);
-	map_clear(&space->searched);
+	map_clear(&space->searched_addresses);
 	map_clear(&space->collectible);
 	free(space);
 }
@@ -245,7 +255,10 @@ void address_space_trust_names_until(struct address_space *space, uint64_t time)
 	space->names_trusted_until = time;
 }
 
-/* Sets `*current` unless a later mapping has taken the address. */
+/*
+ * Returns the mapping that contained `address` at `time`, or NULL. Sets `*current` to false if a
+ * later mapping has taken the address.
+ */
 static const struct mapping *find_mapping(const struct address_space *space, uint64_t address,
 					  uint64_t time, bool *current)
 {
@@ -288,11 +301,13 @@ static uint64_t precompiled_size(struct address_space *space, uint64_t entry)
 	if (function)
 		return function->end - code.address;
 	/*
-	 * A method is reported before it first runs, so the nearest one below an address is right.
+	 * Without the image, guess a size. A method is reported before it first runs, so the
+	 * nearest one below an address is the right one.
 	 */
-	return !mapping && space->may_miss_images ? UNSEEN_METHOD_SIZE : 0;
+	return !mapping && space->may_miss_images ? ASSUMED_METHOD_SIZE : 0;
 }
 
+/* Checks that method_desc_identify() agrees with the runtime's event for `method`. */
 static void check_layout(struct address_space *space, const struct method *method)
 {
 	struct method read = { .id = method->id };
@@ -304,16 +319,21 @@ static void check_layout(struct address_space *space, const struct method *metho
 	space->layout_refuted |= read.token != method->token || read.module_id != method->module_id;
 }
 
+/*
+ * Identifies the method at `address` from the runtime's MethodDesc, when no event has described it.
+ * Returns NULL on failure, or unless check_layout() has confirmed the layout.
+ */
 static struct method *recover_method(struct address_space *space, uint64_t address)
 {
 	struct method method = { .unloaded = NEVER, .jitted = true };
 	struct stat st;
 
 	if (space->layout_refuted || !space->layout_confirmations ||
-	    map_count(&space->searched) >= MAX_SEARCHES || map_find_id(&space->searched, address) ||
+	    map_count(&space->searched_addresses) >= MAX_SEARCHES ||
+	    map_find_id(&space->searched_addresses, address) ||
 	    methods_ever_at(&space->methods, address))
 		return NULL;
-	map_intern_id(&space->searched, address, 0);
+	map_intern_id(&space->searched_addresses, address, 0);
 	if (!method_desc_locate(&space->memory, address, &method) ||
 	    !method_desc_identify(&space->memory, &method))
 		return NULL;
@@ -340,8 +360,8 @@ void address_space_add_method(struct address_space *space, struct method *method
 	check_layout(space, method);
 	struct method *kept = methods_add(&space->methods, method);
 	/*
-	 * Now, while it is there: the code may be replaced, or the process end, before it is
-	 * needed.
+	 * Read the unwind codes now. By the time they are needed, the code may have been replaced
+	 * or the process may have exited.
 	 */
 	if (kept && (kept->loaded || kept->dynamic))
 		method_read_parts(kept, &space->memory);
@@ -350,8 +370,8 @@ void address_space_add_method(struct address_space *space, struct method *method
 void address_space_add_module(struct address_space *space, uint64_t module_id, uint64_t assembly_id,
 			      const char *path)
 {
-	const char *file = text_basename(strrchr(path, '\\') ? strrchr(path, '\\') + 1 :
-							       path); /* or Windows' */
+	/* An imported trace may have Windows paths. */
+	const char *file = text_basename(strrchr(path, '\\') ? strrchr(path, '\\') + 1 : path);
 	auto_free char *name = xstrndup(
 		file, strlen(file) - (text_ends(file, ".dll") || text_ends(file, ".exe") ? 4 : 0));
 
@@ -375,12 +395,15 @@ static void describe_method(struct address_space *space, struct method *method, 
 {
 	struct frames *frames = space->images->frames;
 	const struct managed_module *module = map_find_id(&space->modules, method->module_id);
-	/* For these, a report of a successor at the same address may be on its way. */
+	/* Such a method can be unloaded, and its successor's event may not have arrived yet. */
 	bool transient = method->dynamic ||
 			 (module && map_find_id(&space->collectible, module->assembly_id));
-	/* Most stacks of a web service pass through one that stays, and would all have to wait. */
-	bool assumed_loaded =
-		transient && method->unloaded == NEVER && time > method->known_since + LONG_LIFE;
+	/*
+	 * Assume that a long-lived one is still loaded. Most stacks of a web service pass through
+	 * such a method, and would otherwise all be deferred.
+	 */
+	bool assumed_loaded = transient && method->unloaded == NEVER &&
+			      time > method->known_since + ASSUME_LOADED_AFTER;
 
 	transient &= !assumed_loaded;
 	if (!method->module && module)
@@ -389,19 +412,19 @@ static void describe_method(struct address_space *space, struct method *method, 
 		method->module = image_assembly_module(space->images, code->image.assembly);
 	code->kind = CODE_MANAGED;
 	code->method = method;
-	code->settled = final || (method->module && !transient);
-	if (!code->settled)
+	code->resolved = final || (method->module && !transient);
+	if (!code->resolved)
 		return;
 	if (!method->frame)
 		method->frame = frames_intern(
 			frames, method->module ?: frames_assembly(frames, "[managed]"), 0,
 			method->name);
 	code->frame = method->frame;
-	code->since =
-		MAX(code->since, assumed_loaded ? method->known_since + LONG_LIFE : method->loaded);
+	code->since = MAX(code->since, assumed_loaded ? method->known_since + ASSUME_LOADED_AFTER :
+							method->loaded);
 	method->assumed_loaded |= assumed_loaded;
-	code->lasting &= method->unloaded == NEVER;
-	method->cached |= code->lasting;
+	code->cacheable &= method->unloaded == NEVER;
+	method->cached |= code->cacheable;
 	code->provisional = transient;
 }
 
@@ -426,20 +449,20 @@ static void describe_generated(struct address_space *space, uint64_t address, ui
 		code->frame = frames_intern(frames,
 					    frames_module(frames, MODULE_RUNTIME, "[runtime]", ""),
 					    0, "[stub]");
-		code->lasting &= !methods_ever_at(&space->methods, address);
+		code->cacheable &= !methods_ever_at(&space->methods, address);
 
-		if (code->lasting)
+		if (code->cacheable)
 			methods_mark_absent(&space->methods, address);
 		return;
 	}
 	code->kind = CODE_UNKNOWN;
-	code->lasting = false;
+	code->cacheable = false;
 	code->frame = unknown_generated(space);
 }
 
 void address_space_retract(struct address_space *space, location_list *frames, uint64_t time)
 {
-	for (size_t i = 0; map_count(&space->methods.mistakes) && i < frames->len; i++) {
+	for (size_t i = 0; map_count(&space->methods.late_unloads) && i < frames->len; i++) {
 		if (!methods_mistook(&space->methods, frames->at[i], time))
 			continue;
 		frames->len = i;
@@ -453,8 +476,8 @@ struct code address_space_look_up(struct address_space *space, uint64_t address,
 				  bool final)
 {
 	struct frames *frames = space->images->frames;
-	struct code code = { .settled = final };
-	const struct mapping *mapping = find_mapping(space, address, time, &code.lasting);
+	struct code code = { .resolved = final };
+	const struct mapping *mapping = find_mapping(space, address, time, &code.cacheable);
 
 	if (mapping && mapping->image) {
 		code.image = locate(space, mapping, address);
@@ -464,7 +487,7 @@ struct code address_space_look_up(struct address_space *space, uint64_t address,
 	if (code.image.elf) {
 		code.kind = CODE_NATIVE;
 		code.frame = code.image.frame;
-		code.settled = true;
+		code.resolved = true;
 		return code;
 	}
 	struct method *method = methods_find(&space->methods, address, time);
@@ -480,8 +503,8 @@ struct code address_space_look_up(struct address_space *space, uint64_t address,
 				    CODE_STUB;
 		if (final || !space->awaiting_rundown) {
 			code.frame = image_name_precompiled(space->images, &code.image);
-			code.settled |= code.frame->function->name != NULL;
-			code.lasting &= code.frame->function->name != NULL;
+			code.resolved |= code.frame->function->name != NULL;
+			code.cacheable &= code.frame->function->name != NULL;
 		}
 	} else if (code.image.frame) {
 		code.kind = CODE_UNKNOWN;
@@ -489,7 +512,7 @@ struct code address_space_look_up(struct address_space *space, uint64_t address,
 	} else if (final && mapping) {
 		describe_generated(space, address, time, &code);
 	} else if (final) {
-		code.lasting = false;
+		code.cacheable = false;
 		code.frame = frames_intern(
 			frames, frames_module(frames, MODULE_NATIVE, "[unknown]", ""), 0, NULL);
 	}

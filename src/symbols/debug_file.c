@@ -13,7 +13,7 @@
 struct search {
 	const struct debug_query *query;
 	struct debug_file *found;
-	int root; /* -1 for our own */
+	int root; /* the root directory to search in, or -1 for our own */
 };
 
 static bool has_checksum(int fd, uint32_t expected)

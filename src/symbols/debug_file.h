@@ -21,6 +21,6 @@ struct debug_file {
 	int fd;
 };
 
-/* Only a file whose build id or CRC matches is accepted. */
+/* Searches for the debug file. It accepts only a file whose build id or CRC matches. */
 void debug_file_find(const struct debug_query *query, struct debug_file *ret);
 void debug_file_close(struct debug_file *file);

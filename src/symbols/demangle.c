@@ -28,7 +28,7 @@ static void append(const char *bytes, size_t len, void *context)
 	buf_bytes(&result->text, bytes, len);
 }
 
-/* Rust's older names are valid C++ names too, so Rust has the first try. */
+/* Rust's older names are valid C++ names too, so try Rust first. */
 static bool try_demangling(const char *name, struct result *result)
 {
 	if (setjmp(result->too_long))

@@ -23,11 +23,14 @@ static const char *const layouts[NESTED_CLASS + 1] = {
 	"4a",	 "444a", "4sb",	   "44ssI", "44sI", "tt",
 };
 
-/* What a column may refer to: the bits that say which table, and those tables (II.24.2.6). */
+/*
+ * The kinds of column that refer to a row. Each has the number of bits that select the table, and
+ * the tables that it can select (II.24.2.6).
+ */
 static const struct reference {
 	char column;
 	uint8_t tag_bits;
-	const char *tables; /* each plus 1 */
+	const char *tables; /* table numbers, each plus 1 so that none is a NUL */
 } references[] = {
 	{ 't', 0, "\x03" },
 	{ 'f', 0, "\x05" },
@@ -126,7 +129,7 @@ uint32_t ecma_read_number(struct cursor *c)
 	return value;
 }
 
-/* 0 for a row that does not exist. */
+/* Returns the value of a cell, or 0 if the row does not exist. */
 static uint32_t cell(const struct ecma *ecma, unsigned table_number, uint32_t row, unsigned column)
 {
 	const struct ecma_table *table = &ecma->tables[table_number];
@@ -144,7 +147,7 @@ static const char *string_cell(const struct ecma *ecma, unsigned table, uint32_t
 	return cursor_string(&c);
 }
 
-/* In a table sorted by `column`, the last row whose value is at most `value`; or 0. */
+/* Returns the last row whose `column` is at most `value`, or 0. That column must be sorted. */
 static uint32_t last_row_at_most(const struct ecma *ecma, unsigned table, unsigned column,
 				 uint32_t value)
 {
@@ -186,7 +189,10 @@ static uint32_t enclosing_type(const struct ecma *ecma, unsigned table, uint32_t
 							     0;
 }
 
-/* The runtime's full names have the enclosing types and escapes. Its signatures have neither. */
+/*
+ * Appends a type's name. A `full` name has the enclosing types and escapes, like the runtime's full
+ * names. Names in its signatures have neither.
+ */
 static void put_type_name(const struct ecma *ecma, unsigned table, uint32_t row, bool full,
 			  int depth, struct buf *out)
 {
@@ -248,8 +254,8 @@ struct printer {
 	const struct ecma *ecma;
 	struct cursor *c;
 	struct buf *out;
-	bool instance; /* spell it as a full type name, not as in a signature */
-	bool nameless; /* the text is not wanted, only its end */
+	bool as_full_name; /* Write types as full type names, not as in a signature. */
+	bool skip_names;   /* The caller only wants to skip the type, so do not look up names. */
 	int depth;
 };
 
@@ -313,8 +319,8 @@ static void put_type(struct printer *p)
 		break;
 	case ELEMENT_VALUE_TYPE:
 	case ELEMENT_CLASS:
-		buf_text(p->out, p->instance ? "" : "class ");
-		put_type_token(p->ecma, p->c, p->instance, p->nameless ? NULL : p->out);
+		buf_text(p->out, p->as_full_name ? "" : "class ");
+		put_type_token(p->ecma, p->c, p->as_full_name, p->skip_names ? NULL : p->out);
 		break;
 	case ELEMENT_TYPE_PARAMETER:
 	case ELEMENT_METHOD_PARAMETER:
@@ -323,7 +329,7 @@ static void put_type(struct printer *p)
 		break;
 	case ELEMENT_GENERIC:
 		put_type(p);
-		put_list(p, ecma_read_number(p->c), p->instance ? "[]" : "<>");
+		put_list(p, ecma_read_number(p->c), p->as_full_name ? "[]" : "<>");
 		break;
 	case ELEMENT_FUNCTION_POINTER:
 		buf_text(p->out, "fnptr ");
@@ -336,7 +342,7 @@ static void put_type(struct printer *p)
 		break;
 	default:
 		p->c->failed |= element >= ARRAY_SIZE(primitives) || !primitives[element];
-		buf_text(p->out, p->instance ? "System." : "class System.");
+		buf_text(p->out, p->as_full_name ? "System." : "class System.");
 		buf_text(p->out, p->c->failed ? "" : primitives[element]);
 	}
 	p->depth--;
@@ -354,5 +360,9 @@ void ecma_put_instance(const struct ecma *ecma, struct cursor *c, struct buf *ou
 {
 	auto_vec struct buf ignored = { 0 };
 
-	put_type(&(struct printer){ ecma, c, out ?: &ignored, .instance = true, .nameless = !out });
+	put_type(&(struct printer){ .ecma = ecma,
+				    .c = c,
+				    .out = out ?: &ignored,
+				    .as_full_name = true,
+				    .skip_names = !out });
 }

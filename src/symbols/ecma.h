@@ -1,7 +1,7 @@
 /*
  * ecma.h - the few tables of ECMA-335 metadata that it takes to name a method.
  *
- * Names come out in the spelling of the runtime's events, so that method_name.h serves both.
+ * Names are spelt as in the runtime's events, so that clr/method_name.h can format both.
  */
 #pragma once
 
@@ -33,23 +33,23 @@ enum element_type {
 struct ecma_table {
 	struct cursor data;
 	uint32_t rows;
-	uint8_t offsets[ECMA_MAX_COLUMNS + 1]; /* of each column, and the row's size */
+	uint8_t offsets[ECMA_MAX_COLUMNS + 1]; /* each column's offset, then the row's size */
 	uint8_t columns;
 };
 
-/* Borrows the metadata. */
+/* An assembly's parsed metadata. It borrows the bytes given to ecma_open(). */
 struct ecma {
 	struct cursor strings, blobs;
 	struct ecma_table tables[ECMA_TABLES];
 };
 
 bool ecma_open(struct ecma *ecma, struct cursor metadata);
-/* The compressed unsigned integer of signatures. */
+/* Reads a compressed unsigned integer, as signatures have them. */
 uint32_t ecma_read_number(struct cursor *c);
 
 const char *ecma_assembly_name(const struct ecma *ecma);
 uint32_t ecma_method_count(const struct ecma *ecma);
-/* `method` is a row of MethodDef, from 1. */
+/* In these functions, `method` is a row of the MethodDef table, counted from 1. */
 const char *ecma_method_name(const struct ecma *ecma, uint32_t method);
 /* Appends "Namespace.Outer+Inner". */
 void ecma_put_declaring_type(const struct ecma *ecma, uint32_t method, struct buf *out);

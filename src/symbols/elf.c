@@ -22,7 +22,7 @@ struct symbol {
 struct elf_file {
 	Elf *elf;
 	int fd;
-	void *memory; /* in place of `fd` */
+	void *memory; /* the vDSO's bytes, which are read instead of `fd`; else NULL */
 	char *build_id;
 	VEC(GElf_Phdr) code;
 	GElf_Phdr frame_index;
@@ -167,7 +167,8 @@ bool elf_file_read(const struct elf_file *file, uint64_t address, void *out, siz
 }
 
 /*
- * libdw tells the range of one row of rules, not of its function. .eh_frame_hdr lists the starts.
+ * Loads the call frame information, and the start of each function from .eh_frame_hdr. libdw gives
+ * only the range of one row of rules, not that of its function.
  */
 static void load_frames(struct elf_file *file)
 {
@@ -233,7 +234,10 @@ static int compare_symbols(const void *a, const void *b)
 	return COMPARE(x->start, y->start) ?: COMPARE(x->rank, y->rank) ?: strcmp(y->name, x->name);
 }
 
-/* Of `__GI___read`, `__libc_read` and `read`, people know the last. */
+/*
+ * Ranks the symbols at one address, so that the familiar name wins: `read`, not `__libc_read` or
+ * `__GI___read`.
+ */
 static uint32_t rank_alias(const GElf_Sym *symbol, const char *name)
 {
 	return (uint32_t)(symbol->st_size != 0) << 31 |
@@ -255,9 +259,10 @@ static void load_symbols(struct elf_file *file)
 		const char *name = elf_strptr(file->elf, header.sh_link, symbol.st_name);
 		if ((type == STT_FUNC || type == STT_GNU_IFUNC) && symbol.st_shndx != SHN_UNDEF &&
 		    name && *name)
-			vec_push(&file->symbols,
-				 (struct symbol){ symbol.st_value, symbol.st_size,
-						  rank_alias(&symbol, name), name });
+			vec_push(&file->symbols, (struct symbol){ .start = symbol.st_value,
+								  .size = symbol.st_size,
+								  .rank = rank_alias(&symbol, name),
+								  .name = name });
 	}
 	vec_sort(&file->symbols, compare_symbols);
 }

@@ -12,32 +12,35 @@
 
 struct elf_file;
 
-/* Borrows `fd`. NULL if it is no ELF file. */
+/* Opens the ELF file at `fd`, which it borrows. Returns NULL if it is not an ELF file. */
 struct elf_file *elf_file_open(int fd);
-/* Our own vDSO, which is every 64-bit process's. */
+/* Opens our own vDSO, which is the same in every 64-bit process. */
 struct elf_file *elf_file_open_vdso(void);
 void elf_file_free(struct elf_file *file);
 
-/* In hex, or "". */
+/* Returns the build id in hex, or "". */
 const char *elf_file_build_id(const struct elf_file *file);
-/* The name of its debug file and that file's CRC, or NULL. */
+/* Returns the name in the file's debug link and sets `*crc`, or returns NULL if it has none. */
 const char *elf_file_debug_link(struct elf_file *file, uint32_t *crc);
-/* False if no executable segment holds `offset`. */
+/* Converts a file offset to an address. Returns false if no executable segment contains it. */
 bool elf_file_address(const struct elf_file *file, uint64_t offset, uint64_t *ret);
 bool elf_file_read(const struct elf_file *file, uint64_t address, void *out, size_t len);
-/* The rules in force at `address`, which the caller frees; or NULL. */
+/* Returns the call frame information for `address`, or NULL. The caller frees it. */
 Dwarf_Frame *elf_file_frame(struct elf_file *file, uint64_t address);
 
-/* Whether it has a full symbol table, not only the exported names. */
+/* Returns true if the file has a full symbol table, not only the exported names. */
 bool elf_file_has_symbols(const struct elf_file *file);
-/* The start of the function around `address` by the unwind tables, else `address` itself. */
+/*
+ * Returns the start of the function that contains `address`, according to the unwind tables. If
+ * they do not cover it, this returns `address` itself.
+ */
 uint64_t elf_file_function_start(struct elf_file *file, uint64_t address);
-/* Whether `address` is in the few instructions at the entry point, and they have no rules. */
+/* Returns true if `address` is in the entry point's code, and no unwind table covers it. */
 bool elf_file_is_bare_entry(struct elf_file *file, uint64_t address);
 bool elf_file_is_plt(const struct elf_file *file, uint64_t address);
 /*
- * The demangled name of the symbol around `address`, or NULL; the caller frees it. `*start` comes
- * in as the function's start, which a symbol without a size must match, and goes out as the
- * symbol's.
+ * Returns the demangled name of the symbol that contains `address`, or NULL. The caller frees it.
+ * Pass the function's start in `*start`: a symbol without a size must begin there. On success,
+ * `*start` is set to the symbol's start.
  */
 char *elf_file_symbol(struct elf_file *file, uint64_t address, uint64_t *start);

@@ -69,8 +69,9 @@ void images_deinit(struct images *images)
 }
 
 /*
- * The path may name another file by now, and the address another mapping, so check the inode. The
- * device cannot be compared: overlayfs and btrfs report different ones in different places.
+ * Opens a mapped file, or returns -1. By now the path may name another file, and the address
+ * another mapping, so check the inode. The device cannot be compared: overlayfs and btrfs report
+ * different ones in different places.
  */
 static int open_mapped(pid_t pid, int root, const struct proc_mapping *mapping, struct stat *st)
 {
@@ -140,7 +141,9 @@ static void parse(struct images *images, struct image *image, int root)
 		images->frames, kind,
 		kind == MODULE_MANAGED ? text_basename(image->path) : image->path, build_id);
 	if (image->elf && !elf_file_has_symbols(image->elf)) {
-		struct debug_query query = { image->path, build_id, .root = root,
+		struct debug_query query = { .path = image->path,
+					     .build_id = build_id,
+					     .root = root,
 					     .directories = images->directories };
 		query.link = elf_file_debug_link(image->elf, &query.link_crc);
 		debug_file_find(&query, &image->debug);
@@ -158,7 +161,7 @@ static const struct location *name_native(struct images *images, struct image *i
 {
 	if (elf_file_is_plt(image->elf, address))
 		return frames_intern(images->frames, image->module, 0, "[PLT stub]");
-	/* Other libraries may have an entry point too, but it means nothing. */
+	/* Of the libraries, only the dynamic loader ever runs its entry point. */
 	if (text_starts(image->module->name, "ld-linux") &&
 	    elf_file_is_bare_entry(image->elf, address))
 		return frames_intern(images->frames, image->module, 0, ENTRY_NAME);
@@ -226,7 +229,7 @@ const struct location *image_name_precompiled(struct images *images, const struc
 	const struct pe_function *function = pe_function_at(&assembly->pe, code->address);
 
 	const struct module *module = image_assembly_module(images, assembly);
-	if (!function) /* all that lies between methods is the thunks for calls to other images */
+	if (!function) /* the only code between methods is thunks for calls to other images */
 		return frames_intern(images->frames, module, 0, "[import stub]");
 	function = ready_to_run_body(&assembly->tables, &assembly->pe, function);
 	auto_free char *name =
@@ -244,7 +247,9 @@ const struct location *images_name_late(struct images *images, const struct loca
 	struct debug_file *file = map_intern(&images->late, &module->index, sizeof(module->index),
 					     sizeof(*file), &added);
 	if (added)
-		debug_file_find(&(struct debug_query){ module->path, module->build_id, .root = -1,
+		debug_file_find(&(struct debug_query){ .path = module->path,
+						       .build_id = module->build_id,
+						       .root = -1,
 						       .directories = images->directories },
 				file);
 	uint64_t start = frame->function->offset;

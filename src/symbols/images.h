@@ -18,7 +18,11 @@ struct assembly_image {
 };
 
 struct image {
-	int fd; /* held open, to outlive its process and its name; -1 if it cannot be had */
+	/*
+	 * The file is kept open, as its process may exit or it may be deleted. -1 if opening
+	 * failed.
+	 */
+	int fd;
 	char *path;
 	struct elf_file *elf;
 	struct debug_file debug;
@@ -30,19 +34,19 @@ struct image {
 
 struct images {
 	struct frames *frames;
-	const directory_list *directories; /* of debug files */
+	const directory_list *directories; /* where to search for debug files */
 	struct map by_identity;
-	size_t released; /* since the last trim that left none unused */
+	size_t released; /* non-zero if images_trim() may find an image without users */
 	struct kallsyms kernel;
 	struct read_cache cache;
-	struct map late; /* module index to `struct debug_file` */
+	struct map late; /* for images_name_late(): module index to `struct debug_file` */
 };
 
 /* What an image holds at one offset. */
 struct image_code {
 	const struct location *frame;
 	uint64_t address;     /* the ELF file's virtual address, or the RVA */
-	struct elf_file *elf; /* at most one of these two */
+	struct elf_file *elf; /* At most one of `elf` and `assembly` is set. */
 	struct assembly_image *assembly;
 };
 
@@ -50,15 +54,22 @@ enum module_kind module_kind_of(const char *path);
 
 void images_init(struct images *images, struct frames *frames, const directory_list *directories);
 void images_deinit(struct images *images);
-/* `root` is the process's root directory. The file is never taken from outside it. */
+/*
+ * Returns the image for a mapping, and opens its file if it is new. `root` is the process's root
+ * directory, and the path is never resolved outside it.
+ */
 struct image *images_open(struct images *images, pid_t pid, int root,
 			  const struct proc_mapping *mapping);
-/* Takes back one count of `users`. */
+/* Decrements `image->users`. images_trim() later closes an image that has none. */
 void images_release(struct images *images, struct image *image);
-/* Closes those that have had no user for a while. Programs that run again and again stay. */
+/*
+ * Closes the images that have had no user for 10 s. The delay keeps the images of a program that
+ * runs again and again.
+ */
 void images_trim(struct images *images);
 /*
- * Fills in everything but the frame of precompiled code, which the runtime may have named already.
+ * Returns what the image holds at the file offset `offset`. For precompiled code it leaves `frame`
+ * NULL, because the runtime may have named the method already.
  */
 struct image_code image_locate(struct images *images, struct image *image, int root,
 			       uint64_t offset);
@@ -66,5 +77,8 @@ struct image_code image_locate(struct images *images, struct image *image, int r
 const struct location *image_name_precompiled(struct images *images, const struct image_code *code);
 const struct module *image_assembly_module(struct images *images, struct assembly_image *assembly);
 
-/* For a frame recorded without a name: the same with one, if a debug file has turned up since. */
+/*
+ * Returns a named frame for one that was recorded without a name, if a debug file for its module
+ * can be found now. Otherwise it returns `frame`.
+ */
 const struct location *images_name_late(struct images *images, const struct location *frame);

@@ -4,5 +4,7 @@
 #include "clr/events.h"
 #include "symbols/address_space.h"
 
-/* Other records are ignored. */
+/*
+ * Adds the method, module or collectible assembly that `record` describes. Ignores other records.
+ */
 void jit_events_add(struct address_space *space, const struct record *record);

@@ -5,10 +5,13 @@
 
 #include "base/text.h"
 
-/* Symbols have no sizes, so this stands in for code that none of them covers. */
+/* Symbols have no sizes, so an address further than this from the last symbol gets no name. */
 #define LARGEST_FUNCTION (256 * KIB)
 
-/* "ADDRESS TYPE NAME", and for a module a tab and "[MODULE]". There are over 100,000 lines. */
+/*
+ * Parses "ADDRESS TYPE NAME", which for a module is followed by a tab and "[MODULE]". This has to
+ * be fast, as there are over 100,000 lines.
+ */
 static void add_line(struct kallsyms *table, const char *line)
 {
 	uint64_t start = 0;

@@ -5,8 +5,8 @@
 
 struct kernel_symbol {
 	uint64_t start;
-	uint32_t name;	/* in `names`; the module's name follows it */
-	uint32_t frame; /* in `frames`, plus 1, once looked up */
+	uint32_t name;	/* the name's offset in `names`; the module's name follows it */
+	uint32_t frame; /* its index in `frames` plus 1, or 0 until it is looked up */
 };
 
 /* Starts out zeroed, and loads itself on first use. */
@@ -21,9 +21,9 @@ struct kallsyms {
 	} recent[1021];
 };
 
-/* The frame has no name if the kernel hides its addresses from us. */
+/* Returns the frame for a kernel address. It has no name if the kernel hides its addresses. */
 const struct location *kallsyms_frame(struct kallsyms *table, struct frames *frames,
 				      uint64_t address);
 void kallsyms_deinit(struct kallsyms *table);
-/* Whether the kernel shows us its addresses. */
+/* Returns true if the kernel shows us its addresses. */
 bool kallsyms_are_visible(void);

@@ -11,7 +11,7 @@
 #define LARGEST_METHOD (4 * MIB)
 #define MAX_PARTS 1024
 
-/* MethodDesc, the MethodDescChunk that it lies in, and MethodTable, from .NET 8 to 10. */
+/* The layout of a MethodDesc, its MethodDescChunk and its MethodTable, in .NET 8 to 10. */
 enum {
 	TOKEN_BITS = 12,
 	CHUNK_HEADER_SIZE = 24,
@@ -49,7 +49,11 @@ bool method_desc_identify(struct process_memory *memory, struct method *method)
 				   sizeof(uint64_t));
 }
 
-/* See find_part_table(). The id is the last of the header's pointers, and the count follows it. */
+/*
+ * Sets the method's `id` and `size` if `header` looks like the code header for `method->start`. The
+ * id is the last of the header's pointers, and the count of parts follows it; see find_part_table()
+ * in methods.c.
+ */
 static bool read_header(struct process_memory *memory, uint64_t header, struct method *method)
 {
 	uint64_t words[6];

@@ -9,22 +9,25 @@
 #define MAX_PARTS 1024
 #define HEADER_WORDS 6
 
-/* With its range, so that a search touches only the methods that it needs. */
-struct member {
+/* An entry has a copy of its method's range, so that a search reads only the methods that match. */
+struct bucket_entry {
 	uint64_t start, size;
 	struct method *method;
 };
 
 struct bucket {
-	VEC(struct member) methods;
+	VEC(struct bucket_entry) methods;
 	bool marked_absent;
 };
 
-struct mistake {
+/*
+ * The time from a method's unload until we learnt of it. Look-ups in between may have been wrong.
+ */
+struct stale_interval {
 	uint64_t from, until;
 };
 
-typedef VEC(struct mistake) mistake_list;
+typedef VEC(struct stale_interval) stale_interval_list;
 
 static void release(struct methods *table, struct method *method)
 {
@@ -36,12 +39,12 @@ static void release(struct methods *table, struct method *method)
 	table->count--;
 }
 
-static void end_life(struct methods *table, struct method *method, uint64_t time)
+static void mark_unloaded(struct methods *table, struct method *method, uint64_t time)
 {
 	if (method->assumed_loaded) {
-		mistake_list *list = map_intern_id(
-			&table->mistakes, (uintptr_t)method->frame->function, sizeof(*list));
-		vec_push(list, (struct mistake){ time, clock_now() });
+		stale_interval_list *list = map_intern_id(
+			&table->late_unloads, (uintptr_t)method->frame->function, sizeof(*list));
+		vec_push(list, (struct stale_interval){ time, clock_now() });
 	}
 	table->changes += method->cached;
 	method->cached = method->assumed_loaded = false;
@@ -55,9 +58,9 @@ static void add_to_bucket(struct methods *table, struct bucket *bucket, struct m
 		bool overlaps = other->start < method->start + method->size &&
 				method->start < other->start + other->size;
 		if (overlaps && other->loaded < method->loaded)
-			end_life(table, other, method->loaded);
+			mark_unloaded(table, other, method->loaded);
 		if (overlaps && other->loaded > method->loaded)
-			end_life(table, method, other->loaded);
+			mark_unloaded(table, method, other->loaded);
 		if (other->unloaded < table->horizon) {
 			bucket->methods.at[i] = bucket->methods.at[--bucket->methods.len];
 			release(table, other);
@@ -66,7 +69,7 @@ static void add_to_bucket(struct methods *table, struct bucket *bucket, struct m
 	table->changes += bucket->marked_absent;
 	bucket->marked_absent = false;
 	method->references++;
-	vec_push(&bucket->methods, (struct member){ method->start, method->size, method });
+	vec_push(&bucket->methods, (struct bucket_entry){ method->start, method->size, method });
 }
 
 struct method *methods_add(struct methods *table, const struct method *method)
@@ -93,7 +96,7 @@ void methods_unload(struct methods *table, const struct method *method)
 	struct method *known = methods_find(table, method->start, method->unloaded);
 
 	if (known && known->start == method->start && strcmp(known->name, method->name) == 0) {
-		end_life(table, known, method->unloaded);
+		mark_unloaded(table, known, method->unloaded);
 		free(method->name);
 	} else {
 		methods_add(table, method);
@@ -103,15 +106,16 @@ void methods_unload(struct methods *table, const struct method *method)
 void methods_unload_all(struct methods *table, uint64_t time)
 {
 	map_each(struct bucket, bucket, &table->buckets) {
-		vec_each(member, &bucket->methods) {
-			if (member->method->loaded < time)
-				end_life(table, member->method, time);
+		vec_each(entry, &bucket->methods) {
+			if (entry->method->loaded < time)
+				mark_unloaded(table, entry->method, time);
 		}
 	}
 }
 
 /*
- * The latest load wins. Among methods from before we looked, the first one to go was there first.
+ * If several methods match, the one loaded last wins. Among those whose load time is unknown, the
+ * one unloaded first wins, as it was there first.
  */
 struct method *methods_find(const struct methods *table, uint64_t address, uint64_t time)
 {
@@ -119,9 +123,9 @@ struct method *methods_find(const struct methods *table, uint64_t address, uint6
 	struct method *best = NULL;
 
 	for (size_t i = 0; bucket && i < bucket->methods.len; i++) {
-		const struct member *member = &bucket->methods.at[i];
-		struct method *method = member->method;
-		if (address - member->start >= member->size || method->loaded > time ||
+		const struct bucket_entry *entry = &bucket->methods.at[i];
+		struct method *method = entry->method;
+		if (address - entry->start >= entry->size || method->loaded > time ||
 		    (!method->loaded && method->unloaded < time))
 			continue;
 		if (!best || method->loaded > best->loaded ||
@@ -153,7 +157,8 @@ void methods_mark_absent(struct methods *table, uint64_t address)
 
 bool methods_mistook(const struct methods *table, const struct location *frame, uint64_t time)
 {
-	const mistake_list *list = map_find_id(&table->mistakes, (uintptr_t)frame->function);
+	const stale_interval_list *list =
+		map_find_id(&table->late_unloads, (uintptr_t)frame->function);
 
 	for (size_t i = 0; list && i < list->len; i++) {
 		if (time > list->at[i].from && time <= list->at[i].until)
@@ -165,36 +170,36 @@ bool methods_mistook(const struct methods *table, const struct location *frame, 
 void methods_advance(struct methods *table, uint64_t horizon)
 {
 	table->horizon = horizon;
-	map_each(mistake_list, list, &table->mistakes) {
+	map_each(stale_interval_list, list, &table->late_unloads) {
 		size_t kept = 0;
-		vec_each(mistake, list) {
-			if (mistake->until >= horizon)
-				list->at[kept++] = *mistake;
+		vec_each(interval, list) {
+			if (interval->until >= horizon)
+				list->at[kept++] = *interval;
 		}
 		list->len = kept;
 		if (kept)
 			continue;
 		vec_free(list);
-		map_remove(&table->mistakes, list);
+		map_remove(&table->late_unloads, list);
 	}
 }
 
 void methods_deinit(struct methods *table)
 {
 	methods_advance(table, NEVER);
-	map_clear(&table->mistakes);
+	map_clear(&table->late_unloads);
 	map_each(struct bucket, bucket, &table->buckets) {
-		vec_each(member, &bucket->methods)
-			release(table, member->method);
+		vec_each(entry, &bucket->methods)
+			release(table, entry->method);
 		vec_free(&bucket->methods);
 	}
 	map_clear(&table->buckets);
 }
 
 /*
- * The word before jitted code points to a header. After a few pointers, whose number differs
- * between versions, that has the method's id, a count, and a RUNTIME_FUNCTION for each part.
- * Returns the address of the count.
+ * Returns the address of the method's count of parts, or 0. The word before jitted code points to a
+ * header. That has a few pointers, whose number differs between versions, then the method's id, the
+ * count, and a RUNTIME_FUNCTION for each part.
  */
 static uint64_t find_part_table(const struct method *method, struct process_memory *memory)
 {
@@ -215,7 +220,7 @@ static bool read_unwind_codes(struct method_part *part, uint64_t address,
 {
 	if (process_memory_read(memory, address, part->unwind, sizeof(part->unwind)))
 		return true;
-	/* They may end just before an unmapped page. */
+	/* The codes may end just before an unmapped page, so read only their true length. */
 	return process_memory_read(memory, address, part->unwind, 4) &&
 	       process_memory_read(memory, address, part->unwind,
 				   MIN(4 + 2UL * part->unwind[2], sizeof(part->unwind)));
@@ -233,14 +238,16 @@ void method_read_parts(struct method *method, struct process_memory *memory)
 	    count - 1 >= MAX_PARTS ||
 	    !process_memory_read(memory, table + sizeof(count), rows, count * sizeof(*rows)))
 		return;
-	/* Ids are reused along with addresses, so this may be the header of a successor. */
+	/* Ids are reused along with addresses, so this may be the header of a later method. */
 	uint64_t base = method->start - rows[0][0];
 	if (base + rows[count - 1][1] != method->start + method->size)
 		return;
 	method->parts.at = xcalloc(count, sizeof(*method->parts.at));
 	method->parts.cap = count;
 	for (uint32_t i = 0; i < count; i++) {
-		struct method_part part = { base + rows[i][0], base + rows[i][1], i > 0, { 0 } };
+		struct method_part part = { .start = base + rows[i][0],
+					    .end = base + rows[i][1],
+					    .is_funclet = i > 0 };
 		if (read_unwind_codes(&part, base + rows[i][2], memory))
 			vec_push(&method->parts, part);
 	}

@@ -20,19 +20,23 @@ struct method_part {
 
 struct method {
 	uint64_t id, module_id, start, size;
-	uint64_t loaded;      /* 0 if before we looked */
-	uint64_t unloaded;    /* or NEVER */
-	uint64_t known_since; /* the time of the report */
+	uint64_t loaded;      /* the time of its load, or 0 if that is unknown */
+	uint64_t unloaded;    /* the time of its unload, or NEVER */
+	uint64_t known_since; /* the time of the event that described it */
 	uint32_t token;	      /* 0 if unknown */
 	bool jitted, dynamic;
 	char *name;
 
-	/* The rest belongs to the table and its user. */
+	/* methods.c and address_space.c set the members below. Others leave them zero. */
 	const struct module *module;
 	const struct location *frame;
-	bool cached;	     /* someone relies on this answer for its addresses */
-	bool assumed_loaded; /* to be alive, at times for which its end may not have been reported
-				yet */
+	/* True if a look-up returned it as cacheable. Its unload then counts in `changes`. */
+	bool cached;
+	/*
+	 * True if a look-up returned this method before all unload events for that time had
+	 * arrived. If one then arrives, address_space_retract() cuts the affected stacks.
+	 */
+	bool assumed_loaded;
 	bool parts_read;
 	VEC(struct method_part) parts;
 	unsigned references;
@@ -42,22 +46,29 @@ struct method {
 struct methods {
 	struct map buckets;
 	size_t count;
-	uint64_t horizon;    /* no look-up will be for an earlier time */
-	struct map mistakes; /* by frame: when it may have been presumed in vain */
-	uint64_t changes;    /* counts the events that outdate a cached answer */
+	uint64_t horizon; /* no look-up will be for an earlier time */
+	/* By function: the intervals in which a method may have been wrongly assumed loaded. */
+	struct map late_unloads;
+	uint64_t changes; /* counts the events that invalidate a cached look-up */
 };
 
-/* Copies `method` and takes over its name. NULL if the table is full. */
+/*
+ * Adds a copy of `method`, takes ownership of its name, and returns the copy. Returns NULL if the
+ * table is full or the method's range is invalid.
+ */
 struct method *methods_add(struct methods *table, const struct method *method);
-/* Notes an unload, which describes its method as fully as a load does. Takes over the name. */
+/*
+ * Marks a method as unloaded, and takes ownership of its name. An unload event describes its method
+ * in full, so a method that is not known yet is added.
+ */
 void methods_unload(struct methods *table, const struct method *method);
 void methods_unload_all(struct methods *table, uint64_t time);
 struct method *methods_find(const struct methods *table, uint64_t address, uint64_t time);
-/* Whether any method that is still in the table has been there, or will be. */
+/* Returns true if any method in the table covers `address`, at whatever time. */
 bool methods_ever_at(const struct methods *table, uint64_t address);
-/* Notes that someone relies on there being no method at `address`. */
+/* Notes that a cached look-up found no method at `address`. Adding one then counts in `changes`. */
 void methods_mark_absent(struct methods *table, uint64_t address);
-/* Whether a method with this frame may have been presumed alive at `time`, and was not. */
+/* Returns true if the frame's method was unloaded at `time`, but may have been assumed loaded. */
 bool methods_mistook(const struct methods *table, const struct location *frame, uint64_t time);
 void methods_advance(struct methods *table, uint64_t horizon);
 void methods_deinit(struct methods *table);

@@ -7,7 +7,7 @@
 #define PE32_PLUS 0x20b
 #define DIRECTORY_EXCEPTIONS 3
 #define DIRECTORY_CLR 14
-/* ReadyToRun images for Linux have this mixed into the machine number. */
+/* ReadyToRun images for Linux have their machine number XORed with this. */
 #define LINUX_MACHINE 0x7b79
 #define MACHINE_ARM64 0xaa64
 #define BUNDLE_ALIGNMENT 16
@@ -113,14 +113,17 @@ struct cursor pe_load(const struct pe_file *pe, struct pe_range range, struct bu
 	uint8_t last;
 
 	out->len = 0;
-	/* See that it is all there before making room for it. */
+	/* Check that the last byte exists before allocating room for the range. */
 	if (range.size > MAX_PART || !pe_read(pe, range.rva + range.size - 1, &last, 1) ||
 	    !pe_read(pe, range.rva, buf_extend(out, range.size), range.size))
 		out->len = 0;
 	return cursor_over(out->at, out->len);
 }
 
-/* On arm64 a row has no end. The length, in instructions, is in its unwind data. */
+/*
+ * Returns an arm64 function's length in bytes. Its row has no end address; its unwind data has the
+ * length, in instructions.
+ */
 static uint32_t arm64_length(const struct pe_file *pe, uint32_t unwind)
 {
 	uint32_t header = 0;

@@ -21,17 +21,18 @@ struct pe_function {
 
 struct pe_file {
 	int fd;		/* borrowed */
-	uint64_t start; /* in the file, which is not 0 inside a single-file app */
+	uint64_t start; /* the image's offset in the file; not 0 inside a single-file app */
 	uint64_t end;
 	struct read_cache *cache; /* borrowed, or NULL */
 	bool is_arm64;
 	VEC(struct pe_section) sections;
 	struct pe_range exceptions, metadata, ready_to_run;
 	VEC(struct pe_function) functions; /* loaded on first use */
-	VEC(uint32_t) first_of_page;	   /* how many of them begin before each KiB of the image */
+	/* For each KiB of the image, the number of `functions` that begin before it. */
+	VEC(uint32_t) first_of_page;
 };
 
-/* False if there is no PE header at `start`. */
+/* Opens the image at offset `start` of `fd`. Returns false if there is no PE header there. */
 bool pe_open(struct pe_file *pe, int fd, uint64_t start);
 /* Looks backwards through a single-file app for the image that holds `offset`. */
 bool pe_open_around(struct pe_file *pe, int fd, uint64_t offset);
@@ -39,9 +40,11 @@ void pe_close(struct pe_file *pe);
 
 bool pe_rva(const struct pe_file *pe, uint64_t offset, uint32_t *ret);
 bool pe_read(const struct pe_file *pe, uint32_t rva, void *out, size_t len);
-/* Replaces the contents of `out`, and returns a cursor over them, empty on failure. */
+/*
+ * Reads `range` into `out`, replacing its contents. Returns a cursor over them, empty on failure.
+ */
 struct cursor pe_load(const struct pe_file *pe, struct pe_range range, struct buf *out);
-/* The function around `rva`, an element of `pe->functions`; or NULL. */
+/* Returns the element of `pe->functions` that contains `rva`, or NULL. */
 const struct pe_function *pe_function_at(struct pe_file *pe, uint32_t rva);
 
 static inline struct pe_range pe_read_range(struct cursor *c)

@@ -35,7 +35,10 @@ static void add_view(void *context, const struct proc_mapping *mapping)
 			 (struct memfd_view){ mapping->start, mapping->end, mapping->offset });
 }
 
-/* Reserved address space is mapped too, so most later code falls into views that we have. */
+/*
+ * Rereads the memfd's views from /proc. Reserved address space is mapped too, so most later code
+ * falls into views that are already known.
+ */
 static void refresh(struct process_memory *memory)
 {
 	struct process_memory fresh = { 0 };
@@ -84,7 +87,7 @@ void process_memory_note_code(struct process_memory *memory, uint64_t address)
 
 void process_memory_add_view(struct process_memory *memory, struct memfd_view view)
 {
-	/* The kernel reports it joined to the unused end of the one before. */
+	/* The kernel merges a new view with the unused end of the one before, so trim that off. */
 	for (const struct memfd_view *known; (known = view_at(memory, view.start));
 	     view.start = known->end)
 		view.offset += known->end - view.start;

@@ -1,8 +1,9 @@
 /*
  * process_memory.h - read the code that a runtime has generated, without stopping or tracing it.
  *
- * /proc/PID/mem has all of it, but needs the right to trace and ends with the process. With W^X on,
- * the default, the runtime keeps code and its headers in a memfd, which has neither drawback.
+ * /proc/PID/mem has all of it, but needs ptrace permission and is gone once the process exits. With
+ * W^X on, the default, the runtime keeps code and its headers in a memfd, which has neither
+ * drawback.
  */
 #pragma once
 
@@ -24,6 +25,9 @@ struct process_memory {
 void process_memory_open(struct process_memory *memory, pid_t pid);
 void process_memory_close(struct process_memory *memory);
 bool process_memory_read(struct process_memory *memory, uint64_t address, void *out, size_t len);
-/* These see to it that memory can be read after the process ends. Code at `address` is new. */
+/*
+ * These two keep the memfd's views up to date, so that code can be read after the process exits.
+ * The first takes the address of newly mapped code, and the second a view that perf has reported.
+ */
 void process_memory_note_code(struct process_memory *memory, uint64_t address);
 void process_memory_add_view(struct process_memory *memory, struct memfd_view view);

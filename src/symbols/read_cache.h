@@ -1,7 +1,7 @@
 /*
  * read_cache.h - small reads from files, without a system call for each.
  *
- * Mapping the files would be quicker still, but would kill us if one were cut short meanwhile.
+ * Mapping the files would be quicker still, but we would get SIGBUS if one were truncated.
  */
 #pragma once
 
@@ -14,5 +14,5 @@ struct read_cache {
 
 /* Like file_read_at(). `cache` may be NULL. */
 bool read_cache_read(struct read_cache *cache, int fd, void *out, size_t len, uint64_t offset);
-/* Call it on closing any file that was read, and at the end. */
+/* Empties and frees the cache. Call it on closing any file that was read, and at the end. */
 void read_cache_clear(struct read_cache *cache);

@@ -17,7 +17,10 @@ enum method_flag {
 	METHOD_IN_OTHER_MODULE = 0x80,
 };
 
-/* The trailing one bits of the first byte count the bytes that follow. */
+/*
+ * Reads a variable-length integer. The trailing one bits of its first byte count the bytes that
+ * follow.
+ */
 static uint32_t read_integer(struct cursor *c, bool is_signed)
 {
 	int more = __builtin_ctz(~(uint32_t)cursor_peek(*c, c->pos, 1));
@@ -41,7 +44,10 @@ static void note_entry_point(struct ready_to_run *image, struct cursor *c, uint3
 		image->owners.at[index] = owner;
 }
 
-/* A sparse array: a table of blocks, each a binary tree. Leaves `c` at element `index`. */
+/*
+ * Positions `c` at element `index` of a sparse array, or returns false if it is absent. The array
+ * is a table of blocks, and each block is a binary tree.
+ */
 static bool seek_element(struct cursor *c, uint32_t index)
 {
 	uint32_t header = read_integer(c, false);
@@ -62,7 +68,7 @@ static bool seek_element(struct cursor *c, uint32_t index)
 	return true;
 }
 
-/* The signature of a generic instantiation. Returns its MethodDef row, or 0. */
+/* Reads the signature of a generic instantiation. Returns its MethodDef row, or 0. */
 static uint32_t read_instance(const struct ready_to_run *image, struct cursor *c, struct buf *owner)
 {
 	uint32_t flags = ecma_read_number(c);
@@ -79,7 +85,10 @@ static uint32_t read_instance(const struct ready_to_run *image, struct cursor *c
 	return c->failed ? 0 : method;
 }
 
-/* A hash table, whose entries lie together after the table of buckets. */
+/*
+ * Reads the entry points of generic instantiations. They are in a hash table, whose entries lie
+ * together after the buckets.
+ */
 static void read_instances(struct ready_to_run *image, struct cursor table)
 {
 	uint8_t header = cursor_u8(&table);
@@ -146,9 +155,9 @@ const char *ready_to_run_assembly(const struct ready_to_run *image)
 }
 
 /*
- * Funclets follow their method with no gap, and have no entry point. Nor has a method whose entry
- * we could not read, but a method starts on a multiple of 16, so take no guess there if it has a
- * gap.
+ * Searches backwards for a function with an entry point. Funclets have none, and follow their
+ * method with no gap. A method whose entry we could not read has none either, but methods start on
+ * a multiple of 16. So on x86-64 the search gives up at a gap.
  */
 const struct pe_function *ready_to_run_body(const struct ready_to_run *image,
 					    const struct pe_file *pe,

@@ -12,20 +12,24 @@
 struct ready_to_run {
 	struct buf metadata, instances;
 	struct ecma ecma;
-	VEC(uint32_t) owners; /* by function index: 0, a MethodDef row, or a place in `instances` */
+	/*
+	 * For each element of `pe_file.functions`: 0, its MethodDef row, or OWNER_IS_INSTANCE with
+	 * an offset in `instances`.
+	 */
+	VEC(uint32_t) owners;
 };
 
-/* Leaves `image` empty, but usable, if the file has no metadata or no such tables. */
+/* Loads the tables. If the file has no metadata or no such tables, `image` is empty but usable. */
 void ready_to_run_open(struct ready_to_run *image, struct pe_file *pe);
 void ready_to_run_close(struct ready_to_run *image);
-/* "" if unknown. */
+/* Returns the assembly's name, or "" if it is unknown. */
 const char *ready_to_run_assembly(const struct ready_to_run *image);
-/* The main body of the method that `function` is part of, as far as the tables tell. */
+/* Returns the main body of the method that `function` belongs to, or `function` if unknown. */
 const struct pe_function *ready_to_run_body(const struct ready_to_run *image,
 					    const struct pe_file *pe,
 					    const struct pe_function *function);
 /*
- * The readable name of the method whose main body is function `index`, or NULL. The caller frees
- * it.
+ * Returns the readable name of the method whose main body is function `index`, or NULL. The caller
+ * frees it.
  */
 char *ready_to_run_name(const struct ready_to_run *image, size_t index);
