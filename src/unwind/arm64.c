@@ -11,7 +11,11 @@
 #define BLR 0xd63f0000
 #define BLR_MASK 0xfffffc1f
 
-/* Once a function has made a call, the link register points back into the function itself. */
+/*
+ * Adds the caller that the link register points to, unless the chain has it already. Once a
+ * function has made a call, the register points back into the function itself, and is ignored.
+ * Returns false if the walk has to stop.
+ */
 static bool add_leaf_caller(struct walk *walk, const struct location *leaf)
 {
 	const struct raw_stack *stack = walk->stack;
@@ -33,9 +37,9 @@ bool ends_with_arm64_call(const uint8_t before[CALL_WINDOW])
 }
 
 /*
- * /proc gives neither register for a waiting thread. Returns where its innermost frame record is,
- * or 0. A leaf has none, and its caller is then unknown; but gcc puts that one's record right at
- * its sp.
+ * Returns the address of a waiting thread's innermost frame record, or 0. /proc gives neither the
+ * frame pointer nor the link register. A leaf has no record, so its caller is unknown and becomes a
+ * gap; but gcc puts the caller's record right at the caller's sp, so the walk can go on.
  */
 static uint64_t find_first_record(struct walk *walk)
 {
@@ -53,13 +57,16 @@ static uint64_t find_first_record(struct walk *walk)
 	return frame.has_record || walk_add(walk, walk->frames->gap) ? record : 0;
 }
 
-/* `address` is where the last frame so far stands. */
+/* Returns true if the last frame added, whose return address is `address`, is the thread's root. */
 static bool is_root(struct walk *walk, uint64_t address)
 {
 	const char *callee = (*(vec_last(walk->out) - 1))->function->name;
 	struct code code = address_space_look_up(walk->space, address - 1, walk->time, true);
 
-	/* An older _start has no call frame information. */
+	/*
+	 * An older _start has no call frame information, so it is also recognised by its callee and
+	 * by its name. The callee is needed for stripped programs, where _start has no name.
+	 */
 	return (callee && strcmp(callee, "__libc_start_main") == 0) ||
 	       function_is_entry((*vec_last(walk->out))->function) ||
 	       (code.image.elf && cfi_is_outermost(code.image.elf, code.image.address));
@@ -77,7 +84,7 @@ bool walk_arm64(struct walk *walk)
 		fp = find_first_record(walk);
 	else if (!add_leaf_caller(walk, site->frame))
 		return false;
-	/* The kernel's chain is short, and the copy is too. Follow whichever still goes on. */
+	/* Both the kernel's chain and the copy are limited. Follow whichever goes further. */
 	for (uint32_t next = 1; fp || next < stack->user.len; next++) {
 		uint64_t record = fp;
 		bool copied =
@@ -98,5 +105,5 @@ bool walk_arm64(struct walk *walk)
 		if (copied && !fp)
 			return true; /* the thread's first function clears the frame pointer */
 	}
-	return last && !walk->unsettled && is_root(walk, last);
+	return last && !walk->unresolved && is_root(walk, last);
 }

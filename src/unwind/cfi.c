@@ -19,7 +19,10 @@ static bool is_register_plus_offset(const Dwarf_Op *op, uint8_t *base, int32_t *
 	return (op->atom == DW_OP_bregx ? op->number : *base) < DWARF_RETURN;
 }
 
-/* The forms that compilers, linkers and OpenSSL's assembly produce. */
+/*
+ * Reads the rule for the CFA. It handles the forms that compilers, linkers and OpenSSL's assembly
+ * produce, and returns false for others.
+ */
 static bool read_cfa(Dwarf_Frame *frame, uint64_t address, struct rule *rule)
 {
 	Dwarf_Op *ops;

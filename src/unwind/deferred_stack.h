@@ -6,7 +6,10 @@
 
 struct deferred_stack {
 	struct raw_stack raw;
-	/* If its outer frames are known already, the copy ends where they begin. */
+	/*
+	 * The outer frames, if the stack cache already had them. The copy then ends where they
+	 * begin, at the frame with `outer_ip` and `outer_sp`.
+	 */
 	struct stack outer;
 	uint64_t outer_ip, outer_sp;
 };

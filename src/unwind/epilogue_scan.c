@@ -2,7 +2,7 @@
  * Rules for native code that has no call frame information, which is all of musl.
  *
  * Every path from an instruction to a `ret` takes the same amount off the stack, and restores the
- * same registers. So follow any one path, and keep count.
+ * same registers. So follow any one path, and track the stack pointer along it.
  */
 #include "unwind/rule.h"
 #include "unwind/x86_decode.h"
@@ -13,9 +13,12 @@
 
 enum { RBX = 3, RSP = 4, RBP = 5 };
 
+/* Where a callee-saved register is on the stack, as offsets from the path's base, or NOWHERE. */
 struct saved {
-	int32_t at;	   /* where its value for the caller lies, from the base */
-	int32_t pushed_at; /* by the path itself, after a tail call or before the prologue */
+	/* The slot from which the path pops the caller's value. */
+	int32_t at;
+	/* The slot to which the path itself pushed it, after a tail call or before the prologue. */
+	int32_t pushed_at;
 };
 
 struct path {
@@ -78,7 +81,10 @@ static void push_or_pop(struct path *path, const struct instruction *i)
 	path->depth += 8;
 }
 
-/* For `leave` and its like. False if rbp no longer holds what it does now. */
+/*
+ * Follows an instruction that sets rsp from rbp, such as `leave`. Returns false if the path has
+ * already pushed or restored rbp, or restored rbx.
+ */
 static bool take_from_rbp(struct path *path, int32_t displacement)
 {
 	if (path->rbp.at != NOWHERE || path->rbp.pushed_at != NOWHERE || path->rbx.at != NOWHERE)
@@ -88,7 +94,7 @@ static bool take_from_rbp(struct path *path, int32_t displacement)
 	return true;
 }
 
-/* False if the stack pointer changes in a way that we cannot follow. */
+/* Applies an instruction to `path`. Returns false if it changes rsp in a way we cannot follow. */
 static bool apply(struct path *path, const struct instruction *i)
 {
 	uint16_t op = i->opcode;
@@ -102,7 +108,7 @@ static bool apply(struct path *path, const struct instruction *i)
 	else if (op == 0x8f || op == 0x9d)
 		path->depth += 8;
 	else if (op == 0xc9 && take_from_rbp(path, 0))
-		push_or_pop(path, &(struct instruction){ 0x5d, .rm = RBP });
+		push_or_pop(path, &(struct instruction){ .opcode = 0x5d, .rm = RBP });
 	else if ((op == 0x81 || op == 0x83) && to_rm && (i->reg == 0 || i->reg == 5))
 		path->depth = (int32_t)(path->depth + (i->reg ? -i->immediate : i->immediate));
 	else if (op == 0x8d && to_reg)
@@ -119,8 +125,8 @@ static struct rule rule_at_return(const struct path *path)
 {
 	int32_t cfa = path->depth + 8;
 
-	return (struct rule){ cfa > 0 ? RULE_STEP : RULE_NONE,
-			      path->base,
+	return (struct rule){ .kind = cfa > 0 ? RULE_STEP : RULE_NONE,
+			      .base = path->base,
 			      .keeps_frame = path->base == DWARF_RBP,
 			      .inferred = true,
 			      .offset = cfa,
@@ -129,10 +135,7 @@ static struct rule rule_at_return(const struct path *path)
 			      .rbx = path->rbx.at == NOWHERE ? 0 : path->rbx.at - cfa };
 }
 
-/*
- * Whether the path ends here: by a trap, a jump that we cannot follow, or a call that never
- * returns.
- */
+/* Returns true if the path ends at `i`: a trap, an indirect jump, or a call that never returns. */
 static bool is_dead_end(struct elf_file *elf, const struct instruction *i, uint64_t target)
 {
 	return i->opcode == 0xf4 || i->opcode == 0xcc || i->opcode == 0x0f0b ||
@@ -143,7 +146,10 @@ static bool is_dead_end(struct elf_file *elf, const struct instruction *i, uint6
 			  "longjmp _longjmp pthread_exit "));
 }
 
-/* musl runs a program as exit(main()), and a thread as pthread_exit(start()). */
+/*
+ * Returns true if the code at `address` passes a call's result to exit() or pthread_exit(). That
+ * marks a root: musl runs a program as exit(main()), and a thread as pthread_exit(start()).
+ */
 static bool passes_result_to_exit(struct elf_file *elf, uint64_t address)
 {
 	struct instruction move, call;
@@ -163,7 +169,9 @@ struct rule rule_from_path_to_return(struct elf_file *elf, uint64_t address)
 	if (passes_result_to_exit(elf, address))
 		return (struct rule){ .kind = RULE_ROOT };
 	add_branch(&search,
-		   (struct path){ 0, DWARF_RSP, 0, { NOWHERE, NOWHERE }, { NOWHERE, NOWHERE } },
+		   (struct path){ .base = DWARF_RSP,
+				  .rbp = { NOWHERE, NOWHERE },
+				  .rbx = { NOWHERE, NOWHERE } },
 		   address);
 	for (size_t next = 0; next < search.count; next++) {
 		struct path path = search.paths[next];

@@ -1,7 +1,7 @@
 /* The few x86-64 instructions that the unwinder has to recognise outside managed methods. */
 #include "unwind/rule.h"
 
-/* The length of "call r/m64" from its opcode on, given its ModRM and SIB bytes. */
+/* Returns the length of "call r/m64" from its opcode on, given its ModRM and SIB bytes. */
 static int indirect_call_length(uint8_t modrm, uint8_t sib)
 {
 	int mode = modrm >> 6, reg = modrm & 7;
@@ -22,7 +22,10 @@ bool ends_with_call(const uint8_t before[CALL_WINDOW])
 	return before[CALL_WINDOW - 5] == 0xe8;
 }
 
-/* mov $15, %rax; syscall. glibc and musl agree on it, and musl gives it no frame information. */
+/*
+ * Matches "mov $15, %rax; syscall". glibc and musl both return from a signal handler with it, and
+ * musl gives it no call frame information.
+ */
 bool is_signal_return(struct cursor next)
 {
 	static const uint8_t sigreturn[] = { 0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05 };

@@ -25,32 +25,42 @@ struct rule {
 	bool indirect;	  /* CFA = *(base + offset) + addend, else base + offset */
 	bool keeps_frame; /* rbp points to its saved rbp, so the kernel's chain shows its caller */
 	bool rbp_at_rbp;  /* rbp is saved where rbp points, wherever the CFA is */
-	bool inferred;	  /* from instructions, so its result has to be checked */
+	bool inferred;	  /* derived from instructions, so its result has to be checked */
 	int16_t addend;
 	int32_t offset;
-	/* Where these are saved, from the CFA; 0 if still in their register. */
+	/*
+	 * The offsets from the CFA at which these are saved, or 0 if they are still in registers.
+	 */
 	int32_t return_address, rbp, rbx;
 };
 
-/* `address` is the ELF file's own, and for a return address one less. */
+/*
+ * Returns the rule from .eh_frame. `address` is the ELF file's own virtual address; for a return
+ * address, pass one less.
+ */
 struct rule rule_from_cfi(struct elf_file *elf, uint64_t address);
-/* For code without that. `address` is that of the next instruction to run. */
+/* Infers the rule for code without .eh_frame. `address` is that of the next instruction to run. */
 struct rule rule_from_path_to_return(struct elf_file *elf, uint64_t address);
-/* Whether the code says that it has no caller. This holds on any architecture. */
+/* Returns true if .eh_frame says that the code has no caller. This works on any architecture. */
 bool cfi_is_outermost(struct elf_file *elf, uint64_t address);
 
 struct arm64_frame {
-	bool has_record; /* of its caller's frame pointer and its return address */
-	uint64_t offset; /* from sp to that, or else to its caller's sp */
+	/* The function has saved a frame record: its caller's fp and its return address. */
+	bool has_record;
+	/* The distance from sp to the frame record, or to the caller's sp if there is no record. */
+	uint64_t offset;
 };
 
-/* False unless the frame can be found from sp alone. */
+/* Describes the frame at `address`. Returns false unless it can be found from sp alone. */
 bool cfi_arm64_frame(struct elf_file *elf, uint64_t address, struct arm64_frame *ret);
-/* `next` holds the instructions at `address` if the thread was interrupted there, else nothing. */
+/*
+ * Returns the rule for managed code. `next` holds the instructions at `address` if the thread was
+ * interrupted there, and is empty otherwise.
+ */
 struct rule rule_from_unwind_codes(const struct method_part *part, uint64_t address,
 				   struct cursor next);
 
-/* How far below rbp the prologue in `start` leaves rsp; -1 if it is not the usual kind. */
+/* Returns how far below rbp the prologue in `start` leaves rsp, or -1 for an unusual prologue. */
 int64_t prologue_depth(struct cursor start);
 
 #define CALL_WINDOW 7

@@ -3,13 +3,13 @@
 /* Most processes on a machine run little code, so the cache starts small. */
 #define FIRST_BITS 7
 #define MOST_BITS 16
-/* From this size on, it has a stretch for every four sites. */
+/* From this size on, the cache also has one code range for every four sites. */
 #define BITS_WITH_RANGES 11
 #define RANGE_SHIFT 8
 #define INTERRUPTED (1UL << 63)
 #define CODE_WINDOW 24
 
-/* The addresses that one part of a method has in an aligned 256 bytes, and so in one mapping. */
+/* The addresses of one part of a method within an aligned 256 bytes, and so within one mapping. */
 struct code_range {
 	uint64_t key, epoch;
 	struct method_part part;
@@ -30,8 +30,10 @@ static struct code_range *range_slot(const struct rule_cache *rules, uint64_t ad
 
 void rule_cache_init(struct rule_cache *rules, struct address_space *space)
 {
-	*rules = (struct rule_cache){ space, xcalloc_table(1UL << FIRST_BITS, sizeof(struct site)),
-				      .bits = FIRST_BITS };
+	*rules =
+		(struct rule_cache){ .space = space,
+				     .cache = xcalloc_table(1UL << FIRST_BITS, sizeof(struct site)),
+				     .bits = FIRST_BITS };
 }
 
 void rule_cache_deinit(struct rule_cache *rules)
@@ -85,7 +87,7 @@ static struct rule native_rule(struct address_space *space, const struct code *c
 	struct rule rule = rule_from_cfi(code->image.elf, address - !interrupted - code->bias);
 	uint8_t bytes[9];
 
-	/* Inside sigreturn itself, the thread stands just after those instructions. */
+	/* A thread that is interrupted in sigreturn is within or just after those instructions. */
 	for (size_t back = 0; rule.kind == RULE_NONE && back <= (interrupted ? sizeof(bytes) : 0);
 	     back++) {
 		if (address_space_read_code(space, code, address - back, bytes, sizeof(bytes)) &&
@@ -109,7 +111,10 @@ static struct rule find_rule(struct address_space *space, const struct code_rang
 	return (struct rule){ .kind = range->code.kind == CODE_STUB ? RULE_STUB : RULE_NONE };
 }
 
-/* Its `part` ends at 0 unless there are unwind codes. `scratch` is for one that is not cached. */
+/*
+ * Returns the code range that contains `address`: a cached one, or else `scratch`, which it fills
+ * in. The range's `part.end` is 0 unless the code has unwind codes.
+ */
 static const struct code_range *find_range(struct rule_cache *rules, uint64_t address,
 					   uint64_t time, bool final, struct code_range *scratch)
 {
@@ -119,20 +124,21 @@ static const struct code_range *find_range(struct rule_cache *rules, uint64_t ad
 	if (slot && slot->key == key && slot->epoch == epoch && slot->code.since <= time &&
 	    address >= slot->part.start && address < slot->part.end)
 		return slot;
-	*scratch = (struct code_range){
-		key, epoch, .code = address_space_look_up(rules->space, address, time, final)
-	};
+	*scratch = (struct code_range){ .key = key,
+					.epoch = epoch,
+					.code = address_space_look_up(rules->space, address, time,
+								      final) };
 	const struct code *code = &scratch->code;
-	if (!IS_X86_64 || !code->settled || code->kind != CODE_MANAGED ||
+	if (!IS_X86_64 || !code->resolved || code->kind != CODE_MANAGED ||
 	    !address_space_method_part(rules->space, code, address, &scratch->part))
 		scratch->part.end = 0;
-	else if (slot && code->lasting && !code->provisional)
+	else if (slot && code->cacheable && !code->provisional)
 		*slot = *scratch;
 	return scratch;
 }
 
-static struct site *work_out(struct rule_cache *rules, struct site *site, uint64_t address,
-			     bool interrupted, uint64_t time, bool final)
+static struct site *fill_site(struct rule_cache *rules, struct site *site, uint64_t address,
+			      bool interrupted, uint64_t time, bool final)
 {
 	uint64_t key = site_key(address, interrupted);
 	struct code_range scratch;
@@ -141,19 +147,19 @@ static struct site *work_out(struct rule_cache *rules, struct site *site, uint64
 		find_range(rules, address - !interrupted, time, final, &scratch);
 	const struct code *code = &range->code;
 
-	if (!code->settled)
+	if (!code->resolved)
 		return NULL;
-	if (!code->lasting)
+	if (!code->cacheable)
 		site = &rules->uncached;
 	else
 		rules->evictions += site->epoch && site->key != key;
-	*site = (struct site){ key,
-			       range->epoch + 1,
-			       code->since,
-			       code->frame,
+	*site = (struct site){ .key = key,
+			       .epoch = range->epoch + 1,
+			       .since = code->since,
+			       .frame = code->frame,
 			       .kind = code->kind,
 			       .provisional = code->provisional,
-			       .lasting = code->lasting,
+			       .cacheable = code->cacheable,
 			       .follows_call = -1 };
 	if (IS_X86_64)
 		site->rule = find_rule(rules->space, range, address, interrupted);
@@ -169,5 +175,5 @@ struct site *rule_cache_find(struct rule_cache *rules, uint64_t address, bool in
 	if (site->key == key && site->epoch == address_space_epoch(rules->space) + 1 &&
 	    site->since <= time && (final || !site->provisional))
 		return site;
-	return work_out(rules, site, address, interrupted, time, final);
+	return fill_site(rules, site, address, interrupted, time, final);
 }

@@ -4,9 +4,9 @@
 #include "base/text.h"
 #include "unwind/walk.h"
 
-/* Threads have stacks of their own, so an address in such units mostly tells one from another. */
+/* Each thread has its own stack, so sp shifted by this much usually identifies the thread. */
 #define STACK_SHIFT 20
-/* About what changes from one sample of a thread to the next. */
+/* This is about how many bytes of a stack change from one sample of a thread to the next. */
 #define PREFETCHED_STACK 1536
 #define PREFETCHED_SITES 10
 
@@ -92,7 +92,7 @@ static void log_cut(const struct raw_stack *stack, const location_list *frames)
 		  stack->user.len);
 }
 
-static bool follow(struct walk *walk, const struct raw_stack *stack)
+static bool run_walk(struct walk *walk, const struct raw_stack *stack)
 {
 	location_list *out = walk->out;
 	bool rooted = !stack->user.len; /* a thread that is exiting has only its kernel stack */
@@ -107,11 +107,11 @@ static bool follow(struct walk *walk, const struct raw_stack *stack)
 		rooted = IS_X86_64 ? walk_x86_64(walk) : walk_arm64(walk);
 	if (!rooted || !out->len) {
 		out->len -= out->len && *vec_last(out) == walk->frames->gap;
-		if (log_is_on(DEBUG_UNWIND) && !walk->unsettled)
+		if (log_is_on(DEBUG_UNWIND) && !walk->unresolved)
 			log_cut(stack, out);
 		vec_push(out, walk->frames->cut);
 	}
-	return !walk->unsettled;
+	return !walk->unresolved;
 }
 
 bool unwind_stack(struct unwinder *u, const struct raw_stack *stack, uint64_t time,
@@ -119,10 +119,13 @@ bool unwind_stack(struct unwinder *u, const struct raw_stack *stack, uint64_t ti
 {
 	struct walk walk = begin(u, time, false, out);
 
-	return follow(&walk, stack);
+	return run_walk(&walk, stack);
 }
 
-/* New code is mostly near the leaf, and the chain leads past it to frames that we have seen. */
+/*
+ * Unresolved code is mostly near the leaf, and the frame-pointer chain leads past it to cached
+ * frames.
+ */
 struct deferred_stack unwind_defer(struct unwinder *u, const struct raw_stack *stack, uint64_t time)
 {
 	struct stack_cache *stack_cache = choose_stack_cache(u, stack->sp, time);
@@ -145,7 +148,7 @@ void unwind_resume(struct unwinder *u, const struct deferred_stack *deferred, ui
 	struct walk walk = begin(u, time, true, out);
 
 	walk.deferred = deferred;
-	follow(&walk, &deferred->raw);
+	run_walk(&walk, &deferred->raw);
 }
 
 void unwind_prefetch(struct unwinder *u, const struct raw_stack *stack)

@@ -20,7 +20,7 @@ enum operation {
 /* Register numbers as in instructions. */
 enum { RBX = 3, RBP = 5 };
 
-/* Offsets grow from the lowest address of the frame; CFA-relative ones follow at the end. */
+/* The offsets count up from the frame's lowest address. finish() makes them relative to the CFA. */
 struct layout {
 	int64_t size, rbp, rbx;
 };
@@ -50,7 +50,10 @@ static struct rule finish(const struct layout *layout, uint8_t base)
 	};
 }
 
-/* A return, or the jump of a tail call. A jump through a table has no REX.W prefix. */
+/*
+ * Returns true if the instruction at `c` is a return, or the jump of a tail call. An indirect tail
+ * call differs from a jump through a table by its REX.W prefix.
+ */
 static bool leaves_method(const struct method_part *part, uint64_t address, struct cursor *c)
 {
 	uint8_t opcode = cursor_u8(c);
@@ -69,8 +72,9 @@ static bool leaves_method(const struct method_part *part, uint64_t address, stru
 }
 
 /*
- * Unwind codes say nothing of epilogues. The frame is whole until rsp is adjusted, and after that
- * come only pops and the instruction that leaves. The JIT pops nowhere else.
+ * Returns true if `address` is in an epilogue, and adds the remaining pops to `layout`. Unwind
+ * codes do not describe epilogues. The frame is whole until rsp is adjusted, and after that come
+ * only pops and the instruction that leaves. The JIT pops nowhere else.
  */
 static bool read_epilogue(const struct method_part *part, uint64_t address, struct cursor c,
 			  struct layout *layout)
@@ -100,7 +104,7 @@ struct rule rule_from_unwind_codes(const struct method_part *part, uint64_t addr
 
 	if (reached >= prologue_size && read_epilogue(part, address, next, &layout))
 		return finish(&layout, DWARF_RSP);
-	/* They are listed from the last instruction of the prologue to the first. */
+	/* The codes are listed from the last instruction of the prologue to the first. */
 	while (cursor_left(&codes)) {
 		uint8_t end = cursor_u8(&codes), byte = cursor_u8(&codes), argument = byte >> 4;
 		enum operation operation = byte & 0xf;

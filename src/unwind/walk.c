@@ -7,7 +7,7 @@ struct site *walk_site(struct walk *walk, uint64_t address, bool interrupted)
 	struct site *site = rule_cache_find(&walk->unwinder->rules, address, interrupted,
 					    walk->time, walk->final);
 
-	walk->unsettled |= !site;
+	walk->unresolved |= !site;
 	return site;
 }
 
@@ -15,7 +15,7 @@ bool walk_follows_call(struct walk *walk, uint64_t address)
 {
 	uint8_t before[CALL_WINDOW];
 
-	/* Most words on a stack are not code, and no later report will make them so. */
+	/* Most words on a stack are not code, and no later event will make them so. */
 	if (!address_space_is_mapped(walk->space, address - 1, walk->time))
 		return false;
 	struct site *site = walk_site(walk, address, false);

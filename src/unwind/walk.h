@@ -7,7 +7,7 @@
 
 #define STACK_CACHE_BITS 6
 
-/* The last frames of a thread, which follow a return address in libc's start-up code. */
+/* The outermost frames of a thread, which follow the return address `address` in libc. */
 struct root_tail {
 	uint64_t address;
 	const struct location *frames[2];
@@ -16,7 +16,8 @@ struct root_tail {
 struct unwinder {
 	struct images *images;
 	struct address_space *space;
-	struct root_tail roots[2]; /* by length: other threads have 1, the main thread 2 */
+	/* roots[0] is the one frame that other threads end in, roots[1] the main thread's two. */
+	struct root_tail roots[2];
 	struct stack_cache stack_caches[1 << STACK_CACHE_BITS];
 	cached_frame_list walked;
 	location_list outer;
@@ -30,25 +31,28 @@ struct walk {
 	const struct raw_stack *stack;
 	uint64_t time;
 	bool final;
-	bool unsettled; /* once set, the walk's result is thrown away */
+	bool unresolved; /* set by walk_site(); the walk's result is then discarded */
 	location_list *out;
-	const struct deferred_stack *deferred; /* what `stack` is part of, or NULL */
-	struct stack_cache *stack_cache;       /* of the thread, or NULL */
-	cached_frame_list *walked;	       /* since the last frame that a trail cannot hold */
+	/* The deferred stack that `stack` belongs to, or NULL. */
+	const struct deferred_stack *deferred;
+	struct stack_cache *stack_cache; /* the thread's, or NULL */
+	/* The frames walked since the last one that the stack cache cannot hold, leaf first. */
+	cached_frame_list *walked;
 };
 
-/* As rule_cache_find(). With NULL, it sets `unsettled`. */
+/* Calls rule_cache_find() for this walk, and sets `unresolved` if that returns NULL. */
 struct site *walk_site(struct walk *walk, uint64_t address, bool interrupted);
-/* Whether `address` lies just after a call instruction, as every true return address does. */
+/* Returns true if `address` follows a call instruction, as every real return address does. */
 bool walk_follows_call(struct walk *walk, uint64_t address);
 /*
  * libc's start-up code keeps no frame pointer, so the kernel's chain ends just short of the root.
- * But that code has only one caller. These learn it from whole stacks, and add it to spliced ones.
- * `address` is where the frame `from_end` places from the root returns to.
+ * But that code always has the same callers. walk_learn_root() remembers them from a whole stack;
+ * `address` is the return address in the frame that is `from_end` frames from the root.
+ * walk_add_root() appends them if it knows `address`, and returns whether it did.
  */
 void walk_learn_root(struct walk *walk, uint64_t address, size_t from_end);
 bool walk_add_root(struct walk *walk, uint64_t address);
-/* False once the stack is as deep as a trace can hold. */
+/* Appends a frame, or returns false if the stack is already as deep as a trace allows. */
 bool walk_add(struct walk *walk, const struct location *frame);
 
 static inline bool walk_read(const struct walk *walk, uint64_t address, uint64_t *ret)

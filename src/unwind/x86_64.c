@@ -1,6 +1,6 @@
 #include "unwind/walk.h"
 
-/* How far up a stub, which pushes a register or two at most, may have its return address. */
+/* A stub pushes a register or two at most, so its return address is within this many words. */
 #define STUB_SEARCH_WORDS 4
 #define LARGEST_FRAME (16 * MIB)
 
@@ -73,7 +73,9 @@ static bool step_by_search(struct walk *walk, unsigned words, struct registers *
 
 	for (uint64_t at = r->sp; at < r->sp + 8UL * words && walk_read(walk, at, &word); at += 8) {
 		if (walk_follows_call(walk, word)) {
-			*r = (struct registers){ word, at + 8, r->rbp, r->rbx, false };
+			*r = (struct registers){
+				.ip = word, .sp = at + 8, .rbp = r->rbp, .rbx = r->rbx
+			};
 			return true;
 		}
 	}
@@ -91,7 +93,7 @@ static bool step_by_frame_pointer(struct walk *walk, struct registers *r)
 	return true;
 }
 
-/* Where no callee has saved an unknown rbp, work it out from the function's own prologue. */
+/* Computes rbp from the function's own prologue, for when it is unknown and no callee saved it. */
 static void recover_rbp(struct walk *walk, const struct site *site, struct registers *r)
 {
 	struct code code =
@@ -108,7 +110,7 @@ static void recover_rbp(struct walk *walk, const struct site *site, struct regis
 		r->rbp = r->sp + depth;
 }
 
-/* An unnamed frame already says that something is unknown there. */
+/* Adds [gap], unless the last frame is wholly unknown, which already shows that. */
 static void mark_gap(struct walk *walk)
 {
 	const struct location *last = *vec_last(walk->out);
@@ -118,8 +120,9 @@ static void mark_gap(struct walk *walk)
 }
 
 /*
- * A native function that saves rbp without keeping a frame has put it to another use. The runtime's
- * assembly thunks are the exception: they save every register, for its own stack walks.
+ * Returns false if the function may have broken the frame-pointer chain. A native function that
+ * saves rbp without keeping a frame has put it to another use. The runtime's assembly thunks are
+ * the exception: they save every register, for its own stack walks.
  */
 static bool preserves_chain(const struct site *site)
 {
@@ -128,8 +131,9 @@ static bool preserves_chain(const struct site *site)
 }
 
 /*
- * The copy has run out, in a frame whose rbp is known. If the kernel's frame-pointer chain passed
- * through that rbp, the rest of the chain is ours, but for the callers of frameless functions.
+ * Continues with the kernel's frame-pointer chain once the copy has run out, if that chain passes
+ * through `rbp`. The chain lacks the callers of frameless functions, so those become gaps. Returns
+ * true if it reaches the thread's root.
  */
 static bool splice_chain(struct walk *walk, uint64_t rbp, bool keeps_frame)
 {
@@ -155,14 +159,14 @@ static bool splice_chain(struct walk *walk, uint64_t rbp, bool keeps_frame)
 	return false;
 }
 
-static bool join_trail(struct walk *walk, const struct registers *r)
+static bool join_stack_cache(struct walk *walk, const struct registers *r)
 {
 	struct stack_cache *stack_cache = walk->stack_cache;
 	location_list *out = walk->out;
 
 	if (r->interrupted ||
 	    !stack_cache_joins(stack_cache, walk->stack,
-			       &(struct cached_frame){ r->ip, r->sp, .rbp = r->rbp }) ||
+			       &(struct cached_frame){ .ip = r->ip, .sp = r->sp, .rbp = r->rbp }) ||
 	    out->len + stack_cache->usable >= MAX_STACK_DEPTH)
 		return false;
 	stack_cache_put_frames(stack_cache, out);
@@ -170,7 +174,7 @@ static bool join_trail(struct walk *walk, const struct registers *r)
 	return true;
 }
 
-static bool join_shelved(struct walk *walk, const struct registers *r)
+static bool join_deferred(struct walk *walk, const struct registers *r)
 {
 	const struct deferred_stack *deferred = walk->deferred;
 
@@ -183,23 +187,28 @@ static bool join_shelved(struct walk *walk, const struct registers *r)
 	return true;
 }
 
-/* Call it for each frame, with `caller` NULL if no rule led on from it. */
-static void leave_footprint(struct walk *walk, const struct site *site, const struct registers *r,
-			    const struct registers *caller)
+/*
+ * Adds a frame to those that will go into the stack cache. If it cannot be cached, this drops the
+ * frames collected so far. Call it for each frame, with `caller` NULL if no rule found the caller.
+ */
+static void cache_frame(struct walk *walk, const struct site *site, const struct registers *r,
+			const struct registers *caller)
 {
 	const struct rule *rule = &site->rule;
-	struct cached_frame step = { r->ip, r->sp, r->rbp, 0, site->frame };
-	bool is_plain = rule->kind == RULE_ROOT;
+	struct cached_frame cached = {
+		.ip = r->ip, .sp = r->sp, .rbp = r->rbp, .frame = site->frame
+	};
+	bool is_simple = rule->kind == RULE_ROOT;
 
 	if (caller) {
-		step.rbp_slot = rule->rbp ? caller->sp + rule->rbp : 0;
-		is_plain = (rule->base == DWARF_RSP || rule->base == DWARF_RBP) &&
-			   !rule->indirect && !rule->rbp_at_rbp && rule->return_address == -8 &&
-			   caller->sp - 8 >= r->sp &&
-			   (!rule->rbp || (rule->rbp <= -8 && step.rbp_slot >= r->sp));
+		cached.rbp_slot = rule->rbp ? caller->sp + rule->rbp : 0;
+		is_simple = (rule->base == DWARF_RSP || rule->base == DWARF_RBP) &&
+			    !rule->indirect && !rule->rbp_at_rbp && rule->return_address == -8 &&
+			    caller->sp - 8 >= r->sp &&
+			    (!rule->rbp || (rule->rbp <= -8 && cached.rbp_slot >= r->sp));
 	}
-	if (is_plain && site->lasting && !site->provisional && !r->interrupted) {
-		vec_push(walk->walked, step);
+	if (is_simple && site->cacheable && !site->provisional && !r->interrupted) {
+		vec_push(walk->walked, cached);
 		walk->stack_cache->since = MAX(walk->stack_cache->since, site->since);
 	} else {
 		walk->walked->len = 0;
@@ -209,12 +218,15 @@ static void leave_footprint(struct walk *walk, const struct site *site, const st
 bool walk_x86_64(struct walk *walk)
 {
 	const struct raw_stack *stack = walk->stack;
-	struct registers r = { stack->ip, stack->sp, stack->fp, stack->general[DWARF_RBX], true };
-
+	struct registers r = { .ip = stack->ip,
+			       .sp = stack->sp,
+			       .rbp = stack->fp,
+			       .rbx = stack->general[DWARF_RBX],
+			       .interrupted = true };
 	uint64_t earlier[2] = { 0 }; /* the addresses of the last two frames */
 
 	for (bool first = true;; first = false) {
-		if (join_shelved(walk, &r) || join_trail(walk, &r))
+		if (join_deferred(walk, &r) || join_stack_cache(walk, &r))
 			return true;
 		const struct site *found = walk_site(walk, r.ip, r.interrupted);
 		if (!found || (found->kind == CODE_UNMAPPED && !first) ||
@@ -224,11 +236,11 @@ bool walk_x86_64(struct walk *walk)
 		if (stack->only_ip_and_sp && !r.rbp && site.rule.keeps_frame)
 			recover_rbp(walk, &site, &r);
 		struct registers before = r;
-		bool stepped = false, is_doubtful = site.provisional || site.rule.inferred;
+		bool stepped = false, needs_check = site.provisional || site.rule.inferred;
 		if (site.rule.kind == RULE_ROOT) {
 			walk_learn_root(walk, earlier[0], 1);
 			walk_learn_root(walk, earlier[1], 2);
-			leave_footprint(walk, &site, &r, NULL);
+			cache_frame(walk, &site, &r, NULL);
 			stack_cache_extend(walk->stack_cache, 0, walk->walked);
 			return true;
 		}
@@ -236,18 +248,18 @@ bool walk_x86_64(struct walk *walk)
 		earlier[0] = r.ip;
 		switch (site.rule.kind) {
 		case RULE_SIGNAL:
-			leave_footprint(walk, &site, &r, NULL);
+			cache_frame(walk, &site, &r, NULL);
 			if (!step_over_signal(walk, &r))
 				return false;
 			continue;
 		case RULE_STEP:
 			/*
-			 * Code that comes and goes may have been read after its successor replaced
-			 * it.
+			 * Check the result of an inferred rule, or of a provisional one: its method
+			 * may have been replaced before its code was read.
 			 */
 			stepped = step_by_rule(walk, &site.rule, &r) &&
-				  (!is_doubtful || is_return_address(walk, r.ip));
-			if (!stepped && !is_doubtful)
+				  (!needs_check || is_return_address(walk, r.ip));
+			if (!stepped && !needs_check)
 				return walk_add_root(walk, r.ip) ||
 				       (preserves_chain(&site) &&
 					splice_chain(walk, r.rbp, site.rule.keeps_frame));
@@ -258,8 +270,8 @@ bool walk_x86_64(struct walk *walk)
 					  walk, site.rule.kind == RULE_STUB ? STUB_SEARCH_WORDS : 1,
 					  &r);
 		}
-		leave_footprint(walk, &site, &before,
-				stepped && site.rule.kind == RULE_STEP ? &r : NULL);
+		cache_frame(walk, &site, &before,
+			    stepped && site.rule.kind == RULE_STEP ? &r : NULL);
 		if (stepped)
 			continue;
 		r = before;

@@ -1,9 +1,9 @@
 #include "unwind/x86_decode.h"
 
 /*
- * What follows each opcode, in rows of 16. m: a ModRM byte. 1, 2: that many bytes. z: 2 or 4 bytes,
- * by operand size. v: the same, or 8. a: an address. b, Z: ModRM, then 1 or z. t, T: as those for
- * TEST, else as m. p: it is a prefix. x: not handled.
+ * These maps say what follows each opcode, in rows of 16. m: a ModRM byte. 1, 2: that many bytes.
+ * z: 2 or 4 bytes, by operand size. v: the same, or 8. a: an address. b, Z: ModRM, then 1 or z. t,
+ * T: like b and Z if the instruction is TEST, else like m. p: it is a prefix. x: not handled.
  */
 static const char first_map[] = "mmmm1zxxmmmm1zxx"
 				"mmmm1zxxmmmm1zxx"

@@ -9,12 +9,12 @@ struct instruction {
 	uint16_t opcode; /* 0x0fNN for the second map */
 	uint8_t length;
 	bool has_modrm;
-	uint8_t mode, reg,
-		rm; /* the registers by their numbers in the encoding, with REX applied */
+	/* The fields of the ModRM byte. `reg` and `rm` include the bits of the REX prefix. */
+	uint8_t mode, reg, rm;
 	bool has_sib;
 	int32_t displacement;
 	int64_t immediate;
 };
 
-/* False for what is cut short or invalid, and for the VEX and EVEX encodings. */
+/* Decodes an instruction. Returns false if it is truncated, invalid, or VEX- or EVEX-encoded. */
 bool instruction_decode(struct cursor c, struct instruction *ret);
