@@ -22,7 +22,7 @@ typedef VEC(struct range) range_list;
 
 struct import_process {
 	char *name, *command_line;
-	struct address_space *space; /* holds what the runtime's events name */
+	struct address_space *space; /* the methods that the runtime's events describe */
 	range_list mappings, symbols;
 };
 
@@ -44,17 +44,17 @@ struct import {
 	size_t ranges;
 	struct merge merge;
 	size_t pending_bytes;
-	uint64_t released;
+	uint64_t last_time;
 	struct buf payload;
 	location_list stack;
 	struct stack_quality quality;
 };
 
-static struct import_process *process_of(struct import *f, uint32_t pid)
+static struct import_process *process_of(struct import *im, uint32_t pid)
 {
-	struct import_process *process = map_intern_id(&f->processes, pid, sizeof(*process));
+	struct import_process *process = map_intern_id(&im->processes, pid, sizeof(*process));
 
-	process->space = process->space ?: address_space_new(f->images, 0);
+	process->space = process->space ?: address_space_new(im->images, 0);
 	return process;
 }
 
@@ -64,9 +64,9 @@ static char *read_string16(struct cursor *c)
 	return xstrndup((const char *)text.data, text.len);
 }
 
-static void add_mapping(struct import *f, uint32_t pid, struct cursor c)
+static void add_mapping(struct import *im, uint32_t pid, struct cursor c)
 {
-	struct mapping *mapping = map_intern_id(&f->mappings, cursor_varint(&c), sizeof(*mapping));
+	struct mapping *mapping = map_intern_id(&im->mappings, cursor_varint(&c), sizeof(*mapping));
 	struct range range = { .start = cursor_varint(&c) };
 
 	range.end = cursor_varint(&c);
@@ -77,11 +77,14 @@ static void add_mapping(struct import *f, uint32_t pid, struct cursor c)
 	if (text_starts(path, JIT_MEMFD))
 		return;
 	range.module = mapping->module = frames_module(
-		f->images->frames, kind, kind == MODULE_MANAGED ? text_basename(path) : path, "");
-	vec_push(&process_of(f, pid)->mappings, range);
+		im->images->frames, kind, kind == MODULE_MANAGED ? text_basename(path) : path, "");
+	vec_push(&process_of(im, pid)->mappings, range);
 }
 
-/* As in a perf map: "instance void [Assembly] Type::Method(int32)[OptimizedTier1]". */
+/*
+ * Returns the frame for a jitted method's name, which has the form used in perf maps: "instance
+ * void [Assembly] Type::Method(int32)[OptimizedTier1]". It modifies `text`.
+ */
 static const struct location *name_jitted(struct frames *frames, char *text)
 {
 	char *scope = strstr(text, "::"), *close = scope ? memrchr(text, ' ', scope - text) : NULL;
@@ -99,12 +102,12 @@ static const struct location *name_jitted(struct frames *frames, char *text)
 	return frames_intern(frames, frames_assembly(frames, open + 1), 0, name);
 }
 
-static void add_symbol(struct import *f, struct cursor c)
+static void add_symbol(struct import *im, struct cursor c)
 {
-	struct frames *frames = f->images->frames;
+	struct frames *frames = im->images->frames;
 
 	cursor_varint(&c);
-	const struct mapping *mapping = map_find_id(&f->mappings, cursor_varint(&c));
+	const struct mapping *mapping = map_find_id(&im->mappings, cursor_varint(&c));
 	struct range range = { .start = cursor_varint(&c) };
 	range.end = cursor_varint(&c) + 1;
 	auto_free char *name = read_string16(&c);
@@ -112,36 +115,36 @@ static void add_symbol(struct import *f, struct cursor c)
 		return;
 	range.frame = mapping->module ? frames_intern(frames, mapping->module, 0, name) :
 					name_jitted(frames, name);
-	vec_push(&process_of(f, mapping->pid)->symbols, range);
+	vec_push(&process_of(im, mapping->pid)->symbols, range);
 }
 
-static void add_system_event(struct import *f, const struct record *record)
+static void add_system_event(struct import *im, const struct record *record)
 {
 	struct cursor c = record_payload(record);
 
-	f->ranges++;
+	im->ranges++;
 	if (record->schema->id == SYSTEM_MAPPING) {
-		add_mapping(f, record->pid, c);
+		add_mapping(im, record->pid, c);
 	} else if (record->schema->id == SYSTEM_SYMBOL) {
-		add_symbol(f, c);
+		add_symbol(im, c);
 	} else if (record->schema->id <= SYSTEM_PROCESS_CREATE) {
 		cursor_varint(&c);
 		auto_free char *name = read_string16(&c);
-		replace_string(&process_of(f, record->pid)->name, text_basename(name));
+		replace_string(&process_of(im, record->pid)->name, text_basename(name));
 	}
 }
 
-static struct error *learn(void *context, struct nettrace_event *event)
+static struct error *collect_names(void *context, struct nettrace_event *event)
 {
-	struct import *f = context;
+	struct import *im = context;
 	const struct record *record = &event->record;
 
-	if (f->ranges > MAX_RANGES || map_count(&f->processes) > MAX_PROCESSES)
+	if (im->ranges > MAX_RANGES || map_count(&im->processes) > MAX_PROCESSES)
 		return error_new("it has over %d symbols or %d processes", MAX_RANGES,
 				 MAX_PROCESSES);
-	struct import_process *process = process_of(f, record->pid);
+	struct import_process *process = process_of(im, record->pid);
 	if (strcmp(record->schema->provider, SYSTEM_PROVIDER) == 0)
-		add_system_event(f, record);
+		add_system_event(im, record);
 	else if (strcmp(record->schema->name, "ProcessInfo") == 0 && !process->command_line)
 		process->command_line = record_text(record, "CommandLine");
 	else
@@ -149,32 +152,32 @@ static struct error *learn(void *context, struct nettrace_event *event)
 	return NULL;
 }
 
-static struct error *emit(struct import *f, struct record record)
+static struct error *emit(struct import *im, struct record record)
 {
-	if (record.time < f->released) {
+	if (record.time < im->last_time) {
 		record.true_time = record.time;
-		record.time = f->released;
+		record.time = im->last_time;
 	}
-	f->released = record.time;
-	stack_quality_add(&f->quality, f->images->frames, record.stack);
-	return f->params->sink->record(f->params->sink, &record);
+	im->last_time = record.time;
+	stack_quality_add(&im->quality, im->images->frames, record.stack);
+	return im->params->sink->record(im->params->sink, &record);
 }
 
-static struct error *emit_builtin(struct import *f, enum builtin_event builtin, uint32_t pid,
+static struct error *emit_builtin(struct import *im, enum builtin_event builtin, uint32_t pid,
 				  const union field_value *values)
 {
-	return emit(f, builtin_record(builtin, f->released, pid, 0, &f->payload, values));
+	return emit(im, builtin_record(builtin, im->last_time, pid, 0, &im->payload, values));
 }
 
 static struct error *begin(void *context, const struct nettrace_header *header)
 {
-	struct import *f = context;
-	struct sink *sink = f->params->sink;
+	struct import *im = context;
+	struct sink *sink = im->params->sink;
 
-	f->released = header->info.start;
+	im->last_time = header->info.start;
 	if (sink->begin)
 		TRY(sink->begin(sink, &header->info));
-	map_each(struct import_process, process, &f->processes) {
+	map_each(struct import_process, process, &im->processes) {
 		vec_sort(&process->mappings, compare_leading_u64);
 		vec_sort(&process->symbols, compare_leading_u64);
 		const char *line = process->command_line ?: "";
@@ -186,7 +189,7 @@ static struct error *begin(void *context, const struct nettrace_header *header)
 				text_basename(strrchr(program, '\\') ? strrchr(program, '\\') + 1 :
 								       program);
 		if (map_key_id(process))
-			TRY(emit_builtin(f, BUILTIN_PROCESS, map_key_id(process),
+			TRY(emit_builtin(im, BUILTIN_PROCESS, map_key_id(process),
 					 VALUES(TEXT(name), TEXT(line))));
 	}
 	return NULL;
@@ -198,7 +201,7 @@ static const struct range *find_range(const range_list *ranges, uint64_t address
 	return count && address < ranges->at[count - 1].end ? &ranges->at[count - 1] : NULL;
 }
 
-static const struct location *name_address(struct import *f, const struct import_process *process,
+static const struct location *name_address(struct import *im, const struct import_process *process,
 					   uint64_t address, uint64_t time)
 {
 	struct code code = address_space_look_up(process->space, address, time, true);
@@ -210,100 +213,104 @@ static const struct location *name_address(struct import *f, const struct import
 	if (!range)
 		return code.frame;
 	return range->frame ?:
-			      frames_intern(f->images->frames, range->module,
+			      frames_intern(im->images->frames, range->module,
 					    address - range->start + range->file_offset, NULL);
 }
 
-static void hold(struct import *f, const struct record *record)
+static void add_pending(struct import *im, const struct record *record)
 {
 	struct pending_record *pending = xmalloc(sizeof(*pending) + record_extent(record));
 
 	*pending = (struct pending_record){ .node.time = record->time, .record = *record };
 	record_move(&pending->record, pending->data);
-	f->pending_bytes += sizeof(*pending) + record_extent(record);
-	merge_push(&f->merge, &pending->node);
+	im->pending_bytes += sizeof(*pending) + record_extent(record);
+	merge_push(&im->merge, &pending->node);
 }
 
-static struct error *release(struct import *f, uint64_t limit)
+static struct error *emit_pending(struct import *im, uint64_t limit)
 {
 	for (struct merge_node *node;
-	     (node = merge_pop(&f->merge, f->pending_bytes > MERGE_LIMIT ? UINT64_MAX : limit));) {
+	     (node = merge_pop(&im->merge,
+			       im->pending_bytes > MERGE_LIMIT ? UINT64_MAX : limit));) {
 		auto_free struct pending_record *pending =
 			container_of(node, struct pending_record, node);
-		f->pending_bytes -= sizeof(*pending) + record_extent(&pending->record);
-		TRY(emit(f, pending->record));
+		im->pending_bytes -= sizeof(*pending) + record_extent(&pending->record);
+		TRY(emit(im, pending->record));
 	}
 	return NULL;
 }
 
 static struct error *on_event(void *context, struct nettrace_event *event)
 {
-	struct import *f = context;
+	struct import *im = context;
 	struct record record = event->record;
-	const struct import_process *process = process_of(f, record.pid);
+	const struct import_process *process = process_of(im, record.pid);
 	struct cursor payload = record_payload(&record);
 	uint64_t period = MILLISECOND * cursor_varint(&payload);
 
-	f->stack.len = 0;
+	im->stack.len = 0;
 	for (uint32_t i = 0; i < MIN(event->stack.depth, MAX_STACK_DEPTH); i++)
-		vec_push(&f->stack,
-			 name_address(f, process, event->stack.addresses[i], record.time));
-	record.stack = stack_of(&f->stack);
+		vec_push(&im->stack,
+			 name_address(im, process, event->stack.addresses[i], record.time));
+	record.stack = stack_of(&im->stack);
 	if (strcmp(record.schema->provider, EVENTS_PROVIDER) == 0 &&
 	    strcmp(record.schema->name, "cpu") == 0) {
 		record.schema = builtin_schema(BUILTIN_SAMPLE);
 		record.payload = &period;
 		record.size = sizeof(period);
 	}
-	hold(f, &record);
-	return release(f, event->sorted ? record.time : 0);
+	add_pending(im, &record);
+	return emit_pending(im, event->sorted ? record.time : 0);
 }
 
 static void on_lost(void *context, uint64_t time, uint64_t count)
 {
-	struct import *f = context;
+	struct import *im = context;
 	struct record record =
-		builtin_record(BUILTIN_LOST, MAX(time, f->released), 0, 0, &f->payload,
+		builtin_record(BUILTIN_LOST, MAX(time, im->last_time), 0, 0, &im->payload,
 			       VALUES(TEXT(LOST_ANY_EVENTS), NUMBER(count)));
 
-	hold(f, &record);
+	add_pending(im, &record);
 }
 
-const struct nettrace_callbacks import_names = { .event = learn };
-const struct nettrace_callbacks import_events = { begin, on_event, on_lost };
+const struct nettrace_callbacks import_names = { .event = collect_names };
+const struct nettrace_callbacks import_events = { .header = begin,
+						  .event = on_event,
+						  .lost = on_lost };
 
 struct import *import_new(const struct load_params *params, struct images *images)
 {
-	struct import *f = xcalloc(1, sizeof(*f));
+	struct import *im = xcalloc(1, sizeof(*im));
 
-	f->params = params;
-	f->images = images;
-	return f;
+	im->params = params;
+	im->images = images;
+	return im;
 }
 
-struct error *import_finish(struct import *f, bool whole)
+struct error *import_finish(struct import *im, bool has_end_marker)
 {
-	TRY(release(f, UINT64_MAX));
-	TRY(emit(f, stack_quality_record(&f->quality, f->released, &f->payload)));
-	return whole ? emit_builtin(f, BUILTIN_END, 0, VALUES(TEXT("another tool recorded it"))) :
+	TRY(emit_pending(im, UINT64_MAX));
+	TRY(emit(im, stack_quality_record(&im->quality, im->last_time, &im->payload)));
+	return has_end_marker ?
+		       emit_builtin(im, BUILTIN_END, 0, VALUES(TEXT("another tool recorded it"))) :
 		       NULL;
 }
 
-void import_free(struct import *f)
+void import_free(struct import *im)
 {
-	for (struct merge_node *node; (node = merge_pop(&f->merge, UINT64_MAX));)
+	for (struct merge_node *node; (node = merge_pop(&im->merge, UINT64_MAX));)
 		free(container_of(node, struct pending_record, node));
-	map_each(struct import_process, process, &f->processes) {
+	map_each(struct import_process, process, &im->processes) {
 		address_space_free(process->space);
 		vec_free(&process->mappings);
 		vec_free(&process->symbols);
 		free(process->name);
 		free(process->command_line);
 	}
-	map_clear(&f->processes);
-	map_clear(&f->mappings);
-	merge_deinit(&f->merge);
-	vec_free(&f->payload);
-	vec_free(&f->stack);
-	free(f);
+	map_clear(&im->processes);
+	map_clear(&im->mappings);
+	merge_deinit(&im->merge);
+	vec_free(&im->payload);
+	vec_free(&im->stack);
+	free(im);
 }

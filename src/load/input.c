@@ -17,7 +17,7 @@ static struct error *in_context(const struct input *input, struct error *err)
 	return error_wrap(err, "cannot read %s", strcmp(path, "-") == 0 ? "standard input" : path);
 }
 
-/* Appends to `out`, and sets `*count`, which is 0 at the end. */
+/* Appends up to `most` bytes to `out`. Sets `*count` to their number, which is 0 at the end. */
 static struct error *read_more(const struct input *input, struct buf *out, size_t most,
 			       size_t *count)
 {
@@ -57,9 +57,10 @@ struct error *input_open(struct input *input, const struct load_params *params)
 	static const struct nettrace_callbacks callbacks = { .header = keep_header,
 							     .event = skip_event };
 
-	*input = (struct input){ params, .fd = strcmp(params->path, "-") == 0 ?
-						       dup(STDIN_FILENO) :
-						       open(params->path, O_RDONLY | O_CLOEXEC) };
+	*input = (struct input){ .params = params,
+				 .fd = strcmp(params->path, "-") == 0 ?
+					       dup(STDIN_FILENO) :
+					       open(params->path, O_RDONLY | O_CLOEXEC) };
 	if (input->fd < 0)
 		return error_status(error_errno(errno, "cannot open %s", params->path),
 				    STATUS_ARGUMENT);
@@ -90,9 +91,9 @@ struct error *input_make_rereadable(struct input *input)
 	for (size_t n = 1; n; chunk.len = 0) {
 		TRY(in_context(input, read_more(input, &chunk, READ_SIZE, &n)));
 		if (copy < 0 || write(copy, chunk.at, n) != (ssize_t)n)
-			return error_new(
-				"cannot copy the trace to %s, which it takes to read it twice",
-				path);
+			return error_new("cannot copy the piped trace to the temporary file %s, "
+					 "which is needed to read it twice",
+					 path);
 	}
 	close(input->fd);
 	input->fd = take_fd(&copy);
@@ -102,9 +103,8 @@ struct error *input_make_rereadable(struct input *input)
 
 static struct error *feed(const struct input *input, struct nettrace_reader *reader, FILE *copy)
 {
-	auto_vec struct buf bytes = {
-		0
-	}; /* with `copy`, from the end of the last whole block on */
+	/* With `copy`, this keeps the bytes after the last whole block until they can be copied. */
+	auto_vec struct buf bytes = { 0 };
 	struct stat st = { 0 };
 	uint64_t done = 0, copied = 0;
 
@@ -134,7 +134,7 @@ struct error *input_read(struct input *input, const struct nettrace_callbacks *c
 	off_t position = lseek(input->fd, 0, SEEK_CUR);
 	struct error *err = feed(input, reader, copy);
 
-	input->whole = nettrace_reader_ended(reader);
+	input->has_end_marker = nettrace_reader_ended(reader);
 	nettrace_reader_free(reader);
 	if (input->rereadable)
 		lseek(input->fd, position, SEEK_SET);

@@ -12,8 +12,8 @@
 #define MAX_ADDRESSES (4 * 1000 * 1000)
 #define RECENT_BITS 14
 
-/* What an event in the file is to us. */
-enum meaning {
+/* How the loader treats an event in the file. */
+enum role {
 	UNDECIDED,
 	EVENT,
 	BUILTIN,
@@ -34,12 +34,15 @@ struct recent_frame {
 struct loader {
 	const struct load_params *params;
 	struct images *images;
-	/* If so, cswitch and ThreadSample events were derived from them, not recorded. */
+	/*
+	 * True once the file has shown context switches, or CPU samples. The writer derives cswitch
+	 * and ThreadSample events from those, so the loader then drops the derived events.
+	 */
 	bool has_switches, has_samples;
-	VEC(uint8_t) meanings;	     /* by schema index */
+	VEC(uint8_t) roles;	     /* by schema index */
 	struct map modules;	     /* by address */
 	struct map frames;	     /* by address */
-	struct recent_frame *recent; /* in front of `frames` */
+	struct recent_frame *recent; /* a direct-mapped cache of `frames` */
 	uint64_t sample_period, last_time;
 	struct buf payload;
 };
@@ -58,7 +61,7 @@ static struct error *on_header(void *context, const struct nettrace_header *head
 	return sink->begin ? sink->begin(sink, &header->info) : NULL;
 }
 
-static enum meaning meaning_of(const struct schema *schema)
+static enum role role_of(const struct schema *schema)
 {
 	if (strcmp(schema->provider, SYSTEM_PROVIDER) == 0)
 		return schema->id == SYSTEM_SYMBOL ? SYMBOL : DERIVED;
@@ -93,7 +96,7 @@ static struct recent_frame *recent_slot(const struct loader *l, uint64_t address
 	return &l->recent[hash_to_bits(address, RECENT_BITS)];
 }
 
-/* `name` is NULL for an address without a symbol. */
+/* Interns the frame at `address`, and returns it. `name` is NULL if it has no symbol. */
 static const struct location *define_frame(struct loader *l, uint64_t address, const char *name)
 {
 	struct frames *table = &l->params->tables->frames;
@@ -110,7 +113,7 @@ static const struct location *define_frame(struct loader *l, uint64_t address, c
 
 static void define_symbol(struct loader *l, struct cursor c)
 {
-	cursor_varint(&c); /* its own id, and its mapping's */
+	cursor_varint(&c); /* the symbol's id, then its mapping's id */
 	cursor_varint(&c);
 	uint64_t address = cursor_varint(&c);
 	cursor_varint(&c);
@@ -142,12 +145,12 @@ static struct error *on_event(void *context, struct nettrace_event *event)
 	struct loader *l = context;
 	struct record *record = &event->record;
 	struct cursor payload = record_payload(record);
-	uint8_t *meaning = vec_slot(&l->meanings, record->schema->index);
+	uint8_t *role = vec_slot(&l->roles, record->schema->index);
 
 	if (map_count(&l->frames) + map_count(&l->modules) > MAX_ADDRESSES)
 		return error_new("it has over %d different addresses", MAX_ADDRESSES);
-	*meaning = *meaning ?: meaning_of(record->schema);
-	switch (*meaning) {
+	*role = *role ?: role_of(record->schema);
+	switch (*role) {
 	case SYMBOL:
 		define_symbol(l, payload);
 		return NULL;
@@ -161,7 +164,7 @@ static struct error *on_event(void *context, struct nettrace_event *event)
 		return NULL;
 	case CSWITCH:
 	case THREAD_SAMPLE:
-		if (l->has_switches || (*meaning == THREAD_SAMPLE && l->has_samples))
+		if (l->has_switches || (*role == THREAD_SAMPLE && l->has_samples))
 			return NULL;
 		break;
 	case SAMPLE:
@@ -196,7 +199,7 @@ static struct error *load_own(const struct load_params *params, struct input *in
 
 	map_clear(&l.modules);
 	map_clear(&l.frames);
-	vec_free(&l.meanings);
+	vec_free(&l.roles);
 	vec_free(&l.payload);
 	return err;
 }
@@ -208,7 +211,7 @@ static struct error *load_imported(const struct load_params *params, struct inpu
 	struct error *err = input_make_rereadable(input)			    ?:
 				    input_read(input, &import_names, import, NULL)  ?:
 				    input_read(input, &import_events, import, NULL) ?:
-				    import_finish(import, input->whole);
+				    import_finish(import, input->has_end_marker);
 
 	import_free(import);
 	return err;
@@ -224,7 +227,7 @@ struct error *load_trace(const struct load_params *params, bool *cut)
 	struct error *err =
 		(input.header.dntrace_format ? load_own : load_imported)(params, &input, &images);
 	images_deinit(&images);
-	*cut = !input.whole;
+	*cut = !input.has_end_marker;
 	return err ?: params->sink->flush ? params->sink->flush(params->sink) : NULL;
 }
 
@@ -234,7 +237,7 @@ struct error *load_copy(const struct load_params *params, FILE *out, bool *cut)
 
 	TRY(input_open(&input, params));
 	TRY(input_read(&input, NULL, NULL, out));
-	*cut = !input.whole;
+	*cut = !input.has_end_marker;
 	if (*cut)
 		fwrite(input.header.version < 6 ? "\1" : "\0\0\0", 1,
 		       input.header.version < 6 ? 1 : 4, out);

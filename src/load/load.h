@@ -5,7 +5,13 @@
 
 #include "load/params.h"
 
-/* Sets `*cut` if the file ends in the middle; all its whole blocks were still delivered. */
+/*
+ * Sends the trace's records to the sink. If the file is truncated, this sets `*cut`, and still
+ * delivers all its whole blocks.
+ */
 struct error *load_trace(const struct load_params *params, bool *cut);
-/* Copies the whole blocks as they are, and ends them properly. The sink is not used. */
+/*
+ * Copies the whole blocks to `out` unchanged. If the file is truncated, this sets `*cut` and adds
+ * an end marker. The sink is not used.
+ */
 struct error *load_copy(const struct load_params *params, FILE *out, bool *cut);
