@@ -26,7 +26,7 @@ struct throttling cpu_limit_poll(struct cpu_limit *limit)
 				    limit->seen.ns - before.ns };
 }
 
-/* Without a quota, v2 says "max" and v1 says -1. */
+/* Appends the cgroup's quota, if it has one. Without one, v2 says "max" and v1 says -1. */
 static void add_if_limited(cpu_limit_list *limits, const char *directory)
 {
 	auto_free char *quota =
@@ -37,10 +37,10 @@ static void add_if_limited(cpu_limit_list *limits, const char *directory)
 
 	if (microseconds <= 0)
 		return;
-	vec_push(limits, (struct cpu_limit){ xstrdup(directory),
-					     microseconds * 1000,
-					     strtoul(period ?: rest, NULL, 10) * 1000,
-					     { 0 } });
+	vec_push(limits,
+		 (struct cpu_limit){ .directory = xstrdup(directory),
+				     .quota_ns = microseconds * 1000,
+				     .period_ns = strtoul(period ?: rest, NULL, 10) * 1000 });
 	cpu_limit_poll(vec_last(limits));
 }
 
@@ -109,7 +109,7 @@ void cgroup_members(const char *directory, pid_list *out)
 
 	for (char *rest = text, *line; (line = text_next_item(&rest, "\n"));) {
 		pid_t pid = (pid_t)strtol(line, NULL, 10);
-		if (pid > 0) /* 0 stands for one outside our pid namespace */
+		if (pid > 0) /* A process outside our pid namespace is listed as 0. */
 			vec_push(out, pid);
 	}
 	for (struct dirent *entry; dir && (entry = readdir(dir));) {
@@ -122,7 +122,7 @@ void cgroup_members(const char *directory, pid_list *out)
 		closedir(dir);
 }
 
-/* Docker, containerd, CRI-O and Podman all name a cgroup after the container's 64 digits. */
+/* Docker, containerd, CRI-O and Podman all put the container's 64-digit id in the cgroup name. */
 char *cgroup_container_id(pid_t pid)
 {
 	auto_free char *text = file_text("/proc/%d/cgroup", pid);

@@ -1,4 +1,4 @@
-/* cgroup.h - the members of a cgroup; the CPU quotas over a process, and their effect. */
+/* cgroup.h - list a cgroup's processes; find the CPU quotas on a process, and their throttling. */
 #pragma once
 
 #include <stdint.h>
@@ -8,14 +8,14 @@
 #include "base/proc.h"
 
 struct throttling {
-	uint64_t periods; /* in which the quota ran out */
-	uint64_t ns;	  /* summed over CPUs */
+	uint64_t periods; /* The number of periods in which the quota ran out. */
+	uint64_t ns;	  /* The time throttled, summed over CPUs. */
 };
 
 struct cpu_limit {
 	char *directory;
 	uint64_t quota_ns, period_ns;
-	struct throttling seen;
+	struct throttling seen; /* The totals that cpu_limit_poll() last read. */
 };
 
 typedef VEC(struct cpu_limit) cpu_limit_list;
@@ -25,16 +25,17 @@ typedef VEC(struct cpu_limit) cpu_limit_list;
  * frees each one's `directory`.
  */
 void cpu_limits_find(pid_t pid, cpu_limit_list *limits);
-/* The cgroup's path below the mount point, such as "/system.slice/shop.service". */
+/* Returns the cgroup's path below the mount point, such as "/system.slice/shop.service". */
 const char *cpu_limit_name(const struct cpu_limit *limit);
-/* The throttling since the last call. */
+/* Returns the throttling since the last call. */
 struct throttling cpu_limit_poll(struct cpu_limit *limit);
 
 /*
- * `name` is a cgroup's directory, or its path as /proc/PID/cgroup has it. The caller frees `*ret`.
+ * Finds a cgroup's absolute directory. `name` is a directory, or a path as /proc/PID/cgroup has it.
+ * The caller frees `*ret`.
  */
 struct error *cgroup_find(const char *name, char **ret);
 /* Appends the processes in `directory` and in the cgroups below it. */
 void cgroup_members(const char *directory, pid_list *out);
-/* The short id of the process's container, or NULL. The caller frees it. */
+/* Returns the short id of the process's container, or NULL. The caller frees it. */
 char *cgroup_container_id(pid_t pid);

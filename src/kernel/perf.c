@@ -21,16 +21,17 @@
 #define SPARE_DESCRIPTORS 768
 #define MAX_ATTACH_ROUNDS 64
 #define MAX_SPEED_READINGS 256
-/* PERF_FORMAT_LOST, of Linux 6.0 */
+/* This is PERF_FORMAT_LOST, which Linux 6.0 added. */
 #define FORMAT_LOST (1U << 4)
 
-/* Owners that are no process. */
+/* The owner of an event is a pid, or one of these. */
 enum { OWNER_CPUS = -1, OWNER_CGROUP = -2 };
 
 /* What a set of events is opened on. */
 struct attachment {
 	pid_t owner;
-	int subject; /* a thread, a cgroup's descriptor, or -1 */
+	/* The `pid` argument of perf_event_open(): a thread id, a cgroup's descriptor, or -1. */
+	int subject;
 	bool is_command;
 };
 
@@ -41,15 +42,20 @@ struct descriptor {
 	const struct perf_source *source;
 };
 
-/* What read() returns. */
+/* What read() returns for a perf event. */
 struct reading {
 	uint64_t count, running_ns, lost;
 };
 
-/* The kernel announces a loss only with the next record that fits, so we also ask it. */
+/*
+ * The counts of lost records in one ring class. The kernel announces a loss only with the next
+ * record that fits, so we also read each event's loss counter.
+ */
 struct losses {
-	uint64_t announced, by_closed, passed_on;
-	bool suspected;
+	uint64_t announced;	   /* The sum of the PERF_RECORD_LOST records. */
+	uint64_t of_closed_events; /* The sum of the counters that perf_detach() has closed. */
+	uint64_t reported;	   /* The total that the handler has been told of. */
+	bool suspected;		   /* A ring was nearly full, so the counters need reading. */
 };
 
 struct perf {
@@ -58,12 +64,13 @@ struct perf {
 	struct losses losses[RING_CLASSES];
 	VEC(struct descriptor) descriptors;
 	struct map sources_by_id;
-	int missing_features; /* how many of the newest this kernel has refused */
+	/* How many features open_source() leaves out, newest first, as this kernel refused them. */
+	int missing_features;
 
-	/* A thread born during the attach may have inherited an event and been given it again. */
-	bool may_repeat;
-	struct map
-		chosen_ids; /* tid to a map from source and CPU to the one id that we listen to */
+	/* Set by perf_attach() if a thread was created during the attach; see is_duplicate(). */
+	bool may_have_duplicates;
+	/* For each tid, a map from source and CPU to the one event id whose records we keep. */
+	struct map chosen_ids;
 
 	uint64_t sample_ns, counters_read_at;
 	struct reading speed_baseline;
@@ -117,7 +124,7 @@ static struct reading read_event(int fd)
 	return read(fd, &reading, sizeof(reading)) > 0 ? reading : (struct reading){ 0 };
 }
 
-/* The speed of the CPU by its own counter, or 0 if not every CPU can sample it. */
+/* Returns the CPU's speed by its cycle counter, or 0 if some CPU cannot sample that counter. */
 static double cycles_per_ns(const struct perf_source *cycles)
 {
 	struct perf_event_attr attr;
@@ -127,7 +134,7 @@ static double cycles_per_ns(const struct perf_source *cycles)
 	attr.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
 	for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++) {
 		auto_close int probe = open_event(&attr, 0, cpu);
-		if (probe < 0 && errno != ENODEV) /* which only says that the CPU is offline */
+		if (probe < 0 && errno != ENODEV) /* ENODEV only means an offline CPU. */
 			return 0;
 	}
 	auto_close int fd = open_event(&attr, 0, -1);
@@ -149,8 +156,8 @@ struct error *perf_choose_cpu_source(struct perf_source *source, uint32_t freque
 				   frequency, limit),
 			"lower --frequency, or raise kernel.perf_event_max_sample_rate");
 	/*
-	 * A fixed period, because the kernel's frequency mode goes by the wall clock and so samples
-	 * a thread more densely the more it sleeps.
+	 * Use a fixed period. The kernel's frequency mode goes by the wall clock, so it samples a
+	 * thread more densely the more the thread sleeps.
 	 */
 	perf_source_set_counter(source, "cpu-cycles");
 	double speed = cycles_per_ns(source);
@@ -175,46 +182,48 @@ size_t perf_thread_capacity(const perf_source_list *sources)
 					0;
 }
 
-static int open_source(struct perf *perf, const struct perf_source *source, struct attachment scope,
-		       int cpu)
+static int open_source(struct perf *perf, const struct perf_source *source,
+		       struct attachment attachment, int cpu)
 {
 	struct perf_event_attr attr;
 
 	perf_source_attributes(source, &attr);
-	attr.inherit = scope.owner > 0;
-	attr.disabled = attr.enable_on_exec = scope.is_command;
+	attr.inherit = attachment.owner > 0;
+	attr.disabled = attr.enable_on_exec = attachment.is_command;
 	attr.exclude_idle = source->kind == SOURCE_CPU && source->type == PERF_TYPE_SOFTWARE;
 	for (int missing = perf->missing_features; missing <= 2; missing++) {
 		attr.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING | (missing < 1 ? FORMAT_LOST : 0);
-		/* Linux 5.13: leave children out */
-		attr.inherit_thread = attr.inherit && !scope.is_command && missing < 2;
-		int fd = open_with_flags(&attr, scope.subject, cpu,
-					 scope.owner == OWNER_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
+		/* Since Linux 5.13, new threads can inherit the event while children do not. */
+		attr.inherit_thread = attr.inherit && !attachment.is_command && missing < 2;
+		int fd = open_with_flags(&attr, attachment.subject, cpu,
+					 attachment.owner == OWNER_CGROUP ? PERF_FLAG_PID_CGROUP :
+									    0);
 		if (fd >= 0)
 			perf->missing_features = missing;
 		else
 			log_debug(DEBUG_PERF,
 				  "cannot open %s for %d on CPU %d, with %d newer features left "
 				  "out: %m",
-				  source->name, scope.subject, cpu, missing);
+				  source->name, attachment.subject, cpu, missing);
 		if (fd >= 0 || errno != EINVAL)
 			return fd;
 	}
 	return -1;
 }
 
-static struct error *open_scope(struct perf *perf, struct attachment scope)
+static struct error *open_attachment(struct perf *perf, struct attachment attachment)
 {
 	vec_each(source, perf->sources) {
-		if (source->cpu_wide != (scope.owner == OWNER_CPUS))
+		if (source->cpu_wide != (attachment.owner == OWNER_CPUS))
 			continue;
 		vec_each(ring, &perf->rings[perf_source_ring(source)].per_cpu) {
-			int fd = open_source(perf, source, scope, ring->cpu);
+			int fd = open_source(perf, source, attachment, ring->cpu);
 			if (fd < 0)
 				return errno == ESRCH ? NULL :
 							explain_perf_failure(errno, source->name);
-			vec_push(&perf->descriptors,
-				 (struct descriptor){ fd, scope.owner, 0, source });
+			vec_push(&perf->descriptors, (struct descriptor){ .fd = fd,
+									  .owner = attachment.owner,
+									  .source = source });
 			uint64_t *id = &vec_last(&perf->descriptors)->id;
 			if (ioctl(fd, PERF_EVENT_IOC_ID, id) < 0 ||
 			    (source->filter &&
@@ -236,7 +245,7 @@ static size_t ring_size(const struct perf_source *source, uint32_t frequency)
 		[RING_WAKEUPS] = 2 * MIB, [RING_SWITCH_STACKS] = 16 * MIB,
 		[RING_EVENTS] = 32 * MIB, [RING_PLAIN_EVENTS] = 4 * MIB,
 	};
-	/* The ring always spends the full size of a copy. Have room for 128 ms of samples. */
+	/* A sample always takes the full `copy_size` in the ring. Have room for 128 ms of them. */
 	size_t size = sizes[perf_source_ring(source)] ?:
 			      (source->copy_size + KIB) * MAX(frequency / 8, 64);
 	size_t share = 256 * MIB / sysconf(_SC_NPROCESSORS_ONLN);
@@ -259,7 +268,7 @@ struct error *perf_open(const perf_source_list *sources, uint32_t frequency, str
 						 class == RING_SAMPLES);
 		}
 	}
-	err = err ?: open_scope(perf, (struct attachment){ OWNER_CPUS, -1, false });
+	err = err ?: open_attachment(perf, (struct attachment){ OWNER_CPUS, -1, false });
 	if (err)
 		perf_free(perf);
 	else
@@ -274,7 +283,10 @@ struct error *perf_attach(struct perf *perf, pid_t pid)
 	size_t before;
 	int round = 0;
 
-	/* A thread whose parent was not open yet inherits nothing, so look until none is new. */
+	/*
+	 * A new thread inherits nothing from a thread whose events are not open yet, so list the
+	 * threads again until none is new.
+	 */
 	do {
 		before = map_count(&opened);
 		proc_threads(pid, &tids);
@@ -283,8 +295,8 @@ struct error *perf_attach(struct perf *perf, pid_t pid)
 			map_intern(&opened, tid, sizeof(*tid), 0, &added);
 			if (!added)
 				continue;
-			perf->may_repeat |= round > 0;
-			TRY(open_scope(perf, (struct attachment){ pid, *tid, false }));
+			perf->may_have_duplicates |= round > 0;
+			TRY(open_attachment(perf, (struct attachment){ pid, *tid, false }));
 		}
 	} while (map_count(&opened) > before && ++round < MAX_ATTACH_ROUNDS);
 	log_debug(DEBUG_PERF,
@@ -295,7 +307,7 @@ struct error *perf_attach(struct perf *perf, pid_t pid)
 
 struct error *perf_attach_command(struct perf *perf, pid_t pid)
 {
-	return open_scope(perf, (struct attachment){ pid, pid, true });
+	return open_attachment(perf, (struct attachment){ pid, pid, true });
 }
 
 struct error *perf_attach_cgroup(struct perf *perf, const char *directory)
@@ -305,7 +317,7 @@ struct error *perf_attach_cgroup(struct perf *perf, const char *directory)
 	if (fd < 0)
 		return error_errno(errno, "cannot open %s", directory);
 	perf_detach(perf, OWNER_CGROUP);
-	struct error *err = open_scope(perf, (struct attachment){ OWNER_CGROUP, fd, false });
+	struct error *err = open_attachment(perf, (struct attachment){ OWNER_CGROUP, fd, false });
 	return err ? error_wrap(err, "cannot record the cgroup %s", directory) : NULL;
 }
 
@@ -321,7 +333,7 @@ void perf_detach(struct perf *perf, pid_t pid)
 		void *entry = map_find_id(&perf->sources_by_id, descriptor->id);
 		if (entry)
 			map_remove(&perf->sources_by_id, entry);
-		perf->losses[perf_source_ring(descriptor->source)].by_closed +=
+		perf->losses[perf_source_ring(descriptor->source)].of_closed_events +=
 			read_event(descriptor->fd).lost;
 		close(descriptor->fd);
 	}
@@ -342,8 +354,12 @@ static void forget_choices(struct perf *perf, struct map *choices)
 	map_remove(&perf->chosen_ids, choices);
 }
 
-/* Forks are written by the parent and names by anyone, so the consumer has to bear those twice. */
-static bool is_repeat(struct perf *perf, const struct kernel_event *event, uint64_t id)
+/*
+ * Returns true if this event is a duplicate. A thread created during the attach can have a perf
+ * event twice: inherited, and opened by us. Fork and comm records are written by other threads too
+ * and are not filtered, so callers may see them twice.
+ */
+static bool is_duplicate(struct perf *perf, const struct kernel_event *event, uint64_t id)
 {
 	struct map *choices = map_intern_id(&perf->chosen_ids, event->tid, sizeof(*choices));
 
@@ -357,7 +373,7 @@ static bool is_repeat(struct perf *perf, const struct kernel_event *event, uint6
 	return *chosen != id;
 }
 
-/* A period of cycles takes more or less time as the CPU changes speed. */
+/* Updates `sample_ns`, because a fixed number of cycles takes longer when the CPU slows down. */
 static void measure_speed(struct perf *perf)
 {
 	struct reading total = { 0 }, *old = &perf->speed_baseline;
@@ -375,7 +391,7 @@ static void measure_speed(struct perf *perf)
 		period = source->period;
 	}
 	if (total.count < old->count || total.running_ns < old->running_ns)
-		*old = total; /* some have been closed */
+		*old = total; /* Some of the events have been closed. */
 	if (!period || total.count < old->count + 10 * period)
 		return;
 	perf->sample_ns = (uint64_t)((double)period * (double)(total.running_ns - old->running_ns) /
@@ -389,26 +405,27 @@ struct drain {
 	void *context;
 };
 
-static void pass_on_losses(const struct drain *drain, const struct perf_source *source,
-			   uint64_t time, uint64_t total)
+static void report_losses(const struct drain *drain, const struct perf_source *source,
+			  uint64_t time, uint64_t total)
 {
 	struct losses *losses = &drain->perf->losses[perf_source_ring(source)];
 
-	if (total <= losses->passed_on)
+	if (total <= losses->reported)
 		return;
-	drain->handler(drain->context,
-		       &(struct kernel_event){ KERNEL_LOST, .time = time, .source = source,
-					       .count = total - losses->passed_on });
-	losses->passed_on = total;
+	drain->handler(drain->context, &(struct kernel_event){ .type = KERNEL_LOST,
+							       .time = time,
+							       .source = source,
+							       .count = total - losses->reported });
+	losses->reported = total;
 }
 
-static void ask_for_losses(const struct drain *drain, uint64_t time)
+static void read_loss_counters(const struct drain *drain, uint64_t time)
 {
 	struct perf *perf = drain->perf;
 
 	vec_each(source, perf->sources) {
 		struct losses *losses = &perf->losses[perf_source_ring(source)];
-		uint64_t total = losses->by_closed;
+		uint64_t total = losses->of_closed_events;
 		if (!losses->suspected)
 			continue;
 		losses->suspected = false;
@@ -416,7 +433,7 @@ static void ask_for_losses(const struct drain *drain, uint64_t time)
 			if (perf_source_ring(descriptor->source) == perf_source_ring(source))
 				total += read_event(descriptor->fd).lost;
 		}
-		pass_on_losses(drain, source, time, total);
+		report_losses(drain, source, time, total);
 	}
 }
 
@@ -433,14 +450,14 @@ static void on_record(void *context, struct cursor record, enum record_terms ter
 	if (event.type == KERNEL_LOST) {
 		uint64_t *announced = &perf->losses[perf_source_ring(*source)].announced;
 		*announced += event.count;
-		pass_on_losses(drain, *source, event.time, *announced);
+		report_losses(drain, *source, event.time, *announced);
 		return;
 	}
-	if (perf->may_repeat && is_repeat(perf, &event, id))
+	if (perf->may_have_duplicates && is_duplicate(perf, &event, id))
 		return;
 	if (event.type == KERNEL_SAMPLE && (*source)->kind == SOURCE_CPU) {
 		event.count = perf->sample_ns;
-		event.in_ring = terms == RECORD_LENT;
+		event.in_ring = terms == RECORD_IN_RING;
 	}
 	if (terms == RECORD_HURRIED)
 		event.stack.copy.len = MIN(event.stack.copy.len, SHORT_COPY);
@@ -458,7 +475,7 @@ void perf_drain(struct perf *perf, kernel_event_handler *handler, void *context)
 	if (now - perf->counters_read_at > SECOND / 2) {
 		perf->counters_read_at = now;
 		measure_speed(perf);
-		ask_for_losses(&drain, now);
+		read_loss_counters(&drain, now);
 	}
 }
 
@@ -481,7 +498,7 @@ void perf_stop(struct perf *perf, kernel_event_handler *handler, void *context)
 	perf_drain(perf, handler, context);
 	for (enum ring_class class = 0; class < RING_CLASSES; class ++)
 		perf->losses[class].suspected = true;
-	ask_for_losses(&(struct drain){ perf, handler, context }, now);
+	read_loss_counters(&(struct drain){ perf, handler, context }, now);
 }
 
 void perf_free(struct perf *perf)

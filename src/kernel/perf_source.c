@@ -79,8 +79,9 @@ static bool has_raw(const struct perf_source *source)
 }
 
 /*
- * Asking for the period also makes the kernel write one sample for each firing of a tracepoint.
- * Otherwise sched_stat_runtime, which counts nanoseconds, would give one for each of those.
+ * Returns true if samples carry their period. Asking for the period also makes the kernel write one
+ * sample each time a tracepoint fires. Otherwise sched_stat_runtime, which counts nanoseconds,
+ * would give a sample for each nanosecond.
  */
 static bool has_period(const struct perf_source *source)
 {
@@ -211,7 +212,7 @@ static void read_common(struct cursor *c, struct kernel_event *event)
 	event->cpu = (uint32_t)cursor_u64(c);
 }
 
-/* The kernel's part and the user's each follow a marker. */
+/* Reads a call chain, in which the kernel part and the user part each follow a marker. */
 static void read_chain(struct cursor *c, struct raw_stack *stack)
 {
 	uint64_t count = cursor_u64(c);
@@ -230,7 +231,7 @@ static void read_chain(struct cursor *c, struct raw_stack *stack)
 								     NULL;
 		if (part)
 			*part = (struct address_list){ &entries[i + 1], 0 };
-		/* That comes last, and is seldom needed, so leave its memory untouched. */
+		/* The user part is last and seldom needed, so do not read its memory. */
 		if (part == &stack->user) {
 			part->len = count - i - 1;
 			return;
@@ -267,7 +268,7 @@ static void read_text(struct cursor *c, struct kernel_event *event)
 	event->data = cursor_over(text, strlen(text) + 1);
 }
 
-/* Returns its protection. */
+/* Reads the body of a PERF_RECORD_MMAP2, and returns the mapping's protection. */
 static uint32_t read_mapping(struct cursor *c, struct kernel_event *event)
 {
 	cursor_u64(c);
@@ -276,8 +277,9 @@ static uint32_t read_mapping(struct cursor *c, struct kernel_event *event)
 	event->mapping.offset = cursor_u64(c);
 	cursor_u64(c); /* the device */
 	event->mapping.inode = cursor_u64(c);
-	cursor_u64(c);				       /* the inode's generation */
-	uint32_t protection = (uint32_t)cursor_u64(c); /* and the flags */
+	cursor_u64(c); /* the inode's generation */
+	/* The cast drops the flags, which follow the protection. */
+	uint32_t protection = (uint32_t)cursor_u64(c);
 	read_text(c, event);
 	return protection;
 }
@@ -300,7 +302,10 @@ bool kernel_event_parse(struct cursor c, const struct perf_source *source,
 	case PERF_RECORD_MMAP2:
 		event->type =
 			misc & PERF_RECORD_MISC_MMAP_DATA ? KERNEL_RESERVATION : KERNEL_MAPPING;
-		/* Its other views for writing come and go. */
+		/*
+		 * Of the data mappings, keep only those of a memfd with no access. The runtime's
+		 * writable views of its memfd are short-lived.
+		 */
 		if ((read_mapping(&body, event) ||
 		     !text_starts((const char *)event->data.data, "/memfd:")) &&
 		    event->type == KERNEL_RESERVATION)

@@ -1,4 +1,4 @@
-/* perf_source.h - one thing to ask the kernel for, and the events that come of it. */
+/* perf_source.h - describe one perf event to open, and parse the records that it writes. */
 #pragma once
 
 #include <linux/perf_event.h>
@@ -12,14 +12,14 @@ enum source_kind {
 	SOURCE_SWITCHES,
 	SOURCE_SWITCH_STACKS,
 	SOURCE_WAKEUPS,
-	SOURCE_HOST_IDS, /* tells the ids that tracepoints use from those of our pid namespace */
+	SOURCE_HOST_IDS, /* Pairs the host's thread ids, which tracepoints use, with ours. */
 	SOURCE_CPU,
 	SOURCE_COUNTER,
 	SOURCE_TRACEPOINT,
 	SOURCE_USER_EVENTS,
 };
 
-/* Each has its own ring on every CPU, so that a flood in one costs the others nothing. */
+/* Each class has its own ring on every CPU, so that a flood in one loses nothing in the others. */
 enum ring_class {
 	RING_TASKS,
 	RING_SWITCHES,
@@ -34,18 +34,18 @@ enum ring_class {
 struct perf_source {
 	enum source_kind kind;
 	char *name;
-	uint32_t type; /* as in perf_event_attr */
+	uint32_t type; /* `type` and `config` are as in perf_event_attr. */
 	uint64_t config;
-	uint64_t period;    /* one sample for this many counts, */
-	uint32_t frequency; /* unless this many a second are asked for */
-	const char *filter; /* on a tracepoint's fields, or NULL */
+	uint64_t period;    /* The counts per sample, if `frequency` is 0. */
+	uint32_t frequency; /* The samples per second, or 0. */
+	const char *filter; /* A filter on a tracepoint's fields, or NULL. */
 	bool stacks;
-	uint32_t copy_size;
-	bool reservations; /* for SOURCE_TASKS */
-	bool user_only;	   /* all that an unprivileged user gets */
-	bool cpu_wide; /* opened for each CPU, not for each thread; the consumer selects by pid */
+	uint32_t copy_size; /* The bytes of user stack to copy with each sample. */
+	bool reservations;  /* SOURCE_TASKS also reports KERNEL_RESERVATION. */
+	bool user_only;	    /* Exclude the kernel, as an unprivileged user must. */
+	bool cpu_wide; /* Open it for each CPU, not each thread; the consumer filters by pid. */
 
-	/* For the consumer. */
+	/* The source's creator sets these for the consumer of its events; kernel/ ignores them. */
 	const struct schema *schema;
 	const char *provider;
 };
@@ -53,14 +53,14 @@ struct perf_source {
 enum kernel_event_type {
 	KERNEL_SAMPLE,
 	KERNEL_MAPPING,
-	KERNEL_RESERVATION, /* of part of a runtime's memfd, for code or data */
+	KERNEL_RESERVATION, /* A runtime reserved part of its memfd for code or data. */
 	KERNEL_NAME,
 	KERNEL_EXEC,
 	KERNEL_FORK,
 	KERNEL_EXIT,
 	KERNEL_SWITCH_IN,
 	KERNEL_SWITCH_OUT,
-	KERNEL_WAKEUP, /* made from samples of SOURCE_WAKEUPS */
+	KERNEL_WAKEUP, /* The wake-up filter makes these from samples of SOURCE_WAKEUPS. */
 	KERNEL_LOST,
 	KERNEL_THROTTLE,
 };
@@ -70,7 +70,7 @@ struct kernel_event {
 	uint32_t pid, tid, cpu;
 	uint64_t time;
 	const struct perf_source *source;
-	bool in_ring; /* what it borrows outlasts the drain, until perf_reclaim() */
+	bool in_ring; /* The bytes that the event points to stay valid until perf_reclaim(). */
 	union {
 		uint64_t count; /* a sample's period, or the number lost */
 		struct {
@@ -89,18 +89,19 @@ struct kernel_event {
 };
 
 enum ring_class perf_source_ring(const struct perf_source *source);
-/* What is missing from a trace when that ring overflows. */
+/* Returns the name of what a trace loses when a ring of this class overflows. */
 const char *ring_class_name(enum ring_class class);
 void perf_source_attributes(const struct perf_source *source, struct perf_event_attr *attr);
 
 /* Sets `type` and `config` for one of perf's hardware, cache, raw or software event names. */
 bool perf_source_set_counter(struct perf_source *source, const char *name);
 
-/* The id of the perf event that wrote `record`, which starts with its perf_event_header. */
+/* Returns the id of the perf event that wrote `record`, which starts with its header. */
 uint64_t kernel_event_id(struct cursor record);
-/* False if the record is malformed or of no interest. `ret` borrows the record. */
+/* Returns false if the record is malformed or of no interest. `ret` points into the record. */
 bool kernel_event_parse(struct cursor record, const struct perf_source *source,
 			struct kernel_event *ret);
-/* The bytes that `event` borrows, and a move of those bytes to `storage`, which is 8-aligned. */
+/* Returns the number of bytes that `event` points to. */
 size_t kernel_event_extent(const struct kernel_event *event);
+/* Copies the bytes that `event` points to into the 8-aligned `storage`, and points it there. */
 void kernel_event_move(struct kernel_event *event, void *storage);

@@ -7,7 +7,7 @@
 #include "base/proc.h"
 #include "base/text.h"
 
-/* The line ends with the stack pointer and the instruction pointer, unless it says "running". */
+/* The `syscall` file ends with the stack and instruction pointers, unless it says "running". */
 static bool read_registers(pid_t pid, pid_t tid, struct raw_stack *stack)
 {
 	auto_free char *line = file_text("/proc/%d/task/%d/syscall", pid, tid);
@@ -22,11 +22,11 @@ static bool read_registers(pid_t pid, pid_t tid, struct raw_stack *stack)
 
 uint64_t waiting_thread_progress(pid_t pid, pid_t tid)
 {
-	/* Its time on a CPU, its time waiting for one, and how often it has got one. */
+	/* The fields are the time on a CPU, the time waiting for one, and the timeslices run. */
 	auto_free char *line = file_text("/proc/%d/task/%d/schedstat", pid, tid);
-	const char *turns = line ? strrchr(line, ' ') : NULL;
+	const char *timeslices = line ? strrchr(line, ' ') : NULL;
 
-	return (turns ? strtoul(turns, NULL, 10) : 0) ?:
+	return (timeslices ? strtoul(timeslices, NULL, 10) : 0) ?:
 		       (uint64_t)proc_status_number(pid, tid, "voluntary_ctxt_switches");
 }
 
@@ -41,7 +41,7 @@ static void read_stack(pid_t pid, pid_t tid, size_t copy_size, struct waiting_th
 		return;
 	ssize_t len =
 		pread(memory, buf_extend(&thread->copy, copy_size), copy_size, (off_t)stack->sp);
-	/* If it is blocked now, and has had no new turn, then it never ran. */
+	/* The copy is valid if the thread is still blocked and has not been scheduled since. */
 	if (len <= 0 || !read_registers(pid, tid, &again) || again.sp != stack->sp ||
 	    progress != waiting_thread_progress(pid, tid))
 		return;
@@ -59,7 +59,7 @@ bool waiting_thread_read(pid_t pid, pid_t tid, size_t copy_size, struct waiting_
 	if (!proc_stat(tid, &stat) || strchr("RZX", stat.state))
 		return false;
 	ret->channel = file_text("/proc/%d/task/%d/wchan", pid, tid);
-	if (ret->channel && strlen(ret->channel) < 2) { /* "0" */
+	if (ret->channel && strlen(ret->channel) < 2) { /* "0" means unknown. */
 		free(ret->channel);
 		ret->channel = NULL;
 	}

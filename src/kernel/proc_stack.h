@@ -8,14 +8,17 @@
 
 struct waiting_thread {
 	uint64_t time;
-	char *channel; /* the kernel function in which it waits, or NULL */
-	/* Without registers if we may not read them, or if the thread ran while we did. */
+	char *channel; /* The kernel function in which the thread waits, or NULL. */
+	/* The stack has no registers if we may not read them, or if the thread ran meanwhile. */
 	struct raw_stack stack;
 	struct buf copy;
 };
 
-/* A number that changes whenever the thread runs. */
+/* Returns a number that changes whenever the thread runs. */
 uint64_t waiting_thread_progress(pid_t pid, pid_t tid);
-/* False if the thread is running or runnable. Call waiting_thread_deinit() either way. */
+/*
+ * Reads a blocked thread, with up to `copy_size` bytes of its stack. Returns false if the thread is
+ * running, runnable or gone. Call waiting_thread_deinit() either way.
+ */
 bool waiting_thread_read(pid_t pid, pid_t tid, size_t copy_size, struct waiting_thread *ret);
 void waiting_thread_deinit(struct waiting_thread *thread);

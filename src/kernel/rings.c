@@ -18,7 +18,7 @@
 /* Room for one record of the greatest size. */
 #define SMALLEST_RING (64 * KIB)
 #define DRAIN_BUDGET (32 * MIB)
-/* Enough for the registers, after a call chain of the usual length. */
+/* How much of a sample to prefetch: enough for a call chain of usual length and the registers. */
 #define SAMPLE_START 768
 #define WITHOUT_PERF \
 	"Where perf_event_open is forbidden, as in many containers, use 'dntrace collect'"
@@ -60,8 +60,8 @@ static int ignore_message(enum libperf_print_level level, const char *format, va
 }
 
 /*
- * Redirecting events and polling beside our own descriptors both need the ring's descriptor, which
- * libperf does not give out. Its id is public, so look for that among our open files.
+ * Fills in `rings->per_cpu`. We need each ring's descriptor to redirect events and to poll, but
+ * libperf gives out only the event's id. So look for that id among our open files.
  */
 static void find_descriptors(struct rings *rings, struct perf_evsel *evsel)
 {
@@ -71,7 +71,7 @@ static void find_descriptors(struct rings *rings, struct perf_evsel *evsel)
 	proc_descriptors(getpid(), &fds);
 	for (int i = 0; i < perf_cpu_map__nr(cpus); i++) {
 		struct perf_counts_values values = { 0 };
-		struct ring ring = { perf_cpu_map__cpu(cpus, i).cpu, .fd = -1 };
+		struct ring ring = { .cpu = perf_cpu_map__cpu(cpus, i).cpu, .fd = -1 };
 		perf_evsel__read(evsel, i, 0, &values);
 		vec_each(fd, &fds) {
 			uint64_t id;
@@ -97,8 +97,10 @@ static struct error *open_exactly(struct rings *rings, size_t bytes, bool *too_l
 		.use_clockid = 1,
 		.clockid = CLOCK_MONOTONIC,
 		.watermark = 1,
-		/* What one drain lends is still there at the next. */
-		.wakeup_watermark = bytes / (rings->lends ? 6 : 4),
+		/*
+		 * With zero copy, wake earlier: a drain's records keep their room until the next.
+		 */
+		.wakeup_watermark = bytes / (rings->zero_copy ? 6 : 4),
 	};
 	struct perf_cpu_map *cpus = perf_cpu_map__new_online_cpus();
 	struct perf_thread_map *self = perf_thread_map__new_array(1, (pid_t[]){ getpid() });
@@ -124,14 +126,14 @@ static struct error *open_exactly(struct rings *rings, size_t bytes, bool *too_l
 	return NULL;
 }
 
-struct error *rings_open(struct rings *rings, size_t bytes, bool lends)
+struct error *rings_open(struct rings *rings, size_t bytes, bool zero_copy)
 {
 	size_t size = SMALLEST_RING;
 
 	libperf_init(ignore_message);
 	while (size * 2 <= bytes)
 		size *= 2;
-	for (rings->lends = lends;; size /= 2, rings->lends = false) {
+	for (rings->zero_copy = zero_copy;; size /= 2, rings->zero_copy = false) {
 		bool too_large = false;
 		struct error *err = open_exactly(rings, size, &too_large);
 		if (err)
@@ -144,12 +146,12 @@ struct error *rings_open(struct rings *rings, size_t bytes, bool lends)
 
 void rings_close(struct rings *rings)
 {
-	perf_evlist__delete(rings->evlist); /* unmaps, closes and frees all that is in it */
+	perf_evlist__delete(rings->evlist); /* This unmaps, closes and frees all its events. */
 	rings->evlist = NULL;
 	vec_free(&rings->per_cpu);
 }
 
-/* The next record is likely to be as long as this one, and lies in memory that has gone cold. */
+/* Prefetches the next record, which is probably as long as this one and not in the cache. */
 static void prefetch_next(const struct perf_event_header *header)
 {
 	const char *next = (const char *)header + header->size;
@@ -159,7 +161,10 @@ static void prefetch_next(const struct perf_event_header *header)
 	__builtin_prefetch(next + header->size - sizeof(uint64_t));
 }
 
-/* libperf follows a moving head, so a bound keeps one flood from starving the rest. */
+/*
+ * Returns the next record, or NULL if there is none or DRAIN_BUDGET is spent. libperf follows the
+ * moving head, so without a budget one flooded ring would starve the others.
+ */
 static const struct perf_event_header *next_record(struct perf_mmap *map, size_t *taken)
 {
 	const struct perf_event_header *header =
@@ -170,11 +175,13 @@ static const struct perf_event_header *next_record(struct perf_mmap *map, size_t
 }
 
 /*
- * We are in a hurry while the ring is over half full, unless we read twice as fast as the kernel
- * writes. libperf keeps the control page to itself, but that lies before a ring's first record.
+ * Visits each record and frees its room at once. Records are RECORD_HURRIED while the ring is over
+ * half full, unless we read at least twice as fast as the kernel writes.
+ *
+ * libperf does not expose the control page, but that page lies just before a ring's first record.
  */
-static void consume(struct perf_mmap *map, struct ring *ring, size_t *taken, record_visitor *visit,
-		    void *context)
+static void read_and_consume(struct perf_mmap *map, struct ring *ring, size_t *taken,
+			     record_visitor *visit, void *context)
 {
 	uint64_t first_head = 0;
 
@@ -188,17 +195,20 @@ static void consume(struct perf_mmap *map, struct ring *ring, size_t *taken, rec
 			       head - first_head > *taken / 2;
 		prefetch_next(header);
 		visit(context, cursor_over(header, header->size),
-		      hurried ? RECORD_HURRIED : RECORD_BRIEF);
+		      hurried ? RECORD_HURRIED : RECORD_TRANSIENT);
 		perf_mmap__consume(map);
 	}
 }
 
 /*
- * Each record is visited one turn late, by when its start has been fetched. One that does not
- * follow on from the last is not lent: if it wraps around, it is in a buffer that libperf reuses.
+ * Visits each record and leaves it in the ring. The visit comes one iteration late, so that the
+ * record's start has been prefetched.
+ *
+ * A record that does not directly follow the previous one is RECORD_TRANSIENT: it may have wrapped
+ * around the ring's end, and then it is in a buffer that libperf reuses.
  */
-static void lend(struct perf_mmap *map, struct ring *ring, size_t *taken, record_visitor *visit,
-		 void *context)
+static void read_in_place(struct perf_mmap *map, struct ring *ring, size_t *taken,
+			  record_visitor *visit, void *context)
 {
 	for (const struct perf_event_header *header = next_record(map, taken), *next; header;
 	     header = next) {
@@ -210,8 +220,8 @@ static void lend(struct perf_mmap *map, struct ring *ring, size_t *taken, record
 			prefetch_bytes(next, SAMPLE_START);
 		}
 		visit(context, cursor_over(header, header->size),
-		      header == ring->expected ? RECORD_LENT : RECORD_BRIEF);
-		ring->expected = (const char *)header + header->size;
+		      header == ring->last_record_end ? RECORD_IN_RING : RECORD_TRANSIENT);
+		ring->last_record_end = (const char *)header + header->size;
 	}
 }
 
@@ -219,23 +229,23 @@ bool rings_drain(struct rings *rings, record_visitor *visit, void *context)
 {
 	struct ring *next = rings->per_cpu.at;
 	struct perf_mmap *map;
-	bool crowded = false;
+	bool nearly_full = false;
 
 	if (!rings->evlist)
 		return false;
 	perf_evlist__for_each_mmap(rings->evlist, map, false) {
 		struct ring *ring = next++;
-		size_t taken = ring->lent;
+		size_t taken = ring->unreclaimed;
 		if (perf_mmap__read_init(map) < 0)
 			continue;
-		if (rings->lends)
-			lend(map, ring, &taken, visit, context);
+		if (rings->zero_copy)
+			read_in_place(map, ring, &taken, visit, context);
 		else
-			consume(map, ring, &taken, visit, context);
-		ring->lent = rings->lends ? taken : 0;
-		crowded |= taken > rings->size - MIN(SMALLEST_RING, rings->size / 4 * 3);
+			read_and_consume(map, ring, &taken, visit, context);
+		ring->unreclaimed = rings->zero_copy ? taken : 0;
+		nearly_full |= taken > rings->size - MIN(SMALLEST_RING, rings->size / 4 * 3);
 	}
-	return crowded;
+	return nearly_full;
 }
 
 void rings_reclaim(struct rings *rings)
@@ -247,14 +257,17 @@ void rings_reclaim(struct rings *rings)
 	perf_evlist__for_each_mmap(rings->evlist, map, false)
 		perf_mmap__consume(map);
 	vec_each(ring, &rings->per_cpu)
-		ring->lent = 0;
+		ring->unreclaimed = 0;
 }
 
-/* Five twelfths lie between the second wake-up and the third, so the borrower may miss one. */
+/*
+ * We are woken for each sixth of a ring. Five twelfths lies between the second wake-up and the
+ * third, so the pipeline may fall one drain behind before its samples have to be copied.
+ */
 bool rings_need_room(const struct rings *rings)
 {
 	vec_each(ring, &rings->per_cpu) {
-		if (ring->lent > rings->size / 12 * 5)
+		if (ring->unreclaimed > rings->size / 12 * 5)
 			return true;
 	}
 	return false;

@@ -11,16 +11,18 @@
 
 struct ring {
 	int cpu;
-	int fd;		      /* readable by the time that a quarter of the ring has been filled */
-	size_t lent;	      /* bytes that have been read, and not freed */
-	const void *expected; /* where the last record that was read ends */
-	const volatile struct perf_event_mmap_page *control; /* once a record has been read */
+	int fd; /* It is readable by the time that a quarter of the ring is full. */
+	/* The bytes that have been read but not yet given to rings_reclaim(). */
+	size_t unreclaimed;
+	const void *last_record_end; /* Where the last record that was read ends. */
+	/* The kernel's control page. A drain sets it on reading the first record. */
+	const volatile struct perf_event_mmap_page *control;
 };
 
 enum record_terms {
-	RECORD_BRIEF,	/* it is valid only during the call */
-	RECORD_HURRIED, /* the same, and the ring will overflow unless the visitor is quicker */
-	RECORD_LENT,
+	RECORD_TRANSIENT, /* The record is valid only during the call. */
+	RECORD_HURRIED,	  /* Likewise, and the ring will overflow unless the visitor speeds up. */
+	RECORD_IN_RING,	  /* The record is valid until rings_reclaim(). */
 };
 
 typedef void record_visitor(void *context, struct cursor record, enum record_terms terms);
@@ -28,21 +30,22 @@ typedef void record_visitor(void *context, struct cursor record, enum record_ter
 struct rings {
 	VEC(struct ring) per_cpu;
 	struct perf_evlist *evlist;
-	size_t size; /* of each */
-	bool lends;  /* records stay where they are until rings_reclaim() */
+	size_t size;	/* The size of each ring, in bytes. */
+	bool zero_copy; /* Records stay in the ring until rings_reclaim(). */
 };
 
 /*
- * Settles for less than `bytes` on each CPU where the limit on locked memory demands it, and then
- * has no room to lend.
+ * Opens a ring of up to `bytes` on each CPU. If the limit on locked memory forces smaller rings,
+ * `zero_copy` is turned off.
  */
-struct error *rings_open(struct rings *rings, size_t bytes, bool lends);
+struct error *rings_open(struct rings *rings, size_t bytes, bool zero_copy);
 void rings_close(struct rings *rings);
-/* Hands each waiting record to `visit`. True if a ring was so full that some may be lost. */
+/* Visits each waiting record. Returns true if a ring was so full that some may be lost. */
 bool rings_drain(struct rings *rings, record_visitor *visit, void *context);
+/* Lets the kernel overwrite all the records that have been read. */
 void rings_reclaim(struct rings *rings);
-/* Whether so much is lent that the reclaim cannot wait for the next drain. */
+/* Returns true if a ring is so full of read records that rings_reclaim() cannot wait a drain. */
 bool rings_need_room(const struct rings *rings);
 
-/* An error for a failed perf_event_open(), with the remedy that fits `errnum`. */
+/* Returns an error for a failed perf_event_open(), with the remedy that fits `errnum`. */
 struct error *explain_perf_failure(int errnum, const char *what);

@@ -10,7 +10,7 @@
 
 #define LARGEST_MESSAGE (128 * KIB)
 #define LONGEST_TEXT (16 * KIB)
-#define PATIENCE_SECONDS 2
+#define TIMEOUT_SECONDS 2
 #define MAX_STARTS 4
 
 /* The first byte of a request, and of a reply. */
@@ -18,13 +18,14 @@ enum { FORMAT = 'f', RECORD = 'r', DONE = 'd' };
 enum usability { UNTRIED, USABLE, UNUSABLE };
 
 struct tracepoint_printer {
-	pid_t pid; /* 0 if there is none at present */
+	pid_t pid; /* The helper process, or 0 if none is running. */
 	int socket, starts;
-	VEC(uint8_t) usability; /* by schema index */
+	VEC(uint8_t) usability; /* An `enum usability` for each schema index. */
 	struct buf message;
 };
 
-static void answer(struct tep_handle *tep, const char *request, size_t len, struct trace_seq *reply)
+static void handle_request(struct tep_handle *tep, const char *request, size_t len,
+			   struct trace_seq *reply)
 {
 	struct tep_event *event = NULL;
 
@@ -61,10 +62,10 @@ static _Noreturn void serve(int socket)
 	tep_set_loglevel(TEP_LOG_NONE);
 	trace_seq_init(&reply);
 	for (ssize_t len; (len = recv(socket, request, LARGEST_MESSAGE, 0)) >= 8; alarm(0)) {
-		alarm(PATIENCE_SECONDS);
+		alarm(TIMEOUT_SECONDS);
 		request[len] = '\0';
 		trace_seq_reset(&reply);
-		answer(tep, request, len, &reply);
+		handle_request(tep, request, len, &reply);
 		send(socket, reply.buffer, MIN(reply.len, LONGEST_TEXT), MSG_NOSIGNAL);
 	}
 	_exit(0);
@@ -99,8 +100,8 @@ static bool start(struct tracepoint_printer *p)
 	return p->pid;
 }
 
-/* The reply replaces the request. */
-static bool ask(struct tracepoint_printer *p)
+/* Sends `p->message` to the helper and replaces it with the reply. Returns true on success. */
+static bool send_request(struct tracepoint_printer *p)
 {
 	struct buf *m = &p->message;
 	ssize_t len = -1;
@@ -126,12 +127,12 @@ char *tracepoint_print(struct tracepoint_printer **slot, const struct record *re
 		p->message.len = 0;
 		buf_u64(&p->message, FORMAT);
 		buf_printf(&p->message, "%s%c%s", schema->provider, 0, schema->format);
-		*usability = ask(p) ? USABLE : UNUSABLE;
+		*usability = send_request(p) ? USABLE : UNUSABLE;
 	}
 	p->message.len = 0;
 	buf_u64(&p->message, RECORD);
 	buf_bytes(&p->message, record->payload, record->size);
-	if (*usability == USABLE && ask(p))
+	if (*usability == USABLE && send_request(p))
 		return xstrdup(buf_string(&p->message) + 1);
 	*usability = UNUSABLE;
 	return NULL;

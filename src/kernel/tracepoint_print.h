@@ -1,8 +1,8 @@
 /*
- * tracepoint_print.h - a tracepoint's record as the kernel's print format has it.
+ * tracepoint_print.h - format a tracepoint's record with the kernel's print format.
  *
  * A print format is a small program, and comes from a trace that we do not trust. libtraceevent
- * runs it without checking bounds or divisors, so that happens in a process of its own.
+ * runs it without checking bounds or divisors, so we run libtraceevent in a helper process.
  */
 #pragma once
 
@@ -10,6 +10,9 @@
 
 struct tracepoint_printer;
 
-/* NULL if it cannot be printed so; the caller frees it. `*printer` starts out NULL. */
+/*
+ * Returns the record's text, which the caller frees, or NULL if the print format fails. `*printer`
+ * must be NULL before the first call.
+ */
 char *tracepoint_print(struct tracepoint_printer **printer, const struct record *record);
 void tracepoint_printer_free(struct tracepoint_printer *printer);

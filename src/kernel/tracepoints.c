@@ -15,8 +15,9 @@
 #define MOUNT_POINT "/sys/kernel/tracing"
 
 /*
- * Runs on a thread of its own, whose mount namespace ends with it. The descriptor keeps the mount
- * usable afterwards, and our other threads and children stay in the namespace they had.
+ * Mounts tracefs, and stores a descriptor of it or -errno in `result`. It runs on a thread of its
+ * own, whose mount namespace ends with it. The descriptor keeps the mount usable afterwards, and
+ * our other threads and children stay in the namespace they had.
  */
 static void *mount_privately(void *result)
 {
@@ -35,7 +36,7 @@ static struct error *find_directory(char **ret)
 	pthread_t thread;
 	int fd = -EAGAIN;
 
-	/* Any other libtracefs call would mount it for the whole machine, and leave it there. */
+	/* Any other libtracefs call would mount tracefs for the whole machine, and leave it. */
 	if (tracefs_tracing_dir_is_mounted(false, &mounted) > 0 && mounted) {
 		auto_free char *events = xasprintf("%s/events", mounted);
 		if (faccessat(AT_FDCWD, events, R_OK, AT_EACCESS) < 0)
@@ -84,7 +85,7 @@ struct error *tracepoints_match(const char *system, const char *name,
 	TRY(tracepoints_directory(&directory));
 	__attribute__((cleanup(free_list))) char **systems = tracefs_event_systems(directory);
 	for (char **s = systems; s && *s; s++) {
-		/* The ftrace "events" are its own record types, which perf cannot open. */
+		/* The "ftrace" system holds ftrace's own record types, which perf cannot open. */
 		if (fnmatch(system, *s, 0) != 0 || strcmp(*s, "ftrace") == 0)
 			continue;
 		__attribute__((cleanup(free_list))) char **names =
@@ -103,7 +104,7 @@ struct error *tracepoints_match(const char *system, const char *name,
 		"'perf list tracepoint' shows the ones it has");
 }
 
-/* The type of a scalar or of an array's element; 0 if it is no integer. */
+/* Returns the type of a scalar or of an array's element, or 0 if that is not an integer. */
 static enum field_type integer_type(const struct tep_format_field *field, unsigned size)
 {
 	bool is_signed =
@@ -114,7 +115,7 @@ static enum field_type integer_type(const struct tep_format_field *field, unsign
 	return FIELD_I8 + 2 * __builtin_ctz(size) + !is_signed;
 }
 
-/* libtraceevent also calls arrays of u8 strings, which would cut addresses at their first zero. */
+/* libtraceevent takes u8 arrays for strings too, which would cut addresses at a zero byte. */
 static bool is_text(const struct tep_format_field *field)
 {
 	return field->flags & TEP_FIELD_IS_STRING && strstr(field->type, "char") &&
@@ -167,9 +168,7 @@ static void add_fields(struct schema_draft *draft, const struct tep_format_field
 
 struct error *tracepoint_parse(const char *system, char *format, struct schema_draft *draft)
 {
-	/*
-	 * The print format is not needed, and the library cannot parse all that kernels put there.
-	 */
+	/* Drop the print format: we do not need it, and libtraceevent cannot parse them all. */
 	const char *print = strstr(format, "\nprint fmt:");
 	auto_free char *layout =
 		xasprintf("%.*s\nprint fmt: \"\"\n",

@@ -5,8 +5,8 @@
 #include "trace/record.h"
 
 /*
- * The path of tracefs. If it is not mounted, this mounts it where no other process can see it, for
- * as long as we live. Call it from the main thread, before anything else in this file.
+ * Finds the path of tracefs. If tracefs is not mounted, this mounts it where no other process can
+ * see it, until we exit. Call it from the main thread, before anything else in this file.
  */
 struct error *tracepoints_directory(const char **ret);
 
@@ -16,7 +16,10 @@ struct error *tracepoints_match(const char *system, const char *name,
 						       const char *name),
 				void *context);
 
-/* The schema of the raw record, with the tracepoint's id for perf_event_open() as its event id. */
+/*
+ * Fills `draft` with the schema of the tracepoint's raw record. The schema's event id is the
+ * tracepoint's id for perf_event_open().
+ */
 struct error *tracepoint_describe(const char *system, const char *name, struct schema_draft *draft);
-/* The same from the text of a format file, which `draft` takes over. */
+/* Like tracepoint_describe(), but from the text of a format file, which `draft` takes over. */
 struct error *tracepoint_parse(const char *system, char *format, struct schema_draft *draft);

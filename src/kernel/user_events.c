@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "kernel/tracepoints.h"
 
-/* It has to be exactly what the runtime registers. */
+/* The tracepoint's fields must be exactly those that the runtime registers. */
 #define LAYOUT "u8 version; u16 event_id; __rel_loc u8[] extension; __rel_loc u8[] payload"
 
 /* The interface of Linux 6.4, whose header older systems lack. */
@@ -20,14 +20,14 @@ struct __attribute__((packed)) registration {
 	uint32_t write_index;
 };
 
-struct __attribute__((packed)) withdrawal {
+struct __attribute__((packed)) unregistration {
 	uint32_t size;
 	uint8_t enable_bit, reserved[3];
 	uint64_t enable_address;
 };
 
 #define REGISTER _IOWR('*', 0, void *)
-#define WITHDRAW _IOW('*', 2, void *)
+#define UNREGISTER _IOW('*', 2, void *)
 
 struct error *user_events_open(struct user_events *events, bool unique_names)
 {
@@ -62,8 +62,8 @@ struct error *user_events_register(struct user_events *events, const char *suffi
 	auto_draft struct schema_draft draft = { 0 };
 	auto_free char *full = xasprintf("%s%s", events->prefix, suffix);
 	auto_free char *description = xasprintf("%s " LAYOUT, full);
-	uint32_t *word =
-		xcalloc(1, sizeof(*word)); /* the kernel writes to it until it is withdrawn */
+	/* The kernel writes to this word until it is unregistered. */
+	uint32_t *word = xcalloc(1, sizeof(*word));
 	struct registration request = {
 		.size = sizeof(request),
 		.enable_size = sizeof(*word),
@@ -83,9 +83,9 @@ struct error *user_events_register(struct user_events *events, const char *suffi
 void user_events_close(struct user_events *events)
 {
 	vec_each(word, &events->enable_words) {
-		struct withdrawal request = { .size = sizeof(request),
-					      .enable_address = (uintptr_t)*word };
-		ioctl(events->fd, WITHDRAW, &request);
+		struct unregistration request = { .size = sizeof(request),
+						  .enable_address = (uintptr_t)*word };
+		ioctl(events->fd, UNREGISTER, &request);
 		free(*word);
 	}
 	vec_free(&events->enable_words);

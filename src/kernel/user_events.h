@@ -1,8 +1,8 @@
 /*
  * user_events.h - register the tracepoints that .NET runtimes will write to.
  *
- * A runtime would register them itself, but what it wrote before perf had opened them would be
- * gone.
+ * A runtime would register them itself, but the events that it wrote before perf had opened the
+ * tracepoints would be lost.
  */
 #pragma once
 
