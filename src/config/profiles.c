@@ -9,9 +9,9 @@
 #define EXTENSION ".ini"
 #define MAX_PROFILES 64
 
-struct reading {
+struct reader {
 	struct option_group group;
-	const char *verb; /* NULL for any */
+	const char *verb; /* The verb being run, or NULL to accept a profile for any verb. */
 	struct profile_summary *summary;
 };
 
@@ -36,7 +36,7 @@ static struct error *apply_list(struct record_config *config, const char *verb, 
 static struct error *on_entry(void *context, const char *section, const char *key,
 			      const char *value)
 {
-	struct reading *r = context;
+	struct reader *r = context;
 
 	if (*section && strcmp(section, "profile") != 0)
 		return error_new("a profile has no section [%s]", section);
@@ -65,7 +65,7 @@ static void summary_deinit(struct profile_summary *summary)
 	error_free(summary->problem);
 }
 
-/* `builtin` is NULL for a file on disk. */
+/* Applies one profile and fills in `summary`. `builtin` is its text, or NULL to read `path`. */
 static struct error *apply_file(struct record_config *config, const char *verb, const char *path,
 				const char *builtin, struct profile_summary *summary)
 {
@@ -73,7 +73,7 @@ static struct error *apply_file(struct record_config *config, const char *verb, 
 
 	*summary = (struct profile_summary){ .name = name_of(path),
 					     .path = builtin ? NULL : xstrdup(path) };
-	/* Applying one twice would add nothing, and this also ends circles of includes. */
+	/* Skip a profile that has been applied already. This also ends cycles of includes. */
 	char *identity = builtin ? xstrdup(summary->name) : realpath(path, NULL) ?: xstrdup(path);
 	vec_each(applied, &config->profiles) {
 		if (strcmp(*applied, identity) == 0) {
@@ -86,9 +86,9 @@ static struct error *apply_file(struct record_config *config, const char *verb, 
 		return error_with(STATUS_ARGUMENT, "over %d profiles are included", MAX_PROFILES);
 	if (!builtin)
 		TRY(config_read(path, &text));
-	struct reading reading = { { .config = config, .profile = summary->name }, verb, summary };
-	TRY(config_parse(path, builtin ?: text, on_entry, &reading));
-	return record_config_end_group(&reading.group);
+	struct reader reader = { { .config = config, .profile = summary->name }, verb, summary };
+	TRY(config_parse(path, builtin ?: text, on_entry, &reader));
+	return record_config_end_group(&reader.group);
 }
 
 static void find_user_files(glob_t *found)
@@ -107,7 +107,7 @@ static bool is_named(const char *path, const char *name)
 	return strcasecmp(own, name) == 0;
 }
 
-/* A relative path counts from the file `from` that includes it, if any. */
+/* Applies a profile by name or path. A path is relative to the including file `from`, if any. */
 static struct error *apply_one(struct record_config *config, const char *verb, const char *name,
 			       const char *from)
 {

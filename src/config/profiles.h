@@ -9,16 +9,16 @@
 
 struct profile_summary {
 	char *name, *description;
-	char *only_for; /* a verb, or NULL */
-	char *path;	/* NULL if built in */
-	struct error *problem;
+	char *only_for;	       /* The only verb that may use the profile, or NULL for any. */
+	char *path;	       /* The profile's file, or NULL if it is built in. */
+	struct error *problem; /* Why the profile cannot be applied, or NULL. */
 };
 
 typedef VEC(struct profile_summary) profile_list;
 
-/* `names` is a comma list of names and paths. */
+/* Applies profiles to `config`. `names` is a comma-separated list of names and paths. */
 struct error *profiles_apply(struct record_config *config, const char *verb, const char *names);
 void profiles_list(profile_list *out);
 void profile_list_free(profile_list *list);
-/* Where users keep theirs, or NULL. The caller frees it. */
+/* Returns the directory of the user's own profiles, or NULL. The caller frees it. */
 char *profiles_directory(void);

@@ -124,7 +124,7 @@ char *provider_next_item(char **list)
 	return NULL;
 }
 
-/* The escapes of .NET regular expressions, which is what dotnet-trace applies. */
+/* Decodes the escapes of .NET regular expressions, as dotnet-trace does. */
 static struct error *unescape(const char *text, struct buf *out)
 {
 	static const char letters[] = "abefnrtv", meanings[] = "\a\b\033\f\n\r\t\v";

@@ -17,9 +17,9 @@ struct provider_spec {
 
 /* Like text_next_item() with commas, but leaves those inside double quotes alone. */
 char *provider_next_item(char **list);
-/* Name[:Keywords[:Level[:key=value[;key=value]...]]] */
+/* Parses Name[:Keywords[:Level[:key=value[;key=value]...]]]. */
 struct error *provider_spec_parse(const char *text, struct provider_spec *ret);
-/* Makes `into` the union of the two. */
+/* Adds the keywords, level and arguments of `other` to `into`. Fails if arguments conflict. */
 struct error *provider_spec_merge(struct provider_spec *into, const struct provider_spec *other);
 void provider_spec_deinit(struct provider_spec *spec);
 

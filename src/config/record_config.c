@@ -7,7 +7,7 @@
 #include "clr/schemas.h"
 
 #define MAX_FREQUENCY 100000
-/* A sample, with its copy, has to fit in 64 KiB. The kernel shortens the copy to make it so. */
+/* A sample and its stack copy must fit in 64 KiB. The kernel shortens the copy until they do. */
 #define MAX_STACK_SIZE 65528
 #define MAX_REQUESTS 4096
 
@@ -62,7 +62,7 @@ static struct error *add_provider(struct option_group *group, const char *option
 			return provider_spec_merge(provider, &spec);
 	}
 	vec_push(&config->providers,
-		 (struct provider_spec){ xstrdup(spec.name), 0, spec.level, NULL });
+		 (struct provider_spec){ .name = xstrdup(spec.name), .level = spec.level });
 	return provider_spec_merge(vec_last(&config->providers), &spec);
 }
 
@@ -195,10 +195,11 @@ struct error *record_config_end_group(struct option_group *group)
 	if (!group->clr_keywords)
 		return NULL;
 	return add_provider(group, "--clrevents",
-			    (struct provider_spec){ xstrdup(CLR_PROVIDER), group->clr_keywords,
-						    group->has_clr_level ? group->clr_level :
-									   LEVEL_INFORMATIONAL,
-						    NULL });
+			    (struct provider_spec){ .name = xstrdup(CLR_PROVIDER),
+						    .keywords = group->clr_keywords,
+						    .level = group->has_clr_level ?
+								     group->clr_level :
+								     LEVEL_INFORMATIONAL });
 }
 
 bool record_config_has_event(const struct record_config *config, const char *perf_event)

@@ -29,7 +29,10 @@ static bool is_mapped(const struct tracepoint_map *map, uint32_t id)
 	return false;
 }
 
-/* `map` is NULL for a filter. */
+/*
+ * Appends the listed event ids to `ids`. An id may be in only one of the tracepoints of `map`,
+ * which is NULL when `ids` is an allow or deny list.
+ */
 static struct error *add_ids(struct tracepoint_map *map, id_list *ids, const char *value)
 {
 	auto_free char *copy = xstrdup(value);
@@ -59,8 +62,8 @@ static struct error *set_flag(bool *flag, const char *value)
 
 struct parser {
 	tracepoint_map_list *tracepoint_maps;
-	size_t first;	 /* of this file's */
-	bool in_default; /* the last tracepoint came from the key, not from a section */
+	size_t first;	 /* The index of the first map that came from this file. */
+	bool in_default; /* The last tracepoint came from the `tracepoint` key, not a section. */
 };
 
 static struct error *add_tracepoint(const struct parser *p, const char *name)
@@ -70,9 +73,10 @@ static struct error *add_tracepoint(const struct parser *p, const char *name)
 
 	if (!len || len > MAX_NAME || isdigit((unsigned char)*name) ||
 	    strspn(name, NAME_CHARACTERS) != len)
-		return error_new("a tracepoint's name has up to %d letters, digits and underscores",
+		return error_new("a tracepoint's name must be 1 to %d letters, digits and "
+				 "underscores, and must not start with a digit",
 				 MAX_NAME);
-	/* Records do not name their provider, so two cannot share one. */
+	/* A record does not name its provider, so two providers cannot share a tracepoint. */
 	for (size_t i = p->first; i < p->tracepoint_maps->len; i++) {
 		vec_each(tracepoint, &p->tracepoint_maps->at[i].tracepoints) {
 			if (strcmp(tracepoint->name, name) == 0)
@@ -101,7 +105,8 @@ static struct error *set_provider_key(struct parser *p, const char *key, const c
 				 "stream-keywords",
 				 key);
 	if (map->tracepoints.len)
-		return error_new("a provider has one default tracepoint, before its other ones");
+		return error_new("the key 'tracepoint' may appear only once for a provider, and "
+				 "before its [tracepoint NAME] sections");
 	p->in_default = true;
 	return add_tracepoint(p, value);
 }
@@ -127,7 +132,7 @@ static struct error *on_entry(void *context, const char *section, const char *ke
 	if (!map->tracepoints.len || p->in_default ||
 	    strcmp(vec_last(&map->tracepoints)->name, name) != 0) {
 		if (strcmp(key, "events") != 0 || !*value)
-			return error_new("a tracepoint's section starts with 'events = IDS'");
+			return error_new("a tracepoint's section must start with 'events = IDS'");
 		TRY(add_tracepoint(p, name));
 	}
 	p->in_default = false;

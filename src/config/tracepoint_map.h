@@ -1,6 +1,7 @@
 /*
- * tracepoint_map.h - which of a provider's events go to which tracepoint. docs/other-tools.md has
- * the format.
+ * tracepoint_map.h - which of a provider's events go to which user_events tracepoint.
+ *
+ * docs/other-tools.md describes the file format.
  */
 #pragma once
 
@@ -9,25 +10,26 @@
 
 struct tracepoint_spec {
 	char *name;
-	id_list ids; /* empty for the provider's default */
+	id_list ids; /* The event ids; empty for the provider's default tracepoint. */
 	bool stacks;
-	bool unbounded; /* its events could outgrow user_events, so `auto` streams them */
+	bool unbounded; /* Its events can be too large for user_events, so `auto` streams them. */
 };
 
 /* Events that have no tracepoint go over the stream. */
 struct tracepoint_map {
 	char *provider;
-	uint64_t stream_keywords; /* with any of these, the whole provider is streamed */
+	uint64_t stream_keywords; /* If any of these is enabled, the whole provider is streamed. */
 	VEC(struct tracepoint_spec) tracepoints;
-	id_list allowed, denied; /* an empty `allowed` allows all */
+	id_list allowed, denied; /* Filters by event id. An empty `allowed` allows all. */
 };
 
 typedef VEC(struct tracepoint_map) tracepoint_map_list;
 
-/* Both append to `out`. */
+/* Appends the maps in `text` to `out`. `name` is the file's name, for errors. */
 struct error *tracepoint_maps_parse(const char *name, const char *text, tracepoint_map_list *out);
+/* Appends the built-in maps, from tracepoints/, to `out`. */
 struct error *tracepoint_maps_add_builtin(tracepoint_map_list *out);
-/* The first for this provider, or NULL. */
+/* Returns the first map for this provider, or NULL. */
 const struct tracepoint_map *tracepoint_maps_find(const tracepoint_map_list *tracepoint_maps,
 						  const char *provider);
 void tracepoint_maps_free(tracepoint_map_list *tracepoint_maps);
