@@ -3,17 +3,18 @@
 #include "base/log.h"
 #include "diagnostics/runtime.h"
 
-/* A runtime with the mark stands still until we find it. */
+/* A runtime with the mark is suspended until we find it, so scan for those more often. */
 #define MARKED_INTERVAL (10 * MILLISECOND)
 #define MARKED_LONGEST_PAUSE (250 * MILLISECOND)
 #define INTERVAL (500 * MILLISECOND)
 #define LONGEST_PAUSE (10 * SECOND)
-/* In the middle of an exec, the environment reads as empty. */
+/* The environment reads as empty during an exec, so look for the mark again for this long. */
 #define EXEC_TIME (2 * SECOND)
-#define YOUTH (60 * SECOND)
+/* How long after its start or exec an unmarked process is checked for a diagnostics socket. */
+#define SOCKET_SEARCH_TIME (60 * SECOND)
 
-struct sighting {
-	uint64_t identity, since, next_look, round;
+struct seen_process {
+	uint64_t identity, since, next_check, round;
 	bool marked, reported;
 };
 
@@ -28,7 +29,7 @@ uint64_t discovery_interval(const struct discovery *discovery)
 	return discovery->mark ? MARKED_INTERVAL : INTERVAL;
 }
 
-static bool has_new_runtime(const struct discovery *discovery, pid_t pid, struct sighting *s,
+static bool has_new_runtime(const struct discovery *discovery, pid_t pid, struct seen_process *s,
 			    uint64_t now)
 {
 	struct proc_stat stat;
@@ -38,14 +39,15 @@ static bool has_new_runtime(const struct discovery *discovery, pid_t pid, struct
 	uint64_t identity = stat.start_ticks + stat.program + 1;
 	bool is_new = s->identity != identity;
 	if (is_new)
-		*s = (struct sighting){ identity,
-					s->identity ? now : now - MIN(now, proc_age(&stat)),
-					.round = s->round };
+		*s = (struct seen_process){ .identity = identity,
+					    .since = s->identity ? now :
+								   now - MIN(now, proc_age(&stat)),
+					    .round = s->round };
 	uint64_t age = now - s->since;
 	if (is_new || age < EXEC_TIME)
 		s->marked = process_has_mark(pid, discovery->mark);
-	s->next_look = now + MIN(age / 8, s->marked ? MARKED_LONGEST_PAUSE : LONGEST_PAUSE);
-	if (s->reported || !(discovery->mark ? s->marked : is_new || age < YOUTH))
+	s->next_check = now + MIN(age / 8, s->marked ? MARKED_LONGEST_PAUSE : LONGEST_PAUSE);
+	if (s->reported || !(discovery->mark ? s->marked : is_new || age < SOCKET_SEARCH_TIME))
 		return false;
 	return s->reported = runtime_has_socket(pid);
 }
@@ -57,15 +59,15 @@ void discovery_scan(struct discovery *discovery, const pid_list *candidates, pid
 	discovery->round++;
 	discovery->marked = 0;
 	vec_each(pid, candidates) {
-		struct sighting *s = map_intern_id(&discovery->seen, *pid, sizeof(*s));
+		struct seen_process *s = map_intern_id(&discovery->seen, *pid, sizeof(*s));
 		s->round = discovery->round;
-		if (now >= s->next_look && has_new_runtime(discovery, *pid, s, now)) {
+		if (now >= s->next_check && has_new_runtime(discovery, *pid, s, now)) {
 			log_debug(DEBUG_ATTACH, "process %d has opened a diagnostics socket", *pid);
 			vec_push(found, *pid);
 		}
 		discovery->marked += s->marked;
 	}
-	map_each(struct sighting, s, &discovery->seen) {
+	map_each(struct seen_process, s, &discovery->seen) {
 		if (s->round != discovery->round)
 			map_remove(&discovery->seen, s);
 	}
@@ -73,7 +75,7 @@ void discovery_scan(struct discovery *discovery, const pid_list *candidates, pid
 
 void discovery_forget(struct discovery *discovery, pid_t pid)
 {
-	struct sighting *s = map_find_id(&discovery->seen, pid);
+	struct seen_process *s = map_find_id(&discovery->seen, pid);
 
 	if (s)
 		s->reported = false;

@@ -16,9 +16,9 @@
 #define REPLY_OK 0x00ff
 #define REPLY_FAILED 0xffff
 #define UNKNOWN_COMMAND 0x80131385
-#define GREETING "ADVR_V1"
-#define GREETING_SIZE 34
-#define PATIENCE_STEP_MS 50
+#define ADVERTISE_MAGIC "ADVR_V1"
+#define ADVERTISE_SIZE 34
+#define POLL_INTERVAL_MS 50
 
 static bool is_overdue(const struct ipc_server *server, uint64_t deadline)
 {
@@ -29,9 +29,10 @@ static bool is_overdue(const struct ipc_server *server, uint64_t deadline)
 static struct error *await(const struct ipc_server *server, int fd, short events, uint64_t deadline)
 {
 	while (poll(&(struct pollfd){ fd, events, 0 }, 1,
-		    MIN(clock_timeout(deadline), server->meanwhile ? 1 : PATIENCE_STEP_MS)) <= 0) {
-		if (server->meanwhile)
-			server->meanwhile(server->context);
+		    MIN(clock_timeout(deadline), server->while_waiting ? 1 : POLL_INTERVAL_MS)) <=
+	       0) {
+		if (server->while_waiting)
+			server->while_waiting(server->context);
 		if (is_overdue(server, deadline))
 			return error_errno(ETIMEDOUT, "the runtime does not answer");
 	}
@@ -60,10 +61,10 @@ static pid_t peer_of(int fd)
 	return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &len) < 0 ? -1 : peer.pid;
 }
 
-static struct error *dial(const struct ipc_server *server, uint64_t deadline, int *ret)
+static struct error *connect_to_socket(const struct ipc_server *server, uint64_t deadline, int *ret)
 {
 	auto_close int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-	/* Through the descriptor, the path is short and cannot be swapped for another meanwhile. */
+	/* A path through the descriptor is short, and nobody can swap the file behind it. */
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 
 	if (fd < 0)
@@ -78,20 +79,20 @@ static struct error *dial(const struct ipc_server *server, uint64_t deadline, in
 	return NULL;
 }
 
-static struct error *pick_up(const struct ipc_server *server, uint64_t deadline,
-			     uint8_t cookie[IPC_COOKIE_SIZE], int *ret)
+static struct error *accept_runtime(const struct ipc_server *server, uint64_t deadline,
+				    uint8_t cookie[IPC_COOKIE_SIZE], int *ret)
 {
-	uint8_t greeting[GREETING_SIZE];
+	uint8_t advertise[ADVERTISE_SIZE];
 
 	TRY(await(server, server->socket, POLLIN, deadline));
 	auto_close int fd = accept4(server->socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 	if (fd < 0)
 		return error_errno(errno, "cannot accept a connection");
-	TRY(receive_exactly(server, fd, greeting, sizeof(greeting),
+	TRY(receive_exactly(server, fd, advertise, sizeof(advertise),
 			    MIN(deadline, clock_now() + 5 * SECOND)));
-	if (memcmp(greeting, GREETING, sizeof(GREETING)) != 0)
-		return error_new("what has connected is not a .NET runtime");
-	memcpy(cookie, greeting + sizeof(GREETING), IPC_COOKIE_SIZE);
+	if (memcmp(advertise, ADVERTISE_MAGIC, sizeof(ADVERTISE_MAGIC)) != 0)
+		return error_new("the program that connected is not a .NET runtime");
+	memcpy(cookie, advertise + sizeof(ADVERTISE_MAGIC), IPC_COOKIE_SIZE);
 	*ret = take_fd(&fd);
 	return NULL;
 }
@@ -100,8 +101,8 @@ struct error *ipc_meet(struct ipc_server *server, uint64_t deadline)
 {
 	auto_close int fd = -1;
 
-	TRY(server->dials ? pick_up(server, deadline, server->cookie, &fd) :
-			    dial(server, deadline, &fd));
+	TRY(server->dials ? accept_runtime(server, deadline, server->cookie, &fd) :
+			    connect_to_socket(server, deadline, &fd));
 	server->pid = MAX(peer_of(fd), 0);
 	return NULL;
 }
@@ -109,16 +110,16 @@ struct error *ipc_meet(struct ipc_server *server, uint64_t deadline)
 static struct error *connect_to(const struct ipc_server *server, uint64_t deadline, int *fd)
 {
 	if (!server->dials) {
-		TRY(dial(server, deadline, fd));
+		TRY(connect_to_socket(server, deadline, fd));
 		return peer_of(*fd) == server->pid ?
 			       NULL :
 			       error_errno(ECONNREFUSED,
 					   "the diagnostics socket belongs to another process");
 	}
-	/* Its children call too. They try again after we hang up. */
+	/* The runtime's child processes connect too. They try again after we hang up. */
 	for (uint8_t cookie[IPC_COOKIE_SIZE] = { 0 }; !is_overdue(server, deadline);
 	     close_if_open(fd)) {
-		TRY(pick_up(server, deadline, cookie, fd));
+		TRY(accept_runtime(server, deadline, cookie, fd));
 		if (memcmp(cookie, server->cookie, sizeof(cookie)) == 0)
 			return NULL;
 		poll(NULL, 0, 1);

@@ -12,7 +12,7 @@
 #include "base/cursor.h"
 #include "base/error.h"
 
-/* The command set in the low byte, the command in the high one. */
+/* The low byte is the command set, and the high byte is the command. */
 enum ipc_command {
 	IPC_STOP_TRACING = 0x0102,
 	IPC_COLLECT_TRACING_2 = 0x0302,
@@ -26,18 +26,20 @@ enum ipc_command {
 #define IPC_COOKIE_SIZE 16
 
 struct ipc_server {
-	pid_t pid;  /* 0 if it is outside our pid namespace */
-	int socket; /* an O_PATH descriptor of the socket file, unless `dials` is set */
-	/* It connects to `socket`, which is ours, for each command, and is known by its cookie. */
+	pid_t pid; /* The runtime's process, or 0 if that is outside our pid namespace. */
+	/* An O_PATH descriptor of the runtime's socket file; with `dials`, our listener. */
+	int socket;
+	/* True if the runtime connects to us for each command. `cookie` then identifies it. */
 	bool dials;
 	uint8_t cookie[IPC_COOKIE_SIZE];
-	/* May be NULL. Another thread sets it to a time at which any wait for a reply is to end. */
+	/* If not NULL, another thread may set this to a time at which any wait for a reply ends. */
 	const _Atomic uint64_t *give_up_at;
 	/*
-	 * May be NULL. It is called during such a wait, to read our other streams for a moment: a
-	 * runtime that is ending writes to those with the lock held that a command needs.
+	 * If not NULL, this is called during each wait for a reply, to read our other streams for a
+	 * moment. A runtime that is exiting writes to those while it holds the lock that a command
+	 * needs.
 	 */
-	void (*meanwhile)(void *context);
+	void (*while_waiting)(void *context);
 	void *context;
 };
 
@@ -50,12 +52,12 @@ struct error *ipc_send(const struct ipc_server *server, enum ipc_command command
  */
 struct error *ipc_receive(const struct ipc_server *server, int connection, uint64_t deadline,
 			  struct buf *reply);
-/* Both in one, for a command that needs no more. The reply replaces the body in `message`. */
+/* Calls ipc_send() and ipc_receive(), and hangs up. The reply replaces the body in `message`. */
 struct error *ipc_call(const struct ipc_server *server, enum ipc_command command,
 		       struct buf *message, uint64_t deadline);
-/* Sets `pid`, and for one that dials `cookie`, to those of whoever is at the other end. */
+/* Makes one connection to learn who the peer is. Sets `pid`, and with `dials` also `cookie`. */
 struct error *ipc_meet(struct ipc_server *server, uint64_t deadline);
 
 void ipc_put_string(struct buf *body, const char *text);
-/* The caller frees the result. */
+/* Reads a counted UTF-16 string, and returns it as UTF-8. The caller frees it. */
 char *ipc_read_string(struct cursor *c);

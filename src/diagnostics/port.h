@@ -6,12 +6,15 @@
 /* Starts out zeroed. */
 struct port {
 	char *path;
-	bool listens; /* we do, and the runtime dials */
-	bool created;
+	bool listens; /* We listen on `path`, and the runtime connects to us. */
+	bool created; /* We made the socket file, so port_close() removes it. */
 };
 
-/* PATH[,listen|,connect]. Sets `runtime->server`. */
+/* Opens the port that `text` names, as PATH[,listen|,connect]. Sets `runtime->server`. */
 struct error *port_open(struct port *port, const char *text, struct runtime *runtime);
-/* Waits for the runtime to dial, if it does that, and identifies it. `stop_fd` ends the wait. */
+/*
+ * Identifies the runtime. If we listen, this first waits until the runtime connects, and fails if
+ * `stop_fd` becomes readable.
+ */
 struct error *port_await(const struct port *port, int stop_fd, struct runtime *runtime);
 void port_close(struct port *port);

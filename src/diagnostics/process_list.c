@@ -7,9 +7,9 @@
 #include "diagnostics/runtime.h"
 
 #define ANSWER_TIME (2 * SECOND)
-#define AT_ONCE 64
+#define MAX_PARALLEL_QUERIES 64
 
-static void *ask(void *context)
+static void *query_runtime(void *context)
 {
 	struct process_list_entry *entry = context;
 	_Atomic uint64_t give_up_at = clock_now() + ANSWER_TIME;
@@ -44,20 +44,22 @@ void process_list_read(const pid_list *candidates, process_list *out)
 		long inner = proc_status_number(*pid, *pid, "NSpid");
 		vec_push(out,
 			 (struct process_list_entry){
-				 *pid, inner > 0 ? (pid_t)inner : *pid,
-				 proc_thread_name(*pid, *pid) ?: xstrdup(""),
-				 proc_link(*pid, "exe") ?: xstrdup(""),
+				 .pid = *pid,
+				 .inner_pid = inner > 0 ? (pid_t)inner : *pid,
+				 .name = proc_thread_name(*pid, *pid) ?: xstrdup(""),
+				 .path = proc_link(*pid, "exe") ?: xstrdup(""),
 				 .command_line = proc_command_line(*pid, ' ') ?: xstrdup("") });
 	}
 	vec_sort(out, by_name);
-	for (size_t first = 0; first < out->len; first += AT_ONCE) {
-		pthread_t threads[AT_ONCE];
+	for (size_t first = 0; first < out->len; first += MAX_PARALLEL_QUERIES) {
+		pthread_t threads[MAX_PARALLEL_QUERIES];
 		size_t started = 0;
-		for (size_t i = first; i < MIN(first + AT_ONCE, out->len); i++) {
-			if (pthread_create(&threads[started], NULL, ask, &out->at[i]) == 0)
+		for (size_t i = first; i < MIN(first + MAX_PARALLEL_QUERIES, out->len); i++) {
+			if (pthread_create(&threads[started], NULL, query_runtime, &out->at[i]) ==
+			    0)
 				started++;
 			else
-				ask(&out->at[i]);
+				query_runtime(&out->at[i]);
 		}
 		while (started)
 			pthread_join(threads[--started], NULL);

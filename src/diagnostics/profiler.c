@@ -17,7 +17,7 @@
 #define NO_SUCH_CLASS 0x80040111
 #define TRIAL_SECONDS 10
 
-/* The first three groups are little-endian. */
+/* The index of each byte of a GUID's text. The first three groups are little-endian. */
 static const uint8_t clsid_order[16] = { 3, 2, 1, 0, 5, 4, 7, 6, 8, 9, 10, 11, 12, 13, 14, 15 };
 
 static bool dash_comes_before(size_t byte)
@@ -40,7 +40,7 @@ struct error *clsid_parse(const char *text, uint8_t ret[16])
 			  "'%s' is not a GUID, such as 01234567-89ab-cdef-0123-456789abcdef", text);
 }
 
-static struct error *explain(uint32_t result)
+static struct error *explain_hresult(uint32_t result)
 {
 	static const struct {
 		uint32_t result;
@@ -98,9 +98,9 @@ static struct error *explain(uint32_t result)
 			  result);
 }
 
-/* `*result` is the HRESULT of an answer. Not getting one is an error. */
-static struct error *request(const struct profiler *profiler, const struct runtime *runtime,
-			     const char *path, uint32_t *result)
+/* Sends AttachProfiler, and stores the reply's HRESULT in `*result`. Fails if no reply comes. */
+static struct error *request_attach(const struct profiler *profiler, const struct runtime *runtime,
+				    const char *path, uint32_t *result)
 {
 	size_t size = profiler->data ? strlen(profiler->data) + 1 : 0;
 	auto_vec struct buf message = { 0 };
@@ -124,10 +124,10 @@ static struct error *request(const struct profiler *profiler, const struct runti
 	return NULL;
 }
 
-/* Returns false if there is no place for a copy in `place`. */
-static bool request_with_copy(const struct profiler *profiler, const struct runtime *runtime,
-			      int root, const char *place, int library, uint32_t *result,
-			      struct error **err)
+/* Attaches a temporary copy of the library. Returns false if `place` cannot hold the copy. */
+static bool request_attach_with_copy(const struct profiler *profiler, const struct runtime *runtime,
+				     int root, const char *place, int library, uint32_t *result,
+				     struct error **err)
 {
 	auto_free char *name =
 		xasprintf("dntrace-%lx-%s", clock_now(), text_basename(profiler->library));
@@ -147,7 +147,7 @@ static bool request_with_copy(const struct profiler *profiler, const struct runt
 		;
 	bool is_whole = !sent && fchmod(copy, 0444) == 0 && close(take_fd(&copy)) == 0;
 	if (is_whole)
-		*err = request(profiler, runtime, path, result);
+		*err = request_attach(profiler, runtime, path, result);
 	unlinkat(directory, name, 0);
 	return is_whole;
 }
@@ -174,22 +174,25 @@ struct error *profiler_attach(const struct profiler *profiler, const struct runt
 	if (library < 0 && theirs < 0)
 		return error_with(STATUS_ARGUMENT, "the library %s is missing", profiler->library);
 	if (sees_it)
-		TRY(request(profiler, runtime, path, &result));
+		TRY(request_attach(profiler, runtime, path, &result));
 	bool needs_copy = result == CANNOT_LOAD && library >= 0 &&
 			  (!sees_it || proc_status_number(pid, pid, "Uid") != geteuid());
 	for (size_t i = 0; needs_copy && i < ARRAY_SIZE(places); i++)
-		needs_copy = !request_with_copy(profiler, runtime, root, places[i], library,
-						&result, &err);
+		needs_copy = !request_attach_with_copy(profiler, runtime, root, places[i], library,
+						       &result, &err);
 	if (needs_copy && !sees_it)
 		return error_remedy(
 			error_with(
 				STATUS_TRACING,
 				"the process cannot see the library, and has no place for a copy"),
 			"put it into the container, and give its path there");
-	return err ?: (int32_t)result < 0 ? explain(result) : NULL;
+	return err ?: (int32_t)result < 0 ? explain_hresult(result) : NULL;
 }
 
-/* As the runtime would. This runs the library's code, so it is for a child to do. */
+/*
+ * Loads the library as the runtime would, and returns an HRESULT. This runs the library's code, so
+ * call it only in a child process.
+ */
 static uint32_t try_loading(const struct profiler *profiler, const char *path)
 {
 	static const uint8_t class_factory[16] = { [0] = 1, [8] = 0xc0, [15] = 0x46 };
@@ -218,11 +221,11 @@ static struct error *try_in_child(const struct profiler *profiler, const char *p
 		_exit(write(ends[1], &result, sizeof(result)) < 0);
 	}
 	close(ends[1]);
-	/* One that cannot live outside a runtime may still do well inside one. */
+	/* No answer is no error: a profiler that crashes here may still work in a runtime. */
 	bool answered = read(reading, &result, sizeof(result)) == sizeof(result);
 	if (child > 0)
 		waitpid(child, NULL, 0);
-	return answered && (int32_t)result < 0 ? explain(result) : NULL;
+	return answered && (int32_t)result < 0 ? explain_hresult(result) : NULL;
 }
 
 struct error *profiler_set_environment(const struct profiler *profiler)
@@ -243,7 +246,7 @@ struct error *profiler_set_environment(const struct profiler *profiler)
 	setenv("CORECLR_ENABLE_PROFILING", "1", true);
 	setenv("CORECLR_PROFILER", buf_string(&clsid), true);
 	setenv("CORECLR_PROFILER_PATH", path, true);
-	/* These would win over it. */
+	/* These would override CORECLR_PROFILER_PATH. */
 	unsetenv("CORECLR_PROFILER_PATH_64");
 	unsetenv("CORECLR_PROFILER_PATH_ARM64");
 	setenv("DNTRACE_PROFILER_DATA", profiler->data ?: "", true);

@@ -42,17 +42,21 @@ static char *temporary_directory(pid_t pid)
 }
 
 /*
- * A socket's name holds the pid and start time as the process sees them. In a time namespace that
- * start time is not ours, so there any will do, and the peer check tells which socket is alive.
+ * Appends O_PATH descriptors of the files that may be the process's diagnostics socket. Discovery
+ * calls this for every process on each scan, so it passes false for `logged`.
+ *
+ * A socket's name holds the pid and start time as the process sees them. In another time namespace
+ * that start time differs from ours, so any is accepted, and the peer check tells which socket is
+ * alive.
  */
-/* Discovery asks this of every process, again and again, so it is not `logged`. */
 static struct error *find_sockets(pid_t pid, bool logged, fd_list *out)
 {
 	auto_close int root = proc_open_root(pid);
 	struct proc_stat stat;
 
 	if (root < 0 || !proc_stat(pid, &stat))
-		return error_errno(errno == ENOENT ? ESRCH : errno, "cannot look into its files");
+		return error_errno(errno == ENOENT ? ESRCH : errno,
+				   "cannot access the process's files");
 	auto_free char *path = temporary_directory(pid);
 	auto_close int directory = file_locate_in_root(root, path);
 	long inner_pid = proc_status_number(pid, pid, "NSpid");
@@ -116,7 +120,7 @@ static void note_assembly(void *found, const struct proc_mapping *mapping)
 		*(bool *)found = true;
 }
 
-/* Its entry assembly is no sign: .NET 10 knows that from its host, before it has started. */
+/* The entry assembly does not tell the stage: .NET 10 has it from its host before it starts. */
 enum runtime_stage runtime_stage(pid_t pid)
 {
 	auto_vec pid_list tids = { 0 };
@@ -165,7 +169,7 @@ struct error *runtime_identify(struct runtime *runtime)
 	struct error *err = ipc_call(&runtime->server, IPC_PROCESS_INFO_2, &reply,
 				     clock_now() + RUNTIME_ANSWER_TIME);
 
-	/* It refuses before .NET 6, and whenever its command line is too long for the reply. */
+	/* The runtime refuses before .NET 6, and if its command line is too long for the reply. */
 	if (err && err->errnum != ENOSYS && err->errnum != ECANCELED)
 		return err;
 	struct cursor c = cursor_at(cursor_over(reply.at, reply.len), 24); /* past pid and cookie */
@@ -175,7 +179,7 @@ struct error *runtime_identify(struct runtime *runtime)
 	runtime->entry_assembly = ipc_read_string(&c);
 	runtime->version = ipc_read_string(&c);
 	if (!err && c.failed)
-		return error_new("its description of itself is malformed");
+		return error_new("the runtime's reply to ProcessInfo2 is malformed");
 	if (err) {
 		auto_free char *on_disk = runtime_version_on_disk(runtime->server.pid);
 		replace_string(&runtime->version, on_disk ?: "of unknown version");
@@ -200,7 +204,7 @@ struct error *runtime_open(pid_t pid, const _Atomic uint64_t *give_up_at, struct
 	__attribute__((cleanup(close_all))) fd_list sockets = { 0 };
 	struct proc_stat stat;
 
-	*ret = (struct runtime){ .server = { pid, -1, .give_up_at = give_up_at } };
+	*ret = (struct runtime){ .server = { .pid = pid, .socket = -1, .give_up_at = give_up_at } };
 	TRY(log_failure(DEBUG_ATTACH, find_sockets(pid, true, &sockets), "process %d", pid));
 	if (sockets.len && proc_stat(pid, &stat) && (stat.state == 'T' || stat.state == 't'))
 		return error_remedy(error_new("it is stopped, so its runtime cannot answer"),

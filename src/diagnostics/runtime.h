@@ -8,44 +8,44 @@
 
 struct runtime {
 	struct ipc_server server;
-	pid_t inner_pid;      /* as it sees itself */
+	pid_t inner_pid;      /* The pid in the runtime's own namespace. */
 	int major;	      /* INT_MAX if unknown, so that the newest commands are tried */
 	char *version;	      /* "10.0.1" */
-	char *entry_assembly; /* "" until it has loaded one */
+	char *entry_assembly; /* "" until the runtime has loaded one */
 };
 
 /*
- * Gives errnum ENOENT if the process has no diagnostics socket. `give_up_at` is as in
- * `struct ipc_server`.
+ * Finds the process's diagnostics socket, and identifies its runtime. Fails with errnum ENOENT if
+ * there is no socket. `give_up_at` is as in `struct ipc_server`.
  */
 struct error *runtime_open(pid_t pid, const _Atomic uint64_t *give_up_at, struct runtime *ret);
-/* For a runtime whose `server` was set by other means. */
+/* Asks the runtime at `runtime->server` about itself, and fills in the other members. */
 struct error *runtime_identify(struct runtime *runtime);
-/* Lets a runtime that waits at its start go on. It does nothing to any other. */
+/* Resumes a runtime that is suspended at start-up. It has no effect on any other. */
 struct error *runtime_resume(const struct runtime *runtime);
 void runtime_close(struct runtime *runtime);
 
 enum runtime_stage {
-	RUNTIME_UNBORN, /* it has not run any managed code */
+	RUNTIME_UNBORN, /* The runtime has not run any managed code. */
 	RUNTIME_STARTING,
-	RUNTIME_STARTED, /* only now has it built all the lists that a rundown walks */
+	RUNTIME_STARTED, /* The runtime has built all the lists that a rundown walks. */
 };
 
-/* From its first managed thread to the end of its start-up, where we have no better sign. */
+/* How long we assume that start-up takes after the first managed thread, lacking a better sign. */
 #define RUNTIME_START_UP (250 * MILLISECOND)
 
-/* None of these talks to the process. */
+/* The functions from here on only read /proc and files; none talks to the process. */
 enum runtime_stage runtime_stage(pid_t pid);
 bool runtime_has_socket(pid_t pid);
-/* Whether the process has .NET's libraries or generated code, with or without diagnostics. */
+/* Returns true if the process maps .NET's libraries or JIT code, even with diagnostics off. */
 bool runtime_is_loaded(pid_t pid);
-/* Whether a mapping of this file means that a runtime is starting. */
+/* Returns true if a mapping of this file means that a runtime is starting. */
 bool runtime_owns_file(const char *path);
-/* The version in the path of its libraries, or NULL. The caller frees it. */
+/* Returns the .NET version in the path of the process's libraries, or NULL. The caller frees it. */
 char *runtime_version_on_disk(pid_t pid);
-/* "App" for `dotnet App.dll`, else the program's name. The caller frees it. */
+/* Returns "App" for `dotnet App.dll`, or else the program's name. The caller frees it. */
 char *runtime_program_name(pid_t pid);
-/* The name that it has for OpenTelemetry, or NULL. The caller frees it. */
+/* Returns the process's OpenTelemetry service name, or NULL. The caller frees it. */
 char *runtime_service_name(pid_t pid);
-/* The one .NET process whose executable, process or entry assembly has this name. */
+/* Finds the one .NET process whose executable, process or entry assembly has this name. */
 struct error *runtime_find_by_name(const char *name, pid_t *ret);

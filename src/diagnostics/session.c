@@ -105,7 +105,7 @@ struct error *session_start(const struct runtime *runtime, const struct session_
 			runtime->major >= 10 ? IPC_COLLECT_TRACING_5 : IPC_COLLECT_TRACING_4, ret);
 		if (!err || err->errnum != ENOSYS || request->user_events_fd >= 0)
 			return err;
-		error_free(err); /* a preview, or a version that we did not know */
+		error_free(err); /* The runtime is a preview, or its version is unknown. */
 	}
 	return start_with(runtime, request, IPC_COLLECT_TRACING_2, ret);
 }

@@ -4,15 +4,18 @@
 #include "diagnostics/runtime.h"
 #include "trace/schema.h"
 
-/* An upper limit inside the target, used only while we lag. A rundown must fit in it whole. */
+/*
+ * The most that a session buffers in the target; it fills only while we lag. A whole rundown must
+ * fit in it.
+ */
 #define DEFAULT_BUFFER_MB 256
 
 /* The sessions that dntrace has with one runtime, in the order in which they start. */
 enum session_role {
-	SESSION_NAMES, /* method and module loads, for our own use */
-	SESSION_KERNEL,
-	SESSION_STREAM,
-	SESSION_PLAIN_STREAM, /* without stacks */
+	SESSION_NAMES,	      /* method and module loads, for our own use */
+	SESSION_KERNEL,	      /* events that go through user_events */
+	SESSION_STREAM,	      /* streamed events with stacks */
+	SESSION_PLAIN_STREAM, /* streamed events without stacks */
 	SESSION_RUNDOWN,
 	SESSION_ROLES,
 };
@@ -24,13 +27,13 @@ struct session_tracepoint {
 	id_list ids; /* empty for the provider's default tracepoint */
 };
 
-/* Everything is borrowed. */
+/* One provider in a request. It does not own its strings, or the ids of its tracepoints. */
 struct session_provider {
 	const char *name, *arguments;
 	uint64_t keywords;
 	uint8_t level;
-	/* Needs .NET 10; older runtimes send every event. */
-	bool only_listed; /* else all but the listed */
+	/* A filter by event id. It needs .NET 10; older runtimes send every event. */
+	bool only_listed; /* If true, send only the ids in `filter`; if false, all but those. */
 	id_list filter;
 	VEC(struct session_tracepoint) tracepoints;
 };
@@ -39,20 +42,22 @@ struct session_request {
 	VEC(struct session_provider) providers;
 	int user_events_fd; /* -1 for a stream */
 	uint32_t buffer_mb; /* 0 for the default */
-	bool stacks;	    /* runtimes before .NET 9 send them regardless */
-	bool rundown;	    /* list the loaded methods and modules on stopping */
+	bool stacks;	    /* Runtimes before .NET 9 send stacks even if this is false. */
+	bool rundown; /* The runtime lists its loaded methods and modules when the session stops. */
 };
 
 struct session {
 	uint64_t id;
-	int socket; /* carries the stream; closing it ends a user_events session */
+	int socket; /* It carries the stream. Closing it ends a user_events session. */
 };
 
 struct error *session_start(const struct runtime *runtime, const struct session_request *request,
 			    struct session *ret);
 /*
- * Asks the runtime to stop, without waiting: it finishes only while the stream is being read. Never
- * ask twice, as the id may by then belong to another tool. Close `connection` once it is readable.
- * Never ask a runtime that still waits at its start, but hang up: it would crash on being resumed.
+ * Asks the runtime to stop a session. It does not wait, because the runtime finishes only while the
+ * stream is being read. Close `connection` once it is readable.
+ *
+ * Never ask twice: the id may by then belong to another tool's session. Never ask a runtime that is
+ * still suspended at start-up, which would crash on being resumed; close the stream instead.
  */
 struct error *session_request_stop(const struct ipc_server *server, uint64_t id, int *connection);

@@ -15,7 +15,7 @@
 #define STOP_TIME (20 * SECOND)
 #define SURVIVORS_INTERVAL_MS 200
 
-struct notice {
+struct watch_request {
 	uint64_t id, pid;
 };
 
@@ -26,7 +26,7 @@ struct watched {
 
 typedef VEC(struct watched) watched_list;
 
-/* Reads and drops all that arrives until the deadline. True if the stream has ended. */
+/* Reads and drops all that arrives until the deadline. Returns true if the stream has ended. */
 static bool discard(int socket, uint64_t deadline)
 {
 	char bytes[16 * KIB];
@@ -79,13 +79,15 @@ static void watch(int parent, watched_list *list)
 			close(list->at[i].session.socket);
 			list->at[i] = list->at[--list->len];
 		}
-		struct notice notice;
+		struct watch_request request;
 		int passed[2];
 		if (!vec_last(&fds)->revents)
 			continue;
-		if (socket_receive_fds(parent, &notice, sizeof(notice), passed, ARRAY_SIZE(passed)))
-			vec_push(list, (struct watched){ { (pid_t)notice.pid, .socket = passed[0] },
-							 { notice.id, passed[1] } });
+		if (socket_receive_fds(parent, &request, sizeof(request), passed,
+				       ARRAY_SIZE(passed)))
+			vec_push(list, (struct watched){
+					       { .pid = (pid_t)request.pid, .socket = passed[0] },
+					       { request.id, passed[1] } });
 		else if (vec_last(&fds)->revents & POLLHUP)
 			return;
 	}
@@ -130,7 +132,7 @@ static _Noreturn void run(int parent, const char *mark)
 		if (*fd != parent)
 			close(*fd);
 	}
-	if (chdir("/") < 0) /* so as to keep no file system busy */
+	if (chdir("/") < 0) /* Keep no file system busy. */
 		_exit(1);
 	watch(parent, &list);
 	stop_all(&list);
@@ -160,10 +162,10 @@ struct error *session_cleanup_start(struct session_cleanup *cleanup_process, con
 void session_cleanup_watch(const struct session_cleanup *cleanup_process,
 			   const struct ipc_server *server, const struct session *session)
 {
-	struct notice notice = { session->id, server->pid };
+	struct watch_request request = { session->id, server->pid };
 
 	if (!server->dials)
-		socket_send_fds(cleanup_process->socket, &notice, sizeof(notice),
+		socket_send_fds(cleanup_process->socket, &request, sizeof(request),
 				(const int[]){ server->socket, session->socket }, 2);
 }
 

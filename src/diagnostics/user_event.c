@@ -16,7 +16,7 @@ static struct cursor read_relative(struct cursor *c)
 	return cursor_split(&rest, len);
 }
 
-/* For an event whose first record, and so its metadata, was lost. */
+/* Returns a schema for an event type whose first record, and so its metadata, was lost. */
 static const struct schema *placeholder(struct schemas *schemas, const char *provider, uint16_t id)
 {
 	struct schema_draft draft = {

@@ -7,7 +7,7 @@
 
 #include "trace/record.h"
 
-/* One for each process, because event ids differ between them. It starts out zeroed. */
+/* Each process needs its own decoder, because event ids differ between them. Start it zeroed. */
 struct user_event_decoder {
 	struct map schemas; /* by provider and event id */
 	struct activity activity;
@@ -15,7 +15,7 @@ struct user_event_decoder {
 
 /*
  * Turns `record`, whose payload is the raw record from a tracepoint of `provider`, into the event
- * inside. False if it is malformed. `provider` must be the same pointer each time.
+ * inside. Returns false if the record is malformed. `provider` must be the same pointer each time.
  */
 bool user_event_decode(struct user_event_decoder *decoder, struct schemas *schemas,
 		       const char *provider, struct record *record);
