@@ -12,7 +12,11 @@
 struct emitted_thread {
 	char name[16];
 	bool started, has_switched;
-	uint64_t ended; /* CPU-wide sources go on reporting a thread for a moment after that */
+	/*
+	 * The time of the thread's exit, or 0. CPU-wide sources still report the thread for a
+	 * moment after that.
+	 */
+	uint64_t ended;
 	location_list switch_stack;
 };
 
@@ -30,11 +34,11 @@ void emit_record(struct pipeline *p, struct record *record)
 {
 	struct sink *sink = p->params.sink;
 
-	if (record->time < p->released) {
+	if (record->time < p->emitted_time) {
 		record->true_time = record->time;
-		record->time = p->released;
+		record->time = p->emitted_time;
 	}
-	p->released = record->time;
+	p->emitted_time = record->time;
 	stack_quality_add(&p->quality, &p->params.tables->frames, record->stack);
 	pipeline_set_in_sink(p, true);
 	if (!p->begun && sink->begin)
@@ -59,7 +63,10 @@ static bool only_writes_events(const struct location *frame)
 	return false;
 }
 
-/* On a thread that runs no managed code, there is no telling where the writing begins. */
+/*
+ * Returns the stack without the leaf frames that only write the event. A stack with no other
+ * managed frame is returned whole, as we cannot tell where the writing begins.
+ */
 static struct stack without_event_writing(struct stack stack)
 {
 	for (uint32_t i = 0; i < stack.depth; i++) {
@@ -100,7 +107,7 @@ static void start_thread(struct pipeline *p, struct pipeline_process *process,
 	if (thread->started)
 		return;
 	thread->started = true;
-	/* One born during the attach has already been listed, with the name that it took later. */
+	/* A thread created during the attach may already have its own name, read from /proc. */
 	if (parent && !*thread->name)
 		memcpy(thread->name, parent->name, sizeof(thread->name));
 	struct record record = builtin_record(BUILTIN_THREAD_START, fork->time, fork->pid,
@@ -108,8 +115,8 @@ static void start_thread(struct pipeline *p, struct pipeline_process *process,
 	emit_record(p, &record);
 }
 
-static void release_thread_record(struct pipeline *p, struct pipeline_process *process,
-				  struct record *record)
+static void emit_thread_record(struct pipeline *p, struct pipeline_process *process,
+			       struct record *record)
 {
 	/* A thread may still sleep and be woken after its exit is reported. */
 	if (record->schema && record->schema->builtin == BUILTIN_WAKEUP &&
@@ -119,7 +126,7 @@ static void release_thread_record(struct pipeline *p, struct pipeline_process *p
 		map_intern_id(&process->threads, record->tid, sizeof(*thread));
 	enum builtin_event builtin = record->schema ? record->schema->builtin : BUILTIN_NONE;
 
-	/* After an exec by another thread, that one has the main thread's id. */
+	/* When another thread calls exec, it takes over the id of the ended main thread. */
 	if (thread->ended && builtin == BUILTIN_THREAD_NAME && record->pid == record->tid)
 		start_thread(p, process, thread, record);
 	if (thread->ended && builtin != BUILTIN_THREAD_START)
@@ -137,7 +144,7 @@ static void release_thread_record(struct pipeline *p, struct pipeline_process *p
 		break;
 	}
 	case BUILTIN_ALREADY_WAITING:
-		if (thread->has_switched) /* and so its state is known from that */
+		if (thread->has_switched) /* A switch has already told the thread's state. */
 			return;
 		break;
 	case BUILTIN_SWITCH_OUT:
@@ -148,7 +155,7 @@ static void release_thread_record(struct pipeline *p, struct pipeline_process *p
 		break;
 	case BUILTIN_SWITCH_IN:
 		thread->has_switched = true;
-		thread->switch_stack.len = 0; /* its switch-out was lost */
+		thread->switch_stack.len = 0; /* Drop any stack whose switch-out was lost. */
 		break;
 	case BUILTIN_THREAD_EXIT:
 		thread->ended = record->time;
@@ -165,7 +172,10 @@ static bool is_about_the_recording(const struct record *record)
 	return builtin == BUILTIN_LOST || builtin == BUILTIN_NOTICE || builtin == BUILTIN_RUNTIME;
 }
 
-/* The one field in which the runtime names another thread. The payload is our own copy. */
+/*
+ * Translates the lock owner's thread id, the only field in which the runtime names another thread.
+ * The payload is our own copy, so it is changed in place.
+ */
 static void translate_lock_owner(struct pipeline_process *process, const struct record *record)
 {
 	struct clr_event event = clr_decode(record);
@@ -181,7 +191,7 @@ void emit_pending(struct pipeline *p, struct pending_record *pending)
 	struct pipeline_process *process = pending->process;
 
 	if (is_about_the_recording(record))
-		record->time = MAX(MIN(record->time, p->end), p->released);
+		record->time = MAX(MIN(record->time, p->end), p->emitted_time);
 	else if (record->time > p->end)
 		return;
 	if ((pending->user_events_provider &&
@@ -197,7 +207,7 @@ void emit_pending(struct pipeline *p, struct pending_record *pending)
 	record->stack = complete_stack(p, pending);
 	if (!record->schema ||
 	    (record->schema->builtin && record->tid && record->schema->builtin != BUILTIN_SAMPLE))
-		release_thread_record(p, process, record);
+		emit_thread_record(p, process, record);
 	else
 		emit_record(p, record);
 }

@@ -7,14 +7,14 @@
 #include "symbols/jit_events.h"
 #include "trace/loss.h"
 
-/* It opens every stream with a description of the process, which we have from elsewhere. */
+/* This provider opens every stream with a description of the process, which we already have. */
 #define EVENTPIPE_PROVIDER "Microsoft-DotNETCore-EventPipe"
-/* What a runtime may have had in its buffers when it was killed. */
+/* How much time the events that a killed runtime had not yet sent may cover. */
 #define UNSENT_TIME (250 * MILLISECOND)
 #define LONG_COMMAND_LINE 30000
 #define MAX_NAMED_THREADS 100000
 
-/* Without the kernel, a thread's first event is all that tells us of it. */
+/* Adds a ThreadName record at a thread's first event. Without perf, nothing else announces it. */
 static void name_thread(struct pipeline_process *process, const struct record *record)
 {
 	if (!record->tid || map_find_id(&process->named_threads, record->tid))
@@ -71,7 +71,7 @@ static struct error *on_event(void *context, struct nettrace_event *event)
 	return NULL;
 }
 
-static void distrust_names(struct pipeline_process *process, uint64_t time)
+static void mark_names_incomplete(struct pipeline_process *process, uint64_t time)
 {
 	process->names_end = MIN(process->names_end, time);
 	if (!process->awaits_rundown)
@@ -84,7 +84,8 @@ static void on_lost(void *context, uint64_t time, uint64_t count)
 	struct pipeline_process *process = stream->process;
 
 	/*
-	 * At each stop, the runtime tries to send the command line, and drops it if it is too long.
+	 * Ignore a harmless loss: whenever a session stops, the runtime tries to send the command
+	 * line, and counts it as lost if it is too long.
 	 */
 	if (carries_names(stream) && strlen(process->command_line) > LONG_COMMAND_LINE &&
 	    count < SESSION_ROLES)
@@ -93,7 +94,7 @@ static void on_lost(void *context, uint64_t time, uint64_t count)
 	reorder_add_loss(process->pipeline, process, MIN(time, process->pipeline->tick),
 			 carries_names(stream) ? LOST_METHOD_NAMES : LOST_RUNTIME_EVENTS, count);
 	if (carries_names(stream))
-		distrust_names(process, 0);
+		mark_names_incomplete(process, 0);
 }
 
 static void notify(struct pipeline_process *process, const char *what)
@@ -107,24 +108,25 @@ static void notify(struct pipeline_process *process, const char *what)
 static void on_end(struct stream *stream)
 {
 	struct pipeline_process *process = stream->process;
-	bool whole = stream->reader && nettrace_reader_ended(stream->reader);
+	bool complete = stream->reader && nettrace_reader_ended(stream->reader);
 	bool broken = stream->broken;
 
 	log_debug(DEBUG_PIPELINE, "process %d: the %s stream ends %s its end marker", process->pid,
-		  session_role_name(stream->role), whole ? "with" : "without");
+		  session_role_name(stream->role), complete ? "with" : "without");
 	nettrace_reader_free(stream->reader);
-	*stream = (struct stream){ process, stream->role, .reader = NULL };
+	*stream = (struct stream){ .process = process, .role = stream->role };
 	if (stream->role == SESSION_RUNDOWN) {
 		process->awaits_rundown = false;
 		address_space_await_rundown(process->space, false);
-		distrust_names(process, whole ? NEVER : 0);
-		if (!whole)
+		mark_names_incomplete(process, complete ? NEVER : 0);
+		if (!complete)
 			notify(process, "did not list its methods, so those compiled "
 					"before the recording have no names.");
 	} else if (stream->role == SESSION_NAMES) {
-		distrust_names(process, MIN(process->pipeline->tick, process->pipeline->end) -
-						(whole ? 0 : UNSENT_TIME));
-	} else if (!whole && !broken) {
+		mark_names_incomplete(process,
+				      MIN(process->pipeline->tick, process->pipeline->end) -
+					      (complete ? 0 : UNSENT_TIME));
+	} else if (!complete && !broken) {
 		notify(process, "was killed or stopped before it had sent all its "
 				"events; about its last 100 ms are missing.");
 	}
@@ -153,12 +155,13 @@ void eventpipe_input_add(struct pipeline_process *process, const struct message 
 	if (!err)
 		return;
 	auto_free char *why = error_text(err);
-	auto_free char *text = xasprintf("sent a stream whose rest is unreadable: %s.", why);
+	auto_free char *text =
+		xasprintf("sent unreadable data, so the rest of that stream is ignored: %s.", why);
 	error_free(err);
 	notify(process, text);
 	stream->broken = true;
 	if (carries_names(stream))
-		distrust_names(process, 0);
+		mark_names_incomplete(process, 0);
 }
 
 void eventpipe_input_forget(struct pipeline_process *process)

@@ -7,7 +7,7 @@
 
 #include "pipeline/reorder.h"
 
-/* Takes the bytes of a MESSAGE_STREAM. The caller keeps the message. */
+/* Parses the bytes of a MESSAGE_STREAM. The caller keeps the message. */
 void eventpipe_input_add(struct pipeline_process *process, const struct message *message);
 /* Frees this stage's part of the process. */
 void eventpipe_input_forget(struct pipeline_process *process);

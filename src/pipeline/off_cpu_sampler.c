@@ -4,16 +4,20 @@
 
 #define SHORTEST_PAUSE (100 * MILLISECOND)
 #define LONGEST_PAUSE (10 * SECOND)
-/* The pause after a look is this many times its CPU time. */
+/* The pause after a scan of the threads is this many times the scan's CPU time. */
 #define PAUSE_PER_CPU_TIME 600
 
 struct blocked_thread {
-	uint64_t progress; /* for as long as this stays, so does the stack */
+	/* While waiting_thread_progress() returns this, `stack` is still valid. */
+	uint64_t progress;
 	location_list stack;
 	uint64_t seen_at;
 };
 
-/* Leaves the stack in `p->frames` if it returns true; else it is named on leaving the merge. */
+/*
+ * Adds a record for the thread if it is blocked. Returns true if its stack was unwound at once, and
+ * leaves that in `p->frames`. Otherwise any stack is deferred.
+ */
 static bool add_blocked(struct pipeline_process *process, pid_t tid, enum builtin_event builtin,
 			uint64_t period)
 {
@@ -103,12 +107,14 @@ void off_cpu_sample(struct pipeline *p)
 		if (!(*runtime)->forgotten && since < now)
 			sample_process(*runtime, now, now - since);
 	}
-	/* One costly look alone means little: it may have had to open a new process's libraries. */
+	/*
+	 * Go by the cheaper of the last two scans: one may have opened a new process's libraries.
+	 */
 	uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu,
 		 pause = MIN(cost, p->last_scan_cost) * PAUSE_PER_CPU_TIME;
 	p->last_scan_cost = cost;
 	pause = MIN(MAX(pause, SHORTEST_PAUSE), LONGEST_PAUSE);
 	p->waits_sampled_at = now;
-	/* By chance, so as not to fall in step with the target's timers. */
+	/* Vary the pause, so that the samples do not fall in step with the target's timers. */
 	p->next_wait_samples = now + pause / 2 + hash_to_bits(now, 40) % pause;
 }

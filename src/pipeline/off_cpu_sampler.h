@@ -1,8 +1,8 @@
 /*
  * off_cpu_sampler.h - read the stacks of blocked threads from /proc.
  *
- * Recording each switch costs in proportion to the number of switches. Sampling the threads costs
- * what we allow it to, and finds each wait in proportion to its length.
+ * Recording each switch costs in proportion to the number of switches. Sampling the threads has a
+ * cost that we choose, and finds each wait with a chance in proportion to its length.
  */
 #pragma once
 

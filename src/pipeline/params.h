@@ -1,4 +1,4 @@
-/* params.h - what a pipeline is given at its start. It borrows everything that these point to. */
+/* params.h - the parameters of a pipeline. All that they point to must outlive the pipeline. */
 #pragma once
 
 #include "pipeline/queue.h"
@@ -10,8 +10,10 @@ struct pipeline_params {
 	const directory_list *symbol_directories;
 	struct sink *sink;
 	struct trace_info info;
-	bool has_kernel;
-	bool single_process; /* there is one process, so waiting for its names delays no other */
+	bool has_kernel; /* Perf events are being recorded. */
+	/* Only one process is recorded, so waiting for its rundown delays no other. */
+	bool single_process;
 	bool thread_states, wait_samples;
-	uint32_t wait_stack_size; /* to read from threads that are waiting already; may be 0 */
+	/* How many bytes of a blocked thread's stack to read from /proc; may be 0. */
+	uint32_t wait_stack_size;
 };

@@ -24,7 +24,7 @@ static void add_builtin(struct pipeline_process *process, const struct kernel_ev
 	reorder_add(process->pipeline, process, &record, (struct address_list){ 0 });
 }
 
-/* Leaves the frames in `p->frames`, or else returns what is needed to try again later. */
+/* Unwinds into `p->frames` and returns NULL, or returns a deferred stack to unwind later. */
 static struct deferred_stack *unwind_sample(struct pipeline *p, struct pipeline_process *process,
 					    const struct kernel_event *event)
 {
@@ -61,9 +61,12 @@ static void on_task_event(struct pipeline *p, struct pipeline_process *process,
 	switch (event->type) {
 	case KERNEL_MAPPING:
 		address_space_map(process->space, event->time,
-				  &(struct proc_mapping){ event->mapping.start, event->mapping.end,
-							  event->mapping.offset,
-							  event->mapping.inode, true, text });
+				  &(struct proc_mapping){ .start = event->mapping.start,
+							  .end = event->mapping.end,
+							  .offset = event->mapping.offset,
+							  .inode = event->mapping.inode,
+							  .executable = true,
+							  .path = text });
 		break;
 	case KERNEL_RESERVATION:
 		if (text_starts(text, JIT_MEMFD))
@@ -81,7 +84,7 @@ static void on_task_event(struct pipeline *p, struct pipeline_process *process,
 				    VALUES(TEXT(text)));
 		break;
 	case KERNEL_FORK:
-		/* The name is the parent's at that time, so it is filled in after the merge. */
+		/* The thread takes its parent's name at that time, which emit.c fills in. */
 		thread_ids_learn(process, (pid_t)event->tid);
 		add_builtin(process, event, BUILTIN_THREAD_START, &event->parent.tid,
 			    sizeof(event->parent.tid));
@@ -122,7 +125,7 @@ static void on_loss(struct pipeline *p, const struct kernel_event *event)
 
 static struct pipeline_process *process_of(struct pipeline *p, const struct kernel_event *event)
 {
-	/* CPU-wide sources run from a little before the start. */
+	/* CPU-wide sources start a little before the recording does; ignore those events. */
 	return event->time >= p->params.info.start ? processes_find(p, event->pid) : NULL;
 }
 

@@ -3,8 +3,9 @@
 
 #include "pipeline/reorder.h"
 
-/* These two take over the message, which is a MESSAGE_KERNEL or a MESSAGE_IN_RING. */
+/* Handles a MESSAGE_KERNEL, and frees it. */
 void perf_input_add(struct pipeline *p, struct message *message);
+/* Handles a MESSAGE_IN_RING, and releases it. */
 void perf_input_add_in_ring(struct pipeline *p, struct message *reference);
 /* Starts fetching the memory that a message will need. It ignores other kinds of message. */
 void perf_input_prefetch(struct pipeline *p, const struct message *message);

@@ -10,16 +10,19 @@
 #include "pipeline/processes.h"
 #include "pipeline/throttling.h"
 
-/* A runtime sends what it has buffered about every 100 ms. */
-#define HOLD (400 * MILLISECOND)
-/* For a stream that is behind. Beyond this, having the file up to date matters more than order. */
-#define LONGEST_HOLD (1400 * MILLISECOND)
-#define STREAM_IS_ACTIVE (200 * MILLISECOND)
-/* For a silent runtime to list its methods: if it is the only one, and if others would wait too. */
+/* How long records stay in the reorder buffer. A runtime flushes its events about every 100 ms. */
+#define REORDER_DELAY (400 * MILLISECOND)
+/* The longest delay for a lagging stream. Beyond it, an up-to-date file matters more than order. */
+#define MAX_REORDER_DELAY (1400 * MILLISECOND)
+#define STREAM_IDLE_TIME (200 * MILLISECOND)
+/*
+ * How long records wait for a rundown. With several processes, the wait also ends once the rundown
+ * has been silent for SHARED_RUNDOWN_WAIT.
+ */
 #define RUNDOWN_WAIT (40 * SECOND)
 #define SHARED_RUNDOWN_WAIT (5 * SECOND)
 #define FREE_INTERVAL (500 * MILLISECOND)
-/* How far back a record that comes late can still be named. */
+/* How long old names are kept, so that a late record can still be named. */
 #define NAMES_KEPT_FOR (2 * SECOND)
 #define LIMITS_INTERVAL (90 * MILLISECOND)
 #define FLUSH_INTERVAL (250 * MILLISECOND)
@@ -28,23 +31,27 @@
  */
 #define INTERRUPTION (300 * MILLISECOND)
 
-/* Once the pending records hold this much, they leave before their time. */
-#define MERGE_LIMIT (192 * MIB)
-/* Records leave before each flush, or after this much: many at once keep the tables cached. */
-#define RELEASE_BATCH (8 * MIB)
+/* Once the reorder buffer holds this many bytes, records are emitted early. */
+#define REORDER_LIMIT (192 * MIB)
+/*
+ * Records are emitted before each flush, or when this many more bytes are pending. Emitting many at
+ * once keeps the tables in the CPU's cache.
+ */
+#define EMIT_BATCH (8 * MIB)
 
 struct pipeline *pipeline_new(const struct pipeline_params *params)
 {
 	struct pipeline *p = xcalloc(1, sizeof(*p));
 
 	p->params = *params;
-	p->tick = p->released = params->info.start;
+	p->tick = p->emitted_time = params->info.start;
 	p->end = NEVER;
 	images_init(&p->images, &params->tables->frames, params->symbol_directories);
 	return p;
 }
 
-static bool is_worth_waiting_for(const struct pipeline *p, const struct pipeline_process *process)
+static bool should_wait_for_rundown(const struct pipeline *p,
+				    const struct pipeline_process *process)
 {
 	uint64_t heard_at = MAX(process->attached_at, process->streams[SESSION_RUNDOWN].active_at);
 
@@ -52,31 +59,32 @@ static bool is_worth_waiting_for(const struct pipeline *p, const struct pipeline
 	       (p->params.single_process || p->tick < heard_at + SHARED_RUNDOWN_WAIT);
 }
 
-/* The time up to which no more records are expected. */
+/* Returns the time up to which no more records are expected. */
 static uint64_t watermark(const struct pipeline *p)
 {
-	uint64_t limit = p->tick - MIN(p->tick, HOLD);
+	uint64_t limit = p->tick - MIN(p->tick, REORDER_DELAY);
 
 	if (p->tick < p->paused_until)
 		return 0;
 	vec_each(runtime, &p->runtimes) {
 		const struct pipeline_process *process = *runtime;
-		if (is_worth_waiting_for(p, process))
-			limit = MIN(limit, process->attached_at - MIN(process->attached_at, HOLD));
+		if (should_wait_for_rundown(p, process))
+			limit = MIN(limit, process->attached_at -
+						   MIN(process->attached_at, REORDER_DELAY));
 		for (const struct stream *s = process->streams;
 		     s < process->streams + SESSION_ROLES; s++) {
-			if (s->reader && p->tick - s->active_at < STREAM_IS_ACTIVE)
+			if (s->reader && p->tick - s->active_at < STREAM_IDLE_TIME)
 				limit = MIN(limit, MAX(s->sorted_until,
-						       p->tick - MIN(p->tick, LONGEST_HOLD)));
+						       p->tick - MIN(p->tick, MAX_REORDER_DELAY)));
 		}
 	}
 	return limit;
 }
 
-static void release_until(struct pipeline *p, uint64_t limit)
+static void emit_until(struct pipeline *p, uint64_t limit)
 {
 	for (struct pending_record *pending;
-	     (pending = reorder_take(p, p->arena.bytes > MERGE_LIMIT ? NEVER : limit));) {
+	     (pending = reorder_take(p, p->arena.bytes > REORDER_LIMIT ? NEVER : limit));) {
 		emit_pending(p, pending);
 		reorder_free(p, pending);
 	}
@@ -87,12 +95,12 @@ static void advance(struct pipeline *p)
 	struct sink *sink = p->params.sink;
 	uint64_t limit = watermark(p);
 
-	release_until(p, limit);
-	p->bytes_after_release = p->arena.bytes;
+	emit_until(p, limit);
+	p->bytes_after_emit = p->arena.bytes;
 	if (sink->advance && p->begun && !p->failure && p->end == NEVER) {
-		p->released = MAX(p->released, limit);
+		p->emitted_time = MAX(p->emitted_time, limit);
 		pipeline_set_in_sink(p, true);
-		p->failure = sink->advance(sink, p->released);
+		p->failure = sink->advance(sink, p->emitted_time);
 		pipeline_set_in_sink(p, false);
 	}
 }
@@ -109,16 +117,16 @@ static void flush(struct pipeline *p)
 	log_debug(
 		DEBUG_PIPELINE,
 		"flushed, %s behind; %s are queued and %s pending, of which %s are deferred stacks",
-		format_time(p->tick - MIN(p->tick, p->released)).text,
+		format_time(p->tick - MIN(p->tick, p->emitted_time)).text,
 		format_size(p->params.queue->bytes).text, format_size(p->arena.bytes).text,
 		format_size(p->deferred_bytes).text);
 }
 
-static void add_process(struct pipeline *p, const struct process_message *about)
+static void add_process(struct pipeline *p, const struct process_message *info)
 {
-	struct pipeline_process *process = processes_add(p, about);
+	struct pipeline_process *process = processes_add(p, info);
 
-	/* A process that joins later has shown up by running. */
+	/* Skip a process that joins later: it was noticed because it ran. */
 	if (p->params.thread_states && !process->was_forked &&
 	    process->added_at == p->params.info.start)
 		off_cpu_note_blocked_threads(process);
@@ -136,7 +144,7 @@ static void remove_process(struct pipeline_process *process)
 /* Frees the names, threads and processes that no record needs any more. */
 static void free_unused(struct pipeline *p)
 {
-	uint64_t horizon = p->released - MIN(p->released, NAMES_KEPT_FOR);
+	uint64_t horizon = p->emitted_time - MIN(p->emitted_time, NAMES_KEPT_FOR);
 
 	p->freed_at = p->tick;
 	map_each(struct pipeline_process, process, &p->processes) {
@@ -153,10 +161,10 @@ static void on_tick(struct pipeline *p, uint64_t time)
 	if (time - p->limits_read_at >= LIMITS_INTERVAL && time < p->end)
 		throttling_poll(p, time);
 	if (time - p->tick > INTERRUPTION && p->paused_until + INTERRUPTION < p->tick)
-		p->paused_until = time + HOLD;
+		p->paused_until = time + REORDER_DELAY;
 	p->tick = time;
 	bool flush_is_due = p->tick - p->flushed_at >= FLUSH_INTERVAL;
-	if (flush_is_due || p->arena.bytes > p->bytes_after_release + RELEASE_BATCH)
+	if (flush_is_due || p->arena.bytes > p->bytes_after_emit + EMIT_BATCH)
 		advance(p);
 	if (p->params.wait_samples && time >= p->next_wait_samples && time < p->end)
 		off_cpu_sample(p);
@@ -170,13 +178,13 @@ static void emit_builtin(struct pipeline *p, enum builtin_event builtin,
 			 const union field_value *values)
 {
 	struct record record =
-		builtin_record(builtin, MAX(p->end, p->released), 0, 0, &p->payload, values);
+		builtin_record(builtin, MAX(p->end, p->emitted_time), 0, 0, &p->payload, values);
 	emit_record(p, &record);
 }
 
 static void finish(struct pipeline *p)
 {
-	release_until(p, NEVER);
+	emit_until(p, NEVER);
 	if (p->unmapped_events) {
 		auto_free char *text =
 			xasprintf("%lu runtime events have thread id 0: their threads ended before "
@@ -185,7 +193,7 @@ static void finish(struct pipeline *p)
 		emit_builtin(p, BUILTIN_NOTICE, VALUES(TEXT(text)));
 	}
 	struct record quality =
-		stack_quality_record(&p->quality, MAX(p->end, p->released), &p->payload);
+		stack_quality_record(&p->quality, MAX(p->end, p->emitted_time), &p->payload);
 	emit_record(p, &quality);
 	emit_builtin(p, BUILTIN_END, VALUES(TEXT(p->end_reason)));
 	flush(p);
@@ -227,7 +235,7 @@ static bool handle(struct pipeline *p, struct message *message)
 		break;
 	case MESSAGE_STREAM:
 		eventpipe_input_add(map_find_id(&p->processes, owned->about.serial), owned);
-		release_until(p, 0);
+		emit_until(p, 0);
 		break;
 	case MESSAGE_TICK:
 		on_tick(p, owned->time);

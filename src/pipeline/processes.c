@@ -49,22 +49,22 @@ static void describe_forked(struct pipeline_process *process, const struct pipel
 			    VALUES(TEXT(process->name)));
 }
 
-struct pipeline_process *processes_add(struct pipeline *p, const struct process_message *about)
+struct pipeline_process *processes_add(struct pipeline *p, const struct process_message *info)
 {
 	const struct pipeline_process *parent =
-		about->parent ? processes_find(p, about->parent) : NULL;
+		info->parent ? processes_find(p, info->parent) : NULL;
 	struct pipeline_process *process =
-		map_intern_id(&p->processes, about->serial, sizeof(*process));
-	uint64_t time = MAX(about->time ?: p->tick, p->params.info.start);
+		map_intern_id(&p->processes, info->serial, sizeof(*process));
+	uint64_t time = MAX(info->time ?: p->tick, p->params.info.start);
 
-	*process = (struct pipeline_process){ p,
-					      about->pid,
-					      about->foreign ? 0 : about->pid,
-					      about->serial,
+	*process = (struct pipeline_process){ .pipeline = p,
+					      .pid = info->pid,
+					      .proc_pid = info->foreign ? 0 : info->pid,
+					      .serial = info->serial,
 					      .added_at = time,
 					      .was_forked = parent,
 					      .names_end = NEVER };
-	*(struct pipeline_process **)map_intern_id(&p->by_pid, about->pid, sizeof(process)) =
+	*(struct pipeline_process **)map_intern_id(&p->by_pid, info->pid, sizeof(process)) =
 		process;
 	p->last_used = process;
 	process->space = parent ? address_space_fork(parent->space, process->pid) :
@@ -82,7 +82,7 @@ struct pipeline_process *processes_add(struct pipeline *p, const struct process_
 	return process;
 }
 
-void processes_attach(struct pipeline_process *process, const struct process_message *about)
+void processes_attach(struct pipeline_process *process, const struct process_message *info)
 {
 	struct pipeline *p = process->pipeline;
 	pid_t pid = process->proc_pid;
@@ -91,8 +91,8 @@ void processes_attach(struct pipeline_process *process, const struct process_mes
 	if (!process->attached_at)
 		vec_push(&p->runtimes, process);
 	if (!process->attached_at && !p->params.single_process)
-		throttling_watch(process, about->time);
-	process->attached_at = about->time;
+		throttling_watch(process, info->time);
+	process->attached_at = info->time;
 	process->clock_offset = pid ? proc_clock_offset(pid) : 0;
 	process->has_inner_ids |=
 		pid && ((inner > 0 && inner != pid) || !proc_shares_namespace(pid, "pid"));
@@ -101,12 +101,12 @@ void processes_attach(struct pipeline_process *process, const struct process_mes
 	if (!p->params.has_kernel) {
 		auto_free char *name = proc_thread_name(pid, pid);
 		if (name && strcmp(name, process->name) != 0)
-			processes_describe(process, about->time, name);
+			processes_describe(process, info->time, name);
 	}
-	process->awaits_rundown = about->with_rundown;
-	process->names_end = about->with_rundown || about->from_birth ? NEVER : 0;
-	address_space_await_rundown(process->space, about->with_rundown);
-	address_space_trust_names_until(process->space, about->from_birth ? NEVER : 0);
+	process->awaits_rundown = info->with_rundown;
+	process->names_end = info->with_rundown || info->from_birth ? NEVER : 0;
+	address_space_await_rundown(process->space, info->with_rundown);
+	address_space_trust_names_until(process->space, info->from_birth ? NEVER : 0);
 }
 
 void processes_remove(struct pipeline_process *process)

@@ -1,7 +1,7 @@
 #include "pipeline/queue.h"
 
-/* Less of a stream than this waits for the next tick, which saves a wake-up. */
-#define WORTH_WAKING (256 * KIB)
+/* Stream data wakes the pipeline only once this much is queued; less waits for the next tick. */
+#define WAKE_THRESHOLD (256 * KIB)
 
 struct message *message_new(enum message_type type, size_t size)
 {
@@ -34,12 +34,12 @@ struct message *message_from_builtin(enum builtin_event builtin, uint64_t time, 
 	return message;
 }
 
-struct message *message_for_process(enum message_type type, struct process_message about,
+struct message *message_for_process(enum message_type type, struct process_message info,
 				    size_t size)
 {
 	struct message *message = message_new(type, size);
 
-	message->about = about;
+	message->about = info;
 	return message;
 }
 
@@ -74,8 +74,10 @@ static size_t sample_bytes(const struct message *message)
 
 void batch_add(struct batch *batch, struct message *message)
 {
-	batch_append(batch, &(struct batch){ message, message, message_bytes(message),
-					     sample_bytes(message) });
+	batch_append(batch, &(struct batch){ .first = message,
+					     .last = message,
+					     .bytes = message_bytes(message),
+					     .sample_bytes = sample_bytes(message) });
 }
 
 void queue_init(struct queue *queue)
@@ -100,7 +102,7 @@ void queue_push_batch(struct queue *queue, struct batch *batch)
 	pthread_mutex_lock(&queue->lock);
 	batch_append(&queue->waiting, batch);
 	bool can_wait = queue->waiting.last && queue->waiting.last->type == MESSAGE_STREAM &&
-			queue->waiting.bytes < WORTH_WAKING;
+			queue->waiting.bytes < WAKE_THRESHOLD;
 	pthread_mutex_unlock(&queue->lock);
 	if (!can_wait)
 		pthread_cond_signal(&queue->filled);

@@ -8,39 +8,40 @@
 #include "kernel/perf_source.h"
 #include "trace/builtin_events.h"
 
-/* Producers hold back by this measure. Pushing itself never blocks and never fails. */
+/* Producers drop or delay input as the queue nears this size. A push never blocks or fails. */
 #define QUEUE_LIMIT (96 * MIB)
 
 enum message_type {
-	MESSAGE_KERNEL,
-	MESSAGE_IN_RING, /* the same, but for a sample that is still in its ring; see zero_copy.h */
+	MESSAGE_KERNEL,	 /* A kernel event, with a copy of its bytes. */
+	MESSAGE_IN_RING, /* A reference to a sample that is still in its ring; see zero_copy.h. */
 	MESSAGE_RECORD,
-	MESSAGE_PROCESS, /* comes before anything else about it */
-	MESSAGE_ATTACH,	 /* its runtime has answered, and streams will follow */
-	MESSAGE_FORGET,	 /* nothing more about it will come */
-	MESSAGE_STREAM,	 /* bytes of a session's stream; none marks its end */
-	MESSAGE_TICK,	 /* the rings held nothing older at this time */
-	MESSAGE_FINISH,	 /* recording ended at this time */
-	MESSAGE_ABORT,	 /* it never began; write nothing */
+	MESSAGE_PROCESS, /* A new process. It precedes all other messages about the process. */
+	MESSAGE_ATTACH,	 /* The process's runtime has answered, and streams will follow. */
+	MESSAGE_FORGET,	 /* No more messages about the process will come. */
+	MESSAGE_STREAM,	 /* Bytes of a session's stream. A size of 0 marks the stream's end. */
+	MESSAGE_TICK,	 /* Everything that the rings held at `time` has been queued. */
+	MESSAGE_FINISH,	 /* The recording has ended; emit all that is pending. */
+	MESSAGE_ABORT,	 /* The recording never began; end without emitting anything more. */
 };
 
-/* For the messages about one process. */
+/* The body of MESSAGE_PROCESS, MESSAGE_ATTACH, MESSAGE_FORGET and MESSAGE_STREAM. */
 struct process_message {
-	uint64_t serial; /* unlike a pid, it is never used again */
+	uint64_t serial; /* It identifies the process. Unlike a pid, it is never reused. */
 	uint64_t time;
 	pid_t pid;
-	pid_t parent; /* if it has just been forked */
-	bool foreign;
-	bool with_rundown; /* else every method will be reported as it is loaded, or never */
-	bool from_birth;
+	pid_t parent;	   /* The parent, if the process has just been forked; otherwise 0. */
+	bool foreign;	   /* The process is outside our pid namespace. */
+	bool with_rundown; /* A rundown will list the methods loaded before the attach. */
+	bool from_birth;   /* We attached before any managed code ran, so every load is reported. */
 	enum session_role role;
 };
 
 struct message {
 	struct message *next;
 	enum message_type type;
-	uint32_t size;			   /* of `data`, or of what a loan borrows */
-	_Atomic(struct message *) outcome; /* of a loan */
+	/* The size of `data`, or for MESSAGE_IN_RING that of the sample's bytes in the ring. */
+	uint32_t size;
+	_Atomic(struct message *) outcome; /* Only for MESSAGE_IN_RING; see zero_copy.c. */
 	union {
 		struct kernel_event kernel;
 		struct record record;
@@ -50,25 +51,25 @@ struct message {
 	uint64_t data[];
 };
 
-/* Messages gathered without a lock. Starts out zeroed. */
+/* A list of messages that one thread gathers without a lock. Start it zeroed. */
 struct batch {
 	struct message *first, *last;
-	size_t bytes, sample_bytes; /* the latter, for CPU samples, is part of the former */
+	size_t bytes, sample_bytes; /* `sample_bytes` is the part of `bytes` in CPU samples. */
 };
 
 struct queue {
 	pthread_mutex_t lock;
 	pthread_cond_t filled;
 	struct batch waiting;
-	atomic_size_t bytes, sample_bytes; /* until queue_consumed() */
+	atomic_size_t bytes, sample_bytes; /* A message counts here until queue_consumed(). */
 };
 
-/* Fill in the result; free() it when done. */
+/* Returns a message with `size` bytes of `data`, for the caller to fill in. Free it with free(). */
 struct message *message_new(enum message_type type, size_t size);
 struct message *message_from_kernel(const struct kernel_event *event);
 struct message *message_from_builtin(enum builtin_event builtin, uint64_t time, uint32_t pid,
 				     uint32_t tid, const union field_value *values);
-struct message *message_for_process(enum message_type type, struct process_message about,
+struct message *message_for_process(enum message_type type, struct process_message info,
 				    size_t size);
 struct message *message_at(enum message_type type, uint64_t time);
 
@@ -81,9 +82,9 @@ void batch_add(struct batch *batch, struct message *message);
 
 void queue_init(struct queue *queue);
 void queue_deinit(struct queue *queue);
-/* Empties `batch`. */
+/* Moves all the messages of `batch` to the queue. */
 void queue_push_batch(struct queue *queue, struct batch *batch);
 void queue_push(struct queue *queue, struct message *message);
-/* Waits, and returns all waiting messages as a list. */
+/* Waits until the queue is not empty, and returns all its messages as a list. */
 struct message *queue_take(struct queue *queue);
 void queue_consumed(struct queue *queue, const struct message *message);

@@ -36,7 +36,7 @@ void reorder_add_builtin(struct pipeline *p, enum builtin_event builtin, uint64_
 void reorder_add_loss(struct pipeline *p, struct pipeline_process *process, uint64_t time,
 		      const char *source, uint64_t count)
 {
-	reorder_add_builtin(p, BUILTIN_LOST, MAX(time, p->released), process, 0,
+	reorder_add_builtin(p, BUILTIN_LOST, MAX(time, p->emitted_time), process, 0,
 			    VALUES(TEXT(source), NUMBER(count)));
 }
 

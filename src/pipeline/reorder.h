@@ -14,19 +14,19 @@ struct pending_record {
 	struct pipeline_process *process; /* NULL for a record about the whole recording */
 	const char *user_events_provider; /* If set, the payload is still a tracepoint's. */
 	bool from_runtime;
-	/* At most one of these two is set, if the stack is still to be named. */
+	/* If the stack is not named yet, one of `deferred` and `addresses` holds it. */
 	struct deferred_stack *deferred;
 	struct address_list addresses;
 	uint64_t data[];
 };
 
-/* Copies the record, with all that it points to, and the unnamed `addresses` of its stack. */
+/* Adds a copy of the record, of all that it points to, and of its stack's unnamed `addresses`. */
 struct pending_record *reorder_add(struct pipeline *p, struct pipeline_process *process,
 				   const struct record *record, struct address_list addresses);
 void reorder_add_builtin(struct pipeline *p, enum builtin_event builtin, uint64_t time,
 			 struct pipeline_process *process, uint32_t tid,
 			 const union field_value *values);
-/* `process` is NULL if the records may have been those of any process. */
+/* Adds a Lost record. `process` is NULL if the lost records may have been those of any process. */
 void reorder_add_loss(struct pipeline *p, struct pipeline_process *process, uint64_t time,
 		      const char *source, uint64_t count);
 /* Returns a copy of `stack`, which is unwound when its record leaves the buffer. */
@@ -35,6 +35,9 @@ struct deferred_stack *reorder_defer_stack(struct pipeline *p, struct pipeline_p
 /* Frees a deferred stack that no record owns. It may be NULL. */
 void reorder_free_stack(struct pipeline *p, struct deferred_stack *deferred);
 
-/* Removes the earliest record, if its time is at most `limit`. End it with reorder_free(). */
+/*
+ * Removes and returns the earliest record, or NULL if none has a time of at most `limit`. Free it
+ * with reorder_free().
+ */
 struct pending_record *reorder_take(struct pipeline *p, uint64_t limit);
 void reorder_free(struct pipeline *p, struct pending_record *pending);

@@ -1,5 +1,6 @@
 /*
- * state.h - the data that the pipeline's stages share. Only the pipeline's thread touches it.
+ * state.h - the data that the pipeline's stages share. Only the pipeline's thread changes it once
+ * that has started.
  *
  * Each stage has a header of its own, and calls only the stages below it: pipeline.c, then the two
  * inputs, then processes.c, emit.c and off_cpu_sampler.c, then throttling.c, reorder.c and
@@ -17,43 +18,48 @@
 struct stream {
 	struct pipeline_process *process;
 	enum session_role role;
-	struct nettrace_reader *reader; /* while it is open */
-	bool broken;
-	uint64_t active_at;    /* the tick at which data last came */
-	uint64_t sorted_until; /* no earlier event will come */
+	struct nettrace_reader *reader; /* NULL unless the stream is open. */
+	bool broken;			/* Parsing failed, so the rest of the stream is ignored. */
+	uint64_t active_at;		/* The tick at which data last came. */
+	uint64_t sorted_until;		/* The stream will bring no event earlier than this. */
 };
 
 struct pipeline_process {
 	struct pipeline *pipeline;
 	pid_t pid;
-	pid_t proc_pid; /* to look for in /proc; 0 for a foreign process */
+	pid_t proc_pid; /* The pid to read in /proc, or 0 if it is outside our pid namespace. */
 	uint64_t serial;
 	uint64_t added_at;
 	bool was_forked; /* It took its name and mappings from its parent, not from /proc. */
 	char *name, *command_line;
-	size_t pending; /* its records in the merge */
-	bool forgotten;
+	size_t pending; /* The number of its records in the reorder buffer. */
+	bool forgotten; /* MESSAGE_FORGET has come, so it is freed once `pending` is 0. */
 	struct address_space *space;
 	struct unwinder *unwinder;
 	struct user_event_decoder user_events;
 	struct stream streams[SESSION_ROLES];
-	struct map threads; /* as of the last record to leave the merge */
+	struct map threads; /* emit.c's state of each thread, as of the last record emitted. */
 
-	/* A runtime in a container speaks of its own thread ids and its own clock. */
+	/* A runtime in a container uses the thread ids and the clock of its own namespaces. */
 	bool has_inner_ids;
-	struct map outer_ids;
-	uint64_t ids_read_at;
-	int64_t clock_offset;
+	struct map outer_ids; /* From the runtime's thread id to ours; see thread_ids.h. */
+	uint64_t ids_read_at; /* The tick at which all the ids were last read. */
+	int64_t clock_offset; /* The runtime's clock minus ours. */
 
-	/* Without the kernel's reports, these are read from /proc when there is cause. */
-	struct map named_threads;
+	/* Without perf events, eventpipe_input.c reads thread names and mappings from /proc. */
+	struct map named_threads; /* The ids of the threads whose names have been read. */
+	/* The mappings have been read since the last MESSAGE_STREAM came. */
 	bool mappings_are_fresh;
 
-	struct map blocked_threads; /* by thread id */
+	struct map blocked_threads; /* off_cpu_sampler.c's last stack for each thread id. */
 
 	bool awaits_rundown;
 	uint64_t attached_at;
-	uint64_t names_end; /* when the reports of new methods stopped being complete, or NEVER */
+	/*
+	 * From this time on, the runtime's method load events may be incomplete. NEVER while they
+	 * are complete.
+	 */
+	uint64_t names_end;
 };
 
 struct pipeline {
@@ -61,18 +67,18 @@ struct pipeline {
 	pthread_t thread;
 	struct images images;
 	struct map processes; /* by serial */
-	struct map by_pid;    /* to the latest `struct pipeline_process *` */
+	struct map by_pid;    /* From pid to the latest `struct pipeline_process *`. */
 	struct pipeline_process *last_used;
-	VEC(struct pipeline_process *) runtimes; /* those that have been attached to */
+	VEC(struct pipeline_process *) runtimes; /* The processes that we have attached to. */
 	struct map cgroups;			 /* by directory, for throttling.c */
 	struct merge merge;
-	struct arena arena;    /* of the records in the merge */
-	size_t deferred_bytes; /* the part of it that holds raw stacks */
-	size_t bytes_after_release;
+	struct arena arena;    /* It holds the pending records and their deferred stacks. */
+	size_t deferred_bytes; /* The bytes of `arena` that hold raw stacks. */
+	size_t bytes_after_emit;
 	uint64_t tick, paused_until, flushed_at, limits_read_at, freed_at;
 	uint64_t waits_sampled_at, last_scan_cost, next_wait_samples;
-	uint64_t released; /* the time of the last record given to the sink */
-	uint64_t end;	   /* NEVER until the recording ends */
+	uint64_t emitted_time; /* The sink has been given the stream up to this time. */
+	uint64_t end;	       /* NEVER until the recording ends */
 	bool begun;
 	char *end_reason;
 	location_list frames;
@@ -80,10 +86,10 @@ struct pipeline {
 	struct stack_quality quality;
 	uint64_t unmapped_events;
 	struct error *failure;
-	_Atomic pid_t tid; /* of its thread */
+	_Atomic pid_t tid; /* The id of the pipeline's thread. */
 	atomic_bool failed;
 	atomic_bool in_sink;
-	clockid_t cpu_clock; /* of its thread */
+	clockid_t cpu_clock; /* The CPU clock of the pipeline's thread. */
 };
 
 static inline void pipeline_set_in_sink(struct pipeline *p, bool in_sink)

@@ -1,7 +1,7 @@
 /*
  * thread_ids.h - translate the thread ids that a runtime in a container uses into ours.
  *
- * /proc gives the pair only while the thread lives, so it is read as soon as the thread is known.
+ * /proc gives a thread's two ids only while it lives, so we read them as soon as we know of it.
  */
 #pragma once
 

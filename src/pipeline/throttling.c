@@ -4,7 +4,7 @@
 
 struct watched_cgroup {
 	struct cpu_limit limit;
-	VEC(struct pipeline_process *) members;
+	VEC(struct pipeline_process *) processes;
 };
 
 void throttling_watch(struct pipeline_process *process, uint64_t time)
@@ -19,15 +19,15 @@ void throttling_watch(struct pipeline_process *process, uint64_t time)
 		reorder_add_builtin(p, BUILTIN_CGROUP, time, process, 0,
 				    VALUES(TEXT(cpu_limit_name(limit)), NUMBER(limit->quota_ns),
 					   NUMBER(limit->period_ns)));
-		if (cgroup->members.len)
+		if (cgroup->processes.len)
 			free(limit->directory);
 		else
 			cgroup->limit = *limit;
-		vec_push(&cgroup->members, process);
+		vec_push(&cgroup->processes, process);
 	}
 }
 
-/* The record is that of the newest member, which is the least likely to have ended. */
+/* Each record names the cgroup's newest process, which is the least likely to have ended. */
 void throttling_poll(struct pipeline *p, uint64_t time)
 {
 	p->limits_read_at = time;
@@ -36,7 +36,7 @@ void throttling_poll(struct pipeline *p, uint64_t time)
 		struct throttling more = cpu_limit_poll(&cgroup->limit);
 		if (more.periods || more.ns)
 			reorder_add_builtin(
-				p, BUILTIN_THROTTLED, time, *vec_last(&cgroup->members), 0,
+				p, BUILTIN_THROTTLED, time, *vec_last(&cgroup->processes), 0,
 				VALUES(NUMBER(more.periods), NUMBER(more.ns),
 				       NUMBER(limit->quota_ns), NUMBER(limit->period_ns),
 				       TEXT(cpu_limit_name(limit))));
@@ -49,15 +49,15 @@ void throttling_forget(struct pipeline_process *process)
 
 	map_each(struct watched_cgroup, cgroup, cgroups) {
 		size_t kept = 0;
-		vec_each(member, &cgroup->members) {
-			if (*member != process)
-				cgroup->members.at[kept++] = *member;
+		vec_each(entry, &cgroup->processes) {
+			if (*entry != process)
+				cgroup->processes.at[kept++] = *entry;
 		}
-		cgroup->members.len = kept;
+		cgroup->processes.len = kept;
 		if (kept)
 			continue;
 		free(cgroup->limit.directory);
-		vec_free(&cgroup->members);
+		vec_free(&cgroup->processes);
 		map_remove(cgroups, cgroup);
 	}
 }

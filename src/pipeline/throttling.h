@@ -9,7 +9,7 @@
 
 /* Finds the process's quotas, and adds a Cgroup record for each. Call it once for a process. */
 void throttling_watch(struct pipeline_process *process, uint64_t time);
-/* Adds a Throttled record for each cgroup that has been held back since the last call. */
+/* Adds a Throttled record for each cgroup that has been throttled since the last call. */
 void throttling_poll(struct pipeline *p, uint64_t time);
 /* Frees this stage's part of the process. */
 void throttling_forget(struct pipeline_process *process);

@@ -11,10 +11,13 @@
 #include "base/text.h"
 
 #define WARNING_TIME (5 * SECOND)
-#define PATIENCE (20 * SECOND)
-#define LOOK_INTERVAL (200 * MILLISECOND)
+#define GIVE_UP_TIME (20 * SECOND)
+#define CHECK_INTERVAL (200 * MILLISECOND)
 
-/* Returns the path that a blocked open() of ours was given. The thread may move on meanwhile. */
+/*
+ * Returns a copy of the string at `address`, or NULL. The blocked thread may move on and free the
+ * string meanwhile, so it is read through /proc.
+ */
 static char *read_own_string(uint64_t address)
 {
 	auto_close int memory = open("/proc/self/mem", O_RDONLY | O_CLOEXEC);
@@ -25,11 +28,11 @@ static char *read_own_string(uint64_t address)
 }
 
 /* Names the file of the system call in which the pipeline is blocked. The caller frees the text. */
-static char *blocked_file(const struct watchdog *dog)
+static char *blocked_file(const struct watchdog *watchdog)
 {
 	static const char by_descriptor[] = "/proc/self/fd/";
 	auto_free char *call =
-		file_text("/proc/self/task/%d/syscall", pipeline_thread_id(dog->pipeline));
+		file_text("/proc/self/task/%d/syscall", pipeline_thread_id(watchdog->pipeline));
 	auto_free char *link = NULL;
 	char *rest = call ?: "-1", *path = NULL;
 	long number = strtol(rest, &rest, 10);
@@ -48,37 +51,41 @@ static char *blocked_file(const struct watchdog *dog)
 	return path ?: xstrdup("the files or the memory of a recorded process");
 }
 
-char *watchdog_look(struct watchdog *dog)
+char *watchdog_look(struct watchdog *watchdog)
 {
-	uint64_t now = clock_now(), progress = pipeline_progress(dog->pipeline);
+	uint64_t now = clock_now(), progress = pipeline_progress(watchdog->pipeline);
 
-	/* A long gap means that we were stopped too. The sink has deadlines of its own. */
-	if (progress && progress == dog->progress)
-		dog->stuck_for += MIN(now - dog->looked_at, 2 * LOOK_INTERVAL);
+	/*
+	 * A long gap between checks means that we were stopped too, so it counts only in part. Time
+	 * in the sink does not count, as the sink has deadlines of its own.
+	 */
+	if (progress && progress == watchdog->progress)
+		watchdog->stuck_for += MIN(now - watchdog->checked_at, 2 * CHECK_INTERVAL);
 	else
-		*dog = (struct watchdog){ dog->pipeline, .progress = progress };
-	dog->looked_at = now;
-	if (dog->stuck_for < WARNING_TIME || dog->has_warned)
+		*watchdog =
+			(struct watchdog){ .pipeline = watchdog->pipeline, .progress = progress };
+	watchdog->checked_at = now;
+	if (watchdog->stuck_for < WARNING_TIME || watchdog->has_warned)
 		return NULL;
-	dog->has_warned = true;
-	auto_free char *file = blocked_file(dog);
+	watchdog->has_warned = true;
+	auto_free char *file = blocked_file(watchdog);
 	return xasprintf("Blocked for %lu s reading %s. Output is paused, and events are dropped "
 			 "and counted once the queue is full. Check that file system.",
 			 WARNING_TIME / SECOND, file);
 }
 
-struct error *watchdog_await_end(struct watchdog *dog)
+struct error *watchdog_await_end(struct watchdog *watchdog)
 {
-	while (!pipeline_await_end(dog->pipeline, LOOK_INTERVAL)) {
-		free(watchdog_look(dog));
-		if (dog->stuck_for < PATIENCE)
+	while (!pipeline_await_end(watchdog->pipeline, CHECK_INTERVAL)) {
+		free(watchdog_look(watchdog));
+		if (watchdog->stuck_for < GIVE_UP_TIME)
 			continue;
-		auto_free char *file = blocked_file(dog);
+		auto_free char *file = blocked_file(watchdog);
 		return error_remedy(
 			error_with(
 				STATUS_TRACING,
 				"blocked for %lu s reading %s, so the trace ends where that began",
-				dog->stuck_for / SECOND, file),
+				watchdog->stuck_for / SECOND, file),
 			"look for a network or FUSE file system that does not answer");
 	}
 	return NULL;

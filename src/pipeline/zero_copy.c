@@ -1,6 +1,7 @@
 /*
- * A loan's outcome is NULL at first. Each side swaps in its own: the lender a copy, the borrower
- * the loan itself. Whoever comes second sees the other's, and owns the loan from then on.
+ * A reference's `outcome` is NULL at first. Each side exchanges it atomically: the draining thread
+ * stores a copy of the sample, and the pipeline stores the reference itself. The side that comes
+ * second sees the other's value, and owns the reference from then on.
  */
 #include "pipeline/zero_copy.h"
 
@@ -44,7 +45,7 @@ bool zero_copy_collect(struct zero_copy *zero_copy)
 
 void zero_copy_fall_back(struct zero_copy *zero_copy)
 {
-	/* From the newest, as the borrower may yet get through the oldest. */
+	/* Start with the newest, as the pipeline may release the oldest meanwhile. */
 	while (zero_copy->out.len) {
 		struct message *reference = zero_copy->out.at[--zero_copy->out.len];
 		struct message *copy =
