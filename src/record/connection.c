@@ -13,12 +13,15 @@
 #define READ_SIZE (256 * KIB)
 #define STREAMS_LIMIT (QUEUE_LIMIT / 4)
 #define SILENCE_AT_STOP (3 * SECOND)
-/* For a runtime that has yet to answer when the recording ends. */
-#define LAST_CHANCE SECOND
+/* How long we still wait for a runtime that has yet to answer when the recording ends. */
+#define REPLY_TIMEOUT_AT_STOP SECOND
 #define STAGE_INTERVAL_MS 20
-/* A runtime sends a little in many pieces. After a pause, one read takes them all. */
-#define TRICKLE (16 * KIB)
-#define TRICKLE_PAUSE_MS 100
+/*
+ * A quiet runtime sends many small pieces. In the background, we pause after a small read, so that
+ * the next read takes many pieces at once.
+ */
+#define SMALL_READ (16 * KIB)
+#define SMALL_READ_PAUSE_MS 100
 
 static void set_state(struct connection *connection, enum connection_state state)
 {
@@ -26,18 +29,19 @@ static void set_state(struct connection *connection, enum connection_state state
 	eventfd_write(connection->shared->changed_fd, 1);
 }
 
-static void pass_on(struct connection *connection, enum session_role role, const void *bytes,
-		    size_t len)
+static void queue_stream_data(struct connection *connection, enum session_role role,
+			      const void *bytes, size_t len)
 {
 	struct message *message = message_for_process(
-		MESSAGE_STREAM, (struct process_message){ connection->serial, .role = role }, len);
+		MESSAGE_STREAM,
+		(struct process_message){ .serial = connection->serial, .role = role }, len);
 
 	memcpy(message->data, bytes, len);
 	queue_push(connection->shared->queue, message);
 }
 
-/* shutdown() ends it for the guard's copy of the socket too. */
-static void hang_up(struct connection *connection, enum session_role role)
+/* Closes a session's stream. shutdown() also ends the cleanup process's copy of the socket. */
+static void close_session(struct connection *connection, enum session_role role)
 {
 	int *socket = &connection->sessions[role].socket;
 
@@ -48,7 +52,7 @@ static void hang_up(struct connection *connection, enum session_role role)
 	shutdown(*socket, SHUT_RDWR);
 	close_if_open(socket);
 	if (role != SESSION_KERNEL)
-		pass_on(connection, role, "", 0);
+		queue_stream_data(connection, role, "", 0);
 }
 
 static bool has_sent(struct connection *connection)
@@ -66,7 +70,7 @@ static void request_stop(struct connection *connection, enum session_role role)
 	log_debug(DEBUG_ATTACH, "process %d: stopping the %s session", connection->pid,
 		  session_role_name(role));
 	if (!connection->is_running && !has_sent(connection)) { /* see session_request_stop() */
-		hang_up(connection, role);
+		close_session(connection, role);
 		return;
 	}
 	struct ipc_server server = connection->target.runtime.server;
@@ -149,7 +153,10 @@ static bool is_ready_for_rundown(const struct connection *connection)
 	       clock_now() - connection->rundown_due_since > RUNTIME_START_UP;
 }
 
-/* The live names are already flowing, so no method can fall between them and this list. */
+/*
+ * Runs the rundown, if one is due and the runtime is ready. The names session has started by now,
+ * so every method is reported by one or the other.
+ */
 static void try_rundown(struct connection *connection)
 {
 	if (!connection->rundown_due_since || !is_ready_for_rundown(connection))
@@ -158,7 +165,7 @@ static void try_rundown(struct connection *connection)
 	connection->is_running = true;
 	struct error *err = start_session(connection, SESSION_RUNDOWN, false);
 	if (err)
-		pass_on(connection, SESSION_RUNDOWN, "", 0);
+		queue_stream_data(connection, SESSION_RUNDOWN, "", 0);
 	error_free(err);
 	request_stop(connection, SESSION_RUNDOWN);
 }
@@ -170,12 +177,12 @@ static void read_stream(struct connection *connection, enum session_role role)
 	connection->is_running |= n > 0;
 	connection->received += MAX(n, 0);
 	if (n > 0 && role != SESSION_KERNEL)
-		pass_on(connection, role, connection->buffer, n);
+		queue_stream_data(connection, role, connection->buffer, n);
 	else if (n == 0 || (n < 0 && errno != EAGAIN && errno != EINTR))
-		hang_up(connection, role);
+		close_session(connection, role);
 }
 
-static void read_waiting(void *context)
+static void read_ready_streams(void *context)
 {
 	struct connection *connection = context;
 	struct pollfd fds[SESSION_ROLES];
@@ -193,13 +200,17 @@ static void read_waiting(void *context)
 	}
 }
 
-/* Returns false once there is nothing left to wait for. */
-static bool pump(struct connection *connection, uint64_t *deadline)
+/*
+ * Waits for input once, and handles it. Sets `*deadline` once the sessions are stopping. Returns
+ * false when there is nothing left to wait for.
+ */
+static bool poll_sessions(struct connection *connection, uint64_t *deadline)
 {
 	struct pollfd fds[2 * SESSION_ROLES + 1];
 	/*
-	 * While we lag, the runtime buffers events, and tells us of any that it has to drop. But it
-	 * holds a lock while a session stops, so then we take all that it has.
+	 * While the queue is backed up, leave events in the runtime's buffer; it tells us of any
+	 * that it drops. But the runtime holds a lock while a session stops, so then we read all
+	 * that it has.
 	 */
 	bool backlog = !*deadline && connection->shared->queue->bytes > STREAMS_LIMIT, busy = false;
 
@@ -224,14 +235,14 @@ static bool pump(struct connection *connection, uint64_t *deadline)
 		try_rundown(connection);
 	if (stop->revents || (*deadline && ready))
 		*deadline = clock_now() + SILENCE_AT_STOP;
-	/* The names stop last, so that they cover all the other events. */
+	/* The names session stops last, so that it covers all the other sessions' events. */
 	for (int role = SESSION_ROLES - 1; role >= 0; role--) {
 		if (fds[role].revents && connection->sessions[role].socket >= 0)
 			read_stream(connection, role);
 		if (fds[SESSION_ROLES + role].revents) {
 			close_if_open(&connection->stop_sockets[role]);
-			if (role == SESSION_KERNEL) /* the runtime never closes this one */
-				hang_up(connection, role);
+			if (role == SESSION_KERNEL) /* The runtime never closes this socket. */
+				close_session(connection, role);
 		}
 		if (stop->revents)
 			request_stop(connection, role);
@@ -241,8 +252,8 @@ static bool pump(struct connection *connection, uint64_t *deadline)
 
 static struct error *find_runtime(struct connection *connection)
 {
-	if (connection->given) {
-		connection->target = *connection->given;
+	if (connection->reached_target) {
+		connection->target = *connection->reached_target;
 		connection->target.runtime.server.give_up_at = &connection->give_up_at;
 		return NULL;
 	}
@@ -255,20 +266,22 @@ static void attach(struct connection *connection)
 {
 	const struct connection_context *shared = connection->shared;
 	const struct record_config *config = shared->transport->config;
-	/* It has run no managed code yet, and it runs none until we say so. */
-	bool waits = process_has_mark(connection->pid, shared->cleanup_process->mark);
-	struct process_message about = { connection->serial, clock_now(), .from_birth = waits,
-					 .with_rundown = !waits && !config->no_rundown };
+	/* A runtime that we launched runs no managed code until we resume it. */
+	bool suspended = process_has_mark(connection->pid, shared->cleanup_process->mark);
+	struct process_message info = { .serial = connection->serial,
+					.time = clock_now(),
+					.from_birth = suspended,
+					.with_rundown = !suspended && !config->no_rundown };
 
-	queue_push(shared->queue, message_for_process(MESSAGE_ATTACH, about, 0));
+	queue_push(shared->queue, message_for_process(MESSAGE_ATTACH, info, 0));
 	struct error *err = start_sessions(connection);
-	if (!err && !waits && !connection->target.foreign &&
+	if (!err && !suspended && !connection->target.foreign &&
 	    runtime_stage(connection->pid) == RUNTIME_UNBORN) {
-		about.with_rundown = false;
-		about.from_birth = true;
-		queue_push(shared->queue, message_for_process(MESSAGE_ATTACH, about, 0));
+		info.with_rundown = false;
+		info.from_birth = true;
+		queue_push(shared->queue, message_for_process(MESSAGE_ATTACH, info, 0));
 	}
-	if (waits || config->resumes) {
+	if (suspended || config->resumes) {
 		struct error *refusal = runtime_resume(&connection->target.runtime);
 		connection->is_running = !refusal;
 		error_free(refusal);
@@ -276,13 +289,13 @@ static void attach(struct connection *connection)
 	if (err) {
 		connection->failure = error_wrap(
 			err, "cannot start an EventPipe session in process %d", connection->pid);
-		about.with_rundown = about.from_birth = false;
-		queue_push(shared->queue, message_for_process(MESSAGE_ATTACH, about, 0));
+		info.with_rundown = info.from_birth = false;
+		queue_push(shared->queue, message_for_process(MESSAGE_ATTACH, info, 0));
 		connection_stop(connection);
 		return;
 	}
 	set_state(connection, CONNECTION_RECORDING);
-	connection->rundown_due_since = about.with_rundown ? clock_now() : 0;
+	connection->rundown_due_since = info.with_rundown ? clock_now() : 0;
 	try_rundown(connection);
 }
 
@@ -294,23 +307,25 @@ static void *run(void *context)
 
 	connection->buffer = buffer;
 	connection->failure = find_runtime(connection);
-	connection->target.runtime.server.meanwhile = read_waiting;
+	connection->target.runtime.server.while_waiting = read_ready_streams;
 	connection->target.runtime.server.context = connection;
 	if (!connection->failure && connection->target.has_runtime)
 		attach(connection);
-	while (pump(connection, &deadline)) {
-		/* The runtime holds a lock for as long as a rundown takes. */
-		if (connection->shared->in_background && connection->received < TRICKLE &&
+	while (poll_sessions(connection, &deadline)) {
+		/*
+		 * Never pause during a rundown: the runtime holds a lock until that has been read.
+		 */
+		if (connection->shared->in_background && connection->received < SMALL_READ &&
 		    !deadline && !connection->rundown_due_since &&
 		    connection->sessions[SESSION_RUNDOWN].socket < 0)
 			poll(&(struct pollfd){ connection->stop_fd, POLLIN, 0 }, 1,
-			     TRICKLE_PAUSE_MS);
+			     SMALL_READ_PAUSE_MS);
 		connection->received = 0;
 	}
 	if (connection->rundown_due_since)
-		pass_on(connection, SESSION_RUNDOWN, "", 0);
+		queue_stream_data(connection, SESSION_RUNDOWN, "", 0);
 	for (enum session_role role = 0; role < SESSION_ROLES; role++) {
-		hang_up(connection, role);
+		close_session(connection, role);
 		close_if_open(&connection->stop_sockets[role]);
 	}
 	set_state(connection, CONNECTION_ENDED);
@@ -334,7 +349,7 @@ struct error *connection_start(struct connection *connection)
 void connection_stop(struct connection *connection)
 {
 	if (!connection->give_up_at)
-		connection->give_up_at = clock_now() + LAST_CHANCE;
+		connection->give_up_at = clock_now() + REPLY_TIMEOUT_AT_STOP;
 	eventfd_write(connection->stop_fd, 1);
 }
 
@@ -346,7 +361,7 @@ void connection_join(struct connection *connection)
 
 void connection_deinit(struct connection *connection)
 {
-	if (!connection->given && connection->target.pid)
+	if (!connection->reached_target && connection->target.pid)
 		target_close(&connection->target);
 	error_free(connection->failure);
 	free(connection->transport_text);

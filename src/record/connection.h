@@ -13,36 +13,44 @@
 
 enum connection_state { CONNECTION_STARTING, CONNECTION_RECORDING, CONNECTION_ENDED };
 
-/* What all the links of a recording share. */
+/* What all the connections of a recording share. */
 struct connection_context {
 	const struct transport *transport;
 	const struct session_cleanup *cleanup_process;
 	struct queue *queue;
 	bool in_background;
-	int changed_fd; /* an eventfd, written at each change of state */
+	int changed_fd; /* An eventfd, which a connection writes to when its state changes. */
 };
 
 struct connection {
-	/* Set these, and zero the rest. */
+	/*
+	 * The caller sets `shared`, `pid`, `serial`, `reached_target` and `is_starting`, and zeroes
+	 * the rest.
+	 */
 	const struct connection_context *shared;
 	pid_t pid;
 	uint64_t serial;
-	const struct target *given; /* whose runtime has been reached already, or NULL */
-	bool is_starting;	    /* as in target_find_runtime() */
+	/* The target if its runtime is already reached; with NULL, the thread finds it. */
+	const struct target *reached_target;
+	bool is_starting; /* It is passed to target_find_runtime(). */
 
 	_Atomic enum connection_state state;
-	/* These are valid once the state has left CONNECTION_STARTING. */
-	struct error *failure; /* of the start; the caller may take it over */
+	/*
+	 * `failure`, `target` and `transport_text` are valid once the state has left
+	 * CONNECTION_STARTING.
+	 */
+	struct error *failure; /* Why the start failed, or NULL. The caller may take it over. */
 	struct target target;
 	char *transport_text; /* NULL unless the sessions have started */
 
-	_Atomic uint64_t give_up_at;
-	bool is_running;	    /* we have resumed it, or it has begun to send */
-	uint64_t rundown_due_since; /* while the runtime is too young for one */
+	_Atomic uint64_t give_up_at; /* Set by connection_stop(); see `struct ipc_server`. */
+	bool is_running;	     /* We have resumed the runtime, or it has begun to send. */
+	/* Since when a rundown has been waiting for the runtime to finish starting, or 0. */
+	uint64_t rundown_due_since;
 	pthread_t thread;
 	int stop_fd;
 	uint8_t *buffer;
-	size_t received; /* since the last wait */
+	size_t received; /* The bytes read in this round of the thread's loop. */
 	struct session sessions[SESSION_ROLES];
 	int stop_sockets[SESSION_ROLES];
 	bool stop_sent[SESSION_ROLES];
@@ -50,9 +58,10 @@ struct connection {
 
 struct error *connection_start(struct connection *connection);
 /*
- * Asks the thread to stop the sessions. It ends when their streams have, or go silent for too long.
+ * Asks the thread to stop the sessions. The thread ends when their streams have ended, or have been
+ * silent for too long.
  */
 void connection_stop(struct connection *connection);
 void connection_join(struct connection *connection);
-/* After joining. */
+/* Call this after connection_join(). */
 void connection_deinit(struct connection *connection);

@@ -6,7 +6,7 @@
 
 #include "kernel/cgroup.h"
 
-static void look(struct discovery_thread *thread)
+static void scan(struct discovery_thread *thread)
 {
 	auto_vec pid_list candidates = { 0 };
 	auto_vec pid_list found = { 0 };
@@ -30,21 +30,23 @@ static void *run(void *context)
 
 	while (poll(&(struct pollfd){ thread->stop_fd, POLLIN, 0 }, 1,
 		    (int)(discovery_interval(&thread->discovery) / MILLISECOND)) <= 0)
-		look(thread);
+		scan(thread);
 	return NULL;
 }
 
 struct error *discovery_thread_start(struct discovery_thread *thread,
 				     const struct target_spec *spec, int changed_fd)
 {
-	*thread = (struct discovery_thread){ spec, changed_fd, eventfd(0, EFD_CLOEXEC),
+	*thread = (struct discovery_thread){ .spec = spec,
+					     .changed_fd = changed_fd,
+					     .stop_fd = eventfd(0, EFD_CLOEXEC),
 					     .discovery.mark = spec->kind == TARGET_COMMAND ?
 								       spec->launch.mark :
 								       NULL,
 					     .lock = PTHREAD_MUTEX_INITIALIZER };
 	int errnum = thread->stop_fd < 0 ? errno : 0;
 	if (!errnum) {
-		look(thread);
+		scan(thread);
 		errnum = pthread_create(&thread->thread, NULL, run, thread);
 	}
 	if (!errnum)

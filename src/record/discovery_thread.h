@@ -1,4 +1,4 @@
-/* discovery_thread.h - a thread that watches a scope for new runtimes. */
+/* discovery_thread.h - a thread that looks for new runtimes in the processes of a target spec. */
 #pragma once
 
 #include <pthread.h>
@@ -6,7 +6,7 @@
 #include "diagnostics/discovery.h"
 #include "record/target_spec.h"
 
-/* It does nothing while it is zeroed. */
+/* A zeroed one is valid: taking from it and stopping it do nothing. */
 struct discovery_thread {
 	const struct target_spec *spec;
 	int changed_fd, stop_fd;
@@ -16,9 +16,12 @@ struct discovery_thread {
 	pid_list found;
 };
 
-/* Takes the first look before it returns. Later finds are announced on the eventfd `changed_fd`. */
+/*
+ * Scans once on the calling thread, and then starts the thread. Each scan that finds a runtime
+ * writes to the eventfd `changed_fd`.
+ */
 struct error *discovery_thread_start(struct discovery_thread *discovery_thread,
 				     const struct target_spec *spec, int changed_fd);
-/* Appends what was found since the last call. */
+/* Appends the processes in which a runtime was found since the last call. */
 void discovery_thread_take(struct discovery_thread *discovery_thread, pid_list *out);
 void discovery_thread_stop(struct discovery_thread *discovery_thread);

@@ -4,7 +4,7 @@
 #include "base/log.h"
 
 #define FULL_COPIES_LIMIT (QUEUE_LIMIT / 8 * 3)
-/* CPU samples may take this much whatever else is queued, and half of it with whole copies. */
+/* CPU samples may take this much however full the queue is, half of it with whole stack copies. */
 #define SAMPLES_RESERVE (8 * MIB)
 
 static size_t limit_for(enum ring_class class)
@@ -19,12 +19,12 @@ static size_t limit_for(enum ring_class class)
 
 static bool is_wanted(struct drain *drain, const struct kernel_event *event)
 {
-	/* An idle CPU, a process outside our pid namespace, or one whose id has been given up. */
+	/* Such ids mean an idle CPU, a process outside our pid namespace, or a released id. */
 	if ((int32_t)event->pid <= 0 || (int32_t)event->tid <= 0)
 		return false;
 	if (!target_spec_is_open(drain->targets->spec))
 		return target_table_has(drain->targets, event->pid);
-	/* Writing down our own system calls would cause more of them. */
+	/* Recording our own system calls would cause more of them. */
 	return event->source->kind != SOURCE_TRACEPOINT || event->pid != (uint32_t)drain->self;
 }
 
@@ -46,7 +46,8 @@ static void on_event(void *context, struct kernel_event *event)
 		return;
 	if (event->type == KERNEL_LOST || (queued > limit_for(class) && !reserved)) {
 		if (!dropped->count)
-			*dropped = (struct kernel_event){ KERNEL_LOST, .time = event->time,
+			*dropped = (struct kernel_event){ .type = KERNEL_LOST,
+							  .time = event->time,
 							  .source = event->source };
 		dropped->count += event->type == KERNEL_LOST ? event->count : 1;
 		return;
@@ -80,7 +81,7 @@ static void admit(struct drain *drain, struct message *message, struct batch *ba
 		free(message->type == MESSAGE_IN_RING ? zero_copy_release(message) : message);
 }
 
-/* Processes and their mappings go ahead of the samples that need them. */
+/* Queues this drain's messages. Processes and mappings go ahead of the samples that need them. */
 static void deliver(struct drain *drain, uint64_t drained_at)
 {
 	struct batch batch = { 0 };
@@ -93,7 +94,7 @@ static void deliver(struct drain *drain, uint64_t drained_at)
 		next = message->next;
 		admit(drain, message, &batch);
 	}
-	drain->others = batch; /* so that it counts against the wake-ups */
+	drain->others = batch; /* on_event() counts these bytes when it admits the wake-ups. */
 	wakeup_filter_select(&drain->wakeups, on_event, drain);
 	for (enum ring_class class = 0; class < RING_CLASSES; class ++) {
 		if (!drain->dropped[class].count)

@@ -1,23 +1,24 @@
 /*
  * drain.h - move the targets' kernel events from the rings to the queue, without ever waiting.
  *
- * As the queue fills, stack copies go first, then events, then CPU samples, and last the records
- * that thread states and names depend on. Whatever is dropped is counted.
+ * As the queue fills, the drain first shortens stack copies. Then it drops events, then CPU
+ * samples, and last the records that thread states and names depend on. All that it drops is
+ * counted.
  */
 #pragma once
 
 #include "pipeline/zero_copy.h"
 #include "record/target_table.h"
 
-/* Start it zeroed but for the first four members. */
+/* Set `perf`, `queue`, `targets` and `self`, and zero the rest. */
 struct drain {
-	struct perf *perf; /* with NULL, it only tells the time */
+	struct perf *perf; /* If this is NULL, a drain only queues a MESSAGE_TICK. */
 	struct queue *queue;
 	struct target_table *targets;
-	pid_t self;
+	pid_t self; /* Our own pid. */
 	struct wakeup_filter wakeups;
-	VEC(struct message *) tasks;
-	struct batch others;
+	VEC(struct message *) tasks; /* This drain's messages from RING_TASKS. */
+	struct batch others;	     /* This drain's messages from the other rings. */
 	struct zero_copy zero_copy;
 	size_t task_bytes;
 	struct kernel_event dropped[RING_CLASSES];
@@ -25,5 +26,5 @@ struct drain {
 
 void drain_deinit(struct drain *drain);
 void drain_once(struct drain *drain);
-/* Stops the sources, and takes in what is left. */
+/* Stops the perf sources, and queues what is left in the rings. */
 void drain_finish(struct drain *drain);

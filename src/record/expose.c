@@ -31,8 +31,8 @@ void expose_stop(struct expose_session *e)
 	auto_close int connection = -1;
 
 	/*
-	 * Hanging up would end it too, but only after we are gone. A session that has ended must
-	 * not be stopped.
+	 * Stop the session explicitly: closing its socket would end it too, but only after we have
+	 * exited. A session that has already ended must not be stopped.
 	 */
 	if (e->session.socket >= 0 && runtime_stage(e->target->pid) != RUNTIME_UNBORN &&
 	    !poll(&(struct pollfd){ e->session.socket, POLLIN, 0 }, 1, 0)) {

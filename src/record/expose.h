@@ -1,4 +1,4 @@
-/* expose.h - a user_events session and nothing else, for other tools to record. */
+/* expose.h - run only a user_events session, whose events another tool records. */
 #pragma once
 
 #include "record/target.h"
@@ -7,11 +7,12 @@
 struct expose_session {
 	const struct target *target;
 	struct transport transport;
-	perf_source_list tracepoints; /* only their names are of use */
+	/* These sources are never opened; only their names are used. */
+	perf_source_list tracepoints;
 	struct session session;
 };
 
 /* Call expose_stop() even if this fails. */
-struct error *expose_start(struct expose_session *exposure, const struct record_config *config,
+struct error *expose_start(struct expose_session *expose, const struct record_config *config,
 			   const struct target *target);
-void expose_stop(struct expose_session *exposure);
+void expose_stop(struct expose_session *expose);

@@ -35,10 +35,10 @@ struct error *launch_prepare(struct launch *launch, char *const *argv, bool take
 	int ends[2];
 
 	*launch = (struct launch){ .program = argv[0], .gate = -1 };
-	/* Decimal digits mean something in either base, and runtimes differ on which it is. */
+	/* Runtimes differ on whether the value is decimal or hex; these digits suit both. */
 	snprintf(launch->mark, sizeof(launch->mark), "%lu",
 		 10000000 + (clock_read(CLOCK_REALTIME) + getpid()) % 60000000);
-	/* Whoever started us may have asked not to hear of children, which would lose its code. */
+	/* We may have inherited an ignored SIGCHLD, which would lose the command's exit code. */
 	signal(SIGCHLD, SIG_DFL);
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return error_errno(errno, "cannot create a socket");

@@ -53,7 +53,7 @@ static void note_builtin(struct builder *b, enum builtin_event builtin)
 			     builtin_schema(builtin)->name);
 }
 
-/* NULL if another wish has asked for the same event. */
+/* Adds a source with this schema and returns it, or NULL if another request has added it. */
 static struct perf_source *add_described(struct builder *b, enum source_kind kind, const char *name,
 					 struct schema_draft *draft)
 {
@@ -105,7 +105,7 @@ static struct error *add_counter(struct builder *b, const char *name)
 		return NULL;
 	source->type = counter.type;
 	source->config = counter.config;
-	/* Faults and switches are recorded one by one. What counts too fast for that is sampled. */
+	/* Faults and switches are recorded one by one. Hardware counters and clocks are sampled. */
 	if (counter.type != PERF_TYPE_SOFTWARE)
 		source->frequency = b->config->frequency;
 	else if (counter.config == PERF_COUNT_SW_CPU_CLOCK ||
@@ -167,23 +167,21 @@ static void add_thread_states(struct builder *b)
 		b->listener->notice(b->listener->context, text);
 		error_free(err);
 	}
-	/* Switches happen in the kernel, so without the right to see it they have no stacks. */
+	/* Switches happen in the kernel, so they have stacks only if we may sample the kernel. */
 	if (b->access->kernel && record_config_wants_stacks(b->config, EVENT_THREAD_STATES))
 		perf_source_set_counter(perf_sources_add(b->sources, SOURCE_SWITCH_STACKS,
 							 "context-switches", b->config, true),
 					"context-switches");
 }
 
-/* A crash is worth its stack, but not a failure of the recording. */
+/* Adds the tracepoint that gives a crash its stack. If that fails, the recording goes on. */
 static void add_fatal_signals(struct builder *b)
 {
 	size_t before = b->sources->len;
 	struct error *err = add_tracepoint(b, "signal", "signal_deliver");
 
-	b->sources->at[0].reservations = true; /* for method_desc.h */
-	/*
-	 * The runtime stops its threads with signals too. These are ILL, ABRT, BUS, FPE and SEGV.
-	 */
+	b->sources->at[0].reservations = true; /* symbols/method_desc.h needs these. */
+	/* Keep only ILL, ABRT, BUS, FPE and SEGV: the runtime also suspends threads by signal. */
 	if (b->sources->len > before)
 		vec_last(b->sources)->filter =
 			"sig == 4 || sig == 6 || sig == 7 || sig == 8 || sig == 11";
@@ -224,7 +222,11 @@ struct error *perf_sources_from_config(const struct record_config *config,
 				       perf_source_list *out,
 				       const struct perf_sources_listener *listener)
 {
-	struct builder b = { config, access, schemas, out, NULL, listener };
+	struct builder b = { .config = config,
+			     .access = access,
+			     .schemas = schemas,
+			     .sources = out,
+			     .listener = listener };
 
 	perf_sources_add(out, SOURCE_TASKS, "perf events", config, false)->user_only =
 		!access->kernel;

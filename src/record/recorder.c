@@ -15,7 +15,7 @@
 #define BACKGROUND_TICK (150 * MILLISECOND)
 /* The draining thread does little, but a ring overflows in milliseconds if it has to wait. */
 #define DRAIN_NICENESS (-10)
-/* With several processes, the recording counts as started after this long, whoever is missing. */
+/* With several processes, the recording starts after this long even if some are not attached. */
 #define ATTACH_WAIT SECOND
 #define KEPT_FREE_MEMORY (32 * MIB)
 
@@ -35,7 +35,7 @@ struct recorder {
 	pollfd_list fds;
 };
 
-/* These are put at the start of the trace. */
+/* Queues a built-in event that goes at the start of the trace. */
 static void store_builtin(struct recorder *r, enum builtin_event builtin,
 			  const union field_value *values)
 {
@@ -100,9 +100,10 @@ static struct error *set_up_runtime_events(struct recorder *r)
 }
 
 /*
- * Each thread takes a descriptor for each source and CPU. Where that is too many, watch the CPUs.
+ * Makes the sources CPU-wide if they have to see all processes, or if we may and opening them for
+ * each thread and CPU would take too many descriptors.
  */
-static void choose_breadth(struct recorder *r)
+static void choose_cpu_wide(struct recorder *r)
 {
 	struct target_spec *spec = r->params->spec;
 	size_t capacity = perf_thread_capacity(&r->sources), threads = 0;
@@ -114,10 +115,10 @@ static void choose_breadth(struct recorder *r)
 	}
 	spec->filters_by_cgroup =
 		spec->cgroup && target_spec_is_open(spec) && !perf_can_select_cgroup(spec->cgroup);
-	bool everyone = spec->filters_by_cgroup ||
-			(spec->kind == TARGET_MACHINE && target_spec_is_open(spec));
+	bool all_processes = spec->filters_by_cgroup ||
+			     (spec->kind == TARGET_MACHINE && target_spec_is_open(spec));
 	vec_each(source, &r->sources)
-		source->cpu_wide |= everyone || (threads > capacity && r->access.cpu_wide);
+		source->cpu_wide |= all_processes || (threads > capacity && r->access.cpu_wide);
 }
 
 static struct error *set_up_kernel_events(struct recorder *r)
@@ -157,7 +158,7 @@ static struct error *prepare(struct recorder *r)
 	if (!spec->without_kernel)
 		TRY(set_up_kernel_events(r));
 	TRY(set_up_runtime_events(r));
-	choose_breadth(r);
+	choose_cpu_wide(r);
 	vec_each(source, &r->sources)
 		log_debug(DEBUG_PERF,
 			  "source '%s' is type %u and config %lu, for each %s, %s stacks",
@@ -234,21 +235,22 @@ static bool is_ready(const struct recorder *r)
 	       (!target_spec_sole_target(r->params->spec) && clock_now() > r->start + ATTACH_WAIT);
 }
 
-static const char *why_over(const struct target_spec *spec)
+static const char *end_reason(const struct target_spec *spec)
 {
 	return spec->kind == TARGET_COMMAND  ? "the command ended" :
 	       target_spec_sole_target(spec) ? "the process ended" :
 					       "the processes ended";
 }
 
-/* Leaves `*reason` NULL if the recording never began. */
+/* Drains until the recording ends, and sets `*reason` to why. That stays NULL after a failure. */
 static struct error *record(struct recorder *r, const char **reason)
 {
 	const struct recorder_params *params = r->params;
 	uint64_t began = 0, deadline = UINT64_MAX;
 
 	list_descriptors(r);
-	setpriority(PRIO_PROCESS, 0, DRAIN_NICENESS); /* of this thread alone, if we may */
+	/* This affects only the calling thread, and fails harmlessly without the privilege. */
+	setpriority(PRIO_PROCESS, 0, DRAIN_NICENESS);
 	for (;; wait_for(r, r->fds.at, r->fds.len, deadline)) {
 		target_table_prepare(&r->targets);
 		drain_once(&r->drain);
@@ -266,7 +268,7 @@ static struct error *record(struct recorder *r, const char **reason)
 			deadline = params->duration ? began + params->duration : deadline;
 		}
 		*reason = params->check(params->context, began ? clock_now() - began : 0) ?:
-				  target_table_is_over(&r->targets) ? why_over(params->spec) :
+				  target_table_is_over(&r->targets) ? end_reason(params->spec) :
 			  clock_now() >= deadline		    ? DURATION_PASSED :
 			  pipeline_failed(r->pipeline)		    ? "the output failed" :
 								      NULL;
@@ -275,7 +277,7 @@ static struct error *record(struct recorder *r, const char **reason)
 	}
 }
 
-static struct error *wind_down(struct recorder *r, const char *reason)
+static struct error *finish_recording(struct recorder *r, const char *reason)
 {
 	uint64_t end = clock_now();
 
@@ -308,7 +310,7 @@ static struct error *run(struct recorder *r)
 		.listener = { .attached = on_attached, .notice = give_notice, .context = r },
 	};
 	struct error *err = target_table_start(&r->targets, r->start) ?: record(r, &reason);
-	return error_first(err, wind_down(r, reason));
+	return error_first(err, finish_recording(r, reason));
 }
 
 struct error *recorder_run(const struct recorder_params *params)
@@ -319,7 +321,10 @@ struct error *recorder_run(const struct recorder_params *params)
 		.drain = { .queue = &r.queue, .targets = &r.targets, .self = getpid() }
 	};
 
-	/* Else malloc() returns memory after each batch of stack copies, and faults it in again. */
+	/*
+	 * Otherwise malloc() returns memory after each batch of stack copies, and faults it in
+	 * again.
+	 */
 	mallopt(M_TRIM_THRESHOLD, KEPT_FREE_MEMORY);
 	queue_init(&r.queue);
 	struct error *err = run(&r);

@@ -1,5 +1,6 @@
 /*
- * recorder.h - run a recording: set everything up, drain the rings until told to stop, wind down.
+ * recorder.h - run a recording: set everything up, drain the rings until told to stop, and clean
+ * up.
  *
  * The calling thread never blocks on the target, on symbols or on the sink.
  */
@@ -17,25 +18,26 @@ struct recorder_params {
 	struct target_spec *spec;
 	const directory_list *symbol_directories;
 	uint64_t duration;  /* 0 for no limit */
-	bool in_background; /* wake up less often, as nobody is watching */
+	bool in_background; /* Wake up less often, as nobody is watching. */
 	struct tables *tables;
-	struct sink *sink; /* called on another thread */
-	int stop_fds[2];   /* to wake up for, or -1 */
+	struct sink *sink; /* The pipeline's thread calls it. */
+	/* `check` is called at once when one of these is readable; -1 if unused. */
+	int stop_fds[2];
 
-	/* Called on the calling thread. */
+	/* The callbacks run on the thread that called recorder_run(). */
 	void (*describe)(const char *name, const char *value);
 	void (*notice)(const char *text);
 	void (*attached)(const struct target *target, const char *transport);
 	void (*started)(void *context);
-	/* Many times a second. Returns the reason to stop, or NULL. */
+	/* Called many times a second. Returns the reason to stop, or NULL. */
 	const char *(*check)(void *context, uint64_t elapsed);
-	/* Has to end the program at once, as a thread of ours is stuck. */
+	/* Called if the pipeline's thread is stuck at the end. It must end the program at once. */
 	void (*abandon)(const struct error *why);
 	void *context;
 };
 
 /*
- * It forks, so any other thread has to be idle. If it fails before `started`, the sink was not
- * used.
+ * Runs a recording to its end. This forks, so any other thread has to be idle. If it fails before
+ * calling `started`, the sink has not been used.
  */
 struct error *recorder_run(const struct recorder_params *params);

@@ -33,7 +33,8 @@ static bool diagnostics_are_off(pid_t pid)
 }
 
 /*
- * As in `dotnet App.dll & dntrace collect-linux -p $!`. A starting runtime has no socket at first.
+ * Returns true if the runtime may only be too young to have a socket, as in `dotnet App.dll &
+ * dntrace collect-linux -p $!`.
  */
 static bool may_be_starting(const struct target *target, const struct error *err, uint64_t since)
 {
@@ -44,7 +45,7 @@ static bool may_be_starting(const struct target *target, const struct error *err
 	       (age < LOAD_TIME || runtime_is_loaded(target->pid));
 }
 
-static struct error *explain(const struct target *target, struct error *err)
+static struct error *explain_unreachable(const struct target *target, struct error *err)
 {
 	if (target_has_ended(target)) {
 		error_free(err);
@@ -84,7 +85,7 @@ struct error *target_find_runtime(struct target *target, bool is_starting,
 	if (!err)
 		return NULL;
 	if (err->errnum != ENOENT || target_has_ended(target))
-		return explain(target, err);
+		return explain_unreachable(target, err);
 	error_free(err);
 	if (!runtime_is_loaded(target->pid))
 		target->why_no_runtime = "is not a .NET process";

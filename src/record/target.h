@@ -6,18 +6,23 @@
 struct target {
 	pid_t pid;
 	char *name;
-	int exit_fd;  /* readable once the process has ended; -1 before Linux 5.3 */
-	bool foreign; /* it is outside our pid namespace, and `pid` is only a label */
+	int exit_fd;  /* A pidfd, readable once the process has ended; -1 before Linux 5.3. */
+	bool foreign; /* The process is outside our pid namespace, so `pid` is only a label. */
 	bool has_runtime;
 	struct runtime runtime;
-	const char *why_no_runtime; /* NULL if that has not been looked into */
+	/*
+	 * Set by target_find_runtime() if it finds none, to text such as "is not a .NET process".
+	 * Otherwise NULL.
+	 */
+	const char *why_no_runtime;
 };
 
-/* Call target_close() even if this fails. It does not talk to the process. */
+/* Checks that the process exists, without talking to it. Call target_close() even on failure. */
 struct error *target_open(pid_t pid, struct target *ret);
 /*
- * Finding no runtime is no error. With `is_starting`, one is known to be on its way. `give_up_at`
- * is as in `struct ipc_server`.
+ * Looks for the process's runtime, and sets `has_runtime`. Finding none is not an error. Pass
+ * `is_starting` if a runtime is known to be starting; this then waits for its socket however old
+ * the process is. `give_up_at` is as in `struct ipc_server`.
  */
 struct error *target_find_runtime(struct target *target, bool is_starting,
 				  const _Atomic uint64_t *give_up_at);

@@ -28,8 +28,9 @@ struct error *target_spec_await_port(struct target_spec *spec, int stop_fd)
 	struct runtime runtime = target->runtime;
 	struct error *err = runtime.server.pid ? target_open(runtime.server.pid, target) : NULL;
 	if (!runtime.server.pid)
-		*target = (struct target){ runtime.inner_pid ?: 1,
-					   xstrdup(text_basename(spec->port.path)), -1,
+		*target = (struct target){ .pid = runtime.inner_pid ?: 1,
+					   .name = xstrdup(text_basename(spec->port.path)),
+					   .exit_fd = -1,
 					   .foreign = true };
 	target->runtime = runtime;
 	target->has_runtime = true;

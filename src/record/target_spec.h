@@ -1,4 +1,4 @@
-/* target_spec.h - whom a recording is of. */
+/* target_spec.h - what to record: some processes, a command, a cgroup or the whole machine. */
 #pragma once
 
 #include "diagnostics/port.h"
@@ -18,22 +18,27 @@ struct target_spec {
 	char *cgroup;
 	struct launch launch;
 	VEC(struct target) targets;
-	struct port port;	/* through which the one target is reached, if it has a path */
-	bool without_kernel;	/* perf_event_open() is not used */
-	bool filters_by_cgroup; /* the kernel cannot, so its events are picked out of all */
-	bool only_runtimes;	/* of a machine or a cgroup, only the .NET processes count */
+	struct port port;    /* If this has a path, the one target is reached through it. */
+	bool without_kernel; /* perf_event_open() is not used */
+	/*
+	 * Set by the recorder if the kernel cannot filter events by `cgroup`. We then take the
+	 * events of all processes, and filter them ourselves.
+	 */
+	bool filters_by_cgroup;
+	bool only_runtimes; /* Record only the .NET processes of the machine or cgroup. */
 };
 
-/* Ignores a process that it has already. */
+/* Adds a process as a target, unless it is one already. */
 struct error *target_spec_add_process(struct target_spec *spec, pid_t pid);
 struct error *target_spec_open_port(struct target_spec *spec, const char *text);
 /* Makes the port's runtime the target. It may wait for that, until `stop_fd` is readable. */
 struct error *target_spec_await_port(struct target_spec *spec, int stop_fd);
 /*
- * The target, if there is just one. Its runtime is reached before the recording starts, and any
- * trouble with it is an error. Of several, none may hold up the others.
+ * Returns the target if there is exactly one, or else NULL. A sole target's runtime is reached
+ * before the recording starts, and any trouble with it is an error. With several targets, none may
+ * hold up the others.
  */
 struct target *target_spec_sole_target(const struct target_spec *spec);
-/* Whether processes join by showing up in the kernel's events. */
+/* Returns true if any process that appears in the kernel's events joins the recording. */
 bool target_spec_is_open(const struct target_spec *spec);
 void target_spec_deinit(struct target_spec *spec);

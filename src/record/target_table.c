@@ -12,19 +12,28 @@
 struct tracked_process {
 	pid_t pid;
 	uint64_t serial;
-	const struct target *target; /* if the scope names it */
-	bool named, watched;
-	bool has_events;    /* perf was attached to it alone */
-	bool leader_exited; /* other threads may go on */
+	const struct target *target; /* The spec's entry for this process, or NULL. */
+	bool named;	    /* It is one of the spec's processes, or the launched command. */
+	bool watched;	    /* It is in `table->watched`. */
+	bool has_events;    /* perf_attach() was called for this process. */
+	bool leader_exited; /* The main thread has exited; other threads may still run. */
 	uint64_t last_event;
-	uint64_t seen_dead; /* its last events may still be in the rings */
-	bool gone;
+	/*
+	 * When we saw that the process had ended, or 0. It is removed only after the next drain, as
+	 * its last events may still be in the rings.
+	 */
+	uint64_t seen_dead;
+	bool gone; /* remove_ended() has taken it out of `table->processes`. */
 
 	struct connection *connection;
-	bool announced;			/* that the link records */
-	bool was_attached;		/* since its last exec */
-	bool wants_connection;		/* a runtime is starting in it */
-	uint64_t retry_at, retry_pause; /* after a failure, which is reported once */
+	bool announced;	       /* The listener has been told that `connection` is recording. */
+	bool was_attached;     /* A connection has recorded it since its last exec. */
+	bool wants_connection; /* A mapping has shown that a runtime is starting in it. */
+	/*
+	 * When to connect again after a failure (0 if there was none, UINT64_MAX for never), and
+	 * the pause before that. Only the first failure is reported.
+	 */
+	uint64_t retry_at, retry_pause;
 };
 
 static void watch(struct target_table *table, struct tracked_process *process)
@@ -47,25 +56,28 @@ bool target_table_has(struct target_table *table, uint32_t pid)
 	return find(table, pid);
 }
 
-static struct tracked_process *add(struct target_table *table, struct process_message about,
+static struct tracked_process *add(struct target_table *table, struct process_message info,
 				   struct batch *batch)
 {
 	struct tracked_process *process = xcalloc(1, sizeof(*process));
 
-	process->pid = about.pid;
-	process->serial = about.serial = ++table->serials;
+	process->pid = info.pid;
+	process->serial = info.serial = ++table->serials;
 	*(struct tracked_process **)map_intern_id(&table->processes, process->pid,
 						  sizeof(process)) = process;
-	if (!about.parent)
+	if (!info.parent)
 		wakeup_filter_add_process(table->wakeups, process->pid);
 	if (batch)
-		batch_add(batch, message_for_process(MESSAGE_PROCESS, about, 0));
+		batch_add(batch, message_for_process(MESSAGE_PROCESS, info, 0));
 	else
-		queue_push(table->shared.queue, message_for_process(MESSAGE_PROCESS, about, 0));
+		queue_push(table->shared.queue, message_for_process(MESSAGE_PROCESS, info, 0));
 	return process;
 }
 
-/* The member itself stays on the watch list until its link has ended. */
+/*
+ * Queues the process's exit, and takes it out of the table. It stays in `table->watched` until its
+ * connection has ended.
+ */
 static void remove_ended(struct target_table *table, struct tracked_process *process,
 			 uint64_t latest, struct batch *batch)
 {
@@ -91,8 +103,8 @@ static void remove_ended(struct target_table *table, struct tracked_process *pro
 	table->last_used = NULL;
 }
 
-static struct tracked_process *note_birth(struct target_table *table,
-					  const struct kernel_event *fork, struct batch *batch)
+static struct tracked_process *note_fork(struct target_table *table,
+					 const struct kernel_event *fork, struct batch *batch)
 {
 	struct tracked_process *process = find(table, fork->pid);
 	pid_t parent = (pid_t)fork->parent.pid;
@@ -104,7 +116,7 @@ static struct tracked_process *note_birth(struct target_table *table,
 		return process;
 	if (process)
 		remove_ended(table, process, fork->time, batch);
-	/* It may have been born outside a cgroup. */
+	/* Do not add an unknown parent, which may be outside the cgroup. */
 	if (table->spec->filters_by_cgroup && !find(table, parent))
 		parent = 0;
 	if (parent > 0 && !find(table, parent))
@@ -138,7 +150,7 @@ bool target_table_note(struct target_table *table, const struct kernel_event *ev
 	bool is_leader = event->pid == event->tid;
 	struct tracked_process *process =
 		event->type == KERNEL_FORK && is_leader && target_spec_is_open(table->spec) ?
-			note_birth(table, event, batch) :
+			note_fork(table, event, batch) :
 			find(table, event->pid);
 
 	process =
@@ -159,7 +171,8 @@ bool target_table_note(struct target_table *table, const struct kernel_event *ev
 	return true;
 }
 
-static void report(struct target_table *table, struct tracked_process *process, struct error *err)
+static void report_failure(struct target_table *table, struct tracked_process *process,
+			   struct error *err)
 {
 	if (process->target && target_spec_sole_target(table->spec)) {
 		table->failure = error_first(table->failure, err);
@@ -184,12 +197,13 @@ static void start_connection(struct target_table *table, struct tracked_process 
 	bool is_reached = process->target && process->target->has_runtime;
 
 	process->connection = xmalloc(sizeof(*process->connection));
-	*process->connection = (struct connection){ &table->shared,
-						    process->pid,
-						    process->serial,
-						    is_reached ? process->target : NULL,
-						    process->wants_connection,
-						    .state = CONNECTION_STARTING };
+	*process->connection =
+		(struct connection){ .shared = &table->shared,
+				     .pid = process->pid,
+				     .serial = process->serial,
+				     .reached_target = is_reached ? process->target : NULL,
+				     .is_starting = process->wants_connection,
+				     .state = CONNECTION_STARTING };
 	process->wants_connection = process->announced = false;
 	process->retry_at = 0;
 	watch(table, process);
@@ -198,7 +212,7 @@ static void start_connection(struct target_table *table, struct tracked_process 
 		return;
 	free(process->connection);
 	process->connection = NULL;
-	report(table, process, err);
+	report_failure(table, process, err);
 }
 
 static void announce(struct target_table *table, struct tracked_process *process)
@@ -218,7 +232,7 @@ static void end_connection(struct target_table *table, struct tracked_process *p
 	announce(table, process);
 	process->connection = NULL;
 	if (connection->failure) {
-		report(table, process, connection->failure);
+		report_failure(table, process, connection->failure);
 		connection->failure = NULL;
 	} else if (connection->target.why_no_runtime && !connection->give_up_at) {
 		auto_free char *text = xasprintf("Process %d %s; recording kernel events only.",
@@ -226,22 +240,22 @@ static void end_connection(struct target_table *table, struct tracked_process *p
 		table->listener.notice(table->listener.context, text);
 		process->retry_at = UINT64_MAX;
 	} else if (connection->target.foreign && !connection->give_up_at) {
-		process->seen_dead =
-			clock_now(); /* the end of its streams is all that we get to see */
+		/* Outside our pid namespace, the end of the streams is the only sign of exit. */
+		process->seen_dead = clock_now();
 	}
 	connection_deinit(connection);
 }
 
-static struct error *add_with_events(struct target_table *table, struct process_message about,
+static struct error *add_with_events(struct target_table *table, struct process_message info,
 				     struct tracked_process **ret)
 {
-	struct error *err = table->perf ? perf_attach(table->perf, about.pid) : NULL;
+	struct error *err = table->perf ? perf_attach(table->perf, info.pid) : NULL;
 
 	if (err) {
-		perf_detach(table->perf, about.pid);
+		perf_detach(table->perf, info.pid);
 		return err;
 	}
-	*ret = add(table, about, NULL);
+	*ret = add(table, info, NULL);
 	(*ret)->has_events = table->perf;
 	return NULL;
 }
@@ -249,13 +263,13 @@ static struct error *add_with_events(struct target_table *table, struct process_
 static void add_runtime(struct target_table *table, pid_t pid, uint64_t time)
 {
 	struct tracked_process *process = find(table, pid);
-	struct process_message about = { .time = time, .pid = pid };
+	struct process_message info = { .time = time, .pid = pid };
 	struct error *err = NULL;
 
 	if (!process && target_spec_is_open(table->spec))
-		process = add(table, about, NULL);
+		process = add(table, info, NULL);
 	else if (!process)
-		err = add_with_events(table, about, &process);
+		err = add_with_events(table, info, &process);
 	if (process && !process->connection &&
 	    (!process->retry_at || process->retry_at == UINT64_MAX) && !process->was_attached)
 		start_connection(table, process);
@@ -267,7 +281,7 @@ static void add_runtime(struct target_table *table, pid_t pid, uint64_t time)
 	error_free(err);
 }
 
-/* systemd makes the cgroup of a service anew at each restart. */
+/* Attaches perf to the cgroup if that is new: systemd recreates it when a service restarts. */
 static struct error *follow_cgroup(struct target_table *table)
 {
 	struct stat st;
@@ -325,7 +339,10 @@ struct error *target_table_start(struct target_table *table, uint64_t start)
 	return NULL;
 }
 
-/* What was found before a drain has had its fork and its exec reported by the end of it. */
+/*
+ * Taking the results before the drain ensures that the drain reports each process's fork and exec
+ * before target_table_update() adds it.
+ */
 void target_table_prepare(struct target_table *table)
 {
 	discovery_thread_take(&table->discovery_thread, &table->found);
@@ -346,7 +363,7 @@ static void forget(struct target_table *table, struct tracked_process *process)
 	free(process);
 }
 
-/* Returns whether it still needs watching. */
+/* Returns true if the process has to stay in `table->watched`. */
 static bool update_process(struct target_table *table, struct tracked_process *process,
 			   uint64_t now)
 {
@@ -368,7 +385,7 @@ static bool update_process(struct target_table *table, struct tracked_process *p
 	       (process->retry_at && process->retry_at != UINT64_MAX);
 }
 
-/* For those whose end the kernel has not reported. */
+/* Finds the processes that have ended without the kernel reporting it. */
 static void sweep(struct target_table *table, uint64_t now)
 {
 	table->swept_at = now;

@@ -40,7 +40,8 @@ static struct error *add_tracepoints(struct transport *t, const struct provider_
 	if (forced && (!map || !map->tracepoints.len)) {
 		auto_free char *name = text_identifier(provider->name);
 		return add_tracepoint(t, provider,
-				      &(struct tracepoint_spec){ name, .stacks = true }, sources);
+				      &(struct tracepoint_spec){ .name = name, .stacks = true },
+				      sources);
 	}
 	if (!map || provider->keywords & map->stream_keywords)
 		return NULL;
@@ -141,15 +142,17 @@ static void request_names(struct session_request *request)
 {
 	static const uint32_t wanted[] = { CLR_METHOD_LOAD, CLR_METHOD_UNLOAD, CLR_MODULE_LOAD,
 					   CLR_ASSEMBLY_LOAD, CLR_PRECOMPILED_METHOD };
-	struct session_provider provider = { CLR_PROVIDER, .keywords = NAMES_KEYWORDS,
-					     .level = LEVEL_VERBOSE, .only_listed = true };
+	struct session_provider provider = { .name = CLR_PROVIDER,
+					     .keywords = NAMES_KEYWORDS,
+					     .level = LEVEL_VERBOSE,
+					     .only_listed = true };
 
 	for (size_t i = 0; i < ARRAY_SIZE(wanted); i++)
 		vec_push(&provider.filter, wanted[i]);
 	vec_push(&request->providers, provider);
 }
 
-/* The level that the runtime's provider would have but for wishes for wait events alone. */
+/* Returns the level of the runtime's provider, ignoring requests that are only for wait events. */
 static uint8_t level_without_waits(const struct record_config *config)
 {
 	uint8_t level = 0;
@@ -163,6 +166,8 @@ static uint8_t level_without_waits(const struct record_config *config)
 }
 
 /*
+ * Returns true if this runtime event is more verbose than `level`, and is not a wait event.
+ *
  * Wait events are verbose, and a session has one level for all of a provider's keywords. Asking for
  * them must not bring in the other verbose events, such as a stack walk for every 100 kB allocated.
  */
@@ -204,8 +209,8 @@ static void note_highest(uint32_t *highest, const id_list *ids)
 }
 
 /*
- * Lists each exception once: a runtime that meets an id twice lets no event of the provider
- * through.
+ * Sets the provider's filter by event id. Each id is listed only once, because a runtime that meets
+ * an id twice lets no event of the provider through.
  */
 static void set_filter(struct session_provider *provider, const struct selection *s)
 {
@@ -232,19 +237,22 @@ static void request_provider(const struct transport *t, int major, const struct 
 	 * With no keywords at all, an EventSource silently drops the events that it writes from an
 	 * array of objects. The session keywords select nothing more, and prevent that.
 	 */
-	struct session_provider provider = { spec->name, spec->arguments,
-					     spec->keywords ?: SESSION_KEYWORDS, spec->level,
-					     .only_listed = false };
-	struct selection selection = { map_of(t, spec), &provider, role == SESSION_KERNEL,
-				       LEVEL_VERBOSE };
+	struct session_provider provider = { .name = spec->name,
+					     .arguments = spec->arguments,
+					     .keywords = spec->keywords ?: SESSION_KEYWORDS,
+					     .level = spec->level };
+	struct selection selection = { .map = map_of(t, spec),
+				       .tracepoints = &provider,
+				       .in_kernel = role == SESSION_KERNEL,
+				       .level = LEVEL_VERBOSE };
 
 	if (role != SESSION_KERNEL &&
 	    record_config_wants_stacks(t->config, spec->name) != request->stacks)
 		return;
 	if (strcmp(spec->name, CLR_PROVIDER) == 0 && level_without_waits(t->config) < spec->level) {
 		selection.level = level_without_waits(t->config);
-		provider.level =
-			major < 9 ? selection.level : spec->level; /* which has no wait events */
+		/* Before .NET 9 there are no wait events, so the lower level is enough. */
+		provider.level = major < 9 ? selection.level : spec->level;
 	}
 	vec_each(tracepoint, &t->registered) {
 		if (use_kernel && tracepoint->provider == spec)

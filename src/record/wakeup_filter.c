@@ -3,7 +3,7 @@
 #include "base/proc.h"
 #include "trace/record.h"
 
-/* In common_flags. The thread that an interrupt happens to hit is not the waker. */
+/* The bits of common_flags that mean an interrupt. The interrupted thread is not the waker. */
 #define IN_INTERRUPT 0x58
 #define MAX_THREADS 200000
 
@@ -77,9 +77,11 @@ void wakeup_filter_take(struct wakeup_filter *w, const struct kernel_event *even
 	bool by_thread =
 		!(record_number(&raw, "common_flags") & IN_INTERRUPT) && (int32_t)event->tid > 0;
 	w->source = event->source;
-	vec_push(&w->pending,
-		 (struct pending_wakeup){ event->time, record_number(&raw, "pid"), event->cpu,
-					  by_thread ? event->pid : 0, by_thread ? event->tid : 0 });
+	vec_push(&w->pending, (struct pending_wakeup){ .time = event->time,
+						       .host_tid = record_number(&raw, "pid"),
+						       .cpu = event->cpu,
+						       .waker_pid = by_thread ? event->pid : 0,
+						       .waker_tid = by_thread ? event->tid : 0 });
 }
 
 void wakeup_filter_select(struct wakeup_filter *w, kernel_event_handler *handler, void *context)
@@ -87,11 +89,14 @@ void wakeup_filter_select(struct wakeup_filter *w, kernel_event_handler *handler
 	vec_each(wakeup, &w->pending) {
 		const struct thread_ids *ids = map_find_id(&w->threads, wakeup->host_tid);
 		if (ids)
-			handler(context,
-				&(struct kernel_event){
-					KERNEL_WAKEUP, ids->pid, ids->tid, wakeup->cpu,
-					wakeup->time, w->source,
-					.waker = { wakeup->waker_pid, wakeup->waker_tid } });
+			handler(context, &(struct kernel_event){ .type = KERNEL_WAKEUP,
+								 .pid = ids->pid,
+								 .tid = ids->tid,
+								 .cpu = wakeup->cpu,
+								 .time = wakeup->time,
+								 .source = w->source,
+								 .waker = { wakeup->waker_pid,
+									    wakeup->waker_tid } });
 	}
 	vec_each(tid, &w->ended)
 		forget(w, *tid);

@@ -1,8 +1,8 @@
 /*
  * wakeup_filter.h - pick the targets' wake-ups out of those of the whole machine.
  *
- * The kernel's own filter can name only the threads that exist when it is set. The others' events
- * go no further than this.
+ * The kernel's own filter can name only the threads that exist when it is set, so we filter here.
+ * Other threads' wake-ups never reach the queue.
  */
 #pragma once
 
@@ -13,24 +13,28 @@ struct pending_wakeup {
 	uint32_t host_tid, cpu, waker_pid, waker_tid;
 };
 
-/* It does nothing until wakeup_filter_enable(). */
+/* A zeroed filter does nothing until wakeup_filter_enable(). */
 struct wakeup_filter {
 	bool enabled, nested;
 	const struct perf_source *source;
-	struct map threads;   /* from the id in tracepoint fields, which is the host's, to ours */
-	struct map host_tids; /* the other way */
+	/* From the host's thread id, which tracepoint fields use, to our ids. */
+	struct map threads;
+	struct map host_tids; /* From our thread id to the host's. */
 	VEC(struct pending_wakeup) pending;
 	VEC(uint32_t) ended;
 };
 
 void wakeup_filter_enable(struct wakeup_filter *wakeups);
 void wakeup_filter_deinit(struct wakeup_filter *wakeups);
-/* Call this with perf already reporting on the process. */
+/* Adds the process's present threads. Call it once perf is reporting the process's new ones. */
 void wakeup_filter_add_process(struct wakeup_filter *wakeups, pid_t pid);
-/* For the births and deaths of the recorded processes' threads. */
+/* Notes the fork or exit of a recorded process's thread. It ignores other events. */
 void wakeup_filter_follow(struct wakeup_filter *wakeups, const struct kernel_event *event);
-/* For a sample from RING_WAKEUPS. `ours` says whether it was taken in a recorded process. */
+/* Takes in a sample from RING_WAKEUPS. `ours` is true if it was taken in a recorded process. */
 void wakeup_filter_take(struct wakeup_filter *wakeups, const struct kernel_event *event, bool ours);
-/* After a drain, when all new threads are known: hands over ours, as KERNEL_WAKEUP. */
+/*
+ * Hands the recorded threads' wake-ups to `handler`, as KERNEL_WAKEUP. Call it after a drain, when
+ * all new threads are known.
+ */
 void wakeup_filter_select(struct wakeup_filter *wakeups, kernel_event_handler *handler,
 			  void *context);
