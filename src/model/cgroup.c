@@ -1,7 +1,7 @@
 #include "model/cgroup.h"
 
 /* A process is limited by its own cgroup and by those above it, which are few. */
-#define MOST_CGROUPS_OF_A_PROCESS 32
+#define MAX_CGROUPS_PER_PROCESS 32
 
 bool process_is_in_cgroup(const struct process *process, const struct cgroup *cgroup)
 {
@@ -12,8 +12,11 @@ bool process_is_in_cgroup(const struct process *process, const struct cgroup *cg
 	return false;
 }
 
-/* Returns NULL if there is no room. */
-static struct cgroup *join(struct model *model, struct process *process, const char *path)
+/*
+ * Finds or adds the cgroup at `path`, and makes `process` a member if the limits allow. Returns
+ * NULL if the cgroup is new and there is no room for it.
+ */
+static struct cgroup *join_cgroup(struct model *model, struct process *process, const char *path)
 {
 	/* The first release named no cgroup, so in its traces each process has one of its own. */
 	auto_free char *key = xasprintf("%u %s", *path ? 0 : process->index + 1, path);
@@ -21,7 +24,7 @@ static struct cgroup *join(struct model *model, struct process *process, const c
 
 	if (cgroup && process_is_in_cgroup(process, cgroup))
 		return cgroup;
-	if (process->cgroups.len >= MOST_CGROUPS_OF_A_PROCESS || model->bytes >= MODEL_LIMIT)
+	if (process->cgroups.len >= MAX_CGROUPS_PER_PROCESS || model->bytes >= MODEL_LIMIT)
 		return cgroup;
 	if (!cgroup) {
 		cgroup = map_intern_text(&model->cgroups, key, sizeof(*cgroup));
@@ -37,7 +40,7 @@ static struct cgroup *join(struct model *model, struct process *process, const c
 void cgroups_add(struct model *model, struct process *process, const struct record *record)
 {
 	auto_free char *path = record_text(record, "Cgroup");
-	struct cgroup *cgroup = join(model, process, path);
+	struct cgroup *cgroup = join_cgroup(model, process, path);
 
 	if (!cgroup)
 		return;

@@ -5,7 +5,7 @@
 
 #define SETTINGS_LIMIT (4 * MIB)
 
-struct writing {
+struct checkpoint_writer {
 	const struct model *model;
 	struct buf *payload;
 	uint64_t time;
@@ -30,7 +30,7 @@ void checkpoint_add(struct checkpoint *checkpoint, const struct model *model,
 	checkpoint->bytes += size;
 }
 
-static struct error *put(const struct writing *w, struct record record)
+static struct error *put(const struct checkpoint_writer *w, struct record record)
 {
 	record.time = w->time;
 	record.true_time = 0;
@@ -38,13 +38,14 @@ static struct error *put(const struct writing *w, struct record record)
 	return w->sink->record(w->sink, &record);
 }
 
-static struct error *put_for_process(const struct writing *w, const struct process *process,
-				     enum builtin_event builtin, const union field_value *values)
+static struct error *put_for_process(const struct checkpoint_writer *w,
+				     const struct process *process, enum builtin_event builtin,
+				     const union field_value *values)
 {
 	return put(w, builtin_record(builtin, 0, process->pid, 0, w->payload, values));
 }
 
-static struct error *put_for_thread(const struct writing *w, const struct thread *thread,
+static struct error *put_for_thread(const struct checkpoint_writer *w, const struct thread *thread,
 				    enum builtin_event builtin, const location_list *stack,
 				    const union field_value *values)
 {
@@ -56,7 +57,7 @@ static struct error *put_for_thread(const struct writing *w, const struct thread
 	return put(w, record);
 }
 
-static struct error *put_wait(const struct writing *w, const struct thread *thread,
+static struct error *put_wait(const struct checkpoint_writer *w, const struct thread *thread,
 			      const struct open_wait *wait)
 {
 	if (!wait->since)
@@ -66,7 +67,7 @@ static struct error *put_wait(const struct writing *w, const struct thread *thre
 				     NUMBER(w->time - wait->since)));
 }
 
-static struct error *put_thread(const struct writing *w, const struct thread *thread)
+static struct error *put_thread(const struct checkpoint_writer *w, const struct thread *thread)
 {
 	if (thread->has_name)
 		TRY(put_for_thread(w, thread, BUILTIN_THREAD_NAME, NULL,
@@ -77,7 +78,7 @@ static struct error *put_thread(const struct writing *w, const struct thread *th
 	return put_wait(w, thread, &thread->handle);
 }
 
-static struct error *put_pause(const struct writing *w, const struct process *process)
+static struct error *put_pause(const struct checkpoint_writer *w, const struct process *process)
 {
 	const struct gc_pause *pause = &process->gc.pause;
 
@@ -91,7 +92,7 @@ static struct error *put_pause(const struct writing *w, const struct process *pr
 					 NUMBER(pause->background))));
 }
 
-static struct error *put_process(const struct writing *w, const struct process *process)
+static struct error *put_process(const struct checkpoint_writer *w, const struct process *process)
 {
 	const struct thread *thread;
 
@@ -115,11 +116,11 @@ static struct error *put_process(const struct writing *w, const struct process *
 struct error *checkpoint_write(struct checkpoint *checkpoint, const struct model *model,
 			       uint64_t time, struct sink *sink, size_t *count)
 {
-	const struct writing w = { .model = model,
-				   .payload = &checkpoint->payload,
-				   .time = time,
-				   .sink = sink,
-				   .count = count };
+	const struct checkpoint_writer w = { .model = model,
+					     .payload = &checkpoint->payload,
+					     .time = time,
+					     .sink = sink,
+					     .count = count };
 	const struct process *process;
 
 	vec_each(setting, &checkpoint->settings)

@@ -1,7 +1,8 @@
 /*
- * entities.h - what the model knows: processes, threads and cgroups, and the intervals that end.
+ * entities.h - the model's types: processes, threads, cgroups and the intervals that it reports.
  *
- * Only the files of model/ change these. model.h has the functions for consumers.
+ * Only the files of model/ change these, except where a member says otherwise. model.h has the
+ * functions for consumers.
  */
 #pragma once
 
@@ -9,21 +10,21 @@
 
 #include "clr/events.h"
 
-/* Beyond this, new processes and threads are not followed, and waits keep no stack. */
+/* Once the model takes this many bytes, it tracks no new process or thread, and no stack grows. */
 #define MODEL_LIMIT (256 * MIB)
 
 enum sched_state {
 	SCHED_RUNNING,
 	SCHED_RUNNABLE,
 	SCHED_BLOCKED,
-	SCHED_UNKNOWN, /* The switches that would tell were lost, or never recorded. */
+	SCHED_UNKNOWN, /* The thread's context switches were lost, or never recorded. */
 	SCHED_STATES,
 };
 
 /* A wait whose start the runtime has reported, and whose end it has not. */
 struct open_wait {
-	uint64_t since;	    /* 0 if there is none */
-	uint32_t owner_tid; /* of a lock when the wait began, or 0 */
+	uint64_t since;	    /* when the wait began; 0 if no wait is open */
+	uint32_t owner_tid; /* the thread that held the lock when the wait began, or 0 */
 	location_list stack;
 };
 
@@ -36,51 +37,55 @@ struct thread {
 	bool has_name, ended;
 	uint64_t end;
 
-	/* scheduler.c keeps these. */
-	enum sched_state state; /* Until `state_known`, it is SCHED_UNKNOWN. */
+	/* scheduler.c sets the members from `state` to `stack`. */
+	enum sched_state state; /* SCHED_UNKNOWN until `state_known` is set */
 	bool state_known, has_cpu_samples;
-	bool blocked_in_suspension; /* The GC had its process suspended at the last switch-out. */
-	uint64_t since;		    /* the start of `state` */
-	uint64_t spent[SCHED_STATES];
-	uint64_t suspended_before; /* gc_suspended_time() at the last switch-out */
-	uint64_t woken_early;	   /* the time of a wake-up that came before its switch-out */
-	location_list stack;	   /* from the last switch-out */
+	bool blocked_in_suspension;   /* The GC had its process suspended at the last switch-out. */
+	uint64_t since;		      /* when the thread entered `state` */
+	uint64_t spent[SCHED_STATES]; /* the total ns of its ended slices, by state */
+	uint64_t suspended_before;    /* gc_suspended_time() at the last switch-out */
+	uint64_t woken_early;	      /* the time of a wake-up that came before its switch-out */
+	location_list stack;	      /* the stack of its last switch-out */
 
-	/* waits.c keeps these. */
+	/* waits.c sets these: the thread's open waits for a lock and for a wait handle. */
 	struct open_wait lock, handle;
 
 	TAILQ_ENTRY(thread) link; /* in its process's live threads, or the model's ended ones */
 };
 
-/* The time from the request to suspend a runtime's threads until it starts to let them go. */
+/*
+ * A GC pause: the time from the request to suspend a runtime's threads until the runtime begins to
+ * restart them.
+ */
 struct gc_pause {
 	const struct process *process;
-	uint32_t tid; /* of the thread that asked for it */
+	uint32_t tid; /* the thread that requested the pause */
 	uint64_t start, end;
 	bool length_unknown; /* Its end was not recorded, so `end` equals `start`. */
-	uint64_t suspend_ns; /* until the last thread had stopped; 0 before that */
+	/* The time that it took to stop all threads; 0 until they have stopped. */
+	uint64_t suspend_ns;
 	uint32_t number, generation, reason;
 	bool background;	      /* A background collection has two pauses. */
-	uint8_t started[GENERATIONS]; /* the collections that began in this pause */
-	uint64_t budget;	      /* the bytes that may be allocated before the next one */
-	uint32_t gc_threads;	      /* 0 without thread states */
-	uint64_t gc_thread_ns[SCHED_STATES];
+	uint8_t started[GENERATIONS]; /* how many collections began in this pause, by generation */
+	uint64_t budget;     /* the bytes that may be allocated before the next collection */
+	uint32_t gc_threads; /* how many threads did the collection; 0 without thread states */
+	uint64_t gc_thread_ns[SCHED_STATES]; /* their total time in the pause, by state */
 };
 
-/* gc.c keeps this. */
+/* The state of one process's garbage collector. gc.c sets all members. */
 struct gc_state {
-	struct gc_pause pause;	    /* It is open while `start` is set. */
+	struct gc_pause pause;	    /* the open pause, if its `start` is not 0 */
 	bool has_collection;	    /* A collection has begun in the open pause. */
 	struct gc_pause background; /* the last background collection, for its second pause */
 	uint32_t next_tid;	    /* a thread that asked for a pause during the open one, or 0 */
-	VEC(uint32_t) worker_tids;
-	uint64_t workers_before[SCHED_STATES];
+	VEC(uint32_t) worker_tids;  /* the threads that do the open pause's collection */
+	uint64_t workers_before[SCHED_STATES]; /* their time by state when the pause began */
 
-	/* A suspension is a pause, and the moment after it in which the threads are let go. */
-	uint64_t suspended_since; /* 0 while the threads run */
-	uint64_t suspended_ns;	  /* in those that have ended */
-	uint64_t last_restart;	  /* the end of the last one */
-	uint32_t restarter_tid;	  /* the thread that is letting the others go, or 0 */
+	/* A suspension is a pause plus the time that the runtime takes to restart the threads. */
+	uint64_t suspended_since; /* when the open suspension began; 0 while the threads run */
+	uint64_t suspended_ns;	  /* the total length of the suspensions that have ended */
+	uint64_t last_restart;	  /* when the last suspension ended */
+	uint32_t restarter_tid;	  /* the thread that is restarting the others, or 0 */
 };
 
 /* A cgroup that has a CPU quota. */
@@ -88,10 +93,10 @@ struct cgroup {
 	uint32_t index;	  /* dense, from 0 */
 	const char *path; /* "" in a trace that does not name it */
 	uint64_t quota_ns, period_ns;
-	size_t members; /* the processes that list it */
+	size_t members; /* how many processes have it in their `cgroups` */
 };
 
-/* A pid that is used again after its exit is a new process. An exec only renames one. */
+/* A pid that is used again after its exit is a new process. An exec only renames the process. */
 struct process {
 	uint32_t index; /* dense, from 0 */
 	uint32_t pid;	/* 0 for the records that belong to no process */
@@ -100,7 +105,7 @@ struct process {
 	uint64_t start, end;				    /* as far as the trace shows them */
 	char *name, *command_line;			    /* NULL until a record describes it */
 	char *runtime_version, *entry_assembly, *transport; /* NULL without a runtime */
-	char *service, *container;			    /* likewise, and "" if unknown */
+	char *service, *container; /* NULL without a runtime; "" if unknown */
 	VEC(struct cgroup *) cgroups;
 
 	struct map threads; /* from a tid to the latest `struct thread *` */
@@ -112,7 +117,10 @@ struct process {
 	TAILQ_ENTRY(process) link; /* in the model's live or ended processes */
 };
 
-/* The time that a thread spent in one state. The thread's waits are still as they were in it. */
+/*
+ * An interval that a thread spent in one state. While the listener runs, the thread's `lock` and
+ * `handle` still show the waits that were open in the slice.
+ */
 struct state_slice {
 	const struct thread *thread;
 	uint64_t start, end;
@@ -131,15 +139,18 @@ struct lock_wait {
 	struct stack stack;
 };
 
-/* What a cgroup's quota has held back since its last report. */
+/* How much a cgroup was throttled since its last report. */
 struct throttling_report {
 	const struct cgroup *cgroup;
 	uint64_t time;
-	uint64_t periods; /* in which the quota ran out */
-	uint64_t ns;	  /* summed over CPUs */
+	uint64_t periods; /* how many periods ran out of quota */
+	uint64_t ns;	  /* the throttled time, summed over CPUs */
 };
 
-/* The model calls these as intervals end. Any may be NULL. The argument lasts for the call. */
+/*
+ * The model calls these as intervals end. Any may be NULL. The interval is valid only during the
+ * call.
+ */
 struct model_listener {
 	void (*slice)(void *context, const struct state_slice *slice);
 	void (*lock_wait)(void *context, const struct lock_wait *wait);
@@ -151,26 +162,28 @@ struct model_listener {
 struct model {
 	struct model_listener listener;
 	uint64_t start;
-	bool has_states, has_wakeups;		    /* Such records have been seen. */
-	uint64_t switches_lost_at, wakeups_lost_at; /* the latest loss of each, or 0 */
+	bool has_states, has_wakeups; /* whether any switch, or wake-up, has been seen */
+	uint64_t switches_lost_at, wakeups_lost_at; /* the time of the latest such loss, or 0 */
 
-	struct map by_pid; /* to the latest `struct process *` */
+	struct map by_pid; /* from a pid to the latest `struct process *` */
 	struct process *last_used;
 	struct map cgroups; /* by path */
 	TAILQ_HEAD(, process) live_processes, ended_processes;
 	TAILQ_HEAD(, thread) ended_threads;
 	uint32_t process_count, thread_count, cgroup_count;
 
-	/* With `keeps_history`, nothing is freed, and these two list everything by index. */
+	/*
+	 * With `keeps_history`, nothing is freed, and `processes` and `threads` list all by index.
+	 */
 	bool keeps_history;
 	VEC(struct process *) processes;
 	VEC(struct thread *) threads;
 
-	size_t bytes;
-	uint64_t untracked; /* the records whose thread or process found no room */
+	size_t bytes;	    /* the estimated memory in use, which MODEL_LIMIT bounds */
+	uint64_t untracked; /* how many records had a thread or process that did not fit */
 };
 
-/* The time for which the GC has had the process's threads suspended, from the start until `now`. */
+/* Returns the total time up to `now` for which the GC has had the process's threads suspended. */
 static inline uint64_t gc_suspended_time(const struct gc_state *gc, uint64_t now)
 {
 	return gc->suspended_ns + (gc->suspended_since ? now - gc->suspended_since : 0);

@@ -20,20 +20,23 @@ static void add_up_workers(const struct model *model, const struct process *proc
 	}
 }
 
-/* The thread that asks for a collection does it. With server GC, all threads of its name do. */
-static void list_workers(struct process *process, uint32_t asker_tid)
+/*
+ * Sets `worker_tids` to the threads that do the collection. That is the requesting thread, or, if
+ * it is a GC thread (as with server GC), all threads of its name.
+ */
+static void list_workers(struct process *process, uint32_t requester_tid)
 {
-	const struct thread *asker = process_find_thread(process, asker_tid), *thread;
+	const struct thread *requester = process_find_thread(process, requester_tid), *thread;
 
 	process->gc.worker_tids.len = 0;
-	if (!asker)
+	if (!requester)
 		return;
-	if (!thread_is_collector(asker)) {
-		vec_push(&process->gc.worker_tids, asker_tid);
+	if (!thread_is_collector(requester)) {
+		vec_push(&process->gc.worker_tids, requester_tid);
 		return;
 	}
 	TAILQ_FOREACH(thread, &process->live_threads, link) {
-		if (strcmp(thread->name, asker->name) == 0)
+		if (strcmp(thread->name, requester->name) == 0)
 			vec_push(&process->gc.worker_tids, thread->tid);
 	}
 }
@@ -73,7 +76,10 @@ static void report_pause(struct model *model, struct gc_pause *pause)
 	pause->start = 0;
 }
 
-/* `end` is when it ended, and `now` the time of the stream, which is later for a late record. */
+/*
+ * Ends the open pause at `end`, and reports it. `now` is the stream's present time, which is later
+ * than `end` for a late record.
+ */
 static void end_pause(struct model *model, struct process *process, uint64_t end, uint64_t now)
 {
 	struct gc_state *gc = &process->gc;
@@ -108,8 +114,11 @@ void gc_abandon(struct model *model, struct process *process)
 	report_pause(model, &gc->pause);
 }
 
-/* Two threads can ask at once. The runtime then serves one after the other. */
-static void ask_for_pause(struct model *model, struct process *process, const struct record *record)
+/*
+ * Handles a request to suspend for a GC. If another thread's pause is open, the request is queued,
+ * because the runtime serves one after the other.
+ */
+static void request_pause(struct model *model, struct process *process, const struct record *record)
 {
 	struct gc_state *gc = &process->gc;
 
@@ -147,6 +156,7 @@ static void end_restart(struct gc_state *gc, uint64_t time)
 	gc->restarter_tid = 0;
 }
 
+/* Reopens a pause from the OpenPause record of a checkpoint. */
 static void continue_pause(struct model *model, struct process *process,
 			   const struct record *record)
 {
@@ -164,23 +174,24 @@ void gc_add(struct model *model, struct process *process, const struct record *r
 	struct gc_state *gc = &process->gc;
 	struct gc_pause *pause = &gc->pause;
 	/* Until the threads have stopped, another thread's suspension may still come first. */
-	bool is_ours = record->tid == pause->tid || gc->has_collection || pause->suspend_ns;
+	bool belongs_to_pause =
+		record->tid == pause->tid || gc->has_collection || pause->suspend_ns;
 
 	if (event->id == CLR_GC_SUSPEND_BEGIN && event->suspends_for_gc)
-		ask_for_pause(model, process, record);
+		request_pause(model, process, record);
 	else if (event->id == CLR_GC_RESTART_END && gc->restarter_tid)
 		end_restart(gc, record->time);
 	else if (record->schema->builtin == BUILTIN_OPEN_PAUSE)
 		continue_pause(model, process, record);
 	if (!pause->start)
 		return;
-	if (event->id == CLR_GC_SUSPEND_END && record->tid == gc->next_tid && !is_ours) {
-		/* The later of two threads has won, so the earlier one comes next. */
+	if (event->id == CLR_GC_SUSPEND_END && record->tid == gc->next_tid && !belongs_to_pause) {
+		/* The runtime served the later request first, so the earlier one comes next. */
 		gc->next_tid = pause->tid;
 		pause->tid = record->tid;
-		is_ours = true;
+		belongs_to_pause = true;
 	}
-	if (event->id == CLR_GC_SUSPEND_END && is_ours && !pause->suspend_ns) {
+	if (event->id == CLR_GC_SUSPEND_END && belongs_to_pause && !pause->suspend_ns) {
 		pause->suspend_ns = MAX(record_true_time(record), pause->start + 1) - pause->start;
 	} else if (event->id == CLR_GC_START) {
 		describe_pause(gc, event->collection.number, event->collection.generation,
@@ -188,7 +199,7 @@ void gc_add(struct model *model, struct process *process, const struct record *r
 		pause->started[pause->generation]++;
 	} else if (event->id == CLR_GC_GLOBAL_HISTORY) {
 		pause->budget = event->gen0_budget;
-	} else if (event->id == CLR_GC_RESTART_BEGIN && is_ours) {
+	} else if (event->id == CLR_GC_RESTART_BEGIN && belongs_to_pause) {
 		begin_restart(model, process, record);
 	}
 }

@@ -7,12 +7,12 @@
 
 #include "model/entities.h"
 
-/* Takes one of the runtime's events, or an OpenPause record, and ignores those of other kinds. */
+/* Applies a GC event of the runtime, or an OpenPause record. Ignores any other record. */
 void gc_add(struct model *model, struct process *process, const struct record *record,
 	    const struct clr_event *event);
-/* Ends the process's open pause, which has lasted until `time`. */
+/* Ends the process's open pause, if any, at `time`. */
 void gc_end(struct model *model, struct process *process, uint64_t time);
-/* Ends it with an unknown length, because the event of its end may have been lost. */
+/* Ends the open pause, if any, with an unknown length, because its end may have been lost. */
 void gc_abandon(struct model *model, struct process *process);
-/* Whether it is a server or background GC thread. */
+/* Whether `thread` is a server or background GC thread. */
 bool thread_is_collector(const struct thread *thread);

@@ -25,7 +25,7 @@ void model_begin(struct model *model, uint64_t start)
 	model->start = start;
 }
 
-/* The slice comes first, as its reason depends on the waits that are open. */
+/* Ends the last slice before the waits, because the slice's reason depends on the open waits. */
 static void end_thread(struct model *model, struct thread *thread, uint64_t time)
 {
 	scheduler_end(model, thread, time);
@@ -39,7 +39,10 @@ static void end_threads(struct model *model, struct process *process, uint64_t t
 		end_thread(model, TAILQ_FIRST(&process->live_threads), time);
 }
 
-/* A runtime that is killed takes its last events with it, so an open pause may have ended. */
+/*
+ * Ends a process and its threads. An open pause gets an unknown length: a runtime that is killed
+ * never sends its last events, so the pause may have ended earlier.
+ */
 static void end_process(struct model *model, struct process *process, uint64_t time)
 {
 	gc_abandon(model, process);
@@ -47,14 +50,14 @@ static void end_process(struct model *model, struct process *process, uint64_t t
 	process_mark_ended(model, process, time);
 }
 
-static bool hides_runtime_events(const char *source, const struct process *process)
+static bool may_include_runtime_events(const char *source, const struct process *process)
 {
 	if (strcmp(source, LOST_PERF_EVENTS) == 0 || strcmp(source, LOST_PLAIN_PERF_EVENTS) == 0)
 		return process->transport && strcmp(process->transport, "stream") != 0;
 	return strcmp(source, LOST_RUNTIME_EVENTS) == 0 || strcmp(source, LOST_ANY_EVENTS) == 0;
 }
 
-/* A loss with pid 0 may be of any process. */
+/* Applies a Lost record to its process, or to all processes if its pid is 0. */
 static void add_loss(struct model *model, const struct record *record)
 {
 	auto_free char *source = record_text(record, "Source");
@@ -67,7 +70,7 @@ static void add_loss(struct model *model, const struct record *record)
 		model->wakeups_lost_at = record->time;
 	TAILQ_FOREACH(process, &model->live_processes, link) {
 		if ((record->pid && record->pid != process->pid) ||
-		    !hides_runtime_events(source, process))
+		    !may_include_runtime_events(source, process))
 			continue;
 		gc_abandon(model, process);
 		TAILQ_FOREACH(thread, &process->live_threads, link)
@@ -133,8 +136,7 @@ const struct thread *model_add(struct model *model, const struct record *record)
 	} else if (!record->schema->is_clr) {
 		add_to_process(model, process, record);
 	} else if (!process->ended) {
-		/* A pause concerns the whole process, even if we cannot tell whose event this is.
-		 */
+		/* A pause concerns the whole process, even if the event has no live thread. */
 		struct clr_event event = clr_decode(record);
 		gc_add(model, process, record, &event);
 	}

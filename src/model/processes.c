@@ -2,7 +2,7 @@
 
 #include "model/cgroup.h"
 
-/* About what an entry in a map and a place in a list take. */
+/* The approximate bytes of one map entry and one list element. */
 #define TABLE_OVERHEAD 96
 #define THREAD_BYTES (sizeof(struct thread) + TABLE_OVERHEAD)
 #define PROCESS_BYTES (sizeof(struct process) + 4 * TABLE_OVERHEAD)
@@ -35,7 +35,7 @@ static bool reserve(struct model *model, size_t bytes)
 	return fits;
 }
 
-/* Records about a process can follow its exit. Only a description shows that the pid is reused. */
+/* Records about a process can follow its exit. Only a Process record shows that a pid is reused. */
 struct process *process_of_record(struct model *model, const struct record *record)
 {
 	struct process *latest = model_find_process(model, record->pid);

@@ -8,8 +8,7 @@
 
 enum sched_state scheduler_state(const struct model *model, const struct thread *thread)
 {
-	/* Wake-ups have a ring of their own, so they show the end of a wait without the switches.
-	 */
+	/* Wake-ups have their own ring, so they show a wait's end even if switches are lost. */
 	bool wakeup_would_show = thread->state == SCHED_BLOCKED && model->has_wakeups &&
 				 model->wakeups_lost_at <= thread->since;
 
@@ -42,8 +41,11 @@ static void change_state(struct model *model, struct thread *thread, uint64_t ti
 	thread->since = time;
 }
 
-/* The first record about a thread also says what it had been doing until then. */
-static void assume(struct thread *thread, enum sched_state state)
+/*
+ * Sets the thread's state so far, if it is not known yet. A thread's first record implies what the
+ * thread was doing until then.
+ */
+static void assume_state(struct thread *thread, enum sched_state state)
 {
 	if (!thread->state_known)
 		thread->state = state;
@@ -55,7 +57,7 @@ static void switch_out(struct model *model, struct thread *thread, const struct 
 	const struct gc_state *gc = &thread->process->gc;
 	bool preempted = cursor_peek(record_payload(record), 0, 1);
 
-	assume(thread, SCHED_RUNNING);
+	assume_state(thread, SCHED_RUNNING);
 	if (thread->state != SCHED_RUNNING) /* Its switch-in is missing. */
 		thread->state = SCHED_UNKNOWN;
 	change_state(model, thread, record->time, preempted ? SCHED_RUNNABLE : SCHED_BLOCKED, NULL);
@@ -68,7 +70,7 @@ static void switch_out(struct model *model, struct thread *thread, const struct 
 
 static void switch_in(struct model *model, struct thread *thread, uint64_t time)
 {
-	assume(thread, SCHED_RUNNABLE);
+	assume_state(thread, SCHED_RUNNABLE);
 	if (thread->state == SCHED_RUNNING) /* Its switch-out is missing. */
 		thread->state = SCHED_UNKNOWN;
 	if (thread->state == SCHED_BLOCKED && thread->woken_early)
@@ -86,11 +88,11 @@ void scheduler_add(struct model *model, struct thread *thread, const struct reco
 	case BUILTIN_THREAD_START:
 		if (!thread->state_known)
 			thread->since = record->time;
-		assume(thread, SCHED_RUNNABLE);
+		assume_state(thread, SCHED_RUNNABLE);
 		break;
 	case BUILTIN_ALREADY_WAITING:
 		model->has_states = true;
-		assume(thread, SCHED_BLOCKED);
+		assume_state(thread, SCHED_BLOCKED);
 		thread_keep_stack(model, &thread->stack, record->stack);
 		break;
 	case BUILTIN_SWITCH_OUT:
@@ -103,7 +105,7 @@ void scheduler_add(struct model *model, struct thread *thread, const struct reco
 		break;
 	case BUILTIN_WAKEUP:
 		model->has_wakeups = true;
-		assume(thread, SCHED_BLOCKED);
+		assume_state(thread, SCHED_BLOCKED);
 		if (thread->state == SCHED_BLOCKED)
 			change_state(model, thread, record->time, SCHED_RUNNABLE, record);
 		else if (thread->state == SCHED_RUNNING)

@@ -5,10 +5,10 @@
 
 #include "base/buf.h"
 
-/* It starts out zeroed. */
+/* A zeroed struct is empty. */
 struct interval_totals {
-	uint64_t count, ns, longest; /* of those whose length is known */
-	uint64_t unknown;	     /* the others */
+	uint64_t count, ns, longest; /* the figures of the intervals whose length is known */
+	uint64_t unknown;	     /* how many intervals have an unknown length */
 };
 
 void interval_totals_add(struct interval_totals *totals, uint64_t ns, bool length_unknown);

@@ -25,7 +25,7 @@ static void begin_wait(struct model *model, struct thread *thread, bool for_lock
 {
 	struct open_wait *open = for_lock ? &thread->lock : &thread->handle;
 
-	/* A thread waits for one lock at a time, so the stop of an open wait is missing. */
+	/* A thread waits for one lock at a time, so if a wait is open, its stop event was lost. */
 	if (for_lock)
 		end_lock_wait(model, thread, UNKNOWN_END);
 	open->since = record_true_time(record);
