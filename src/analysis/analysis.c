@@ -25,7 +25,7 @@ static bool wants(const struct analysis *a, enum view view)
 	return a->config.views & 1U << view;
 }
 
-/* Cuts a stretch of time down to the filter's. False if nothing is left. */
+/* Clips an interval to the filter's range. Returns false if nothing is left. */
 static bool clip(const struct analysis *a, uint64_t *start, uint64_t *end)
 {
 	*start = MAX(*start, a->from);
@@ -33,9 +33,12 @@ static bool clip(const struct analysis *a, uint64_t *start, uint64_t *end)
 	return *start < *end;
 }
 
-/* Puts `label`, if any, on top of the stack, which then is never empty. */
-static void observe(struct analysis *a, enum view view, struct sample sample,
-		    const struct location *label)
+/*
+ * Passes `sample` to the consumer, if it wants `view`. `label`, unless it is NULL, becomes the leaf
+ * frame. An empty stack becomes "[no stack]".
+ */
+static void emit_sample(struct analysis *a, enum view view, struct sample sample,
+			const struct location *label)
 {
 	if (!wants(a, view))
 		return;
@@ -51,7 +54,7 @@ static void observe(struct analysis *a, enum view view, struct sample sample,
 		sample.stack = stack_of(&a->stack);
 	}
 	sample.view = view;
-	a->config.observe(a->config.context, &sample);
+	a->config.on_sample(a->config.context, &sample);
 }
 
 static struct stack drop_leaves(struct stack stack, uint32_t count)
@@ -59,7 +62,10 @@ static struct stack drop_leaves(struct stack stack, uint32_t count)
 	return count ? (struct stack){ stack.frames + count, stack.depth - count } : stack;
 }
 
-/* How the runtime and the kernel go about a wait is noise, unless it is all that explains it. */
+/*
+ * Sets the stack and the self frame of a wait. It drops the native and kernel frames that carry out
+ * the wait, except for I/O and unexplained waits, where only those frames show the cause.
+ */
 static void set_wait_stack(struct sample *sample, struct stack stack,
 			   const struct stack_reason *from_stack)
 {
@@ -112,7 +118,7 @@ static void on_slice(void *context, const struct state_slice *slice)
 		count_waker(a, slice);
 	if (state >= FIRST_BLOCKED_STATE)
 		set_wait_stack(&sample, explained.stack, &explained.from_stack);
-	observe(a, VIEW_STATES, sample, NULL);
+	emit_sample(a, VIEW_STATES, sample, NULL);
 	/* CPU samples stand for running time, and for whatever ran in time of an unknown state. */
 	if (state == STATE_RUNNING || state == STATE_UNKNOWN ||
 	    !(a->config.views & ~(1U << VIEW_CPU | 1U << VIEW_STATES)))
@@ -122,12 +128,12 @@ static void on_slice(void *context, const struct state_slice *slice)
 			stack_reason_of(&a->reasons.roles, explained.stack, "");
 		set_wait_stack(&sample, explained.stack, &from_stack);
 	}
-	observe(a, VIEW_THREAD_TIME, sample, a->state_labels[state]);
+	emit_sample(a, VIEW_THREAD_TIME, sample, a->state_labels[state]);
 	if (state != STATE_RUNNABLE && state != STATE_IDLE)
-		observe(a, VIEW_BLOCKED, sample, a->state_labels[state]);
+		emit_sample(a, VIEW_BLOCKED, sample, a->state_labels[state]);
 	if (explained.is_unreported_lock_wait) {
 		sample.other_tid = own_waker;
-		observe(a, VIEW_LOCKS, sample, NULL);
+		emit_sample(a, VIEW_LOCKS, sample, NULL);
 	}
 }
 
@@ -155,10 +161,10 @@ static void on_lock_wait(void *context, const struct lock_wait *wait)
 	struct stack_reason from_stack = stack_reason_of(&a->reasons.roles, wait->stack, "");
 	sample.weight = sample.end - sample.start;
 	set_wait_stack(&sample, wait->stack, &from_stack);
-	observe(a, VIEW_LOCKS, sample, NULL);
+	emit_sample(a, VIEW_LOCKS, sample, NULL);
 }
 
-/* A pause stops every thread, so only the process and the time can rule one out. */
+/* Adds a pause to the totals. A pause stops every thread, so the thread filter does not apply. */
 static void on_pause(void *context, const struct gc_pause *pause)
 {
 	struct analysis *a = context;
@@ -225,15 +231,15 @@ static void add_runtime_event(struct analysis *a, const struct record *record, s
 	if (wants(a, VIEW_ALLOC) &&
 	    event.id == (a->has_allocation_ticks ? CLR_ALLOCATION_TICK : CLR_ALLOCATION_SAMPLED)) {
 		sample.weight = event.allocation.bytes;
-		observe(a, VIEW_ALLOC, sample, type_label(a, event.allocation.type));
+		emit_sample(a, VIEW_ALLOC, sample, type_label(a, event.allocation.type));
 	} else if (wants(a, VIEW_EXCEPTIONS) && event.id == CLR_EXCEPTION) {
 		auto_free char *message = clr_text(event.exception.message);
 		sample.message = message;
-		observe(a, VIEW_EXCEPTIONS, sample, type_label(a, event.exception.type));
+		emit_sample(a, VIEW_EXCEPTIONS, sample, type_label(a, event.exception.type));
 	} else if (event.id == CLR_GC_TRIGGERED) {
 		sample.state =
 			gc_reason_is_induced(event.collection.reason) ? STATE_OTHER : STATE_GC;
-		observe(a, VIEW_GC_TRIGGERS, sample, NULL);
+		emit_sample(a, VIEW_GC_TRIGGERS, sample, NULL);
 	} else if (event.id == CLR_POOL_ADJUSTMENT) {
 		a->starvations += event.pool_was_starved;
 	} else if (event.id == CLR_JIT_STARTED && sample.thread) {
@@ -260,7 +266,10 @@ bool analysis_is_chosen_event(struct analysis *a, const struct schema *schema)
 	return *match == 2;
 }
 
-/* The runtime samples every managed thread, running or not. Only the stack can tell which. */
+/*
+ * Adds a sample from the runtime's own sampler. That samples every managed thread, running or not,
+ * so only the stack can tell whether the thread was blocked.
+ */
 static void add_runtime_sample(struct analysis *a, const struct record *record,
 			       struct sample sample)
 {
@@ -270,16 +279,16 @@ static void add_runtime_sample(struct analysis *a, const struct record *record,
 	a->has_runtime_samples = true;
 	sample.weight = a->info.sampler_interval ?: MILLISECOND;
 	if (!external || !from_stack.explicit || !sample.thread) {
-		observe(a, VIEW_CPU, sample, NULL);
-		observe(a, VIEW_THREAD_TIME, sample, NULL);
+		emit_sample(a, VIEW_CPU, sample, NULL);
+		emit_sample(a, VIEW_THREAD_TIME, sample, NULL);
 		return;
 	}
 	sample.state = from_stack.reason;
 	sample.for_task = from_stack.for_task;
 	sample.self = attribution_waiting_frame(sample.stack, sample.state, &from_stack);
-	observe(a, VIEW_THREAD_TIME, sample, a->state_labels[sample.state]);
+	emit_sample(a, VIEW_THREAD_TIME, sample, a->state_labels[sample.state]);
 	if (sample.state != STATE_IDLE)
-		observe(a, VIEW_BLOCKED, sample, a->state_labels[sample.state]);
+		emit_sample(a, VIEW_BLOCKED, sample, a->state_labels[sample.state]);
 }
 
 static void add_wait_sample(struct analysis *a, const struct record *record, struct sample sample)
@@ -292,7 +301,7 @@ static void add_wait_sample(struct analysis *a, const struct record *record, str
 		sample.thread->lock.since && from_stack.in_futex ? STATE_LOCK : from_stack.reason;
 	set_wait_stack(&sample, sample.stack, &from_stack);
 	if (sample.state != STATE_IDLE)
-		observe(a, VIEW_BLOCKED, sample, a->state_labels[sample.state]);
+		emit_sample(a, VIEW_BLOCKED, sample, a->state_labels[sample.state]);
 }
 
 static void add_selected(struct analysis *a, const struct thread *thread,
@@ -305,13 +314,13 @@ static void add_selected(struct analysis *a, const struct thread *thread,
 				 .stack = record->stack };
 
 	if (wants(a, VIEW_EVENT) && analysis_is_chosen_event(a, record->schema))
-		observe(a, VIEW_EVENT, sample, NULL);
+		emit_sample(a, VIEW_EVENT, sample, NULL);
 	if (record->schema->builtin == BUILTIN_SAMPLE) {
 		sample.weight = cursor_peek(record_payload(record), 0, sizeof(uint64_t));
 
-		observe(a, VIEW_CPU, sample, NULL);
+		emit_sample(a, VIEW_CPU, sample, NULL);
 		if (a->model.has_states)
-			observe(a, VIEW_THREAD_TIME, sample, NULL);
+			emit_sample(a, VIEW_THREAD_TIME, sample, NULL);
 	} else if (record->schema->builtin == BUILTIN_WAIT_SAMPLE && thread &&
 		   !a->model.has_states) {
 		add_wait_sample(a, record, sample);

@@ -12,7 +12,7 @@
 struct filter {
 	uint32_t pid;	    /* 0 for all */
 	const char *thread; /* an id or a name; NULL for all */
-	uint64_t from, to;  /* from the start of the trace; `to` is 0 for its end */
+	uint64_t from, to;  /* in ns from the start of the trace; `to` is 0 for its end */
 };
 
 struct compilation {
@@ -32,7 +32,7 @@ struct waker {
 
 /* What the analysis keeps for each thread. */
 struct thread_totals {
-	uint64_t ns[STATES];	/* within the filter */
+	uint64_t ns[STATES];	/* the time in each state, within the filter's range */
 	struct map wakers;	/* from pid << 32 | tid to a `struct waker` */
 	uint32_t lock_releaser; /* the thread that last woke it in its open lock wait, or 0 */
 	uint64_t jit_since;	/* the start of the compilation that it is doing, or 0 */
@@ -41,13 +41,13 @@ struct thread_totals {
 struct analysis_config {
 	struct tables *tables;
 	struct filter filter;
-	unsigned views;		/* a bit for each view that `observe` is to get */
+	unsigned views;		/* a bit for each view whose samples `on_sample` gets */
 	const char *event_name; /* for VIEW_EVENT: Provider/Event, provider:event or Event */
 	bool wants_compilations;
-	void (*observe)(void *context, const struct sample *sample);
+	void (*on_sample)(void *context, const struct sample *sample);
 	/*
-	 * May be NULL. It gets the selected events, and all records that describe the recording.
-	 * `thread` may be NULL.
+	 * Called with each selected event, and with all records that describe the recording. It may
+	 * be NULL, and so may its argument `thread`.
 	 */
 	struct error *(*record)(void *context, const struct thread *thread,
 				const struct record *record);
@@ -59,39 +59,41 @@ struct analysis {
 	struct sink sink;
 	struct analysis_config config;
 	struct trace_info info;
-	uint64_t from, to; /* the filter's, on the clock; both are final after analysis_finish() */
+	uint64_t from, to; /* the filter's range in record times; final after analysis_finish() */
 	uint64_t last_time;
 	struct trace_stats stats;
 	struct model model;
 	struct wait_reasons reasons;
 	VEC(struct thread_totals) thread_totals; /* by thread index; see analysis_thread() */
-	VEC(struct gc_pause) pauses;		 /* those whose length is known */
+	VEC(struct gc_pause) pauses;		 /* the pauses whose length is known */
 	struct interval_totals pause_totals;
 	VEC(struct interval_totals) pause_totals_by_process; /* by process index */
 	uint64_t collections[GENERATIONS];
 	VEC(struct throttling_report) throttling;
-	VEC(struct throttling_report) throttling_totals; /* by cgroup index; others are zeroed */
+	/* By cgroup index; zeroed for a cgroup that was not throttled. */
+	VEC(struct throttling_report) throttling_totals;
 	VEC(struct compilation) compilations;
-	uint64_t starvations; /* times that the thread pool added a thread because all were stuck */
+	uint64_t starvations; /* how often the thread pool added a thread because all were stuck */
 	bool has_allocation_ticks, has_runtime_samples;
 
 	uint64_t filter_tid;
-	VEC(uint8_t) event_matches; /* by schema index: 1 for no, 2 for yes */
+	/* By schema index, whether it is the chosen event: 0 not yet known, 1 no, 2 yes. */
+	VEC(uint8_t) event_matches;
 	const struct location *state_labels[STATES];
 	location_list stack;
 };
 
-/* The analysis must not be moved afterwards. */
+/* Initializes an analysis, which must not be moved afterwards. */
 void analysis_init(struct analysis *analysis, const struct analysis_config *config);
-/* Call this after the last record. */
+/* Ends the open intervals and completes the totals. Call it after the last record. */
 void analysis_finish(struct analysis *analysis);
 void analysis_deinit(struct analysis *analysis);
 /* Whether `schema` is that of the event that the configuration names. */
 bool analysis_is_chosen_event(struct analysis *analysis, const struct schema *schema);
-/* Whether the filter takes `thread`, which is NULL for a record without one. */
+/* Whether the filter selects `thread`, which is NULL for a record without one. */
 bool analysis_selects(const struct analysis *analysis, const struct thread *thread);
 
-/* The result is valid until the next call. */
+/* Returns the totals of `thread`. The pointer is valid until the next call. */
 static inline struct thread_totals *analysis_thread(struct analysis *analysis,
 						    const struct thread *thread)
 {

@@ -15,7 +15,7 @@ static uint32_t *find_slot(const struct call_tree *tree, uint32_t parent,
 	}
 }
 
-static void make_room(struct call_tree *tree)
+static void grow_slots(struct call_tree *tree)
 {
 	size_t size = MAX(2 * tree->slots.len, 1024);
 
@@ -29,7 +29,7 @@ static void make_room(struct call_tree *tree)
 uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, const struct function *function)
 {
 	if (2 * tree->nodes.len >= tree->slots.len)
-		make_room(tree);
+		grow_slots(tree);
 	uint32_t *slot = find_slot(tree, parent, function);
 	if (*slot)
 		return *slot;

@@ -5,25 +5,30 @@
 
 struct call_node {
 	const struct function *function; /* NULL for the root, which is node 0 */
-	uint32_t parent;		 /* always before its children */
+	uint32_t parent; /* the parent's index, which is always lower than the node's own */
 	uint64_t total, self;
 };
 
-/* Start it zeroed but for `rare`. */
+/*
+ * Set `rare`, and optionally `limit`, before the first addition. The other members start as zero.
+ */
 struct call_tree {
 	const struct function *rare; /* once the tree is full, this stands for any new branch */
-	size_t limit;		     /* of nodes; 0 for the default */
+	size_t limit;		     /* the most nodes to hold; 0 for the default */
 	VEC(struct call_node) nodes;
-	VEC(uint32_t) slots; /* an open hash table of nodes; a map would triple the memory of a
-				large tree */
+	/* A hash table of node indices. A map would triple the memory of a large tree. */
+	VEC(uint32_t) slots;
 };
 
-/* The child of `parent` for `function`. Once the tree is full, that may be the one for `rare`. */
+/*
+ * Finds or adds the child of `parent` for `function`, and returns its index. Once the tree is full,
+ * it returns the child for `rare` instead of adding one.
+ */
 uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, const struct function *function);
-/* Follows `stack` from its root, and returns the node of its leaf. */
+/* Adds `weight` to the node of the leaf of `stack`, and returns that node's index. */
 uint32_t call_tree_add(struct call_tree *tree, struct stack stack, uint64_t weight);
-/* Replaces the contents of `out` by the way from `node` to the root. */
+/* Replaces the contents of `out` by the path from `node` to the root. */
 void call_tree_stack(const struct call_tree *tree, uint32_t node, location_list *out);
-/* Works out `total` from `self`. Call it once, after the last addition. */
+/* Computes each node's `total` from `self`. Call it once, after the last addition. */
 void call_tree_sum(struct call_tree *tree);
 void call_tree_deinit(struct call_tree *tree);

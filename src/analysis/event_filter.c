@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "trace/values.h"
 
-static struct error *add_conditions(struct event_filter *m, const char *list, const char *relations)
+static struct error *add_conditions(struct event_filter *f, const char *list, const char *relations)
 {
 	auto_free char *copy = xstrdup(list);
 
@@ -22,33 +22,36 @@ static struct error *add_conditions(struct event_filter *m, const char *list, co
 		if (strchr("<>", relation) && (*end || end == value))
 			return error_with(STATUS_ARGUMENT, "%c needs a number, not '%s'", relation,
 					  value);
-		vec_push(&m->conditions,
+		vec_push(&f->conditions,
 			 (struct condition){ xstrdup(text_trim(item)), xstrdup(value), relation });
 	}
 	return NULL;
 }
 
-struct error *event_filter_from_parts(struct event_filter *m, const char *provider,
+struct error *event_filter_from_parts(struct event_filter *f, const char *provider,
 				      const char *event, const char *filter)
 {
-	m->provider = xstrdup(provider);
-	m->event = event && *event ? xstrdup(event) : NULL;
+	f->provider = xstrdup(provider);
+	f->event = event && *event ? xstrdup(event) : NULL;
 	if (!*provider)
 		return error_with(STATUS_ARGUMENT, "an event needs the name of its provider");
-	return add_conditions(m, filter ?: "", ":");
+	return add_conditions(f, filter ?: "", ":");
 }
 
-struct error *event_filter_parse(struct event_filter *m, const char *text)
+struct error *event_filter_parse(struct event_filter *f, const char *text)
 {
 	auto_free char *copy = xstrdup(text);
 	char *filter = copy, *event = strsep(&filter, ":");
 	const char *provider = strsep(&event, "/");
 
-	TRY(event_filter_from_parts(m, provider, event, NULL));
-	return add_conditions(m, filter ?: "", "=<>~");
+	TRY(event_filter_from_parts(f, provider, event, NULL));
+	return add_conditions(f, filter ?: "", "=<>~");
 }
 
-/* To TraceEvent, and so to dotnet-trace's users, GCStart is GC/Start. */
+/*
+ * Whether `wanted` names the event `name`. It also accepts TraceEvent's spelling, which users of
+ * dotnet-trace know: GC/Start for GCStart.
+ */
 static bool is_named(const char *name, const char *wanted)
 {
 	if (strcasecmp(wanted, "Exception/Start") == 0 && strcmp(name, "ExceptionThrown") == 0)
@@ -79,47 +82,47 @@ static bool holds(const struct condition *condition, const char *text)
 	       (is_boolean ? strcasecmp : strcmp)(text, condition->value) == 0;
 }
 
-static bool record_meets(struct event_filter *m, const struct record *record,
+static bool record_meets(struct event_filter *f, const struct record *record,
 			 const struct condition *condition)
 {
 	struct cursor c = record_payload(record);
 
 	schema_each_field(field, record->schema) {
-		m->text.len = 0;
-		value_put_text(field, &c, &m->text);
+		f->text.len = 0;
+		value_put_text(field, &c, &f->text);
 		if (strcasecmp(field->name, condition->field) == 0)
-			return !c.failed && holds(condition, buf_string(&m->text));
+			return !c.failed && holds(condition, buf_string(&f->text));
 	}
-	m->missing_field = m->event ? condition->field : NULL;
+	f->missing_field = f->event ? condition->field : NULL;
 	return false;
 }
 
-bool event_filter_matches(struct event_filter *m, const struct record *record)
+bool event_filter_matches(struct event_filter *f, const struct record *record)
 {
 	const struct schema *schema = record->schema;
-	uint8_t *verdict = vec_slot(&m->verdicts, schema->index);
+	uint8_t *match = vec_slot(&f->schema_matches, schema->index);
 
-	if (!*verdict)
-		*verdict = 1 + (strcasecmp(schema->provider, m->provider) == 0 &&
-				(!m->event || is_named(schema->name, m->event)));
-	if (*verdict != 2)
+	if (!*match)
+		*match = 1 + (strcasecmp(schema->provider, f->provider) == 0 &&
+			      (!f->event || is_named(schema->name, f->event)));
+	if (*match != 2)
 		return false;
-	vec_each(condition, &m->conditions) {
-		if (!record_meets(m, record, condition))
+	vec_each(condition, &f->conditions) {
+		if (!record_meets(f, record, condition))
 			return false;
 	}
 	return true;
 }
 
-void event_filter_deinit(struct event_filter *m)
+void event_filter_deinit(struct event_filter *f)
 {
-	vec_each(condition, &m->conditions) {
+	vec_each(condition, &f->conditions) {
 		free(condition->field);
 		free(condition->value);
 	}
-	vec_free(&m->conditions);
-	vec_free(&m->verdicts);
-	vec_free(&m->text);
-	free(m->provider);
-	free(m->event);
+	vec_free(&f->conditions);
+	vec_free(&f->schema_matches);
+	vec_free(&f->text);
+	free(f->provider);
+	free(f->event);
 }

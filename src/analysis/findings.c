@@ -5,19 +5,20 @@
 #include "base/text.h"
 
 #define MAX_FINDINGS 7
-/* Less than this is never worth a sentence, however short the trace. */
+/* A time shorter than this is never reported, however short the trace. */
 #define NOTICEABLE (50 * MILLISECOND)
 
 struct entry {
 	const struct function *function;
 	uint64_t weight, count, longest;
-	uint32_t other_tid; /* of the longest */
+	uint32_t other_tid; /* the `other_tid` of the longest sample */
 	const struct process *process;
 };
 
-static void add(struct tally *tally, const struct function *function, const struct sample *sample)
+static void add(struct function_totals *totals, const struct function *function,
+		const struct sample *sample)
 {
-	struct entry *entry = map_intern_id(&tally->entries, function->index, sizeof(*entry));
+	struct entry *entry = map_intern_id(&totals->entries, function->index, sizeof(*entry));
 
 	entry->function = function;
 	entry->weight += sample->weight;
@@ -27,8 +28,8 @@ static void add(struct tally *tally, const struct function *function, const stru
 		entry->other_tid = sample->other_tid;
 		entry->process = sample->thread ? sample->thread->process : NULL;
 	}
-	tally->weight += sample->weight;
-	tally->count++;
+	totals->weight += sample->weight;
+	totals->count++;
 }
 
 static bool is_compiling(struct stack stack)
@@ -41,8 +42,11 @@ static bool is_compiling(struct stack stack)
 	return false;
 }
 
-/* In a process without managed code, the kernel's frames are not what its author can change. */
-static const struct function *cpu_owner(struct stack stack)
+/*
+ * Returns the function that a finding blames for a CPU sample. It skips kernel frames, because the
+ * author of a process without managed code cannot change those.
+ */
+static const struct function *charged_cpu_function(struct stack stack)
 {
 	uint32_t i = attribution_user_frame(stack);
 
@@ -51,18 +55,21 @@ static const struct function *cpu_owner(struct stack stack)
 	return stack_function(stack, i);
 }
 
-static void observe_blocked(struct findings *f, const struct sample *sample,
-			    const struct function *own)
+static void add_blocked(struct findings *f, const struct sample *sample,
+			const struct function *function)
 {
 	if (!sample->thread || (sample->state != STATE_SLEEP && sample->state != STATE_WAIT &&
 				sample->state != STATE_IO))
 		return;
 	if (text_starts(sample->thread->name, ".NET TP Worker") ||
 	    text_starts(sample->thread->name, ".NET ThreadPool"))
-		add(sample->for_task ? &f->tasks : &f->pool, own, sample);
+		add(sample->for_task ? &f->task_waits : &f->pool_waits, function, sample);
 }
 
-/* The runtime holds EventSource's lock for a moment when a session stops, which is our doing. */
+/*
+ * Whether the wait is for EventSource's lock. The runtime holds that for a moment when a session
+ * stops, so the recording itself causes the wait.
+ */
 static bool is_tracing_lock(const struct sample *sample)
 {
 	for (uint32_t i = 0; i <= sample->self; i++) {
@@ -73,41 +80,42 @@ static bool is_tracing_lock(const struct sample *sample)
 	return false;
 }
 
-void findings_observe(struct findings *f, const struct sample *sample)
+void findings_add(struct findings *f, const struct sample *sample)
 {
 	/* These threads work for the recording. */
 	if (sample->thread && thread_serves_tracing(sample->thread))
 		return;
-	const struct function *own = sample_self_function(sample);
+	const struct function *function = sample_self_function(sample);
 	switch (sample->view) {
 	case VIEW_CPU:
-		own = cpu_owner(sample->stack);
+		function = charged_cpu_function(sample->stack);
 		/*
-		 * An idle pool thread spins for a moment before it parks, in time that nobody else
-		 * wants.
+		 * An idle pool thread spins briefly before it parks, using only spare CPU time.
+		 * That counts in the total, but is not reported as hot.
 		 */
-		if (text_starts(own->name ?: "", "System.Threading.LowLevelLifoSemaphore."))
+		if (text_starts(function->name ?: "", "System.Threading.LowLevelLifoSemaphore."))
 			f->cpu.weight += sample->weight;
 		else
-			add(is_compiling(sample->stack) ? &f->compiler : &f->cpu, own, sample);
+			add(is_compiling(sample->stack) ? &f->compiler : &f->cpu, function, sample);
 		break;
 	case VIEW_BLOCKED:
-		observe_blocked(f, sample, own);
+		add_blocked(f, sample, function);
 		break;
 	case VIEW_LOCKS:
 		if (!sample->length_unknown && !is_tracing_lock(sample))
-			add(&f->locks, own, sample);
+			add(&f->locks, function, sample);
 		break;
 	case VIEW_ALLOC:
-		add(&f->allocators, own, sample);
+		add(&f->allocators, function, sample);
 		add(&f->allocated_types, stack_function(sample->stack, 0), sample);
 		break;
 	case VIEW_EXCEPTIONS:
-		add(&f->throwers, own, sample);
+		add(&f->throwers, function, sample);
 		add(&f->thrown_types, stack_function(sample->stack, 0), sample);
 		break;
 	case VIEW_GC_TRIGGERS:
-		add(sample->state == STATE_GC ? &f->triggers : &f->inducers, own, sample);
+		add(sample->state == STATE_GC ? &f->gc_triggers : &f->gc_inducers, function,
+		    sample);
 		break;
 	case VIEW_STATES:
 		f->states[sample->state] += sample->weight;
@@ -117,12 +125,13 @@ void findings_observe(struct findings *f, const struct sample *sample)
 	}
 }
 
-/* The heaviest entry that is lighter than `previous`, which may be NULL. */
-static const struct entry *heaviest(const struct tally *tally, const struct entry *previous)
+/* Returns the next entry after `previous` by falling weight, or the heaviest for NULL. */
+static const struct entry *heaviest(const struct function_totals *totals,
+				    const struct entry *previous)
 {
 	const struct entry *best = NULL;
 
-	map_each(const struct entry, entry, &tally->entries) {
+	map_each(const struct entry, entry, &totals->entries) {
 		bool after = !previous || entry->weight < previous->weight ||
 			     (entry->weight == previous->weight &&
 			      entry->function->index > previous->function->index);
@@ -147,16 +156,20 @@ static void put_name(struct writer *w, const struct function *function)
 	buf_text(&w->text, label);
 }
 
-static void conclude(struct writer *w, const char *kind, const struct entry *entry, enum view view,
-		     uint64_t cost_ns)
+static void add_finding(struct writer *w, const char *kind, const struct entry *entry,
+			enum view view, uint64_t cost_ns)
 {
-	vec_push(&w->findings->list, (struct finding){ kind, xstrdup(buf_string(&w->text)),
-						       entry ? entry->function : NULL, view,
-						       (double)cost_ns / (double)w->duration });
+	vec_push(&w->findings->list,
+		 (struct finding){ .kind = kind,
+				   .text = xstrdup(buf_string(&w->text)),
+				   .function = entry ? entry->function : NULL,
+				   .view = view,
+				   .cost = (double)cost_ns / (double)w->duration });
 	w->text.len = 0;
 }
 
-static bool takes(const struct writer *w, uint64_t ns, double least_percent)
+/* Whether `ns` is noticeable, and at least `least_percent` of the trace's duration. */
+static bool is_significant(const struct writer *w, uint64_t ns, double least_percent)
 {
 	return ns >= NOTICEABLE && percent(ns, w->duration) >= least_percent;
 }
@@ -173,7 +186,7 @@ static void find_hot_code(struct writer *w)
 	const struct entry *entry = NULL;
 
 	for (int n = 0; n < 2 && (entry = heaviest(&f->cpu, entry)) &&
-			takes(w, entry->weight, 10) && percent(entry->weight, total) >= 15;
+			is_significant(w, entry->weight, 10) && percent(entry->weight, total) >= 15;
 	     n++) {
 		put_name(w, entry->function);
 		buf_printf(&w->text,
@@ -183,15 +196,15 @@ static void find_hot_code(struct writer *w)
 			   function_is_user_code(entry->function) ?
 				   ", with the library code that it calls" :
 				   "");
-		conclude(w, "hot-method", entry, VIEW_CPU, entry->weight);
+		add_finding(w, "hot-method", entry, VIEW_CPU, entry->weight);
 	}
-	if (takes(w, f->compiler.weight, 20) && percent(f->compiler.weight, total) >= 20) {
+	if (is_significant(w, f->compiler.weight, 20) && percent(f->compiler.weight, total) >= 20) {
 		buf_printf(&w->text,
 			   "The JIT compiler takes %.0f%% of the CPU time (%s). The process is "
 			   "still warming up, or keeps generating code.",
 			   percent(f->compiler.weight, total),
 			   format_time(f->compiler.weight).text);
-		conclude(w, "jit", NULL, VIEW_CPU, f->compiler.weight);
+		add_finding(w, "jit", NULL, VIEW_CPU, f->compiler.weight);
 	}
 }
 
@@ -199,8 +212,8 @@ static void find_locks(struct writer *w)
 {
 	const struct entry *entry = NULL;
 
-	for (int n = 0;
-	     n < 2 && (entry = heaviest(&w->findings->locks, entry)) && takes(w, entry->weight, 5);
+	for (int n = 0; n < 2 && (entry = heaviest(&w->findings->locks, entry)) &&
+			is_significant(w, entry->weight, 5);
 	     n++) {
 		const struct thread *other = process_find_thread(entry->process, entry->other_tid);
 		if (entry->longest == w->duration) {
@@ -208,7 +221,7 @@ static void find_locks(struct writer *w)
 			put_name(w, entry->function);
 			buf_printf(&w->text, " for the whole %s. It may be deadlocked.",
 				   format_time(w->duration).text);
-			conclude(w, "lock-contention", entry, VIEW_LOCKS, entry->weight);
+			add_finding(w, "lock-contention", entry, VIEW_LOCKS, entry->weight);
 			continue;
 		}
 		buf_text(&w->text, "A lock is contended in ");
@@ -221,15 +234,15 @@ static void find_locks(struct writer *w)
 		if (other)
 			buf_printf(&w->text, ", behind thread %u (%s)", other->tid, other->name);
 		buf_u8(&w->text, '.');
-		conclude(w, "lock-contention", entry, VIEW_LOCKS, entry->weight);
+		add_finding(w, "lock-contention", entry, VIEW_LOCKS, entry->weight);
 	}
 }
 
-static void find_blocked_pool(struct writer *w, const struct tally *tally, bool on_tasks)
+static void find_blocked_pool(struct writer *w, const struct function_totals *totals, bool on_tasks)
 {
-	const struct entry *entry = heaviest(tally, NULL);
+	const struct entry *entry = heaviest(totals, NULL);
 
-	if (!entry || !takes(w, entry->weight, on_tasks ? 5 : 25))
+	if (!entry || !is_significant(w, entry->weight, on_tasks ? 5 : 25))
 		return;
 	buf_text(&w->text, on_tasks ? "Sync-over-async: " : "");
 	put_name(w, entry->function);
@@ -241,8 +254,8 @@ static void find_blocked_pool(struct writer *w, const struct tally *tally, bool 
 	if (w->analysis->starvations)
 		buf_printf(&w->text, " The pool was starved, and added a thread, %s times.",
 			   format_count(w->analysis->starvations).text);
-	conclude(w, on_tasks ? "sync-over-async" : "blocked-pool", entry, VIEW_BLOCKED,
-		 entry->weight);
+	add_finding(w, on_tasks ? "sync-over-async" : "blocked-pool", entry, VIEW_BLOCKED,
+		    entry->weight);
 }
 
 struct gc_totals {
@@ -272,18 +285,22 @@ static struct gc_totals add_up_pauses(const struct analysis *a)
 	return t;
 }
 
-/* Without allocation samples, the thread whose allocation starts a collection is a sample too. */
+/*
+ * Reports allocation pressure. Without allocation samples, it uses the stacks that triggered
+ * collections as samples of who allocates.
+ */
 static void find_allocation(struct writer *w, const struct gc_totals *gc)
 {
 	const struct findings *f = w->findings;
-	const struct tally *tally = f->allocators.count ? &f->allocators : &f->triggers;
-	const struct entry *entry = heaviest(tally, NULL),
+	const struct function_totals *totals =
+		f->allocators.count ? &f->allocators : &f->gc_triggers;
+	const struct entry *entry = heaviest(totals, NULL),
 			   *type = heaviest(&f->allocated_types, NULL);
 	/* The budget is for small objects, and tells nothing of a collection for a large one. */
 	bool large = gc->by_large > gc->by_allocation / 10;
 	uint64_t bytes = f->allocators.weight ?: gc->by_allocation > 1 && !large ? gc->budget : 0;
 
-	if (per_second(w, bytes) < 50e6 && !takes(w, gc->paused_by_allocation, 3) &&
+	if (per_second(w, bytes) < 50e6 && !is_significant(w, gc->paused_by_allocation, 3) &&
 	    (gc->by_allocation < 5 || per_second(w, gc->by_allocation) < 5))
 		return;
 	buf_text(&w->text, "Allocation pressure:");
@@ -306,22 +323,22 @@ static void find_allocation(struct writer *w, const struct gc_totals *gc)
 		put_name(w, entry->function);
 		buf_printf(&w->text,
 			   type ? " allocates %.0f%% of the bytes." : " sets off %.0f%% of them.",
-			   percent(entry->weight, tally->weight));
+			   percent(entry->weight, totals->weight));
 	}
 	if (type)
 		buf_printf(&w->text, " The top type is %s (%.0f%%).", type->function->name,
 			   percent(type->weight, f->allocated_types.weight));
 	/* Allocating and clearing a byte costs somewhere near a quarter of a nanosecond. */
-	conclude(w, "allocation-pressure", entry, type ? VIEW_ALLOC : VIEW_CPU,
-		 gc->paused_by_allocation + bytes / 4);
+	add_finding(w, "allocation-pressure", entry, type ? VIEW_ALLOC : VIEW_CPU,
+		    gc->paused_by_allocation + bytes / 4);
 }
 
 static void find_pauses(struct writer *w, const struct gc_totals *gc)
 {
 	const struct interval_totals *all = &w->analysis->pause_totals;
-	const struct entry *inducer = heaviest(&w->findings->inducers, NULL);
+	const struct entry *inducer = heaviest(&w->findings->gc_inducers, NULL);
 
-	if (takes(w, gc->paused_by_induced, 1)) {
+	if (is_significant(w, gc->paused_by_induced, 1)) {
 		buf_printf(&w->text, "GC.Collect is called %s times",
 			   format_count(gc->induced).text);
 		if (inducer && inducer->function->kind == MODULE_MANAGED) {
@@ -331,10 +348,10 @@ static void find_pauses(struct writer *w, const struct gc_totals *gc)
 		buf_printf(&w->text, ". That pauses the process for %s (%.1f%% of the time).",
 			   format_time(gc->paused_by_induced).text,
 			   percent(gc->paused_by_induced, w->duration));
-		conclude(w, "induced-gc", inducer, VIEW_CPU, gc->paused_by_induced);
+		add_finding(w, "induced-gc", inducer, VIEW_CPU, gc->paused_by_induced);
 	}
 	bool starved = gc->runnable >= NOTICEABLE && gc->runnable * 2 >= gc->running;
-	if (all->longest < 100 * MILLISECOND && !(starved && takes(w, all->ns, 3)))
+	if (all->longest < 100 * MILLISECOND && !(starved && is_significant(w, all->ns, 3)))
 		return;
 	buf_printf(&w->text,
 		   "GC pauses take %s in all (%.1f%% of the time), and the longest takes %s.",
@@ -344,7 +361,7 @@ static void find_pauses(struct writer *w, const struct gc_totals *gc)
 		buf_printf(&w->text,
 			   " During them, the GC's threads wait for a CPU for %s and run for %s.",
 			   format_time(gc->runnable).text, format_time(gc->running).text);
-	conclude(w, "gc-pauses", NULL, VIEW_BLOCKED, all->ns);
+	add_finding(w, "gc-pauses", NULL, VIEW_BLOCKED, all->ns);
 }
 
 static void find_cpu_shortage(struct writer *w)
@@ -364,16 +381,16 @@ static void find_cpu_shortage(struct writer *w)
 			percent(cgroup->quota_ns, cgroup->period_ns) / 100,
 			format_count(worst->periods).text, format_time(cgroup->period_ns).text,
 			format_time(worst->ns).text);
-		conclude(w, "cpu-throttling", NULL, VIEW_THREAD_TIME, worst->ns);
-	} else if (takes(w, states[STATE_RUNNABLE], 25) &&
+		add_finding(w, "cpu-throttling", NULL, VIEW_THREAD_TIME, worst->ns);
+	} else if (is_significant(w, states[STATE_RUNNABLE], 25) &&
 		   percent(states[STATE_RUNNABLE], states[STATE_RUNNING]) >= 33) {
 		buf_printf(&w->text,
 			   "Threads are short of CPUs: they wait for one for %s, and run for %s.",
 			   format_time(states[STATE_RUNNABLE]).text,
 			   format_time(states[STATE_RUNNING]).text);
-		/* Busy threads that queue behind each other are not each a loss of their own. */
-		conclude(w, "cpu-shortage", NULL, VIEW_THREAD_TIME,
-			 MIN(states[STATE_RUNNABLE], states[STATE_RUNNING]) / 2);
+		/* Discount it: busy threads that queue behind each other do not all lose time. */
+		add_finding(w, "cpu-shortage", NULL, VIEW_THREAD_TIME,
+			    MIN(states[STATE_RUNNABLE], states[STATE_RUNNING]) / 2);
 	}
 }
 
@@ -391,8 +408,8 @@ static void find_exceptions(struct writer *w)
 		   type->function->name, percent(thrower->count, f->throwers.count));
 	put_name(w, thrower->function);
 	buf_u8(&w->text, '.');
-	conclude(w, "exceptions", thrower, VIEW_EXCEPTIONS,
-		 f->throwers.count * 10000); /* some 10 us each */
+	add_finding(w, "exceptions", thrower, VIEW_EXCEPTIONS,
+		    f->throwers.count * 10000); /* An exception costs about 10 us. */
 }
 
 static int by_cost(const void *a, const void *b)
@@ -401,15 +418,17 @@ static int by_cost(const void *a, const void *b)
 	return COMPARE(y->cost, x->cost) ?: strcmp(x->text, y->text);
 }
 
-void findings_conclude(struct findings *f, const struct analysis *analysis)
+void findings_finish(struct findings *f, const struct analysis *analysis)
 {
-	struct writer w = { f, analysis, MAX(analysis_duration(analysis), 1), { 0 } };
+	struct writer w = { .findings = f,
+			    .analysis = analysis,
+			    .duration = MAX(analysis_duration(analysis), 1) };
 	struct gc_totals gc = add_up_pauses(analysis);
 
 	find_hot_code(&w);
 	find_locks(&w);
-	find_blocked_pool(&w, &f->tasks, true);
-	find_blocked_pool(&w, &f->pool, false);
+	find_blocked_pool(&w, &f->task_waits, true);
+	find_blocked_pool(&w, &f->pool_waits, false);
 	find_allocation(&w, &gc);
 	find_pauses(&w, &gc);
 	find_cpu_shortage(&w);
@@ -422,14 +441,14 @@ void findings_conclude(struct findings *f, const struct analysis *analysis)
 
 void findings_deinit(struct findings *f)
 {
-	struct tally *tallies[] = {
-		&f->cpu,	  &f->compiler,	  &f->locks,	       &f->tasks,
-		&f->pool,	  &f->allocators, &f->allocated_types, &f->throwers,
-		&f->thrown_types, &f->triggers,	  &f->inducers
+	struct function_totals *totals[] = {
+		&f->cpu,	  &f->compiler,	   &f->locks,		&f->task_waits,
+		&f->pool_waits,	  &f->allocators,  &f->allocated_types, &f->throwers,
+		&f->thrown_types, &f->gc_triggers, &f->gc_inducers
 	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(tallies); i++)
-		map_clear(&tallies[i]->entries);
+	for (size_t i = 0; i < ARRAY_SIZE(totals); i++)
+		map_clear(&totals[i]->entries);
 	vec_each(finding, &f->list)
 		free(finding->text);
 	vec_free(&f->list);

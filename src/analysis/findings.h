@@ -11,25 +11,29 @@ struct finding {
 	const char *kind; /* a stable word, for scripts */
 	char *text;
 	const struct function *function; /* the method to look at, or NULL */
-	enum view view;			 /* where to look at it */
+	enum view view;			 /* the view that shows the problem */
 	double cost; /* roughly, the number of threads' worth of time that it takes */
 };
 
-/* Weight by frame. */
-struct tally {
-	struct map entries;
+/* The weights of samples, added up by function. */
+struct function_totals {
+	struct map entries; /* by function index */
 	uint64_t weight, count;
 };
 
-/* Starts out zeroed. */
+/* A zeroed struct is empty. */
 struct findings {
-	struct tally cpu, compiler, locks, tasks, pool, allocators, allocated_types, throwers,
-		thrown_types, triggers, inducers;
+	struct function_totals cpu, compiler, locks, allocators, allocated_types, throwers,
+		thrown_types;
+	/* The waits of thread pool threads: for a Task, and for anything else. */
+	struct function_totals task_waits, pool_waits;
+	/* The code that started a collection: by inducing it, as GC.Collect does, or otherwise. */
+	struct function_totals gc_inducers, gc_triggers;
 	uint64_t states[STATES];
 	VEC(struct finding) list;
 };
 
-void findings_observe(struct findings *findings, const struct sample *sample);
-/* Fills in `list`, costliest first. docs/reports.md has the thresholds. */
-void findings_conclude(struct findings *findings, const struct analysis *analysis);
+void findings_add(struct findings *findings, const struct sample *sample);
+/* Fills in `list`, costliest first, after the last sample. docs/reports.md has the thresholds. */
+void findings_finish(struct findings *findings, const struct analysis *analysis);
 void findings_deinit(struct findings *findings);

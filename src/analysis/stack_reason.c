@@ -2,11 +2,11 @@
 
 #include "base/text.h"
 
-/* Besides these, a role can be a blocked state. */
+/* A function's role in a wait. A role is one of these, or a blocked `enum state`. */
 enum {
 	ROLE_UNSEEN = 0,
 	ROLE_NONE = STATES,
-	ROLE_PLUMBING, /* between the caller and the wait, saying nothing of the reason */
+	ROLE_NEUTRAL, /* It lies between the caller and the wait, and says nothing of the reason. */
 	ROLE_TASK_WAIT,
 	ROLE_FUTEX,
 };
@@ -16,7 +16,7 @@ struct pattern {
 	const char *text;
 };
 
-/* Prefixes. The first that matches counts. */
+/* These match the start of a name. The first match counts. */
 static const struct pattern managed_patterns[] = {
 	{ STATE_IDLE, "System.Threading.PortableThreadPool." },
 	{ STATE_IDLE, "System.Threading.TimerQueue.TimerThread" },
@@ -35,7 +35,7 @@ static const struct pattern managed_patterns[] = {
 	{ STATE_GC, "System.GC._Collect" },
 	{ STATE_GC, "System.GC.WaitForPendingFinalizers" },
 	{ STATE_GC, "System.GC._WaitForPendingFinalizers" },
-	{ ROLE_PLUMBING, "System.Threading.Thread.StartCallback" },
+	{ ROLE_NEUTRAL, "System.Threading.Thread.StartCallback" },
 	{ STATE_SLEEP, "System.Threading.Thread.Sleep" },
 	{ STATE_WAIT, "System.Threading.Thread.Join" },
 	{ STATE_LOCK, "System.Threading.Monitor.Enter" },
@@ -66,18 +66,18 @@ static const struct pattern managed_patterns[] = {
 	{ STATE_WAIT, "System.Diagnostics.Process.WaitForExit" },
 	/* A synchronous socket call may wait on an event that the socket engine sets. */
 	{ STATE_IO, "System.Net." },
-	{ ROLE_PLUMBING, "System.Threading.SpinWait." },
-	{ ROLE_PLUMBING, "System.Threading.Thread.PollGC" },
-	{ ROLE_PLUMBING, "System.Diagnostics.ProcessWaitState." },
-	{ ROLE_PLUMBING, "System.IO." },
-	{ ROLE_PLUMBING, "System.Console" },
-	{ ROLE_PLUMBING, "Interop." },
-	{ ROLE_PLUMBING, "IL_STUB_" },
+	{ ROLE_NEUTRAL, "System.Threading.SpinWait." },
+	{ ROLE_NEUTRAL, "System.Threading.Thread.PollGC" },
+	{ ROLE_NEUTRAL, "System.Diagnostics.ProcessWaitState." },
+	{ ROLE_NEUTRAL, "System.IO." },
+	{ ROLE_NEUTRAL, "System.Console" },
+	{ ROLE_NEUTRAL, "Interop." },
+	{ ROLE_NEUTRAL, "IL_STUB_" },
 };
 
-/* Anywhere in the name. Native AOT methods are native symbols, spelt like these. */
+/* These match anywhere in a name. Native AOT methods are native symbols, spelt as here. */
 static const struct pattern native_patterns[] = {
-	/* Not all of lll_lock_wait: a wait for a condition variable ends in that too. */
+	/* Plain lll_lock_wait is not listed, as a wait for a condition variable ends in it too. */
 	{ STATE_LOCK, "lll_lock_wait_private" },
 	{ STATE_LOCK, "pthread_mutex_lock" },
 	{ STATE_LOCK, "pthread_rwlock_" },
@@ -155,7 +155,7 @@ static uint8_t role_of(struct frame_roles *roles, const struct function *functio
 	return *role = *role ?: find_role(function);
 }
 
-/* ROLE_UNSEEN if the stack has no kernel frames with names. */
+/* Returns the innermost role among the kernel frames, or ROLE_UNSEEN if none of them has a name. */
 static uint8_t kernel_role(struct frame_roles *roles, struct stack stack)
 {
 	uint8_t found = ROLE_UNSEEN;
@@ -169,8 +169,9 @@ static uint8_t kernel_role(struct frame_roles *roles, struct stack stack)
 }
 
 /*
- * Walks outwards through the means of waiting. The outermost of them is what the program asked for:
- * a lock that waits on an event is a lock, and a wait that sleeps between spins is a wait.
+ * Sets the reason and the caller from the managed frames that implement the wait. The outermost of
+ * them is what the program asked for: a lock that waits on an event is a lock, and a wait that
+ * sleeps between spins is a wait.
  */
 static void read_managed(struct frame_roles *roles, struct stack stack, struct stack_reason *r)
 {
@@ -181,7 +182,7 @@ static void read_managed(struct frame_roles *roles, struct stack stack, struct s
 		r->for_task |= role == ROLE_TASK_WAIT;
 		if (role == ROLE_NONE)
 			return;
-		if (role != ROLE_PLUMBING)
+		if (role != ROLE_NEUTRAL)
 			r->reason = role == ROLE_TASK_WAIT ? STATE_WAIT : role;
 		if (role == STATE_IDLE)
 			return;
@@ -204,7 +205,10 @@ static enum state read_native(struct frame_roles *roles, struct stack stack, uin
 	return STATE_OTHER;
 }
 
-/* `top` is the first frame in user space, and `end` the first managed one. */
+/*
+ * Returns the innermost native function outside the module (usually libc) of frame `top`, or NULL.
+ * `top` is the first frame in user space, and `end` the first managed one.
+ */
 static const struct function *find_site(struct stack stack, uint32_t top, uint32_t end)
 {
 	for (uint32_t i = top + 1; i < end; i++) {
@@ -236,9 +240,10 @@ struct stack_reason stack_reason_of(struct frame_roles *roles, struct stack stac
 								     NULL;
 		read_managed(roles, stack, &r);
 	}
-	if (kernel ==
-	    ROLE_NONE) /* a page fault, say: whatever the code was about to do, it is not that */
-		return (struct stack_reason){ STATE_OTHER, .innermost_managed = r.innermost_managed,
+	/* The kernel blocked for a reason of its own, such as a page fault, not for the code's. */
+	if (kernel == ROLE_NONE)
+		return (struct stack_reason){ .reason = STATE_OTHER,
+					      .innermost_managed = r.innermost_managed,
 					      .caller = r.caller };
 	/* The runtime sleeps like this only on the GC's spin locks, and to suspend threads. */
 	if (kernel == STATE_SLEEP && managed && r.site &&
@@ -252,10 +257,10 @@ struct stack_reason stack_reason_of(struct frame_roles *roles, struct stack stac
 	if (r.explicit)
 		return r;
 	bool whole = stack.depth && stack_function(stack, stack.depth - 1)->kind != MODULE_MARKER;
-	bool runtimes_own = text_starts(thread_name, ".NET ") &&
-			    !text_starts(thread_name, ".NET TP Worker") &&
-			    !text_starts(thread_name, ".NET Long");
-	if (!managed && (runtimes_own || (in_runtime && whole)))
+	bool is_runtime_thread = text_starts(thread_name, ".NET ") &&
+				 !text_starts(thread_name, ".NET TP Worker") &&
+				 !text_starts(thread_name, ".NET Long");
+	if (!managed && (is_runtime_thread || (in_runtime && whole)))
 		r.reason = STATE_IDLE;
 	else if (!r.in_futex)
 		r.reason = kernel;

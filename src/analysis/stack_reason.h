@@ -1,4 +1,5 @@
-/* stack_reason.h - what a blocked thread's stack says about why it waits, and who asked for that.
+/*
+ * stack_reason.h - read from a blocked thread's stack why it waits, and which frame asked for it.
  */
 #pragma once
 
@@ -8,7 +9,7 @@
 enum state {
 	STATE_RUNNING,
 	STATE_RUNNABLE,
-	STATE_UNKNOWN, /* The switches that would tell were lost, or never recorded. */
+	STATE_UNKNOWN, /* The thread's context switches were lost, or never recorded. */
 	STATE_LOCK,
 	STATE_GC,
 	STATE_SLEEP,
@@ -26,20 +27,25 @@ const char *state_name(enum state state);
 
 struct stack_reason {
 	enum state reason;
-	bool explicit; /* the code asked for this wait, so a GC at the same time is a coincidence */
-	bool in_futex; /* or the kernel's frames are not known */
-	bool for_task; /* it waits for a Task */
-	bool native_lock; /* it is passing through a mutex, whatever managed code asked for */
-	const struct function *site; /* the native function that had libc wait, or NULL */
-	const struct function
-		*entry; /* the stripped function that managed code has called, or NULL */
+	/* The code asked for this wait, so a GC at the same time is a coincidence. */
+	bool explicit;
+	bool in_futex; /* The thread waits in a futex, or the kernel's frames are not known. */
+	bool for_task; /* The thread waits for a Task. */
+	/*
+	 * Only native frames show a lock: the thread is taking a mutex, whatever managed code asked
+	 * for.
+	 */
+	bool native_lock;
+	const struct function *site; /* the native function that called libc to wait, or NULL */
+	/* The stripped function that managed code has called, or NULL. */
+	const struct function *entry;
 	uint32_t innermost_managed; /* an index into the stack; 0 if there is none */
-	uint32_t caller;	    /* the first frame that is not part of the means of waiting */
+	uint32_t caller; /* the index of the first frame that does not implement the wait */
 };
 
-/* Remembers what each frame means. It starts out zeroed. */
+/* A cache of what each function says about a wait. A zeroed struct is empty. */
 struct frame_roles {
-	VEC(uint8_t) roles; /* by frame index */
+	VEC(uint8_t) roles; /* by function index */
 };
 
 struct stack_reason stack_reason_of(struct frame_roles *roles, struct stack stack,

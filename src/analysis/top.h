@@ -5,19 +5,19 @@
 
 struct top_row {
 	const struct function *function;
-	uint64_t exclusive; /* as the owner */
-	uint64_t inclusive; /* anywhere, counted once for each stack */
-	uint64_t last_stack;
+	uint64_t exclusive;  /* the weight of the stacks whose self time goes to the function */
+	uint64_t inclusive;  /* the weight of the stacks that contain it, each counted once */
+	uint64_t last_stack; /* the number of the last stack that was added to `inclusive` */
 };
 
-/* Starts out zeroed. */
+/* A zeroed struct is empty. */
 struct top {
 	VEC(struct top_row) rows;
 	uint64_t total, stacks;
 };
 
-/* `self` is the index of the frame that gets the exclusive weight. */
+/* Adds one stack. `self` is the index of the frame that gets the exclusive weight. */
 void top_add(struct top *top, struct stack stack, uint32_t self, uint64_t weight);
-/* Puts the heaviest first, and drops those of no weight. Add nothing after this. */
+/* Sorts the rows, heaviest first, and drops those of no weight. Add no stack after this. */
 void top_sort(struct top *top, bool inclusive);
 void top_deinit(struct top *top);

@@ -49,11 +49,11 @@ static void add_builtin(struct trace_stats *stats, const struct record *record)
 	case BUILTIN_ENABLED:
 		if (stats->enabled.len < MAX_ENTRIES)
 			vec_push(&stats->enabled,
-				 (struct enabled){ record_text(record, "EnabledBy"),
-						   record_text(record, "Provider"),
-						   record_text(record, "Event"),
-						   record_number(record, "Keywords"),
-						   record_number(record, "Level") });
+				 (struct enabled){ .by = record_text(record, "EnabledBy"),
+						   .provider = record_text(record, "Provider"),
+						   .event = record_text(record, "Event"),
+						   .keywords = record_number(record, "Keywords"),
+						   .level = record_number(record, "Level") });
 		break;
 	case BUILTIN_LOST:
 		*(uint64_t *)entry_for(&stats->lost, record, "Source", sizeof(uint64_t)) +=
@@ -65,13 +65,13 @@ static void add_builtin(struct trace_stats *stats, const struct record *record)
 		break;
 	case BUILTIN_STACK_QUALITY:
 		stats->quality = (struct stack_quality){
-			record_number(record, "Stacks"),
-			record_number(record, "Cut"),
-			record_number(record, "WithGaps"),
-			record_number(record, "Frames"),
-			record_number(record, "Unnamed"),
-			record_number(record, "ManagedFrames"),
-			record_number(record, "ManagedUnnamed"),
+			.stacks = record_number(record, "Stacks"),
+			.cut = record_number(record, "Cut"),
+			.with_gaps = record_number(record, "WithGaps"),
+			.frames = record_number(record, "Frames"),
+			.unnamed = record_number(record, "Unnamed"),
+			.managed_frames = record_number(record, "ManagedFrames"),
+			.managed_unnamed = record_number(record, "ManagedUnnamed"),
 		};
 		break;
 	case BUILTIN_END:

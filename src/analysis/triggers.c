@@ -9,7 +9,7 @@
 
 #define LONGEST_BUCKET SECOND
 #define SHORTEST_CPU_TIME (200 * MILLISECOND)
-#define FORMS                                                                                  \
+#define SYNTAX_HINT                                                                            \
 	"the triggers are gc-pause=TIME, lock-wait=TIME, exception[=TYPE], cpu=PERCENT:TIME, " \
 	"event=PROVIDER/EVENT[:FIELD=VALUE,...] and exit"
 
@@ -20,10 +20,11 @@ struct cause {
 	const struct function *function; /* may be NULL */
 };
 
-/* The CPU time of a process, for as long as it stays above a trigger's share. */
+/* The CPU use of a process, which is kept while it stays above a trigger's threshold. */
 struct load {
-	uint64_t since;	 /* 0 until a whole bucket has been above it */
-	uint64_t cpu_ns; /* in the present bucket */
+	/* When it rose above the threshold; 0 until a whole bucket has been above it. */
+	uint64_t since;
+	uint64_t cpu_ns; /* the CPU time in the present bucket */
 	bool fired;
 };
 
@@ -75,7 +76,8 @@ struct error *triggers_add(struct triggers *t, const char *text)
 			parse_value(vec_last(&t->list), text + len + (text[len] != '\0'));
 		return err ? error_wrap(err, "cannot use the trigger '%s'", text) : NULL;
 	}
-	return error_remedy(error_with(STATUS_ARGUMENT, "there is no trigger '%s'", text), FORMS);
+	return error_remedy(error_with(STATUS_ARGUMENT, "there is no trigger '%s'", text),
+			    SYNTAX_HINT);
 }
 
 bool triggers_have(const struct triggers *t, enum trigger_kind kind)
@@ -96,7 +98,7 @@ uint64_t triggers_longest(const struct triggers *t)
 	return longest;
 }
 
-/* Takes over `what`. */
+/* Calls `t->fire` with a clause built from `cause` and `what`. Frees `what`. */
 static void fire(const struct triggers *t, struct cause cause, char *what)
 {
 	auto_free char *label = cause.function ? function_label(cause.function) : NULL;
@@ -108,8 +110,10 @@ static void fire(const struct triggers *t, struct cause cause, char *what)
 	t->fire(t->context, cause.time, why);
 }
 
-/* `key` is the index of the thread or process. Returns true once for each interval that is too
- * long. */
+/*
+ * Returns true once for each interval that reaches the trigger's duration. `key` is the index of
+ * the interval's thread or process.
+ */
 static bool is_too_long(struct trigger *trigger, uint32_t key, uint64_t length, bool has_ended)
 {
 	void *fired = map_find_id(&trigger->fired, key);
@@ -206,8 +210,8 @@ static struct cause cause_of(const struct record *record)
 	return cause;
 }
 
-static void see_exception(const struct triggers *t, const struct trigger *trigger,
-			  const struct record *record)
+static void check_exception(const struct triggers *t, const struct trigger *trigger,
+			    const struct record *record)
 {
 	struct clr_event event = clr_decode(record);
 	auto_free char *raw = clr_text(event.exception.type);
@@ -220,8 +224,8 @@ static void see_exception(const struct triggers *t, const struct trigger *trigge
 		fire(t, cause_of(record), xasprintf("threw %s", type));
 }
 
-static void see_exit(const struct triggers *t, struct trigger *trigger,
-		     const struct process *process, const struct record *record)
+static void check_exit(const struct triggers *t, struct trigger *trigger,
+		       const struct process *process, const struct record *record)
 {
 	struct load *load = map_find_id(&trigger->loads, record->pid);
 
@@ -231,14 +235,15 @@ static void see_exit(const struct triggers *t, struct trigger *trigger,
 		fire(t, cause_of(record), xstrdup("ended"));
 }
 
-void triggers_see(struct triggers *t, const struct model *model, const struct record *record)
+void triggers_check_record(struct triggers *t, const struct model *model,
+			   const struct record *record)
 {
 	enum builtin_event builtin = record->schema->builtin;
 
 	vec_each(trigger, &t->list) {
 		if (trigger->kind == TRIGGER_EXCEPTION &&
 		    clr_event_of(record->schema) == CLR_EXCEPTION) {
-			see_exception(t, trigger, record);
+			check_exception(t, trigger, record);
 		} else if (trigger->kind == TRIGGER_CPU && builtin == BUILTIN_SAMPLE) {
 			struct load *load =
 				map_intern_id(&trigger->loads, record->pid, sizeof(*load));
@@ -248,7 +253,7 @@ void triggers_see(struct triggers *t, const struct model *model, const struct re
 			auto_free char *label = schema_label(record->schema);
 			fire(t, cause_of(record), xasprintf("wrote %s", label));
 		} else if (builtin == BUILTIN_PROCESS_EXIT) {
-			see_exit(t, trigger, model_find_process(model, record->pid), record);
+			check_exit(t, trigger, model_find_process(model, record->pid), record);
 		}
 	}
 }

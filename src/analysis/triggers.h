@@ -18,38 +18,42 @@ enum trigger_kind {
 struct trigger {
 	enum trigger_kind kind;
 	uint64_t duration;
-	double percent; /* of one CPU */
-	char *pattern;	/* for an exception's type */
+	double percent; /* the threshold of TRIGGER_CPU, as a share of one CPU */
+	char *pattern;	/* the shell pattern for an exception's type */
 	struct event_filter event_filter;
-	struct map
-		fired; /* the indices of the threads or processes whose open interval has fired */
-	struct map loads; /* by pid, for TRIGGER_CPU */
-	uint64_t bucket_start;
+	/* The indices of the threads or processes whose open interval has fired. */
+	struct map fired;
+	struct map loads;      /* for TRIGGER_CPU: from a pid to a `struct load` */
+	uint64_t bucket_start; /* for TRIGGER_CPU: when the present measuring period began */
 };
 
-/* It starts out zeroed. Set `fire` before the first record. */
+/* A zeroed struct has no triggers. Set `fire` and `context` before the first record. */
 struct triggers {
 	VEC(struct trigger) list;
-	/* `why` is a clause that can follow "because". */
+	/*
+	 * Called when a trigger fires. `time` is when the cause began, and `why` is a clause that
+	 * can follow "because".
+	 */
 	void (*fire)(void *context, uint64_t time, const char *why);
 	void *context;
 	struct wait_reasons reasons;
 	struct interval_totals pauses, lock_waits;
 };
 
+/* Parses `text`, such as "gc-pause=100ms", and adds the trigger. */
 struct error *triggers_add(struct triggers *triggers, const char *text);
 bool triggers_have(const struct triggers *triggers, enum trigger_kind kind);
-/* The longest time that can pass between the start of an interval and its firing. */
+/* Returns the longest time from the start of an interval until it crosses its threshold. */
 uint64_t triggers_longest(const struct triggers *triggers);
-/* The listener for the model that the next two functions are given. */
+/* Returns the listener to set on the model that the next two functions are given. */
 struct model_listener triggers_listener(struct triggers *triggers);
 /* Checks one record, before the model gets it. */
-void triggers_see(struct triggers *triggers, const struct model *model,
-		  const struct record *record);
-/* Checks the intervals that are still open at `time`, as a deadlock has no end to wait for. */
+void triggers_check_record(struct triggers *triggers, const struct model *model,
+			   const struct record *record);
+/* Checks the intervals that are still open at `time`, because a deadlock's wait never ends. */
 void triggers_advance(struct triggers *triggers, const struct model *model, uint64_t time);
 /* Whether a wait or a pause that has fired is still going on. */
 bool triggers_are_ongoing(const struct triggers *triggers);
-/* Sentences on all the pauses and waits that were watched, or "". The caller frees them. */
+/* Returns sentences that sum up the watched pauses and waits, or "". The caller frees the text. */
 char *triggers_totals(const struct triggers *triggers);
 void triggers_deinit(struct triggers *triggers);

@@ -23,15 +23,15 @@ enum unit { UNIT_TIME, UNIT_BYTES, UNIT_COUNT };
 struct view_info {
 	const char *name, *title;
 	enum unit unit;
-	const char *contents; /* as in "The trace has no ..." */
-	const char *recorded_by;
+	const char *contents;	 /* what the view holds, as in "The trace has no ..." */
+	const char *recorded_by; /* the options that record it */
 };
 
 /* One weighted stack of one view. It is valid only during the call that it is passed to. */
 struct sample {
 	enum view view;
 	const struct thread *thread; /* may be NULL */
-	uint64_t start, end;	     /* equal for a moment */
+	uint64_t start, end;	     /* equal for an event that has no duration */
 	uint64_t weight;
 	bool length_unknown; /* It is a lock wait whose end was not recorded. Its weight is 0. */
 	struct stack stack;  /* It is never empty. Its leaf may be a label: a reason, or a type. */
@@ -39,7 +39,7 @@ struct sample {
 	enum state state;
 	bool for_task;	     /* The thread waits for a Task. */
 	uint32_t other_tid;  /* the thread that released a lock, or 0 */
-	const char *message; /* of an exception */
+	const char *message; /* an exception's message, or NULL */
 };
 
 const struct view_info *view_info(enum view view);

@@ -15,9 +15,12 @@ struct evidence {
 };
 
 /*
- * The JIT may inline Thread.Sleep or Monitor.Wait, and the runtime's library is stripped. Then the
- * stack shows only that the program called into the runtime. But a timer ends a sleep, and another
- * thread ends a wait. Each has its own entry function, so what one slice shows holds for the next.
+ * Returns the reason for a wait below `entry`, the stripped runtime function that managed code
+ * called. `known` is the reason that other evidence gives, or STATE_OTHER.
+ *
+ * The JIT may inline Thread.Sleep or Monitor.Wait, and then the stack shows only a call into the
+ * runtime. But a timer ends a sleep, and another thread ends a wait. Each has its own entry
+ * function, so the reason that one slice shows is remembered for later ones.
  */
 static enum state reason_below_entry(struct wait_reasons *reasons, const struct evidence *e,
 				     enum state known)
@@ -51,9 +54,12 @@ static bool is_ended_by_gc(const struct evidence *e)
 }
 
 /*
- * A thread that allocates starts to wait before a collection begins, and may be woken after its
- * end, by another waiter. But the GC has one function for all its waits, which nothing else uses.
- * In a stripped library, that is the function with the most waits that the GC itself has ended.
+ * Returns whether the thread was waiting for the GC.
+ *
+ * Timing alone cannot tell: a thread that allocates starts to wait before a collection begins, and
+ * another waiter may wake it after the end. But the GC has one function for all its waits, which
+ * nothing else uses. In a stripped library, we take that to be the function with the most waits
+ * that the GC itself has ended, and keep it in `gc_wait_site`.
  */
 static bool waits_for_gc(struct wait_reasons *reasons, const struct evidence *e)
 {
@@ -113,7 +119,7 @@ struct explained_slice wait_reasons_explain(struct wait_reasons *reasons,
 
 	if (slice->state != SCHED_BLOCKED)
 		return result;
-	/* Without the right to see the stacks of switches, the runtime's events still have one. */
+	/* If we may not see the stacks of switches, use the stack of the runtime's event. */
 	if (!result.stack.depth && reported->since)
 		result.stack = stack_of(&reported->stack);
 	result.from_stack = stack_reason_of(&reasons->roles, result.stack, thread->name);
