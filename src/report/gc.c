@@ -78,7 +78,7 @@ static void print(struct report *report)
 	fputs(".\n", out);
 	if (a->pause_totals.unknown)
 		fprintf(out,
-			"Not in these figures are %s of unknown length, whose end was not "
+			"These figures leave out %s of unknown length, whose end was not "
 			"recorded.\n",
 			format_counted(a->pause_totals.unknown, "pause").text);
 	if (!a->model.has_states)
@@ -139,6 +139,10 @@ static void print_json(struct report *report)
 }
 
 const struct report_kind gc_report = {
-	"gc",	    sizeof(struct totals), 1U << VIEW_STATES, false, NULL, finish, print,
-	print_json, .deinit = NULL
+	.name = "gc",
+	.state_size = sizeof(struct totals),
+	.views = 1U << VIEW_STATES,
+	.finish = finish,
+	.print = print,
+	.print_json = print_json,
 };

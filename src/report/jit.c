@@ -127,6 +127,12 @@ static void deinit(struct report *report)
 }
 
 const struct report_kind jit_report = {
-	"jit", sizeof(struct jit), 1U << VIEW_STATES, true, NULL, finish,
-	print, print_json,	   .deinit = deinit
+	.name = "jit",
+	.state_size = sizeof(struct jit),
+	.views = 1U << VIEW_STATES,
+	.wants_compilations = true,
+	.finish = finish,
+	.print = print,
+	.print_json = print_json,
+	.deinit = deinit,
 };

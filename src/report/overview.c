@@ -15,7 +15,7 @@ static int by_count(const void *a, const void *b)
 	return COMPARE(y->count, x->count) ?: COMPARE(x->schema->index, y->schema->index);
 }
 
-/* With `group` NULL, whether any group covers it. */
+/* Whether the profile or option `group` enabled the event. With NULL, whether any group did. */
 static bool is_in_group(const struct trace_stats *stats, const struct schema *schema,
 			const char *group)
 {
@@ -26,25 +26,28 @@ static bool is_in_group(const struct trace_stats *stats, const struct schema *sc
 	return false;
 }
 
-/* With `group` NULL: the events that only the union of several profiles enabled. */
+/*
+ * Prints the counts of the events that `group` enabled. With NULL, it prints the events that only
+ * the union of several profiles enabled.
+ */
 static void print_group(FILE *out, const struct trace_stats *stats, const char *group,
 			bool every_event)
 {
 	auto_vec count_list events = { 0 };
-	auto_map struct map places = { 0 };
-	uint64_t rest = 0;
+	auto_map struct map positions = { 0 };
+	uint64_t unlisted = 0;
 
 	vec_each(event, &stats->events) {
 		if (!event->count || is_in_group(stats, event->schema, group) != (group != NULL))
 			continue;
 		/* One event can have several schemas, as when its version differs. */
 		auto_free char *label = schema_label(event->schema);
-		size_t *place = map_intern_text(&places, label, sizeof(*place));
-		if (!*place) {
+		size_t *position = map_intern_text(&positions, label, sizeof(*position));
+		if (!*position) {
 			vec_push(&events, (struct event_count){ event->schema, 0 });
-			*place = events.len;
+			*position = events.len;
 		}
-		vec_slot(&events, *place - 1)->count += event->count;
+		vec_slot(&events, *position - 1)->count += event->count;
 	}
 	if (group || events.len)
 		print_line(out, "  %s%s", group ?: "in combination",
@@ -55,10 +58,10 @@ static void print_group(FILE *out, const struct trace_stats *stats, const char *
 		if (every_event || i < EVENTS_PER_GROUP || events.len == EVENTS_PER_GROUP + 1)
 			print_line(out, "  %12s  %s", format_count(events.at[i].count).text, label);
 		else
-			rest += events.at[i].count;
+			unlisted += events.at[i].count;
 	}
-	if (rest)
-		print_line(out, "  %12s  in %zu more kinds of event", format_count(rest).text,
+	if (unlisted)
+		print_line(out, "  %12s  in %zu more kinds of event", format_count(unlisted).text,
 			   events.len - EVENTS_PER_GROUP);
 }
 
@@ -227,7 +230,7 @@ char *overview_warning(const struct trace_stats *stats)
 	if (stats->untracked)
 		buf_printf(&text,
 			   "%sThe trace has more threads and processes than fit in %s, so %s "
-			   "records count for none of them.",
+			   "records are not attributed to a thread or process.",
 			   text.len ? " " : "", format_size(MODEL_LIMIT).text,
 			   format_count(stats->untracked).text);
 	return text.len ? buf_string(&text) : NULL;

@@ -3,13 +3,16 @@
 
 #include "report/report.h"
 
-/* Events by the profile that enabled them, then loss, stack quality and notices. */
+/*
+ * Prints the event counts by the profile that enabled them, then loss, stack quality and notices.
+ */
 void overview_print(FILE *out, const struct trace_stats *stats, bool every_event);
-/* The same, as members of an object. */
+/* Writes the same information as members of the open JSON object. */
 void overview_json(struct json *json, const struct trace_stats *stats);
 
-/* Each returns a sentence, which the caller frees. */
+/* Returns a sentence with the duration, the date and the number of CPUs. The caller frees it. */
 char *overview_heading(const struct analysis *analysis);
-char *overview_processes(const struct model *model); /* in lines */
-/* NULL unless something is missing that could make a report mislead. */
+/* Returns a line for each process, or for some if there are many. The caller frees the text. */
+char *overview_processes(const struct model *model);
+/* Returns a warning if missing data could make a report mislead, else NULL. The caller frees it. */
 char *overview_warning(const struct trace_stats *stats);

@@ -1,4 +1,4 @@
-/* One HTML page that needs nothing else. This gathers its data; page/page.js draws it. */
+/* The self-contained HTML page. This file gathers its data, and page/page.js draws it. */
 #include "analysis/attribution.h"
 #include "analysis/findings.h"
 #include "base/clock.h"
@@ -6,24 +6,24 @@
 #include "report/overview.h"
 #include "report/page_data.h"
 
-#define MOST_PAUSES 50000
+#define MAX_PAUSES 50000
 
 struct page {
 	struct findings findings;
 	struct page_data data;
 	bool has_view[VIEWS];
-	VEC(const struct function *) functions; /* those that the page names */
+	VEC(const struct function *) functions; /* the functions that the page names */
 	VEC(uint32_t) name_ids; /* by function index: its place in `functions`, plus 1 */
 };
 
-static void observe(struct report *report, const struct sample *sample)
+static void on_sample(struct report *report, const struct sample *sample)
 {
 	struct page *page = report->state;
 
 	if (FINDING_VIEWS & 1U << sample->view)
-		findings_observe(&page->findings, sample);
+		findings_add(&page->findings, sample);
 	page->has_view[sample->view] = true;
-	/* The script adds the CPU view to the thread-time view. */
+	/* Running time is left out here, as page.js adds the CPU view to the thread-time view. */
 	if (sample->view == VIEW_GC_TRIGGERS ||
 	    (sample->view == VIEW_THREAD_TIME && sample->state == STATE_RUNNING))
 		return;
@@ -34,7 +34,7 @@ static struct error *finish(struct report *report)
 {
 	struct page *page = report->state;
 
-	findings_conclude(&page->findings, report->analysis);
+	findings_finish(&page->findings, report->analysis);
 	page_data_finish(&page->data, analysis_duration(report->analysis));
 	return NULL;
 }
@@ -51,7 +51,7 @@ static uint32_t name_index(struct page *page, const struct function *function)
 	return *id - 1;
 }
 
-/* Pairs of parent and name, from node 1 on. */
+/* Writes "nodes": the parent and the name of each node, from node 1 on. */
 static void put_tree(struct json *json, struct page *page)
 {
 	const struct page_data *data = &page->data;
@@ -81,8 +81,9 @@ static void put_names(struct json *json, const struct page *page)
 }
 
 /*
- * "functions" has the name, the self and the total weight of each function. "selfNames" has a node
- * and a name for each node whose self time goes to another function than its own.
+ * Writes "functions", with the name, the self weight and the total weight of each function. Then
+ * writes "selfNames", with a node and a name for each node whose self time goes to another function
+ * than its own.
  */
 static void put_self_times(struct json *json, struct page *page, enum view view)
 {
@@ -105,7 +106,10 @@ static void put_self_times(struct json *json, struct page *page, enum view view)
 	json_end_array(json);
 }
 
-/* Five numbers for each: node, thread, start and length in microseconds, and weight. */
+/*
+ * Writes five numbers for each entry of `view`: node, thread, start and length in microseconds, and
+ * weight.
+ */
 static void put_entries(struct json *json, const char *key, const struct page_data *data,
 			enum view view, uint64_t duration)
 {
@@ -124,7 +128,7 @@ static void put_entries(struct json *json, const char *key, const struct page_da
 	json_end_array(json);
 }
 
-/* Pairs of node and weight. */
+/* Writes "sums": pairs of node and weight. */
 static void put_sums(struct json *json, const struct page_data *data, enum view view)
 {
 	json_begin_array(json, "sums");
@@ -163,7 +167,7 @@ static void put_views(struct report *report)
 
 static void put_timeline(struct json *json, const struct page *page, const struct analysis *a)
 {
-	json_begin_array(json, "threads"); /* the first stands for records without one */
+	json_begin_array(json, "threads"); /* The first stands for records without a thread. */
 	json_string(json, NULL, "no thread");
 	vec_each(thread, &a->model.threads) {
 		auto_free char *label = xasprintf("%s %u", (*thread)->name, (*thread)->tid);
@@ -176,7 +180,7 @@ static void put_timeline(struct json *json, const struct page *page, const struc
 		interval_totals_put(&pause_totals, "GC pauses", &a->pause_totals);
 	json_string(json, "pauseTotals", buf_string(&pause_totals));
 	json_begin_array(json, "pauses");
-	for (size_t i = 0; i < MIN(a->pauses.len, MOST_PAUSES); i++) {
+	for (size_t i = 0; i < MIN(a->pauses.len, MAX_PAUSES); i++) {
 		const struct gc_pause *pause = &a->pauses.at[i];
 		json_begin_object(json, NULL);
 		json_uint(json, "start", (pause->start - a->from) / MICROSECOND);
@@ -223,11 +227,11 @@ static void put_text(struct report *report)
 			page->data.sums_pruned ? " Its rarest stacks are merged as [rare stacks]." :
 						 "");
 		if (page->data.entries_pruned)
-			fputs("With a thread or a range chosen, it merges more stacks. For those, "
-			      "make a page with --thread, --from or --to.\n",
+			fputs("When you choose a thread or a range, the page merges more stacks. "
+			      "To see them, make a page with --thread, --from or --to.\n",
 			      text);
-		if (a->pauses.len > MOST_PAUSES)
-			fprintf(text, "Its timeline shows the first %d GC pauses.\n", MOST_PAUSES);
+		if (a->pauses.len > MAX_PAUSES)
+			fprintf(text, "Its timeline shows the first %d GC pauses.\n", MAX_PAUSES);
 		fclose(text);
 	}
 	json_string(json, "overview", overview ?: "");
@@ -259,7 +263,7 @@ static void print_json(struct report *report)
 	json_end_object(json);
 }
 
-/* The template names the other parts as {{page.css}}, {{page.js}} and {{data}}. */
+/* Prints the template, and fills in its {{page.css}}, {{page.js}} and {{data}}. */
 static void print(struct report *report)
 {
 	const char *text = builtin_text("src/report/page/page.html");
@@ -287,12 +291,12 @@ static void deinit(struct report *report)
 	vec_free(&page->name_ids);
 }
 
-const struct report_kind page_report = { "page",
-					 sizeof(struct page),
-					 ((1U << VIEWS) - 1) & ~(1U << VIEW_EVENT),
-					 false,
-					 observe,
-					 finish,
-					 print,
-					 NULL,
-					 .deinit = deinit };
+const struct report_kind page_report = {
+	.name = "page",
+	.state_size = sizeof(struct page),
+	.views = ((1U << VIEWS) - 1) & ~(1U << VIEW_EVENT),
+	.on_sample = on_sample,
+	.finish = finish,
+	.print = print,
+	.deinit = deinit,
+};

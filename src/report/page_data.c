@@ -3,11 +3,11 @@
 #include "base/clock.h"
 #include "report/report.h"
 
-#define MOST_SLOTS 2048
-#define FEWEST_SLOTS 32
-#define MOST_ENTRIES 400000
-#define MOST_NODES 200000
-#define FEWEST_NODES 10
+#define MAX_SLOTS 2048
+#define MIN_SLOTS 32
+#define MAX_ENTRIES 400000
+#define MAX_NODES 200000
+#define MIN_NODES 10
 
 typedef VEC(uint32_t) node_list;
 
@@ -42,12 +42,12 @@ static void merge_entries(struct page_data *d)
 	d->merged = d->entries.len = kept;
 }
 
-static void condense(struct page_data *d, uint64_t elapsed)
+static void coarsen_times(struct page_data *d, uint64_t elapsed)
 {
 	d->slot = d->slot ?: MICROSECOND;
-	while (elapsed / d->slot > MOST_SLOTS)
+	while (elapsed / d->slot > MAX_SLOTS)
 		d->slot *= 2;
-	for (merge_entries(d); d->merged > MOST_ENTRIES && elapsed / d->slot > 4 * FEWEST_SLOTS;
+	for (merge_entries(d); d->merged > MAX_ENTRIES && elapsed / d->slot > 4 * MIN_SLOTS;
 	     merge_entries(d))
 		d->slot *= 4;
 }
@@ -59,7 +59,10 @@ static void clear_weights(struct call_tree *tree)
 		node->self = node->total = 0;
 }
 
-/* A node's weight is the sum of its shares of the views, in billionths. */
+/*
+ * Returns `weight` as billionths of `total`, plus 1. For pruning, a node weighs the sum of its
+ * shares of all views.
+ */
 static uint64_t share_of(uint64_t weight, uint64_t total)
 {
 	return 1 + (uint64_t)(1e7 * percent(weight, total));
@@ -92,10 +95,10 @@ static void weigh_sums(struct page_data *d)
 }
 
 /*
- * Each of the `most` heaviest nodes stands for itself, and a [rare stacks] node for the others.
- * Returns whether there were any others.
+ * Maps each of the `max_nodes` heaviest nodes to itself, and every other node to a [rare stacks]
+ * node. Returns false, and maps nothing, if no node has to be replaced.
  */
-static bool choose_stand_ins(struct call_tree *tree, size_t most, node_list *stand_ins)
+static bool choose_replacements(struct call_tree *tree, size_t max_nodes, node_list *replacements)
 {
 	auto_vec VEC(uint64_t) totals = { 0 };
 
@@ -104,59 +107,59 @@ static bool choose_stand_ins(struct call_tree *tree, size_t most, node_list *sta
 		if (node->total)
 			vec_push(&totals, node->total);
 	}
-	if (totals.len <= most)
+	if (totals.len <= max_nodes)
 		return false;
 	vec_sort(&totals, compare_leading_u64);
-	uint64_t least = totals.at[totals.len - most] + 1;
-	vec_extend(stand_ins, tree->nodes.len);
-	for (uint32_t i = 1; i < stand_ins->len; i++) {
-		uint32_t parent = tree->nodes.at[i].parent, above = stand_ins->at[parent];
+	uint64_t least = totals.at[totals.len - max_nodes] + 1;
+	vec_extend(replacements, tree->nodes.len);
+	for (uint32_t i = 1; i < replacements->len; i++) {
+		uint32_t parent = tree->nodes.at[i].parent, above = replacements->at[parent];
 		if (tree->nodes.at[i].total >= least)
-			stand_ins->at[i] = i;
+			replacements->at[i] = i;
 		else if (tree->nodes.at[i].total)
-			stand_ins->at[i] =
+			replacements->at[i] =
 				above == parent ? call_tree_child(tree, parent, tree->rare) : above;
 	}
 	return true;
 }
 
-static void prune_entries(struct page_data *d, size_t most)
+static void prune_entries(struct page_data *d, size_t max_nodes)
 {
-	auto_vec node_list stand_ins = { 0 };
+	auto_vec node_list replacements = { 0 };
 
 	clear_weights(&d->tree);
 	weigh_entries(d);
-	if (!choose_stand_ins(&d->tree, most, &stand_ins))
+	if (!choose_replacements(&d->tree, max_nodes, &replacements))
 		return;
 	d->entries_pruned = true;
 	vec_each(entry, &d->entries) {
 		if (entry->view != VIEW_STATES)
-			entry->node = stand_ins.at[entry->node];
+			entry->node = replacements.at[entry->node];
 	}
 	merge_entries(d);
 }
 
 static void prune_sums(struct page_data *d)
 {
-	auto_vec node_list stand_ins = { 0 };
+	auto_vec node_list replacements = { 0 };
 
 	clear_weights(&d->tree);
 	weigh_sums(d);
-	d->sums_pruned = choose_stand_ins(&d->tree, MOST_NODES, &stand_ins);
+	d->sums_pruned = choose_replacements(&d->tree, MAX_NODES, &replacements);
 	for (enum view view = 0; d->sums_pruned && view < VIEWS; view++) {
-		for (size_t i = 0, count = d->sums[view].len; i < MIN(count, stand_ins.len); i++) {
+		for (size_t i = 0, count = d->sums[view].len; i < MIN(count, replacements.len);
+		     i++) {
 			uint64_t sum = d->sums[view].at[i];
 			d->sums[view].at[i] = 0;
-			*vec_slot(&d->sums[view], stand_ins.at[i]) += sum;
+			*vec_slot(&d->sums[view], replacements.at[i]) += sum;
 		}
 	}
 }
 
-static void make_room(struct page_data *d, uint64_t elapsed)
+static void shrink_entries(struct page_data *d, uint64_t elapsed)
 {
-	condense(d, elapsed);
-	for (size_t nodes = MOST_NODES; d->merged > MOST_ENTRIES && nodes >= FEWEST_NODES;
-	     nodes /= 3)
+	coarsen_times(d, elapsed);
+	for (size_t nodes = MAX_NODES; d->merged > MAX_ENTRIES && nodes >= MIN_NODES; nodes /= 3)
 		prune_entries(d, nodes);
 }
 
@@ -165,7 +168,7 @@ void page_data_add(struct page_data *d, const struct analysis *a, const struct s
 	uint32_t node = sample->state;
 
 	d->tree.rare = a->config.tables->frames.rare->function;
-	d->tree.limit = 5 * MOST_NODES;
+	d->tree.limit = 5 * MAX_NODES;
 	if (sample->view != VIEW_STATES) {
 		node = call_tree_add(&d->tree, sample->stack, 0);
 		*vec_slot(&d->sums[sample->view], node) += sample->weight;
@@ -175,11 +178,14 @@ void page_data_add(struct page_data *d, const struct analysis *a, const struct s
 				sample_self_function(sample);
 	}
 	vec_push(&d->entries,
-		 (struct page_entry){
-			 sample->start - a->from, sample->end - sample->start, sample->weight, node,
-			 sample->thread ? sample->thread->index + 1 : 0, sample->view });
-	if (d->entries.len > 2 * MAX(d->merged, MOST_ENTRIES))
-		make_room(d, sample->end - a->from);
+		 (struct page_entry){ .start = sample->start - a->from,
+				      .length = sample->end - sample->start,
+				      .weight = sample->weight,
+				      .node = node,
+				      .thread = sample->thread ? sample->thread->index + 1 : 0,
+				      .view = sample->view });
+	if (d->entries.len > 2 * MAX(d->merged, MAX_ENTRIES))
+		shrink_entries(d, sample->end - a->from);
 }
 
 void page_data_finish(struct page_data *d, uint64_t duration)
@@ -189,8 +195,8 @@ void page_data_finish(struct page_data *d, uint64_t duration)
 	for (enum view view = 0; view < VIEWS; view++)
 		top_sort(&d->tops[view], true);
 	prune_sums(d);
-	prune_entries(d, MOST_NODES);
-	make_room(d, duration);
+	prune_entries(d, MAX_NODES);
+	shrink_entries(d, duration);
 	clear_weights(&d->tree);
 	weigh_sums(d);
 	weigh_entries(d);

@@ -1,9 +1,9 @@
 /*
- * page_data.h - observations boiled down to what a page can hold.
+ * page_data.h - samples, reduced to a size that the HTML page can hold.
  *
- * Each view is kept twice: as sums by stack for the whole trace, and as entries that also tell
- * thread and time apart. To keep the page quick to open, entries give up fine times and then rare
- * stacks. Weight is only ever moved, so totals stay exact.
+ * Each view is kept twice: as sums by stack for the whole trace, and as entries that also have a
+ * thread and a time. To keep the page quick to open, the entries' times are made coarser, and then
+ * rare stacks are merged. Weight is only ever moved, so totals stay exact.
  */
 #pragma once
 
@@ -12,16 +12,17 @@
 #include "analysis/top.h"
 
 /*
- * `weight` is spread evenly over `length`, in ns from the start. What is shorter than a slot is
- * widened to its slot, so that it can be added to its like.
+ * A weight that is spread evenly over an interval. `start` is in ns from the start of the trace's
+ * selected range. An entry that is shorter than a slot is widened to its slot, so that it can be
+ * merged with others of the same view, thread and node.
  */
 struct page_entry {
 	uint64_t start, length, weight;
-	uint32_t node;			/* in VIEW_STATES, the state */
-	uint32_t thread : 27, view : 5; /* a thread's index plus 1, or 0 */
+	uint32_t node;			/* a node of the tree; in VIEW_STATES, an `enum state` */
+	uint32_t thread : 27, view : 5; /* `thread` is a thread's index plus 1, or 0 for none. */
 };
 
-/* Start it zeroed. */
+/* A zeroed struct is empty. */
 struct page_data {
 	struct call_tree tree;
 	VEC(uint64_t) sums[VIEWS]; /* by node */
@@ -29,10 +30,11 @@ struct page_data {
 	VEC(const struct function *) self_functions[VIEWS];
 	struct top tops[VIEWS]; /* for the whole trace, exact however many stacks are merged */
 	VEC(struct page_entry) entries;
-	size_t merged; /* entries after the last merge */
-	uint64_t slot; /* a power of two of microseconds, in ns */
+	size_t merged; /* how many entries the last merge left */
+	uint64_t slot; /* the time resolution in ns, a power of two of microseconds */
 	bool sums_pruned, entries_pruned;
-	VEC(uint32_t) node_ids; /* once finished: each node's number plus 1; 0 if unused */
+	/* page_data_finish() sets this: each node's number on the page plus 1, or 0 if unused. */
+	VEC(uint32_t) node_ids;
 };
 
 void page_data_add(struct page_data *data, const struct analysis *a, const struct sample *sample);

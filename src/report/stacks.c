@@ -6,15 +6,15 @@
 #define SHOWN_FRAMES 10
 #define SHOWN_THREADS 3
 #define NAME_WIDTH 100
-/* Beyond this many, a new stack is known by its top frames alone. */
+/* Beyond this many stacks, a new one is grouped by its SHORT_STACK innermost frames alone. */
 #define MAX_STACKS 200000
 #define SHORT_STACK 3
 #define MAX_THREADS 256
 
 struct group {
 	uint64_t weight, count, longest;
-	uint64_t unknown;     /* of `count`, the lock waits whose length is unknown */
-	char *message;	      /* of the first exception */
+	uint64_t unknown;     /* how many of `count` are lock waits of unknown length */
+	char *message;	      /* the message of the first exception */
 	struct map releasers; /* from a process's index << 32 | tid, to a `struct group` */
 };
 
@@ -39,7 +39,7 @@ static struct group *add(struct map *groups, const void *key, size_t key_len,
 	return group;
 }
 
-static void observe(struct report *report, const struct sample *sample)
+static void on_sample(struct report *report, const struct sample *sample)
 {
 	struct stacks *stacks = report->state;
 	size_t word = sizeof(*sample->stack.frames), len = sample->stack.depth * word;
@@ -93,7 +93,7 @@ static void rank(const struct map *groups, size_t most, group_list *out)
 	out->len = MIN(out->len, most);
 }
 
-/* For exceptions and allocations, the leaf is the type. */
+/* Returns the group's stack. For exceptions and allocations, its leaf is the type. */
 static struct stack stack_in(const struct group *group)
 {
 	return (struct stack){ map_key(group),
@@ -116,7 +116,7 @@ static void print_frames(const struct report *report, struct stack stack, uint32
 	       stack_function(stack, end - 1)->kind != MODULE_MARKER)
 		end--;
 	end = end > first ? end : stack.depth;
-	/* Go on at least as far as the program's own code. */
+	/* Show the frames at least as far as the innermost user code. */
 	uint32_t shown =
 		verbose ? end :
 			  MIN(end, MAX(first + SHOWN_FRAMES, attribution_user_frame(stack) + 2));
@@ -278,16 +278,21 @@ static void deinit(struct report *report)
 	vec_free(&stacks->key);
 }
 
-#define STACKS_REPORT(name, view)                                                          \
-	static struct error *finish_##name(struct report *report)                          \
-	{                                                                                  \
-		return finish(report, view);                                               \
-	}                                                                                  \
-	const struct report_kind name##_report = { #name,	    sizeof(struct stacks), \
-						   1U << (view),    false,                 \
-						   observe,	    finish_##name,         \
-						   print,	    print_json,            \
-						   .deinit = deinit }
+#define STACKS_REPORT(id, view)                                 \
+	static struct error *finish_##id(struct report *report) \
+	{                                                       \
+		return finish(report, view);                    \
+	}                                                       \
+	const struct report_kind id##_report = {                \
+		.name = #id,                                    \
+		.state_size = sizeof(struct stacks),            \
+		.views = 1U << (view),                          \
+		.on_sample = on_sample,                         \
+		.finish = finish_##id,                          \
+		.print = print,                                 \
+		.print_json = print_json,                       \
+		.deinit = deinit,                               \
+	}
 
 STACKS_REPORT(locks, VIEW_LOCKS);
 STACKS_REPORT(exceptions, VIEW_EXCEPTIONS);

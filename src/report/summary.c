@@ -6,14 +6,14 @@
 
 #define WIDTH 96
 
-static void observe(struct report *report, const struct sample *sample)
+static void on_sample(struct report *report, const struct sample *sample)
 {
-	findings_observe(report->state, sample);
+	findings_add(report->state, sample);
 }
 
 static struct error *finish(struct report *report)
 {
-	findings_conclude(report->state, report->analysis);
+	findings_finish(report->state, report->analysis);
 	return NULL;
 }
 
@@ -120,6 +120,12 @@ static void deinit(struct report *report)
 }
 
 const struct report_kind summary_report = {
-	"summary",  sizeof(struct findings), FINDING_VIEWS, false, observe, finish, print,
-	print_json, .deinit = deinit
+	.name = "summary",
+	.state_size = sizeof(struct findings),
+	.views = FINDING_VIEWS,
+	.on_sample = on_sample,
+	.finish = finish,
+	.print = print,
+	.print_json = print_json,
+	.deinit = deinit,
 };

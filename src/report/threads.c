@@ -9,14 +9,16 @@ struct row {
 
 struct table {
 	VEC(struct row) rows;
-	uint64_t ns[STATES]; /* of all the rows */
+	uint64_t ns[STATES]; /* the time in each state, summed over all threads */
 };
 
 static int by_activity(const void *a, const void *b)
 {
 	const struct row *x = a, *y = b;
-	return COMPARE(y->lifetime - y->totals->ns[STATE_IDLE], x->lifetime - x->totals->ns[STATE_IDLE]) ?:
-		       COMPARE(x->thread->index, y->thread->index);
+	uint64_t x_active = x->lifetime - x->totals->ns[STATE_IDLE];
+	uint64_t y_active = y->lifetime - y->totals->ns[STATE_IDLE];
+
+	return COMPARE(y_active, x_active) ?: COMPARE(x->thread->index, y->thread->index);
 }
 
 static struct error *finish(struct report *report)
@@ -61,7 +63,7 @@ static void put_main_waker(struct buf *line, const struct map *wakers)
 		buf_text(line, "timer or device");
 }
 
-/* Two states are rare, and get a column only where they occur. */
+/* Whether `state` gets a column. The rare states unknown and tracing get one only if they occur. */
 static bool has_column(const struct table *table, enum state state)
 {
 	return table->ns[state] || (state != STATE_UNKNOWN && state != STATE_TRACING);
@@ -151,6 +153,11 @@ static void deinit(struct report *report)
 }
 
 const struct report_kind threads_report = {
-	"threads", sizeof(struct table), 1U << VIEW_STATES, false, NULL, finish,
-	print,	   print_json,		 .deinit = deinit
+	.name = "threads",
+	.state_size = sizeof(struct table),
+	.views = 1U << VIEW_STATES,
+	.finish = finish,
+	.print = print,
+	.print_json = print_json,
+	.deinit = deinit,
 };

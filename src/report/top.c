@@ -1,4 +1,4 @@
-/* topN, and the difference between two of them. */
+/* The topN report, and the difference between two topN reports. */
 #include "analysis/top.h"
 
 #include "report/report.h"
@@ -8,7 +8,7 @@
 #define NAME_WIDTH 70
 #define SMALLEST_CHANGE 0.005
 
-static void observe(struct report *report, const struct sample *sample)
+static void on_sample(struct report *report, const struct sample *sample)
 {
 	top_add(report->state, sample->stack, sample->self, sample->weight);
 }
@@ -95,7 +95,13 @@ static void deinit(struct report *report)
 }
 
 const struct report_kind top_report = {
-	"topN", sizeof(struct top), 0, false, observe, finish, print, print_json, .deinit = deinit
+	.name = "topN",
+	.state_size = sizeof(struct top),
+	.on_sample = on_sample,
+	.finish = finish,
+	.print = print,
+	.print_json = print_json,
+	.deinit = deinit,
 };
 
 struct change {
@@ -106,7 +112,7 @@ struct change {
 
 typedef VEC(struct change) change_list;
 
-static double points(const struct change *change)
+static double share_change(const struct change *change)
 {
 	return change->share[1] - change->share[0];
 }
@@ -114,10 +120,14 @@ static double points(const struct change *change)
 static int by_gain(const void *a, const void *b)
 {
 	const struct change *x = a, *y = b;
-	return COMPARE(points(y), points(x)) ?: COMPARE(x->function->index, y->function->index);
+	return COMPARE(share_change(y), share_change(x)) ?:
+		       COMPARE(x->function->index, y->function->index);
 }
 
-/* By label, because a rebuilt library's functions are other frames under the same names. */
+/*
+ * Lists each function's change in share, greatest gain first. Functions are matched by label,
+ * because a rebuilt library has other `struct function`s under the same names.
+ */
 static void compare(const struct report *before, const struct report *after, change_list *out)
 {
 	auto_map struct map changes = { 0 };
@@ -138,14 +148,15 @@ static void compare(const struct report *before, const struct report *after, cha
 	vec_sort(out, by_gain);
 }
 
-/* The `n`th greatest gain, or loss; NULL if there is none. */
-static const struct change *nth(const change_list *changes, const struct report *report,
-				bool gained, size_t n)
+/* Returns the `n`th greatest gain or loss, or NULL if there is none to show. */
+static const struct change *nth_change(const change_list *changes, const struct report *report,
+				       bool gained, size_t n)
 {
 	if (n >= MIN(changes->len, report->options->rows ?: DEFAULT_DIFF_ROWS))
 		return NULL;
 	const struct change *change = &changes->at[gained ? n : changes->len - 1 - n];
-	return (gained ? points(change) : -points(change)) >= SMALLEST_CHANGE ? change : NULL;
+	return (gained ? share_change(change) : -share_change(change)) >= SMALLEST_CHANGE ? change :
+											    NULL;
 }
 
 void diff_print(const struct report *before, const struct report *after)
@@ -164,12 +175,13 @@ void diff_print(const struct report *before, const struct report *after)
 	for (int gained = 1; gained >= 0; gained--) {
 		fprintf(after->out, "\n%-8s %18s %18s  Function\n", gained ? "Gained" : "Lost",
 			"Old", "New");
-		for (size_t n = 0; (change = nth(&changes, after, gained, n)); n++) {
+		for (size_t n = 0; (change = nth_change(&changes, after, gained, n)); n++) {
 			auto_free char *label = row_label(after, change->function);
 			print_line(after->out, "%+7.2f  %9s %7.2f%% %9s %7.2f%%  %s",
-				   points(change), format_weight(unit, change->weight[0]).text,
-				   change->share[0], format_weight(unit, change->weight[1]).text,
-				   change->share[1], label);
+				   share_change(change),
+				   format_weight(unit, change->weight[0]).text, change->share[0],
+				   format_weight(unit, change->weight[1]).text, change->share[1],
+				   label);
 		}
 	}
 }
@@ -188,7 +200,7 @@ void diff_print_json(const struct report *before, struct report *after)
 	json_weight(json, "new_total", unit, ((const struct top *)after->state)->total);
 	for (int gained = 1; gained >= 0; gained--) {
 		json_begin_array(json, gained ? "gained" : "lost");
-		for (size_t n = 0; (change = nth(&changes, after, gained, n)); n++) {
+		for (size_t n = 0; (change = nth_change(&changes, after, gained, n)); n++) {
 			json_begin_object(json, NULL);
 			json_function(json, "name", change->function);
 			json_weight(json, "old", unit, change->weight[0]);

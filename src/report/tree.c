@@ -6,17 +6,18 @@
 #define DEEPEST_INDENT 40
 
 struct branch {
-	uint64_t parent; /* first, for the search */
+	uint64_t parent; /* It has to come first, as vec_count_at_most() searches by it. */
 	uint64_t total;
 	uint32_t node;
 };
 
 struct tree {
 	struct call_tree calls;
-	VEC(uint8_t) matches; /* by frame index: 1 for no, 2 for yes */
+	/* By function index, whether it is the method: 0 not yet known, 1 no, 2 yes. */
+	VEC(uint8_t) matches;
 	location_list stack;
 	uint64_t total;
-	VEC(struct branch) branches; /* those that are shown, by parent, heaviest first */
+	VEC(struct branch) branches; /* the nodes that are shown, by parent, heaviest first */
 };
 
 static bool matches(struct tree *tree, const struct function *function, const char *method)
@@ -30,7 +31,9 @@ static bool matches(struct tree *tree, const struct function *function, const ch
 	return *match == 2;
 }
 
-/* Under every managed thread lie the same frames of the host and the runtime. */
+/*
+ * Returns `stack` without the host's and the runtime's frames at the root of every managed thread.
+ */
 static struct stack without_start_up(struct stack stack)
 {
 	for (uint32_t depth = stack.depth;
@@ -41,7 +44,7 @@ static struct stack without_start_up(struct stack stack)
 	return stack;
 }
 
-static void observe(struct report *report, const struct sample *sample)
+static void on_sample(struct report *report, const struct sample *sample)
 {
 	const struct report_options *options = report->options;
 	struct tree *tree = report->state;
@@ -103,7 +106,7 @@ static struct error *finish(struct report *report)
 	return NULL;
 }
 
-/* The shown children of `node` are the branches from `*first` up to the result. */
+/* Finds the shown children of `node`. They are the branches from `*first` up to the result. */
 static size_t children(const struct report *report, uint32_t node, uint64_t depth, size_t *first)
 {
 	const struct tree *tree = report->state;
@@ -189,5 +192,11 @@ static void deinit(struct report *report)
 }
 
 const struct report_kind tree_report = {
-	"tree", sizeof(struct tree), 0, false, observe, finish, print, print_json, .deinit = deinit
+	.name = "tree",
+	.state_size = sizeof(struct tree),
+	.on_sample = on_sample,
+	.finish = finish,
+	.print = print,
+	.print_json = print_json,
+	.deinit = deinit,
 };
