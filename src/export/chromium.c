@@ -16,7 +16,7 @@
 
 enum { OPCODE_START = 1, OPCODE_STOP };
 
-/* Viewers know a process by its id alone, so one that has an earlier one's id gets another. */
+/* Returns the pid to write. Viewers know a process by its pid alone, so a reused pid is changed. */
 static uint32_t pid_of(const struct process *process)
 {
 	return process->pid + (process->reuse << PID_BITS);
@@ -27,27 +27,27 @@ struct open_frame {
 	uint64_t since;
 };
 
-struct chart {
+struct flame_chart {
 	VEC(struct open_frame) open; /* root first */
 	uint64_t until;
-	uint32_t track; /* 0 until it is used */
+	uint32_t track; /* the track for the thread's CPU stacks; 0 until its first sample */
 };
 
-struct start {
+struct activity_start {
 	uint64_t time;
 	uint32_t tid;
 	char *fields;
 };
 
-typedef VEC(struct start) start_list;
+typedef VEC(struct activity_start) activity_start_list;
 
 struct chromium {
-	VEC(struct chart) charts; /* by thread index */
-	struct map activities;	  /* to a start_list */
+	VEC(struct flame_chart) flame_charts; /* by thread index */
+	struct map activities;		      /* from "pid id name" to an activity_start_list */
 	uint64_t slices;
 };
 
-/* Leaves the event's object open. */
+/* Begins an event, and leaves its JSON object open for end_event(). */
 static struct json *begin_event(struct report *report, const char *phase, const char *category,
 				const char *name, uint32_t pid, uint32_t tid, uint64_t time)
 {
@@ -69,7 +69,7 @@ static struct json *begin_event(struct report *report, const char *phase, const 
 	return json;
 }
 
-/* With `key` NULL, it has no argument. */
+/* Ends an event, with one argument, or with none if `key` is NULL. */
 static void end_event(struct json *json, const char *key, const char *value)
 {
 	json_begin_object(json, "args");
@@ -88,43 +88,49 @@ static struct json *begin_slice(struct report *report, const char *category, con
 	return json;
 }
 
-static void close_frames(struct report *report, struct chart *chart, uint32_t pid, size_t keep)
+static void close_frames(struct report *report, struct flame_chart *flame_chart, uint32_t pid,
+			 size_t keep)
 {
-	while (chart->open.len > keep) {
-		const struct open_frame *top = &chart->open.at[--chart->open.len];
+	while (flame_chart->open.len > keep) {
+		const struct open_frame *top = &flame_chart->open.at[--flame_chart->open.len];
 		auto_free char *label = function_label(top->function);
-		end_event(begin_slice(report, "cpu", label, pid, chart->track, top->since,
-				      chart->until),
+		end_event(begin_slice(report, "cpu", label, pid, flame_chart->track, top->since,
+				      flame_chart->until),
 			  NULL, NULL);
 	}
 }
 
-/* Samples in a row are laid end to end, each exactly as long as its weight. */
+/*
+ * Adds a CPU sample to its thread's flame chart. Consecutive samples are laid end to end, each
+ * exactly as long as its weight.
+ */
 static void add_sample(struct report *report, const struct sample *sample)
 {
-	struct chart *chart =
-		vec_slot(&((struct chromium *)report->state)->charts, sample->thread->index);
-	bool joined = chart->track && sample->start <= chart->until + sample->weight / 2;
+	struct flame_chart *flame_chart =
+		vec_slot(&((struct chromium *)report->state)->flame_charts, sample->thread->index);
+	bool joined =
+		flame_chart->track && sample->start <= flame_chart->until + sample->weight / 2;
 	size_t same = 0;
 
-	chart->track = chart->track ?:
-				      sample->thread->tid +
-				       (report->analysis->model.has_states ? STACK_TRACKS : 0);
-	while (joined && same < MIN(chart->open.len, sample->stack.depth) &&
-	       chart->open.at[same].function ==
+	flame_chart->track =
+		flame_chart->track ?:
+				     sample->thread->tid +
+				(report->analysis->model.has_states ? STACK_TRACKS : 0);
+	while (joined && same < MIN(flame_chart->open.len, sample->stack.depth) &&
+	       flame_chart->open.at[same].function ==
 		       stack_function(sample->stack, sample->stack.depth - 1 - same))
 		same++;
-	close_frames(report, chart, pid_of(sample->thread->process), same);
-	chart->until = joined ? chart->until : sample->start;
+	close_frames(report, flame_chart, pid_of(sample->thread->process), same);
+	flame_chart->until = joined ? flame_chart->until : sample->start;
 	for (size_t i = same; i < sample->stack.depth; i++)
-		vec_push(&chart->open,
+		vec_push(&flame_chart->open,
 			 (struct open_frame){
 				 stack_function(sample->stack, sample->stack.depth - 1 - i),
-				 chart->until });
-	chart->until += sample->weight;
+				 flame_chart->until });
+	flame_chart->until += sample->weight;
 }
 
-static void observe(struct report *report, const struct sample *sample)
+static void on_sample(struct report *report, const struct sample *sample)
 {
 	if (sample->view == VIEW_CPU && sample->thread) {
 		add_sample(report, sample);
@@ -143,8 +149,8 @@ static void observe(struct report *report, const struct sample *sample)
 }
 
 /*
- * A stop belongs to the latest start of its name with its activity id, or failing that on its
- * thread.
+ * Pairs Start and Stop events into activities. A Stop ends the latest Start that has the same name
+ * and the same activity id, or, without an id, the same thread.
  */
 static struct error *on_record(struct report *report, const struct thread *thread,
 			       const struct record *record)
@@ -166,13 +172,14 @@ static struct error *on_record(struct report *report, const struct thread *threa
 				     text_hex(record->activity->id, sizeof(record->activity->id)) :
 				     xasprintf("%u", record->tid);
 	auto_free char *key = xasprintf("%u %s %s", pid, id, name);
-	start_list *open = map_intern_text(&c->activities, key, sizeof(*open));
+	activity_start_list *open = map_intern_text(&c->activities, key, sizeof(*open));
 	if (starts && map_count(&c->activities) + open->len < MAX_OPEN_ACTIVITIES) {
 		struct buf fields = { 0 };
 		record_put_fields(record, &fields);
-		vec_push(open, (struct start){ record->time, record->tid, buf_string(&fields) });
+		vec_push(open,
+			 (struct activity_start){ record->time, record->tid, buf_string(&fields) });
 	} else if (!starts && open->len) {
-		struct start start = open->at[--open->len];
+		struct activity_start start = open->at[--open->len];
 		auto_free char *number = xasprintf("0x%lx", c->slices);
 		for (int end = 0; end <= 1; end++) {
 			struct json *json =
@@ -202,7 +209,7 @@ static struct error *finish(struct report *report)
 	const struct analysis *a = report->analysis;
 
 	vec_each(thread, &a->model.threads)
-		close_frames(report, vec_slot(&c->charts, (*thread)->index),
+		close_frames(report, vec_slot(&c->flame_charts, (*thread)->index),
 			     pid_of((*thread)->process), 0);
 	vec_each(pause, &a->pauses) {
 		auto_free char *name = xasprintf("GC pause, generation %u", pause->generation);
@@ -233,9 +240,9 @@ static void print(struct report *report)
 		if (*thread->name && analysis_selects(a, thread))
 			name_track(report, "thread_name", pid_of(thread->process), thread->tid,
 				   thread->name);
-		if (c->charts.at[thread->index].track > thread->tid)
+		if (c->flame_charts.at[thread->index].track > thread->tid)
 			name_track(report, "thread_name", pid_of(thread->process),
-				   c->charts.at[thread->index].track, stacks);
+				   c->flame_charts.at[thread->index].track, stacks);
 	}
 	json_end_array(&report->json);
 	json_end_object(&report->json);
@@ -245,10 +252,10 @@ static void deinit(struct report *report)
 {
 	struct chromium *c = report->state;
 
-	vec_each(chart, &c->charts)
-		vec_free(&chart->open);
-	vec_free(&c->charts);
-	map_each(start_list, open, &c->activities) {
+	vec_each(flame_chart, &c->flame_charts)
+		vec_free(&flame_chart->open);
+	vec_free(&c->flame_charts);
+	map_each(activity_start_list, open, &c->activities) {
 		vec_each(start, open)
 			free(start->fields);
 		vec_free(open);
@@ -256,12 +263,13 @@ static void deinit(struct report *report)
 	map_clear(&c->activities);
 }
 
-const struct report_kind chromium_export = { "chromium",
-					     sizeof(struct chromium),
-					     1U << VIEW_CPU | 1U << VIEW_STATES,
-					     false,
-					     observe,
-					     finish,
-					     print,
-					     .deinit = deinit,
-					     .record = on_record };
+const struct report_kind chromium_export = {
+	.name = "chromium",
+	.state_size = sizeof(struct chromium),
+	.views = 1U << VIEW_CPU | 1U << VIEW_STATES,
+	.on_sample = on_sample,
+	.finish = finish,
+	.print = print,
+	.deinit = deinit,
+	.record = on_record,
+};

@@ -1,6 +1,4 @@
-/*
- * export.h - other tools' formats. Each is a kind of report, and docs/other-tools.md describes it.
- */
+/* export.h - other tools' formats, each as a kind of report. docs/other-tools.md describes them. */
 #pragma once
 
 #include "report/report.h"

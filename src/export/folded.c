@@ -2,12 +2,12 @@
 #include "analysis/call_tree.h"
 #include "export/export.h"
 
-static void observe(struct report *report, const struct sample *sample)
+static void on_sample(struct report *report, const struct sample *sample)
 {
 	struct call_tree *tree = report->state;
 
 	tree->rare = report->analysis->config.tables->frames.rare->function;
-	/* Their readers take the numbers for samples. */
+	/* Flame graph scripts take the numbers for sample counts, so a CPU sample weighs 1. */
 	call_tree_add(tree, sample->stack, sample->view == VIEW_CPU ? 1 : sample->weight);
 }
 
@@ -62,5 +62,10 @@ static void deinit(struct report *report)
 }
 
 const struct report_kind folded_export = {
-	"folded", sizeof(struct call_tree), 0, false, observe, finish, print, .deinit = deinit
+	.name = "folded",
+	.state_size = sizeof(struct call_tree),
+	.on_sample = on_sample,
+	.finish = finish,
+	.print = print,
+	.deinit = deinit,
 };

@@ -44,15 +44,20 @@ static const struct field switch_fields[] = { TEXT_FIELD("prev_comm"), INT_FIELD
 static const struct field waking_fields[] = { TEXT_FIELD("comm"), INT_FIELD("pid"),
 					      INT_FIELD("target_cpu") };
 
-/* They stand in for the facts whose index they have. */
-static const struct schema switch_schema = { BUILTIN_SWITCH_OUT, .provider = "sched",
-					     .name = "sched_switch", .fields = switch_fields,
+/* These replace the built-in events SwitchOut and Wakeup, and so take their schema indices. */
+static const struct schema switch_schema = { .index = BUILTIN_SWITCH_OUT,
+					     .provider = "sched",
+					     .name = "sched_switch",
+					     .fields = switch_fields,
 					     .field_count = ARRAY_SIZE(switch_fields) };
-static const struct schema waking_schema = { BUILTIN_WAKEUP, .provider = "sched",
-					     .name = "sched_waking", .fields = waking_fields,
+static const struct schema waking_schema = { .index = BUILTIN_WAKEUP,
+					     .provider = "sched",
+					     .name = "sched_waking",
+					     .fields = waking_fields,
 					     .field_count = ARRAY_SIZE(waking_fields) };
 
-struct running {
+/* A thread's state according to the switches that have been written so far. */
+struct written_state {
 	bool known, on_cpu;
 	uint32_t cpu;
 };
@@ -65,8 +70,8 @@ struct perf_file {
 	VEC(uint32_t) type_ids;		   /* by schema index */
 	perf_tracepoint_list tracepoints;
 	struct perf_symbols symbols;
-	struct map mapped;	     /* pid and batch */
-	VEC(struct running) threads; /* by thread index */
+	struct map mapped; /* the pairs of pid and symbol batch that have had an MMAP record */
+	VEC(struct written_state) threads; /* by thread index */
 	uint64_t data_size, samples, tracing_data_total;
 };
 
@@ -92,7 +97,7 @@ static void end_record(struct perf_file *f, size_t start)
 		  f->pending.len - start, 2);
 }
 
-static void put_place(struct buf *out, const struct record *at)
+static void put_sample_id(struct buf *out, const struct record *at)
 {
 	buf_u32(out, at->pid);
 	buf_u32(out, at->tid);
@@ -100,19 +105,19 @@ static void put_place(struct buf *out, const struct record *at)
 	buf_u64(out, at->cpu == CPU_UNKNOWN ? 0 : at->cpu);
 }
 
-/* Ends a record other than a sample, with `text` if there is any. */
+/* Ends a record other than a sample. It first appends `text`, unless that is NULL. */
 static void end_side_record(struct perf_file *f, size_t start, const char *text,
 			    const struct record *at)
 {
 	if (text)
 		buf_bytes(&f->pending, text, strlen(text) + 1);
 	align(&f->pending, start);
-	put_place(&f->pending, at);
+	put_sample_id(&f->pending, at);
 	buf_u64(&f->pending, 1);
 	end_record(f, start);
 }
 
-static void announce_type(struct perf_file *f, uint32_t id, bool is_tracepoint)
+static void put_attr_record(struct perf_file *f, uint32_t id, bool is_tracepoint)
 {
 	size_t start = begin_record(f, RECORD_ATTRIBUTES);
 	auto_vec struct buf data = { 0 };
@@ -123,9 +128,9 @@ static void announce_type(struct perf_file *f, uint32_t id, bool is_tracepoint)
 	if (!is_tracepoint)
 		return;
 	/*
-	 * perf expects one such record. It takes more, but never resets its count of the bytes that
-	 * it has read from them, and checks both the size and the padding against that running
-	 * total.
+	 * perf expects one tracing-data record. It accepts more, but never resets its count of the
+	 * bytes that it has read from them, and checks both the size and the padding against that
+	 * running total.
 	 */
 	perf_tracing_data(&(perf_tracepoint_list){ vec_last(&f->tracepoints), 1, 1 }, &data);
 	f->tracing_data_total += data.len;
@@ -158,7 +163,8 @@ static uint32_t type_id(struct report *report, const struct schema *schema)
 	if (is_tracepoint) {
 		vec_push(&f->tracepoints, perf_tracepoint_describe(schema, *id));
 		/*
-		 * perf sched must find ours under these names: the real ones lack most switch-ins.
+		 * Move the kernel's own scheduler events to another system. perf sched must find
+		 * ours under these names, because the kernel's lack most switch-ins.
 		 */
 		if (schema->format && report->analysis->model.has_states &&
 		    strcmp(schema->provider, "sched") == 0 &&
@@ -167,7 +173,7 @@ static uint32_t type_id(struct report *report, const struct schema *schema)
 			replace_string(&vec_last(&f->tracepoints)->system, "kernel_sched");
 	}
 	if (f->is_pipe)
-		announce_type(f, *id, is_tracepoint);
+		put_attr_record(f, *id, is_tracepoint);
 	return *id;
 }
 
@@ -206,7 +212,7 @@ static struct error *put_sample(struct report *report, const struct record *reco
 	size_t start = begin_record(f, PERF_RECORD_SAMPLE);
 	buf_u64(out, id);
 	buf_u64(out, record->stack.depth ? f->chain.at[1] : 0);
-	put_place(out, record);
+	put_sample_id(out, record);
 	buf_u64(out, record_number(record, is_tracepoint ? "Period" : "PeriodNs") ?: 1);
 	buf_u64(out, record->stack.depth ? f->chain.len : 0);
 	buf_bytes(out, f->chain.at, record->stack.depth ? f->chain.len * sizeof(uint64_t) : 0);
@@ -222,21 +228,31 @@ static struct error *put_sample(struct report *report, const struct record *reco
 	return NULL;
 }
 
-/* We do not know what else ran, so every switch is to or from the idle task. */
+/* Writes a sched_switch to or from the idle task, because we do not know what else ran. */
 static struct error *put_switch(struct report *report, const struct thread *thread,
 				struct record at, bool in, int state)
 {
-	struct running *running =
+	struct written_state *written =
 		vec_slot(&((struct perf_file *)report->state)->threads, thread->index);
-	struct switch_payload payload = { "swapper", in ? 0 : (int32_t)thread->tid, 120, state,
-					  "swapper", in ? (int32_t)thread->tid : 0, 120 };
+	struct switch_payload payload = { .prev_comm = "swapper",
+					  .prev_pid = in ? 0 : (int32_t)thread->tid,
+					  .prev_prio = 120,
+					  .prev_state = state,
+					  .next_comm = "swapper",
+					  .next_pid = in ? (int32_t)thread->tid : 0,
+					  .next_prio = 120 };
 
-	*running = (struct running){ true, in, at.cpu == CPU_UNKNOWN ? running->cpu : at.cpu };
+	*written =
+		(struct written_state){ true, in, at.cpu == CPU_UNKNOWN ? written->cpu : at.cpu };
 	memcpy(in ? payload.next_comm : payload.prev_comm, thread->name, sizeof(payload.next_comm));
-	return put_sample(report,
-			  &(struct record){ at.time, 0, in ? 0 : thread->pid, in ? 0 : thread->tid,
-					    running->cpu, sizeof(payload), &switch_schema, &payload,
-					    in ? (struct stack){ 0 } : at.stack, NULL });
+	return put_sample(report, &(struct record){ .time = at.time,
+						    .pid = in ? 0 : thread->pid,
+						    .tid = in ? 0 : thread->tid,
+						    .cpu = written->cpu,
+						    .size = sizeof(payload),
+						    .schema = &switch_schema,
+						    .payload = &payload,
+						    .stack = in ? (struct stack){ 0 } : at.stack });
 }
 
 static struct error *put_waking(struct report *report, const struct thread *thread,
@@ -248,16 +264,13 @@ static struct error *put_waking(struct report *report, const struct thread *thre
 	} payload = { .pid = record->tid, .cpu = record->cpu };
 
 	memcpy(payload.comm, thread->name, sizeof(payload.comm));
-	return put_sample(report, &(struct record){ record->time,
-						    0,
-						    record_number(record, "WakerPid"),
-						    record_number(record, "WakerTid"),
-						    record->cpu,
-						    sizeof(payload),
-						    &waking_schema,
-						    &payload,
-						    { 0 },
-						    NULL });
+	return put_sample(report, &(struct record){ .time = record->time,
+						    .pid = record_number(record, "WakerPid"),
+						    .tid = record_number(record, "WakerTid"),
+						    .cpu = record->cpu,
+						    .size = sizeof(payload),
+						    .schema = &waking_schema,
+						    .payload = &payload });
 }
 
 static struct error *leave_cpu(struct report *report, const struct thread *thread, uint64_t time,
@@ -265,8 +278,9 @@ static struct error *leave_cpu(struct report *report, const struct thread *threa
 {
 	struct perf_file *f = report->state;
 	return vec_slot(&f->threads, thread->index)->on_cpu ?
-		       put_switch(report, thread, (struct record){ time, .cpu = CPU_UNKNOWN },
-				  false, state) :
+		       put_switch(report, thread,
+				  (struct record){ .time = time, .cpu = CPU_UNKNOWN }, false,
+				  state) :
 		       NULL;
 }
 
@@ -307,11 +321,11 @@ static struct error *write_pending(struct report *report)
 {
 	struct perf_file *f = report->state;
 
-	if (!f->samples) /* so that an empty conversion leaves no file */
+	if (!f->samples) /* An empty conversion must leave no file. */
 		return NULL;
 	if (f->is_pipe)
 		TRY(perf_symbols_write(&f->symbols));
-	/* perf holds back a round, to sort it. Ours are in order, so say twice that one is over. */
+	/* perf holds back one round to sort it. Our records are in order, so end two rounds. */
 	for (int round = 0; round < 2 && f->pending.len; round++)
 		end_record(f, begin_record(f, RECORD_FINISHED_ROUND));
 	fwrite(f->pending.at, 1, f->pending.len, report->out);
@@ -352,7 +366,10 @@ static struct error *on_record(struct report *report, const struct thread *threa
 	return f->pending.len > WRITE_THRESHOLD ? write_pending(report) : NULL;
 }
 
-/* After the data come the places of the features, the features, and the types with their ids. */
+/*
+ * Appends the table of feature sections, the features, and the event types with their ids. Then
+ * fills in the file's header.
+ */
 static struct error *complete_file(struct report *report)
 {
 	struct perf_file *f = report->state;
@@ -361,8 +378,8 @@ static struct error *complete_file(struct report *report)
 
 	buf_extend(&tail, 32);
 	perf_tracing_data(&f->tracepoints, &tail);
-	const uint64_t places[] = { end + 32, tail.len - 32, end + tail.len, 8 };
-	memcpy(tail.at, places, sizeof(places));
+	const uint64_t sections[] = { end + 32, tail.len - 32, end + tail.len, 8 };
+	memcpy(tail.at, sections, sizeof(sections));
 	buf_u32(&tail, MAX(report->analysis->info.cpus, 1));
 	buf_u32(&tail, MAX(report->analysis->info.cpus, 1));
 	align(&tail, 0);
@@ -400,8 +417,9 @@ static struct error *finish(struct report *report)
 	TRY(write_pending(report));
 	TRY(perf_symbols_write(&f->symbols));
 	if (f->symbols.directory)
-		report->remark = xasprintf("perf finds the names of its frames in %s.",
-					   f->symbols.directory);
+		report->remark =
+			xasprintf("The symbol files that perf needs for this data are in %s.",
+				  f->symbols.directory);
 	return f->is_pipe ? NULL : complete_file(report);
 }
 
@@ -425,6 +443,11 @@ static void deinit(struct report *report)
 }
 
 const struct report_kind perf_export = {
-	"perf",		  sizeof(struct perf_file), 1U << VIEW_STATES,	   .finish = finish,
-	.deinit = deinit, .record = on_record,	    .flush = write_pending
+	.name = "perf",
+	.state_size = sizeof(struct perf_file),
+	.views = 1U << VIEW_STATES,
+	.finish = finish,
+	.deinit = deinit,
+	.record = on_record,
+	.flush = write_pending,
 };

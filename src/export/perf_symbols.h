@@ -1,9 +1,9 @@
 /*
- * perf_symbols.h - make perf name our frames.
+ * perf_symbols.h - write symbol files, so that perf can name our functions.
  *
- * perf takes names only from files. So each frame gets a made-up address, and a symbol in an ELF
- * file that holds nothing else. perf reads a file once, so frames that turn up later need a new
- * batch.
+ * perf takes names only from files. So each function gets a made-up address, and a symbol in an ELF
+ * file that holds nothing else. perf reads a file only once, so functions that turn up later need a
+ * new file, which we call a batch.
  */
 #pragma once
 
@@ -15,22 +15,26 @@
 struct symbol_batch {
 	char *path;
 	uint64_t start;
-	uint64_t first_offset; /* perf merges symbols at one offset in files of one name */
-	VEC(const struct function *) frames; /* until it is written */
+	/*
+	 * The offset of the first symbol. It continues from the module's last batch, because perf
+	 * merges symbols that have the same offset in files of the same name.
+	 */
+	uint64_t first_offset;
+	VEC(const struct function *) functions; /* emptied when the batch is written */
 };
 
 struct module_batches {
-	size_t open; /* an index in `batches`, plus 1 */
-	uint64_t used;
+	size_t open;   /* the index in `batches` of the module's latest batch, plus 1 */
+	uint64_t used; /* how many of its functions have an address */
 };
 
-/* Starts out zeroed. */
+/* A zeroed struct is empty. */
 struct perf_symbols {
 	char *directory; /* made on first use */
 	VEC(struct symbol_batch) batches;
 	size_t written;
 	VEC(struct module_batches) modules;
-	VEC(uint64_t) addresses; /* by frame index */
+	VEC(uint64_t) addresses; /* by function index */
 };
 
 struct error *perf_symbols_address(struct perf_symbols *symbols, const struct function *function,

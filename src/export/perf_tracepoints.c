@@ -6,10 +6,10 @@
 #define COMMON_SIZE 8
 #define SLOT_SIZE 8
 #define MAX_FIELDS 200
-/* With the deepest stack, a sample still fits in perf's 64 KiB. */
+/* With this much payload and the deepest stack, a sample still fits in perf's 64 KiB. */
 #define MAX_RAW 30000
 
-/* Tracepoints have no reals and no nesting, so all but integers are spelt as text. */
+/* Tracepoints have no floating-point or nested fields, so all but integers are written as text. */
 static bool is_integer(const struct field *field)
 {
 	return field->type >= FIELD_I8 && field->type <= FIELD_U64;
@@ -135,7 +135,7 @@ void perf_tracing_data(const perf_tracepoint_list *tracepoints, struct buf *out)
 		 "\tfield: char data;\toffset:16;\tsize:4080;\tsigned:0;\n");
 	put_file(out, "header_event", "\n");
 	buf_u32(out, 0);
-	buf_u32(out, tracepoints->len); /* each as a system of one */
+	buf_u32(out, tracepoints->len); /* Each tracepoint is written as a system of its own. */
 	vec_each(tracepoint, tracepoints) {
 		buf_bytes(out, tracepoint->system, strlen(tracepoint->system) + 1);
 		buf_u32(out, 1);

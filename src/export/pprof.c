@@ -36,7 +36,7 @@ static void put_bytes(struct buf *message, unsigned field, const void *bytes, si
 	buf_bytes(message, bytes, len);
 }
 
-/* Empties `part`. */
+/* Appends `part` to `message` as a nested field, and empties `part`. */
 static void put_part(struct buf *message, unsigned field, struct buf *part)
 {
 	put_bytes(message, field, part->at, part->len);
@@ -69,7 +69,7 @@ void pprof_begin(struct pprof *p, const struct pprof_header *header)
 			     .has_counts = header->count.name };
 	if (deflateInit2(p->stream, LEVEL, Z_DEFLATED, MAX_WBITS + GZIP, 8, Z_DEFAULT_STRATEGY) !=
 	    Z_OK)
-		abort(); /* it is out of memory */
+		abort(); /* zlib is out of memory. */
 	string_id(p, "");
 	if (p->has_counts)
 		put_type(p, SAMPLE_TYPE, header->count);
@@ -79,11 +79,13 @@ void pprof_begin(struct pprof *p, const struct pprof_header *header)
 	if (header->comment)
 		put_number(&p->bytes, COMMENT, string_id(p, header->comment));
 	put_number(&p->message, 1, 1);
-	put_number(&p->message, 7, true); /* has functions, so that nobody looks for a binary */
+	put_number(&p->message, 7, true); /* has_functions, so that no tool looks for a binary */
 	put_part(&p->bytes, MAPPING, &p->message);
 }
 
-/* Parca wants ids to run from 1, in order. Without a system name, pprof leaves the name as it is.
+/*
+ * Returns the id of the location's function, and writes the function on first use. Parca needs ids
+ * to run from 1, in order. We write no system name, so that pprof leaves the name as it is.
  */
 static uint64_t function_id(struct pprof *p, const struct location *location)
 {
@@ -104,7 +106,10 @@ static uint64_t function_id(struct pprof *p, const struct location *location)
 	return *id;
 }
 
-/* In pprof, a call and the `count` - 1 callees that were inlined into it are one location. */
+/*
+ * Returns the id of a pprof location, and writes it on first use. In pprof, a call and the `count`
+ * - 1 callees that were inlined into it are one location.
+ */
 static uint64_t location_id(struct pprof *p, const struct location *const *frames, size_t count)
 {
 	uint64_t *id =

@@ -16,7 +16,8 @@ struct pprof_header {
 
 struct pprof {
 	size_t samples;
-	struct buf file; /* the caller takes it, and may empty it at any time */
+	/* The compressed output; the caller frees it, and may empty it at any time. */
+	struct buf file;
 
 	struct z_stream_s *stream;
 	struct buf bytes, part, message;
@@ -25,10 +26,10 @@ struct pprof {
 };
 
 void pprof_begin(struct pprof *pprof, const struct pprof_header *header);
-/* `thread` becomes a label, unless it is NULL. */
+/* Adds one sample. `thread` becomes its label "thread", unless it is NULL. */
 void pprof_add(struct pprof *pprof, struct stack stack, uint64_t count, uint64_t weight,
 	       const char *thread);
-/* So far, before compression. */
+/* Returns the size of the profile so far, before compression. */
 size_t pprof_size(const struct pprof *pprof);
-/* Completes `file`, and frees the rest. */
+/* Completes `file`, and frees all other members. */
 void pprof_end(struct pprof *pprof, uint64_t start_utc, uint64_t duration);

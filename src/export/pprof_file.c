@@ -1,4 +1,4 @@
-/* One view as a pprof file. A stack may come more than once, so it is written in batches. */
+/* One view as a pprof file. pprof lets a stack repeat, so samples are added up in batches. */
 #include "export/export.h"
 #include "export/pprof.h"
 
@@ -36,47 +36,50 @@ static void write_batch(struct report *report)
 					     "exceptions", "delay", "events" };
 	enum view view = report->options->view;
 	const struct pprof_type type = { types[view], units[view_info(view)->unit] };
-	struct profile *s = report->state;
+	struct profile *profile = report->state;
 
-	if (!s->pprof.stream)
-		pprof_begin(&s->pprof, &(struct pprof_header){
-					       { "samples", "count" }, type, .period_type = type });
-	map_each(const struct sum, sum, &s->sums) {
+	if (!profile->pprof.stream)
+		pprof_begin(&profile->pprof,
+			    &(struct pprof_header){ .count = { "samples", "count" },
+						    .weight = type,
+						    .period_type = type });
+	map_each(const struct sum, sum, &profile->sums) {
 		const struct key *key = map_key(sum);
-		pprof_add(&s->pprof,
+		pprof_add(&profile->pprof,
 			  (struct stack){ key->frames, (map_key_len(sum) - sizeof(*key)) /
 							       sizeof(*key->frames) },
 			  sum->count, sum->weight,
 			  key->thread && *key->thread->name ? key->thread->name : NULL);
-		if (s->pprof.file.len)
-			write_out(report, &s->pprof.file);
+		if (profile->pprof.file.len)
+			write_out(report, &profile->pprof.file);
 	}
-	map_clear(&s->sums);
-	s->bytes = 0;
+	map_clear(&profile->sums);
+	profile->bytes = 0;
 }
 
-static void observe(struct report *report, const struct sample *sample)
+static void on_sample(struct report *report, const struct sample *sample)
 {
-	struct profile *s = report->state;
+	struct profile *profile = report->state;
 	bool added;
 
-	s->key.len = 0;
-	buf_bytes(&s->key, &sample->thread, sizeof(struct key));
-	buf_bytes(&s->key, sample->stack.frames,
+	profile->key.len = 0;
+	buf_bytes(&profile->key, &sample->thread, sizeof(struct key));
+	buf_bytes(&profile->key, sample->stack.frames,
 		  sample->stack.depth * sizeof(*sample->stack.frames));
-	struct sum *sum = map_intern(&s->sums, s->key.at, s->key.len, sizeof(*sum), &added);
+	struct sum *sum =
+		map_intern(&profile->sums, profile->key.at, profile->key.len, sizeof(*sum), &added);
 	sum->count++;
 	sum->weight += sample->weight;
-	s->bytes += added ? s->key.len + ENTRY_OVERHEAD : 0;
-	if (s->bytes > BATCH_BYTES)
+	profile->bytes += added ? profile->key.len + ENTRY_OVERHEAD : 0;
+	if (profile->bytes > BATCH_BYTES)
 		write_batch(report);
 }
 
 static struct error *finish(struct report *report)
 {
-	const struct profile *s = report->state;
+	const struct profile *profile = report->state;
 
-	if (!s->pprof.samples && !s->bytes)
+	if (!profile->pprof.samples && !profile->bytes)
 		report->missing = explain_empty_view(report->analysis, report->options->view);
 	return NULL;
 }
@@ -84,24 +87,30 @@ static struct error *finish(struct report *report)
 static void print(struct report *report)
 {
 	const struct analysis *a = report->analysis;
-	struct profile *s = report->state;
+	struct profile *profile = report->state;
 
 	write_batch(report);
-	pprof_end(&s->pprof, a->info.start_utc + a->from - a->info.start, analysis_duration(a));
-	write_out(report, &s->pprof.file);
+	pprof_end(&profile->pprof, a->info.start_utc + a->from - a->info.start,
+		  analysis_duration(a));
+	write_out(report, &profile->pprof.file);
 }
 
 static void deinit(struct report *report)
 {
-	struct profile *s = report->state;
+	struct profile *profile = report->state;
 
-	if (s->pprof.stream)
-		pprof_end(&s->pprof, 0, 0);
-	vec_free(&s->pprof.file);
-	map_clear(&s->sums);
-	vec_free(&s->key);
+	if (profile->pprof.stream)
+		pprof_end(&profile->pprof, 0, 0);
+	vec_free(&profile->pprof.file);
+	map_clear(&profile->sums);
+	vec_free(&profile->key);
 }
 
 const struct report_kind pprof_export = {
-	"pprof", sizeof(struct profile), 0, false, observe, finish, print, .deinit = deinit
+	.name = "pprof",
+	.state_size = sizeof(struct profile),
+	.on_sample = on_sample,
+	.finish = finish,
+	.print = print,
+	.deinit = deinit,
 };

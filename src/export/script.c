@@ -56,7 +56,7 @@ static void put_description(struct report *report, const struct record *record)
 	label[strlen(schema->provider)] = ':';
 	buf_printf(line, "%s: ", label);
 	size_t start = line->len;
-	/* The library checks no bounds, so it gets only what we could read whole. */
+	/* libtraceevent checks no bounds, so it gets only the payloads that we could read whole. */
 	if (record_put_fields(record, line) && schema->format) {
 		auto_free char *text = tracepoint_print(&script->printer, record);
 		line->len = text ? start : line->len;
@@ -133,9 +133,20 @@ static void deinit(struct report *report)
 	vec_free(&script->line);
 }
 
-const struct report_kind script_export = { "script",	      sizeof(struct script),
-					   1U << VIEW_STATES, .finish = finish,
-					   .deinit = deinit,  .record = put_text };
-const struct report_kind script_json_export = { "script",	   sizeof(struct script),
-						1U << VIEW_STATES, .finish = finish,
-						.deinit = deinit,  .record = put_json };
+const struct report_kind script_export = {
+	.name = "script",
+	.state_size = sizeof(struct script),
+	.views = 1U << VIEW_STATES,
+	.finish = finish,
+	.deinit = deinit,
+	.record = put_text,
+};
+
+const struct report_kind script_json_export = {
+	.name = "script",
+	.state_size = sizeof(struct script),
+	.views = 1U << VIEW_STATES,
+	.finish = finish,
+	.deinit = deinit,
+	.record = put_json,
+};
