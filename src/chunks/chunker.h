@@ -12,10 +12,11 @@
 struct chunker;
 
 struct chunker_ops {
+	/* Starts a chunk, and returns the sink for its records. */
 	struct error *(*open)(struct chunker *chunker, struct sink **ret);
-	/* The part has had its ending, and has been flushed. */
+	/* Finishes the chunk, whose sink has had its End record and has been flushed. */
 	struct error *(*close)(struct chunker *chunker);
-	/* Whether the part that began at `series->part.start` should end at `time`. */
+	/* Whether the chunk that began at `chunker->chunk.start` should end at `time`. */
 	bool (*is_due)(struct chunker *chunker, uint64_t time);
 };
 
@@ -26,18 +27,21 @@ struct chunker {
 	const struct frames *frames;
 	struct model model;
 	struct checkpoint checkpoint;
-	struct sink *current; /* NULL after the last part */
+	struct sink *current; /* the open chunk's sink; NULL after the last chunk */
 	struct trace_info chunk;
-	size_t opening_records; /* how many the part's backdrop took */
-	bool has_events;
-	uint64_t due_since;
+	size_t checkpoint_records; /* how many records the open chunk's checkpoint has */
+	bool has_events;	   /* The open chunk has an event. */
+	uint64_t due_since;	   /* when the open chunk became due to end, or 0 */
 	struct stack_quality quality;
 	struct buf payload;
 };
 
-/* `listener` is for its model, and may be NULL. The chunker must not be moved afterwards. */
+/*
+ * Initializes a chunker, which must not be moved afterwards. `listener` is for its model, and may
+ * be NULL.
+ */
 void chunker_init(struct chunker *chunker, const struct chunker_ops *ops,
 		  const struct frames *frames, const struct model_listener *listener);
-/* Ends the part now, and begins the next. */
+/* Ends the open chunk at `time`, and begins the next. */
 struct error *chunker_cut(struct chunker *chunker, uint64_t time);
 void chunker_deinit(struct chunker *chunker);

@@ -1,15 +1,18 @@
-/* concat.h - join consecutive parts of a series into one trace again. */
+/* concat.h - join consecutive chunks into one trace again. */
 #pragma once
 
 #include "base/output.h"
 
 struct chunk {
-	int fd; /* of its NetTrace file */
+	int fd; /* the chunk's NetTrace file */
 	uint64_t start, end, size;
-	size_t opening_records;
+	size_t checkpoint_records;
 };
 
 typedef VEC(struct chunk) chunk_list;
 
-/* `note` says why the trace was written. This shares nothing, so any thread can do it. */
+/*
+ * Writes `chunks` to `output` as one trace, with a notice `note` that says why it was written. It
+ * uses no shared state, so any thread can call it.
+ */
 struct error *concat_chunks(const chunk_list *chunks, const char *note, struct output *output);

@@ -37,7 +37,9 @@ struct error *file_sequence_init(struct file_sequence *files, const char *path, 
 	struct output output;
 
 	dot = dot && dot > name ? dot : name + strlen(name);
-	*files = (struct file_sequence){ xstrndup(path, dot - path), xstrdup(dot), .keep = keep };
+	*files = (struct file_sequence){ .stem = xstrndup(path, dot - path),
+					 .extension = xstrdup(dot),
+					 .keep = keep };
 	if (strcmp(path, "-") == 0 || !*name)
 		return error_with(STATUS_ARGUMENT, "numbered files need the name of a file for -o");
 	find_earlier(files);

@@ -1,7 +1,7 @@
 /*
- * file_sequence.h - files beside a path: trace.0001.nettrace, trace.0002.nettrace, ...
+ * file_sequence.h - numbered files made from one path: trace.0001.nettrace, trace.0002.nettrace.
  *
- * The numbers go on from those of an earlier run, so that a restart overwrites nothing.
+ * The numbers continue from those of an earlier run, so that a restart overwrites nothing.
  */
 #pragma once
 
@@ -9,14 +9,17 @@
 
 struct file_sequence {
 	char *stem, *extension;
-	VEC(uint64_t) numbers; /* of those on disk, in order */
-	uint64_t keep;	       /* 0 for all */
-	char *path;	       /* of the latest that was opened */
+	VEC(uint64_t) numbers; /* the numbers of the files on disk, in order */
+	uint64_t keep;	       /* how many files to keep; 0 for all */
+	char *path;	       /* the file that was opened last */
 };
 
-/* Checks that they can be written. Call file_sequence_deinit() even if this fails. */
+/*
+ * Finds the files of earlier runs, and checks that a new one can be written. Call
+ * file_sequence_deinit() even if this fails.
+ */
 struct error *file_sequence_init(struct file_sequence *files, const char *path, uint64_t keep);
 struct error *file_sequence_open_next(struct file_sequence *files, struct output *output);
-/* Removes the oldest, down to `keep`. */
+/* Removes the oldest files, until `keep` are left. */
 void file_sequence_prune(struct file_sequence *files);
 void file_sequence_deinit(struct file_sequence *files);

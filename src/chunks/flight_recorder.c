@@ -14,9 +14,10 @@
 #define CHUNKS_IN_WINDOW 10
 #define SHORTEST_CHUNK (500 * MILLISECOND)
 #define LARGEST_CHUNK (MEMORY_LIMIT / 16)
-#define AFTERMATH (2 * SECOND)
-/* For a wait or a pause to end, so that the trace shows what ended it. */
-#define LONGEST_AFTERMATH (10 * SECOND)
+/* A trace goes on for this long after its trigger. */
+#define POST_TRIGGER_TIME (2 * SECOND)
+/* A trace may wait this long for its wait or pause to end, so that it shows what ended it. */
+#define MAX_POST_TRIGGER_TIME (10 * SECOND)
 
 struct dump {
 	chunk_list chunks;
@@ -33,10 +34,10 @@ struct flight_recorder {
 	uint64_t bytes, now, last_exit;
 	_Atomic uint64_t requested_at;
 
-	/* The trace that is to be written. */
+	/* The reason and the times of the pending trace. `why` is NULL if none is pending. */
 	char *why;
 	uint64_t from, fired_at, due_at;
-	uint64_t rests_until, ignored_since_last;
+	uint64_t ignore_triggers_until, ignored_since_last;
 
 	pthread_t thread;
 	bool has_thread;
@@ -70,7 +71,7 @@ static void *write_dump(void *context)
 		err ? xasprintf("A trace is missing or incomplete: %s. %s", problem, f->dump.note) :
 		      xasprintf("Wrote %s (%s). %s", files->path, format_size(output.size).text,
 				f->dump.note);
-	(err ? f->config.warn : f->config.tell)(text);
+	(err ? f->config.warn : f->config.info)(text);
 	++*(err ? &f->totals.failed : &f->totals.written);
 	error_free(err);
 	close_chunks(&f->dump.chunks);
@@ -101,7 +102,7 @@ static void start_dump(struct flight_recorder *f)
 	buf_printf(&note, "At %s into this trace, %s.",
 		   format_time(f->fired_at - MIN(f->fired_at, start)).text, f->why);
 	if (start > MAX(f->from, f->chunker.model.start))
-		buf_printf(&note, " Only this much of the past fitted in %s.",
+		buf_printf(&note, " The trace starts late, because older events did not fit in %s.",
 			   format_size(MEMORY_LIMIT).text);
 	if (f->ignored_since_last)
 		buf_printf(&note, " %s earlier triggers came too soon after a trace.",
@@ -116,15 +117,15 @@ static void start_dump(struct flight_recorder *f)
 		write_dump(f);
 }
 
-/* Whatever happens while a trace is pending is in that trace. */
-static void ask_for_dump(struct flight_recorder *f, uint64_t time, const char *why)
+/* Schedules a trace around `time`, unless one is pending, which will cover this moment too. */
+static void schedule_dump(struct flight_recorder *f, uint64_t time, const char *why)
 {
 	if (f->why)
 		return;
 	f->why = xstrdup(why);
 	f->fired_at = time;
 	f->from = time - MIN(time, f->config.window);
-	f->due_at = MAX(f->now, time) + AFTERMATH;
+	f->due_at = MAX(f->now, time) + POST_TRIGGER_TIME;
 }
 
 static void on_trigger(void *context, uint64_t time, const char *why)
@@ -133,13 +134,13 @@ static void on_trigger(void *context, uint64_t time, const char *why)
 
 	if (f->why)
 		return;
-	if (f->now < f->rests_until) {
+	if (f->now < f->ignore_triggers_until) {
 		f->totals.ignored++;
 		f->ignored_since_last++;
 		return;
 	}
-	f->rests_until = f->now + f->config.rest;
-	ask_for_dump(f, time, why);
+	f->ignore_triggers_until = f->now + f->config.trigger_interval;
+	schedule_dump(f, time, why);
 }
 
 static struct error *open_chunk(struct chunker *chunker, struct sink **ret)
@@ -154,13 +155,16 @@ static struct error *open_chunk(struct chunker *chunker, struct sink **ret)
 static struct error *close_chunk(struct chunker *chunker)
 {
 	struct flight_recorder *f = container_of(chunker, struct flight_recorder, chunker);
-	/* A trigger may date from when its wait began. */
-	uint64_t span = f->config.window + triggers_longest(f->config.triggers);
-	uint64_t horizon = f->why ? f->from : f->now - MIN(f->now, span);
+	/* Keep more than the window, because a trigger dates from the start of its wait. */
+	uint64_t retention = f->config.window + triggers_longest(f->config.triggers);
+	uint64_t horizon = f->why ? f->from : f->now - MIN(f->now, retention);
 	size_t dropped = 0;
 
-	vec_push(&f->chunks, (struct chunk){ take_fd(&f->output.fd), chunker->chunk.start, f->now,
-					     f->output.size, chunker->opening_records });
+	vec_push(&f->chunks, (struct chunk){ .fd = take_fd(&f->output.fd),
+					     .start = chunker->chunk.start,
+					     .end = f->now,
+					     .size = f->output.size,
+					     .checkpoint_records = chunker->checkpoint_records });
 	f->bytes += f->output.size;
 	for (struct chunk *chunk = f->chunks.at;
 	     dropped + 1 < f->chunks.len &&
@@ -191,7 +195,7 @@ static void take_request(struct flight_recorder *f)
 
 	if (!time)
 		return;
-	ask_for_dump(f, time, "SIGUSR1 asked for it");
+	schedule_dump(f, time, "SIGUSR1 asked for it");
 	f->due_at = MAX(f->due_at, time);
 }
 
@@ -203,8 +207,8 @@ static struct error *on_advance(struct sink *sink, uint64_t time)
 	take_request(f);
 	triggers_advance(f->config.triggers, &f->chunker.model, time);
 	if (f->why && triggers_are_ongoing(f->config.triggers) &&
-	    time < f->fired_at + triggers_longest(f->config.triggers) + LONGEST_AFTERMATH)
-		f->due_at = MAX(f->due_at, time + AFTERMATH / 2);
+	    time < f->fired_at + triggers_longest(f->config.triggers) + MAX_POST_TRIGGER_TIME)
+		f->due_at = MAX(f->due_at, time + POST_TRIGGER_TIME / 2);
 	if (!f->why || time < f->due_at || f->writing)
 		return f->chunker.sink.advance(&f->chunker.sink, time);
 	TRY(chunker_cut(&f->chunker, time));
@@ -219,11 +223,12 @@ static struct error *on_record(struct sink *sink, const struct record *record)
 
 	f->now = record->time;
 	f->last_exit = builtin == BUILTIN_PROCESS_EXIT ? record->time : f->last_exit;
-	triggers_see(f->config.triggers, &f->chunker.model, record);
-	/* No later trace could show the target's end, so this one is never held back. */
+	triggers_check_record(f->config.triggers, &f->chunker.model, record);
+	/* No later trace could show the target's exit, so the trigger interval does not apply. */
 	if (builtin == BUILTIN_END && f->config.ends_with_target && f->last_exit &&
-	    f->now - f->last_exit < AFTERMATH && triggers_have(f->config.triggers, TRIGGER_EXIT))
-		ask_for_dump(f, f->last_exit, "the process ended");
+	    f->now - f->last_exit < POST_TRIGGER_TIME &&
+	    triggers_have(f->config.triggers, TRIGGER_EXIT))
+		schedule_dump(f, f->last_exit, "the process ended");
 	if (builtin == BUILTIN_END)
 		take_request(f);
 	return f->chunker.sink.record(&f->chunker.sink, record);
@@ -240,7 +245,7 @@ struct sink *flight_recorder_new(const struct flight_recorder_config *config)
 	static const struct chunker_ops ops = { open_chunk, close_chunk, is_due };
 	struct flight_recorder *f = xcalloc(1, sizeof(*f));
 
-	f->sink = (struct sink){ on_begin, on_record, .advance = on_advance };
+	f->sink = (struct sink){ .begin = on_begin, .record = on_record, .advance = on_advance };
 	f->config = *config;
 	config->triggers->fire = on_trigger;
 	config->triggers->context = f;

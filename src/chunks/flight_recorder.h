@@ -1,9 +1,8 @@
 /*
- * flight_recorder.h - the sink that keeps only the recent past, and writes it when something
- * happens.
+ * flight_recorder.h - the sink that keeps only the recent past, and writes it on a trigger.
  *
- * The past is a series of small traces in memory, of which the oldest are dropped. A thread of its
- * own joins them into a file, so the recording goes on meanwhile.
+ * The past is a list of chunks in memory, of which the oldest are dropped. A separate thread joins
+ * them into a file, so the recording goes on meanwhile.
  */
 #pragma once
 
@@ -11,14 +10,15 @@
 #include "chunks/file_sequence.h"
 
 struct flight_recorder_config {
-	uint64_t window;
-	uint64_t rest; /* from one trigger that is obeyed to the next */
+	uint64_t window;	   /* how much of the past to keep, in ns */
+	uint64_t trigger_interval; /* the least time between two triggers that write a trace */
 	struct triggers *triggers;
-	bool ends_with_target; /* so that an exit just before the end is the target's */
+	/* The recording ends with its target, so an exit just before the end is the target's. */
+	bool ends_with_target;
 	struct file_sequence *files;
 	const struct frames *frames;
-	/* These are called on other threads. */
-	void (*tell)(const char *text);
+	/* These print a message or a warning. They are called on other threads. */
+	void (*info)(const char *text);
 	void (*warn)(const char *text);
 };
 
@@ -27,10 +27,10 @@ struct flight_recorder_totals {
 };
 
 struct sink *flight_recorder_new(const struct flight_recorder_config *config);
-/* Asks for a trace up to a little after now. Safe on any thread. */
+/* Requests a trace that ends a little after now. Any thread can call it. */
 void flight_recorder_request(struct sink *sink);
-/* The bytes that it holds. */
+/* Returns the bytes of trace that the flight recorder holds in memory. */
 uint64_t flight_recorder_size(const struct sink *sink);
-/* After the last record. Waits for the last trace to be written. */
+/* Writes any pending trace, waits for it, and returns the totals. Call it after the last record. */
 struct flight_recorder_totals flight_recorder_finish(struct sink *sink);
 void flight_recorder_free(struct sink *sink);

@@ -7,7 +7,7 @@
 struct rotation {
 	struct chunker chunker; /* its sink takes the records */
 	struct file_sequence *files;
-	uint64_t size, duration; /* one of them is 0 */
+	uint64_t size, duration; /* the limit of each file, in bytes or in ns; the other one is 0 */
 	struct output output;
 	struct sink *writer;
 	uint64_t finished, finished_bytes;
