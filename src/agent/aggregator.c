@@ -13,31 +13,62 @@
 #define MAX_DEPTH 1000
 #define MAX_BYTES (1500 * KIB)
 
-static const struct kind {
+struct kind {
 	enum view view;
-	const char *kind, *name;
+	const char *kind, *name; /* as in `struct upload` */
 	struct pprof_type count, weight, period_type;
-} kinds[] = {
-	{ VIEW_CPU, "cpu", "process_cpu", { "samples", "count" }, { "cpu", "nanoseconds" }, { "cpu", "nanoseconds" } },
-	{ VIEW_BLOCKED, "off-cpu", "off_cpu", { 0 }, { "off_cpu", "nanoseconds" }, { "", "" } },
-	{ VIEW_LOCKS, "locks", "mutex", { "contentions", "count" }, { "delay", "nanoseconds" }, { "contentions", "count" } },
-	{ VIEW_EXCEPTIONS, "exceptions", "exceptions", { 0 }, { "exceptions", "count" }, { "exceptions", "count" } },
-	{ VIEW_ALLOC, "alloc", "memory", { 0 }, { "alloc_space", "bytes" }, { "space", "bytes" } },
-}, off_cpu_for_parca = { VIEW_BLOCKED, "off-cpu", "parca_agent", { 0 }, { "wallclock", "nanoseconds" }, { "samples", "count" } };
-
-/* What one process has given in this interval. */
-struct process_profile {
-	struct call_tree trees[ARRAY_SIZE(kinds)];
-	VEC(uint64_t) counts[ARRAY_SIZE(kinds)]; /* by node */
 };
 
+static const struct kind kinds[] = {
+	{ .view = VIEW_CPU,
+	  .kind = "cpu",
+	  .name = "process_cpu",
+	  .count = { "samples", "count" },
+	  .weight = { "cpu", "nanoseconds" },
+	  .period_type = { "cpu", "nanoseconds" } },
+	{ .view = VIEW_BLOCKED,
+	  .kind = "off-cpu",
+	  .name = "off_cpu",
+	  .weight = { "off_cpu", "nanoseconds" },
+	  .period_type = { "", "" } },
+	{ .view = VIEW_LOCKS,
+	  .kind = "locks",
+	  .name = "mutex",
+	  .count = { "contentions", "count" },
+	  .weight = { "delay", "nanoseconds" },
+	  .period_type = { "contentions", "count" } },
+	{ .view = VIEW_EXCEPTIONS,
+	  .kind = "exceptions",
+	  .name = "exceptions",
+	  .weight = { "exceptions", "count" },
+	  .period_type = { "exceptions", "count" } },
+	{ .view = VIEW_ALLOC,
+	  .kind = "alloc",
+	  .name = "memory",
+	  .weight = { "alloc_space", "bytes" },
+	  .period_type = { "space", "bytes" } },
+};
+
+static const struct kind off_cpu_for_parca = { .view = VIEW_BLOCKED,
+					       .kind = "off-cpu",
+					       .name = "parca_agent",
+					       .weight = { "wallclock", "nanoseconds" },
+					       .period_type = { "samples", "count" } };
+
+/* The samples of one process in the present interval, for each of `kinds`. */
+struct process_profile {
+	struct call_tree trees[ARRAY_SIZE(kinds)];
+	VEC(uint64_t) counts[ARRAY_SIZE(kinds)]; /* how many samples each tree node has */
+};
+
+/* The processes that have the same labels, and so share their profiles. */
 struct group {
 	label_list labels;
 	struct interval_totals pauses;
 	VEC(const struct process_profile *) profiles;
 };
 
-static void observe(void *context, const struct sample *sample)
+static void on_sample(void *context, const struct sample *sample)
 {
 	struct aggregator *aggregator = context;
 
@@ -55,7 +86,8 @@ static void observe(void *context, const struct sample *sample)
 static struct error *open_interval(struct chunker *chunker, struct sink **ret)
 {
 	struct aggregator *aggregator = container_of(chunker, struct aggregator, chunker);
-	struct analysis_config config = { aggregator->tables, .observe = observe,
+	struct analysis_config config = { .tables = aggregator->tables,
+					  .on_sample = on_sample,
 					  .context = aggregator };
 
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
@@ -85,17 +117,18 @@ static void label_process(const struct aggregator *aggregator, const struct proc
 		labels_set(labels, label->name, label->value);
 }
 
-static void send_part(struct aggregator *aggregator, const struct group *group,
-		      const struct kind *kind, struct pprof *pprof, unsigned number)
+static void send_profile(struct aggregator *aggregator, const struct group *group,
+			 const struct kind *kind, struct pprof *pprof, unsigned number)
 {
 	struct upload *upload = xmalloc(sizeof(*upload));
 
-	*upload = (struct upload){ NULL, kind->name, kind->kind,
+	*upload = (struct upload){ .name = kind->name,
+				   .kind = kind->kind,
 				   .start_utc = aggregator->chunker.chunk.start_utc,
 				   .serial = ++aggregator->serial };
 	vec_each(label, &group->labels)
 		labels_set(&upload->labels, label->name, label->value);
-	/* A server takes two profiles of one series and time for copies of each other. */
+	/* A server treats two profiles with the same labels and time as duplicates. */
 	pprof_end(pprof, upload->start_utc + number * MILLISECOND,
 		  MAX(analysis_duration(&aggregator->analysis), 1));
 	pprof->samples = 0;
@@ -113,9 +146,13 @@ static void send_kind(struct aggregator *aggregator, const struct group *group, 
 				aggregator->uploads->exporter->kind == EXPORTER_PARCA ?
 			&off_cpu_for_parca :
 			&kinds[index];
-	struct pprof_header header = { kind->count, kind->weight, kind->period_type,
-				       kind->view == VIEW_CPU ? aggregator->sample_period : 1,
-				       comment };
+	struct pprof_header header = { .count = kind->count,
+				       .weight = kind->weight,
+				       .period_type = kind->period_type,
+				       .period = kind->view == VIEW_CPU ?
+							 aggregator->sample_period :
+							 1,
+				       .comment = comment };
 	auto_vec location_list stack = { 0 };
 	struct pprof pprof = { 0 };
 	unsigned parts = 0;
@@ -127,7 +164,10 @@ static void send_kind(struct aggregator *aggregator, const struct group *group, 
 			if (!count)
 				continue;
 			call_tree_stack(tree, node, &stack);
-			/* The server would cut off the leaf. */
+			/*
+			 * Cut the root end of a deep stack, because the server would cut off the
+			 * leaf.
+			 */
 			if (stack.len > MAX_DEPTH)
 				stack.at[(stack.len = MAX_DEPTH) - 1] =
 					aggregator->tables->frames.cut;
@@ -135,11 +175,11 @@ static void send_kind(struct aggregator *aggregator, const struct group *group, 
 				pprof_begin(&pprof, &header);
 			pprof_add(&pprof, stack_of(&stack), count, tree->nodes.at[node].self, NULL);
 			if (pprof.samples >= MAX_SAMPLES || pprof_size(&pprof) >= MAX_BYTES)
-				send_part(aggregator, group, kind, &pprof, parts++);
+				send_profile(aggregator, group, kind, &pprof, parts++);
 		}
 	}
 	if (pprof.samples)
-		send_part(aggregator, group, kind, &pprof, parts);
+		send_profile(aggregator, group, kind, &pprof, parts);
 }
 
 static void discard_interval(struct aggregator *aggregator)
@@ -175,7 +215,7 @@ static void group_profiles(struct aggregator *aggregator, struct map *groups)
 	}
 }
 
-static char *comment_on(const struct group *group, const char *warning)
+static char *make_comment(const struct group *group, const char *warning)
 {
 	struct buf text = { 0 };
 
@@ -198,14 +238,15 @@ static struct error *close_interval(struct chunker *chunker)
 		aggregator->warn(warning);
 	group_profiles(aggregator, &groups);
 	map_each(struct group, group, &groups) {
-		auto_free char *comment = comment_on(group, warning);
+		auto_free char *comment = make_comment(group, warning);
 		for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
 			send_kind(aggregator, group, i, comment);
 		labels_free(&group->labels);
 		vec_free(&group->profiles);
 	}
 	discard_interval(aggregator);
-	malloc_trim(0); /* so that one busy interval does not set our size for good */
+	/* Return freed memory, so that one busy interval does not set our size for good. */
+	malloc_trim(0);
 	return NULL;
 }
 

@@ -1,8 +1,8 @@
 /*
  * aggregator.h - the sink that turns each interval of a recording into profiles.
  *
- * Processes with the same labels share a profile. A label for each process would make a new series
- * on the server at every restart.
+ * Processes with the same labels share a profile. A label for each process would make a new time
+ * series on the server at every restart.
  */
 #pragma once
 
@@ -10,19 +10,23 @@
 #include "analysis/analysis.h"
 #include "chunks/chunker.h"
 
-/* Set the members up to the blank line, and zero the rest. */
+/*
+ * The caller sets `tables` before aggregator_init(), and `uploads`, `labels`, `interval`,
+ * `sample_period`, `takes_any_process` and `warn` before the first record. The other members start
+ * as zero.
+ */
 struct aggregator {
 	struct tables *tables;
 	struct upload_queue *uploads;
-	const label_list *labels; /* the user's, which override ours */
+	const label_list *labels; /* the user's labels, which override ours */
 	uint64_t interval, sample_period;
-	bool takes_any_process; /* else only those with a runtime */
+	bool takes_any_process; /* If false, only processes with a .NET runtime are profiled. */
 	void (*warn)(const char *text);
 
 	struct chunker chunker; /* its sink takes the records */
 	struct analysis analysis;
 	bool is_open;
-	struct map profiles; /* by process index */
+	struct map profiles; /* from a process's index to its `struct process_profile` */
 	uint64_t serial;
 };
 

@@ -10,7 +10,7 @@
 #include "base/output.h"
 #include "base/text.h"
 
-#define QUOTED_RESPONSE 200
+#define MAX_QUOTED_BYTES 200
 /* Parca answers 500 to some profiles that it will never take. */
 #define MAX_SERVER_ERRORS 8
 
@@ -23,7 +23,10 @@ static bool is_one_line(const char *text)
 	return true;
 }
 
-/* `*secret` is as the user gave it, and `*token` as it is sent. The caller frees both. */
+/*
+ * Reads the credentials: `*secret` as the user gave them, and `*token` as they are sent. The caller
+ * frees both.
+ */
 static struct error *read_credentials(const struct exporter *exporter, char **secret, char **token)
 {
 	auto_free char *text = exporter->secret_file ? NULL : xstrdup(exporter->secret);
@@ -49,15 +52,16 @@ static struct error *open_server(struct exporter *exporter)
 {
 	const char *path = exporter->kind == EXPORTER_PARCA ? "/api/profiles/writeraw" :
 							      "/push.v1.PusherService/Push";
-	const char *host = strncasecmp(exporter->place, "http://", 7) == 0  ? exporter->place + 7 :
-			   strncasecmp(exporter->place, "https://", 8) == 0 ? exporter->place + 8 :
-									      NULL;
+	const char *host =
+		strncasecmp(exporter->destination, "http://", 7) == 0  ? exporter->destination + 7 :
+		strncasecmp(exporter->destination, "https://", 8) == 0 ? exporter->destination + 8 :
+									 NULL;
 	auto_free char *secret = NULL;
 	auto_free char *token = NULL;
-	int len = (int)strlen(exporter->place);
+	int len = (int)strlen(exporter->destination);
 
 	/* No message repeats the URL until it is known to hold no password. */
-	if (strchr(exporter->place, '@'))
+	if (strchr(exporter->destination, '@'))
 		return error_remedy(
 			error_with(STATUS_ARGUMENT,
 				   "the URL holds credentials, which any user could see"),
@@ -73,12 +77,12 @@ static struct error *open_server(struct exporter *exporter)
 				    STATUS_ARGUMENT);
 	if (exporter->scheme)
 		TRY(read_credentials(exporter, &secret, &token));
-	while (exporter->place[len - 1] == '/')
+	while (exporter->destination[len - 1] == '/')
 		len--;
-	exporter->url = xasprintf("%.*s", len, exporter->place);
+	exporter->url = xasprintf("%.*s", len, exporter->destination);
 	if (!text_ends(exporter->url, path)) {
 		free(exporter->url);
-		exporter->url = xasprintf("%.*s%s", len, exporter->place, path);
+		exporter->url = xasprintf("%.*s%s", len, exporter->destination, path);
 	}
 	return http_open(&exporter->http);
 }
@@ -92,10 +96,10 @@ struct error *exporter_open(struct exporter *exporter)
 		       sizeof(exporter->run_id));
 	if (exporter->kind != EXPORTER_DIRECTORY)
 		return open_server(exporter);
-	if ((mkdir(exporter->place, 0700) < 0 && errno != EEXIST) ||
-	    stat(exporter->place, &st) < 0 || access(exporter->place, W_OK) < 0 ||
+	if ((mkdir(exporter->destination, 0700) < 0 && errno != EEXIST) ||
+	    stat(exporter->destination, &st) < 0 || access(exporter->destination, W_OK) < 0 ||
 	    (errno = ENOTDIR, !S_ISDIR(st.st_mode)))
-		return error_status(error_errno(errno, "cannot write to %s", exporter->place),
+		return error_status(error_errno(errno, "cannot write to %s", exporter->destination),
 				    STATUS_TRACING);
 	return NULL;
 }
@@ -104,21 +108,21 @@ static struct error *write_file(struct exporter *exporter, const struct upload *
 {
 	auto_free char *service = text_identifier(labels_get(&upload->labels, "service_name"));
 	auto_free char *path = NULL;
-	auto_free char *draft = xasprintf("%s/.dntrace-%d", exporter->place, getpid());
+	auto_free char *temporary = xasprintf("%s/.dntrace-%d", exporter->destination, getpid());
 	struct output output;
 	char stamp[32];
 	struct tm utc;
 
 	gmtime_r(&(time_t){ upload->start_utc / SECOND }, &utc);
 	strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%SZ", &utc);
-	path = xasprintf("%s/%.100s.%s.%s.%lu.pb.gz", exporter->place, service, upload->kind, stamp,
-			 upload->serial);
-	unlink(draft);
-	TRY(output_open(&output, draft, true));
+	path = xasprintf("%s/%.100s.%s.%s.%lu.pb.gz", exporter->destination, service, upload->kind,
+			 stamp, upload->serial);
+	unlink(temporary);
+	TRY(output_open(&output, temporary, true));
 	struct error *err = output_write_at(&output, upload->profile.at, upload->profile.len, 0);
 	output.size = err ? 0 : upload->profile.len;
 	TRY(error_first(err, output_close(&output)));
-	if (rename(draft, path) < 0)
+	if (rename(temporary, path) < 0)
 		return error_errno(errno, "cannot create %s", path);
 	if (exporter->keep)
 		vec_push(&exporter->written, xstrdup(path));
@@ -143,7 +147,7 @@ static void put_labels(struct json *json, const struct exporter *exporter,
 		       const struct upload *upload)
 {
 	json_begin_array(json, "labels");
-	/* Else Pyroscope takes allocations for running totals. */
+	/* Without this label, Pyroscope treats allocations as running totals. */
 	if (exporter->kind == EXPORTER_PYROSCOPE)
 		put_label(json, "__delta__", "false");
 	put_label(json, "__name__", upload->name);
@@ -156,7 +160,7 @@ static void put_request(struct json *json, const struct exporter *exporter,
 			const struct upload *upload)
 {
 	auto_free char *run = text_hex(exporter->run_id, sizeof(exporter->run_id));
-	/* It stays the same when we try again. */
+	/* The profile's id stays the same when the upload is retried. */
 	auto_free char *id =
 		xasprintf("%.8s-%.4s-4%.3s-8000-%012lx", run, run + 8, run + 12, upload->serial);
 	auto_vec struct buf encoded = { 0 };
@@ -184,32 +188,32 @@ static void put_request(struct json *json, const struct exporter *exporter,
 	json_end_object(json);
 }
 
-/* Some servers and proxies quote the request in their complaint. */
-static void blot_out(char *text, const char *secret)
+/* Overwrites each `secret` in `text`. Some servers and proxies quote the request in an error. */
+static void redact(char *text, const char *secret)
 {
 	for (char *at = text; secret && *secret && (at = strstr(at, secret)); at += strlen(secret))
 		memset(at, '*', strlen(secret));
 }
 
-static struct outcome judge(struct upload *upload, struct http_response *response,
-			    bool has_credentials)
+static struct outcome classify_response(struct upload *upload, struct http_response *response,
+					bool has_credentials)
 {
 	long status = response->status;
-	bool is_setup = status == 401 || status == 403 || status == 404 || status == 407 ||
-			status / 100 == 3;
+	bool is_config_error = status == 401 || status == 403 || status == 404 || status == 407 ||
+			       status / 100 == 3;
 
 	if (status / 100 == 2)
 		return (struct outcome){ 0 };
-	/* A refusal of credentials may quote them in some form that we would not know. */
+	/* Omit the body if it may quote our credentials in a form that redact() would miss. */
 	const char *body =
-		is_setup && has_credentials ? "" : text_trim(buf_string(&response->body));
-	struct error *err =
-		error_new("it answers %ld%s%.*s", status, *body ? ": " : "", QUOTED_RESPONSE, body);
-	if (is_setup)
+		is_config_error && has_credentials ? "" : text_trim(buf_string(&response->body));
+	struct error *err = error_new("it answers %ld%s%.*s", status, *body ? ": " : "",
+				      MAX_QUOTED_BYTES, body);
+	if (is_config_error)
 		error_remedy(err, "check the URL, the credentials and the tenant");
 	upload->server_errors += status == 500;
 	return (struct outcome){ err,
-				 (status / 100 == 4 && !is_setup && status != 408 &&
+				 (status / 100 == 4 && !is_config_error && status != 408 &&
 				  status != 429) ||
 					 upload->server_errors >= MAX_SERVER_ERRORS,
 				 response->retry_after };
@@ -240,17 +244,18 @@ struct outcome exporter_deliver(struct exporter *exporter, struct upload *upload
 	fclose(json.out);
 	outcome.failure = http_post(
 		exporter->http,
-		&(struct http_request){ exporter->url,
-					{ "Content-Type: application/json", authorization, tenant },
-					exporter->ca_file,
-					&(struct buf){ (uint8_t *)text, len, len },
-					give_up_at },
+		&(struct http_request){
+			.url = exporter->url,
+			.headers = { "Content-Type: application/json", authorization, tenant },
+			.ca_file = exporter->ca_file,
+			.body = &(struct buf){ (uint8_t *)text, len, len },
+			.give_up_at = give_up_at },
 		&response);
-	blot_out(buf_string(&response.body), token);
-	blot_out(buf_string(&response.body),
-		 secret && strchr(secret, ':') ? strchr(secret, ':') + 1 : secret);
+	redact(buf_string(&response.body), token);
+	redact(buf_string(&response.body),
+	       secret && strchr(secret, ':') ? strchr(secret, ':') + 1 : secret);
 	if (!outcome.failure)
-		outcome = judge(upload, &response, token);
+		outcome = classify_response(upload, &response, token);
 	vec_free(&response.body);
 	return outcome;
 }

@@ -1,4 +1,4 @@
-/* exporter.h - hand one profile to Pyroscope, to Parca or to a directory, and judge the outcome. */
+/* exporter.h - send one profile to Pyroscope, to Parca or to a directory. */
 #pragma once
 
 #include "agent/http.h"
@@ -6,15 +6,18 @@
 
 enum exporter_kind { EXPORTER_PYROSCOPE, EXPORTER_PARCA, EXPORTER_DIRECTORY };
 
-/* Set the members up to the blank line, and zero the rest. */
+/*
+ * The caller sets `kind`, `destination`, `tenant`, `ca_file`, `scheme`, `secret_file`, `secret` and
+ * `keep` before exporter_open(). The other members start as zero.
+ */
 struct exporter {
 	enum exporter_kind kind;
-	const char *place; /* a URL or a directory */
+	const char *destination; /* a URL or a directory */
 	const char *tenant, *ca_file;
 	const char *scheme;	 /* "Basic", "Bearer" or NULL */
 	const char *secret_file; /* read anew for each request, as tokens are rotated */
-	const char *secret;	 /* if there is no file */
-	uint64_t keep;		 /* files in the directory; 0 for all */
+	const char *secret;	 /* the credentials, if `secret_file` is NULL */
+	uint64_t keep;		 /* how many files to keep in the directory; 0 for all */
 
 	struct http *http;
 	char *url;
@@ -23,12 +26,15 @@ struct exporter {
 };
 
 struct outcome {
-	struct error *failure; /* NULL if it was delivered. It quotes no credentials. */
-	bool is_final;	       /* the same profile would fail again */
-	uint64_t retry_after;
+	struct error *failure; /* NULL if the profile was delivered. It quotes no credentials. */
+	bool is_final;	       /* The same profile would fail again, so do not retry it. */
+	uint64_t retry_after;  /* the delay that the server asked for, in ns, or 0 */
 };
 
-/* Checks what can be checked without a request. Call exporter_close() even if this fails. */
+/*
+ * Prepares the exporter, and checks its settings without sending a request. Call exporter_close()
+ * even if this fails.
+ */
 struct error *exporter_open(struct exporter *exporter);
 struct outcome exporter_deliver(struct exporter *exporter, struct upload *upload,
 				const _Atomic uint64_t *give_up_at);

@@ -9,7 +9,7 @@
 
 #define CONNECT_SECONDS 10L
 #define TOTAL_SECONDS 30L
-#define KEPT_RESPONSE (16 * KIB)
+#define MAX_RESPONSE_BYTES (16 * KIB)
 
 struct http {
 	CURL *handle;
@@ -41,11 +41,11 @@ struct error *http_open(struct http **ret)
 			    "install it (Debian: libcurl3-gnutls)");
 }
 
-static size_t keep_start(const char *data, size_t size, size_t count, void *context)
+static size_t on_response_data(const char *data, size_t size, size_t count, void *context)
 {
 	struct buf *body = context;
 
-	buf_bytes(body, data, MIN(size * count, KEPT_RESPONSE - body->len));
+	buf_bytes(body, data, MIN(size * count, MAX_RESPONSE_BYTES - body->len));
 	return size * count;
 }
 
@@ -58,7 +58,7 @@ static int is_overdue(void *context, curl_off_t a, curl_off_t b, curl_off_t c, c
 struct error *http_post(struct http *http, const struct http_request *request,
 			struct http_response *ret)
 {
-	/* Without "Expect:", libcurl would wait for leave to send a large body. */
+	/* Without an empty "Expect:", libcurl would wait for "100 Continue" before a large body. */
 	struct curl_slist headers[ARRAY_SIZE(request->headers) + 1] = { { "Expect:", NULL } };
 	CURL *handle = http->handle;
 	curl_off_t seconds = 0;
@@ -78,7 +78,7 @@ struct error *http_post(struct http *http, const struct http_request *request,
 	http->setopt(handle, CURLOPT_NOSIGNAL, 1L);
 	http->setopt(handle, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
 	http->setopt(handle, CURLOPT_TIMEOUT, TOTAL_SECONDS);
-	http->setopt(handle, CURLOPT_WRITEFUNCTION, keep_start);
+	http->setopt(handle, CURLOPT_WRITEFUNCTION, on_response_data);
 	http->setopt(handle, CURLOPT_WRITEDATA, &ret->body);
 	http->setopt(handle, CURLOPT_NOPROGRESS, 0L);
 	http->setopt(handle, CURLOPT_XFERINFOFUNCTION, is_overdue);
@@ -89,7 +89,7 @@ struct error *http_post(struct http *http, const struct http_request *request,
 	/* The detailed message could quote a proxy's address, with its password. */
 	if (result != CURLE_OK)
 		return error_new("%s", result == CURLE_ABORTED_BY_CALLBACK ?
-					       "it has not answered" :
+					       "the server did not answer in time" :
 					       http->strerror(result));
 	http->getinfo(handle, CURLINFO_RESPONSE_CODE, &ret->status);
 	http->getinfo(handle, CURLINFO_RETRY_AFTER, &seconds);

@@ -1,7 +1,7 @@
 /*
- * http.h - POST with libcurl, which also sees to HTTPS and to the usual proxy variables.
+ * http.h - POST with libcurl, which also handles HTTPS and the usual proxy variables.
  *
- * The library is loaded on first use, as it brings thirty others with it.
+ * The library is loaded on first use, because it depends on thirty others.
  */
 #pragma once
 
@@ -15,19 +15,20 @@ struct http_request {
 	const char *headers[3]; /* whole lines; NULL for unused ones */
 	const char *ca_file;	/* or NULL */
 	const struct buf *body;
-	const _Atomic uint64_t *give_up_at; /* another thread may set it */
+	/* When to abort the request, or 0; another thread may set it. */
+	const _Atomic uint64_t *give_up_at;
 };
 
 struct http_response {
 	long status;
 	uint64_t retry_after; /* in ns, or 0 */
-	struct buf body;      /* its start */
+	struct buf body;      /* the first bytes of the body */
 };
 
 struct http;
 
 struct error *http_open(struct http **ret);
-/* Fails only if there was no response. Redirections are not followed. */
+/* Sends a POST request. Fails only if there was no response. Redirections are not followed. */
 struct error *http_post(struct http *http, const struct http_request *request,
 			struct http_response *ret);
 void http_close(struct http *http);

@@ -11,7 +11,7 @@ void labels_set(label_list *labels, const char *name, const char *value)
 	auto_free char *safe = text_printable(value ?: "");
 	size_t len = strnlen(safe, MAX_VALUE);
 
-	while ((safe[len] & 0xc0) == 0x80) /* not within a character */
+	while ((safe[len] & 0xc0) == 0x80) /* Do not cut within a UTF-8 character. */
 		len--;
 	vec_each(label, labels) {
 		if (strcmp(label->name, name) != 0)

@@ -4,16 +4,16 @@
 #include "base/log.h"
 #include "base/text.h"
 
-#define FIRST_PAUSE (500 * MILLISECOND)
-#define LONGEST_PAUSE (30 * SECOND)
-#define LONGEST_ORDERED_PAUSE (300 * SECOND)
-#define LAST_CHANCE (5 * SECOND)
+#define FIRST_BACKOFF (500 * MILLISECOND)
+#define MAX_BACKOFF (30 * SECOND)
+#define MAX_RETRY_AFTER (300 * SECOND)
+#define SHUTDOWN_TIMEOUT (5 * SECOND)
 #define WARNING_INTERVAL (60 * SECOND)
-/* Pyroscope takes nothing that is over an hour old. */
-#define OLDEST (3500 * SECOND)
+/* Pyroscope rejects a profile that is over an hour old. */
+#define MAX_AGE (3500 * SECOND)
 #define UPLOAD_OVERHEAD KIB
 
-static size_t weight_of(const struct upload *upload)
+static size_t queued_size(const struct upload *upload)
 {
 	return upload->profile.len + UPLOAD_OVERHEAD;
 }
@@ -24,7 +24,7 @@ static struct upload *take_first(struct upload_queue *queue)
 
 	queue->first = upload->next;
 	queue->last = queue->first ? queue->last : NULL;
-	queue->bytes -= weight_of(upload);
+	queue->bytes -= queued_size(upload);
 	return upload;
 }
 
@@ -34,7 +34,7 @@ static void drop(struct upload_queue *queue, struct upload *upload, enum drop_ca
 	upload_free(upload);
 }
 
-static void make_room(struct upload_queue *queue)
+static void drop_excess(struct upload_queue *queue)
 {
 	while (queue->bytes > queue->limit && queue->first != queue->last)
 		drop(queue, take_first(queue), DROP_NO_ROOM);
@@ -62,10 +62,10 @@ char *upload_queue_totals(const struct upload_queue *queue)
 }
 
 /*
- * The same trouble is repeated once a minute, or when it first costs a profile. Takes over
- * `failure`.
+ * Returns the warning to print for `failure`, or NULL for none. The same failure is repeated only
+ * once a minute, or when the first profile is dropped. Frees `failure`; the caller frees the text.
  */
-static char *complaint_about(struct upload_queue *queue, struct error *failure)
+static char *failure_warning(struct upload_queue *queue, struct error *failure)
 {
 	auto_free char *why = error_text(failure);
 	auto_free char *totals = upload_queue_totals(queue);
@@ -74,12 +74,11 @@ static char *complaint_about(struct upload_queue *queue, struct error *failure)
 	uint64_t since = clock_now() - queue->warned_at;
 	char *text = NULL;
 
-	if (!queue->last_complaint || since > WARNING_INTERVAL ||
-	    (drops && !queue->reported_drops) ||
-	    (strcmp(why, queue->last_complaint) != 0 && since > SECOND)) {
-		text = xasprintf("Cannot deliver to %s: %s%s%s. %s", queue->exporter->place, why,
-				 failure->remedy ? "; " : "", failure->remedy ?: "", totals);
-		replace_string(&queue->last_complaint, why);
+	if (!queue->last_failure || since > WARNING_INTERVAL || (drops && !queue->reported_drops) ||
+	    (strcmp(why, queue->last_failure) != 0 && since > SECOND)) {
+		text = xasprintf("Cannot deliver to %s: %s%s%s. %s", queue->exporter->destination,
+				 why, failure->remedy ? "; " : "", failure->remedy ?: "", totals);
+		replace_string(&queue->last_failure, why);
 		queue->warned_at = clock_now();
 		queue->reported_drops = drops;
 	}
@@ -87,13 +86,16 @@ static char *complaint_about(struct upload_queue *queue, struct error *failure)
 	return text;
 }
 
-/* Returns the pause before the next try. The lock is held, except while it waits or prints. */
-static uint64_t deliver_first(struct upload_queue *queue, uint64_t pause)
+/*
+ * Tries to deliver the oldest upload, and returns the delay before the next try. `backoff` is the
+ * previous delay. The caller holds the lock, which this releases while it sends or prints.
+ */
+static uint64_t deliver_first(struct upload_queue *queue, uint64_t backoff)
 {
 	struct upload *upload = take_first(queue);
 
 	if (queue->exporter->kind == EXPORTER_PYROSCOPE &&
-	    upload->start_utc + OLDEST < clock_read(CLOCK_REALTIME)) {
+	    upload->start_utc + MAX_AGE < clock_read(CLOCK_REALTIME)) {
 		drop(queue, upload, DROP_TOO_OLD);
 		return 0;
 	}
@@ -104,7 +106,7 @@ static uint64_t deliver_first(struct upload_queue *queue, uint64_t pause)
 		  outcome.failure ? "not delivered: " : "delivered",
 		  outcome.failure ? outcome.failure->what : "");
 	pthread_mutex_lock(&queue->lock);
-	bool failed = outcome.failure, recovered = !failed && pause;
+	bool failed = outcome.failure, recovered = !failed && backoff;
 	if (!failed) {
 		queue->delivered++;
 		upload_free(upload);
@@ -114,20 +116,20 @@ static uint64_t deliver_first(struct upload_queue *queue, uint64_t pause)
 		upload->next = queue->first;
 		queue->first = upload;
 		queue->last = queue->last ?: upload;
-		queue->bytes += weight_of(upload);
-		make_room(queue);
+		queue->bytes += queued_size(upload);
+		drop_excess(queue);
 	}
-	auto_free char *complaint = failed ? complaint_about(queue, outcome.failure) : NULL;
+	auto_free char *warning = failed ? failure_warning(queue, outcome.failure) : NULL;
 	pthread_mutex_unlock(&queue->lock);
-	if (complaint)
-		queue->warn(complaint);
+	if (warning)
+		queue->warn(warning);
 	if (recovered)
-		queue->tell("Profiles are being delivered again.");
+		queue->info("Profiles are being delivered again.");
 	pthread_mutex_lock(&queue->lock);
 	if (!failed || outcome.is_final)
 		return 0;
-	return MAX(MIN(MAX(2 * pause, FIRST_PAUSE), LONGEST_PAUSE),
-		   MIN(outcome.retry_after, LONGEST_ORDERED_PAUSE));
+	return MAX(MIN(MAX(2 * backoff, FIRST_BACKOFF), MAX_BACKOFF),
+		   MIN(outcome.retry_after, MAX_RETRY_AFTER));
 }
 
 static void wait_until(struct upload_queue *queue, uint64_t time)
@@ -139,7 +141,7 @@ static void wait_until(struct upload_queue *queue, uint64_t time)
 static void *run(void *context)
 {
 	struct upload_queue *queue = context;
-	uint64_t pause = 0, next_try = 0;
+	uint64_t backoff = 0, next_try = 0;
 	bool is_ending = false;
 
 	pthread_mutex_lock(&queue->lock);
@@ -153,9 +155,13 @@ static void *run(void *context)
 		} else if (now < next_try) {
 			wait_until(queue, is_ending ? MIN(next_try, queue->give_up_at) : next_try);
 		} else {
-			pause = deliver_first(queue, is_ending ? MIN(pause, FIRST_PAUSE) : pause);
-			/* Agents that lost their server together should not all return together. */
-			next_try = clock_now() + pause + now % (pause / 4 + 1);
+			backoff = deliver_first(queue,
+						is_ending ? MIN(backoff, FIRST_BACKOFF) : backoff);
+			/*
+			 * Add jitter, so that agents that lost their server do not all retry at
+			 * once.
+			 */
+			next_try = clock_now() + backoff + now % (backoff / 4 + 1);
 		}
 	}
 	while (queue->first)
@@ -183,8 +189,8 @@ void upload_queue_add(struct upload_queue *queue, struct upload *upload)
 	upload->next = NULL;
 	*(queue->last ? &queue->last->next : &queue->first) = upload;
 	queue->last = upload;
-	queue->bytes += weight_of(upload);
-	make_room(queue);
+	queue->bytes += queued_size(upload);
+	drop_excess(queue);
 	pthread_mutex_unlock(&queue->lock);
 	pthread_cond_signal(&queue->changed);
 }
@@ -192,9 +198,9 @@ void upload_queue_add(struct upload_queue *queue, struct upload *upload)
 void upload_queue_finish(struct upload_queue *queue)
 {
 	pthread_mutex_lock(&queue->lock);
-	queue->give_up_at = clock_now() + LAST_CHANCE;
+	queue->give_up_at = clock_now() + SHUTDOWN_TIMEOUT;
 	pthread_mutex_unlock(&queue->lock);
 	pthread_cond_signal(&queue->changed);
 	pthread_join(queue->thread, NULL);
-	free(queue->last_complaint);
+	free(queue->last_failure);
 }

@@ -1,7 +1,8 @@
 /*
  * upload_queue.h - a bounded queue of profiles, and the thread that delivers them in order.
  *
- * It tries again with growing pauses. When it is full, the oldest go. All that goes is counted.
+ * The thread retries a failed upload with growing delays. When the queue is full, it drops the
+ * oldest uploads. Every drop is counted.
  */
 #pragma once
 
@@ -11,11 +12,14 @@
 
 enum drop_cause { DROP_REFUSED, DROP_NO_ROOM, DROP_TOO_OLD, DROP_AT_EXIT, DROP_CAUSES };
 
-/* Set the members up to the blank line, and zero the rest. */
+/*
+ * The caller sets `exporter`, `limit`, `info` and `warn` before upload_queue_start(). The other
+ * members start as zero.
+ */
 struct upload_queue {
 	struct exporter *exporter;
 	size_t limit; /* in bytes */
-	void (*tell)(const char *text);
+	void (*info)(const char *text);
 	void (*warn)(const char *text);
 
 	pthread_t thread;
@@ -26,13 +30,13 @@ struct upload_queue {
 	_Atomic uint64_t give_up_at;
 	uint64_t delivered, dropped[DROP_CAUSES];
 	uint64_t reported_drops, warned_at;
-	char *last_complaint;
+	char *last_failure;
 };
 
 struct error *upload_queue_start(struct upload_queue *uploads);
-/* Takes over the parcel. It never waits for the backend. */
+/* Queues `upload`, and takes ownership of it. It never waits for the exporter. */
 void upload_queue_add(struct upload_queue *uploads, struct upload *upload);
 /* Goes on delivering for a few seconds at most, and ends the thread. */
 void upload_queue_finish(struct upload_queue *uploads);
-/* What has been delivered and dropped, as a sentence. The caller frees it. */
+/* Returns a sentence that counts the delivered and dropped profiles. The caller frees it. */
 char *upload_queue_totals(const struct upload_queue *uploads);
