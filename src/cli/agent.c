@@ -40,7 +40,7 @@ static struct error *choose_credentials(struct agent *a, const struct arguments 
 	a->exporter.scheme = !given ? NULL : given == basic ? "Basic" : "Bearer";
 	a->exporter.secret_file = from_file ? given : NULL;
 	a->exporter.secret = a->secret = given && !from_file ? xstrdup(given) : NULL;
-	/* They are not for a command that we run. */
+	/* Do not pass the credentials on to a command that we run. */
 	unsetenv(BASIC_VARIABLE);
 	unsetenv(BEARER_VARIABLE);
 	return NULL;
@@ -59,7 +59,7 @@ static struct error *choose_exporter(struct agent *a, const struct arguments *ar
 			continue;
 		count++;
 		exporter->kind = kind;
-		exporter->place = arguments_get(arguments, names[kind]);
+		exporter->destination = arguments_get(arguments, names[kind]);
 	}
 	if (count != 1)
 		return error_with(
@@ -85,7 +85,7 @@ static struct error *parse(struct agent *a, const struct arguments *arguments)
 	TRY(make_record_config(arguments, VERB, DEFAULT_PROFILES, &a->config));
 	if (arguments_get(arguments, "allocations"))
 		TRY(record_config_set(
-			&(struct option_group){ &a->config, .profile = "--allocations" },
+			&(struct option_group){ .config = &a->config, .profile = "--allocations" },
 			"providers", CLR_PROVIDER ":0x1:5"));
 	a->aggregator.interval = DEFAULT_INTERVAL;
 	if (interval)
@@ -95,7 +95,9 @@ static struct error *parse(struct agent *a, const struct arguments *arguments)
 	if (size && !text_to_size(size, &limit))
 		return error_with(STATUS_ARGUMENT,
 				  "--queue-size needs a size such as 32MB, not '%s'", size);
-	a->uploads = (struct upload_queue){ &a->exporter, limit, print_news, .warn = print_notice };
+	a->uploads = (struct upload_queue){
+		.exporter = &a->exporter, .limit = limit, .info = print_info, .warn = print_notice
+	};
 	vec_each(option, &arguments->options) {
 		if (strcmp(option->name, "label") == 0)
 			TRY(labels_parse(&a->labels, option->value));
@@ -112,7 +114,7 @@ static void on_attached(const struct target *target, const char *transport)
 static void on_started(void *context)
 {
 	struct agent *a = context;
-	say("Sending profiles to %s every %s.", a->exporter.place,
+	say("Sending profiles to %s every %s.", a->exporter.destination,
 	    format_time(a->aggregator.interval).text);
 }
 
@@ -121,29 +123,30 @@ static const char *on_check(void *context, uint64_t elapsed)
 	const struct agent *a = context;
 	struct signalfd_siginfo signal;
 
-	return read(a->signal_fd, &signal, sizeof(signal)) > 0 ? obey_signal(&a->spec, &signal) :
+	return read(a->signal_fd, &signal, sizeof(signal)) > 0 ? handle_signal(&a->spec, &signal) :
 								 NULL;
 }
 
-static struct error *deliver_the_rest(struct agent *a)
+static struct error *finish_uploads(struct agent *a)
 {
-	const struct upload_queue *o = &a->uploads;
+	const struct upload_queue *uploads = &a->uploads;
 
 	upload_queue_finish(&a->uploads);
-	auto_free char *totals = upload_queue_totals(o);
+	auto_free char *totals = upload_queue_totals(uploads);
 	say("%s", totals);
-	if (o->dropped[DROP_AT_EXIT] || (!o->delivered && o->dropped[DROP_REFUSED]))
+	if (uploads->dropped[DROP_AT_EXIT] ||
+	    (!uploads->delivered && uploads->dropped[DROP_REFUSED]))
 		return error_with(STATUS_TRACING, "profiles could not be delivered to %s",
-				  a->exporter.place);
+				  a->exporter.destination);
 	return NULL;
 }
 
 static struct error *serve(struct agent *a, const struct arguments *arguments)
 {
 	const char *duration = arguments_get(arguments, "duration");
-	struct recorder_params params = { &a->config,
-					  &a->spec,
-					  &a->directories,
+	struct recorder_params params = { .config = &a->config,
+					  .spec = &a->spec,
+					  .symbol_directories = &a->directories,
 					  .in_background = true,
 					  .tables = &a->tables,
 					  .sink = &a->aggregator.chunker.sink,
@@ -152,7 +155,7 @@ static struct error *serve(struct agent *a, const struct arguments *arguments)
 					  .attached = on_attached,
 					  .started = on_started,
 					  .check = on_check,
-					  .abandon = abandon,
+					  .abandon = exit_with_error,
 					  .context = a };
 
 	TRY(parse(a, arguments));
@@ -162,18 +165,21 @@ static struct error *serve(struct agent *a, const struct arguments *arguments)
 	TRY(exporter_open(&a->exporter));
 	a->signal_fd = params.stop_fds[0] = catch_signals();
 	params.stop_fds[1] = -1;
-	TRY(reach_target(&a->spec, a->signal_fd));
+	TRY(connect_target(&a->spec, a->signal_fd));
 	a->aggregator.sample_period = SECOND / a->config.frequency;
 	a->aggregator.takes_any_process = a->spec.kind == TARGET_PROCESSES;
 	TRY(upload_queue_start(&a->uploads));
 	struct error *err = recorder_run(&params);
-	return settle_command(&a->spec, a->signal_fd, error_first(err, deliver_the_rest(a)));
+	return finish_command(&a->spec, a->signal_fd, error_first(err, finish_uploads(a)));
 }
 
 static struct error *run(const struct arguments *arguments)
 {
 	struct agent a = { .spec.only_runtimes = true,
-			   .aggregator = { &a.tables, &a.uploads, &a.labels, .warn = print_notice },
+			   .aggregator = { .tables = &a.tables,
+					   .uploads = &a.uploads,
+					   .labels = &a.labels,
+					   .warn = print_notice },
 			   .signal_fd = -1 };
 
 	record_config_init(&a.config);
@@ -194,26 +200,40 @@ static struct error *run(const struct arguments *arguments)
 
 static const struct option_spec options[] = {
 	{ .help = "Where to" },
-	{ "pyroscope", 0, "URL", "Push to this Pyroscope server" },
-	{ "parca", 0, "URL", "Push to this Parca server" },
-	{ "output-dir", 0, "DIR", "Write pprof files here" },
-	{ "basic-auth-file", 0, "FILE", "USER:PASSWORD (or set " BASIC_VARIABLE ")" },
-	{ "bearer-token-file", 0, "FILE", "A token (or set " BEARER_VARIABLE ")" },
-	{ "tenant", 0, "ID", "Sent as X-Scope-OrgID" },
-	{ "ca-file", 0, "FILE", "Trust these certificates" },
-	{ "queue-size", 0, "SIZE", "How much to keep while the server is away (default: 32MB)" },
-	{ "keep", 0, "N", "With --output-dir: remove the oldest files, down to this many" },
+	{ .name = "pyroscope", .value = "URL", .help = "Push to this Pyroscope server" },
+	{ .name = "parca", .value = "URL", .help = "Push to this Parca server" },
+	{ .name = "output-dir", .value = "DIR", .help = "Write pprof files here" },
+	{ .name = "basic-auth-file",
+	  .value = "FILE",
+	  .help = "USER:PASSWORD (or set " BASIC_VARIABLE ")" },
+	{ .name = "bearer-token-file",
+	  .value = "FILE",
+	  .help = "A token (or set " BEARER_VARIABLE ")" },
+	{ .name = "tenant", .value = "ID", .help = "Sent as X-Scope-OrgID" },
+	{ .name = "ca-file", .value = "FILE", .help = "Trust these certificates" },
+	{ .name = "queue-size",
+	  .value = "SIZE",
+	  .help = "How much to keep while the server is away (default: 32MB)" },
+	{ .name = "keep",
+	  .value = "N",
+	  .help = "With --output-dir: remove the oldest files, down to this many" },
 	{ .help = "Whom to follow (default: every .NET process)" },
 	PROCESS_OPTIONS,
 	CGROUP_OPTION,
 	{ .help = "What to send" },
-	{ "interval", 0, "TIME", "The time that each profile covers (default: 15s)" },
-	{ "label", 0, "NAME=VALUE", "Add a label, or override one" },
-	{ "allocations", 0, NULL, "Send allocation profiles too" },
-	{ "profile", 0, "LIST", "What to record (default: " DEFAULT_PROFILES ")" },
+	{ .name = "interval",
+	  .value = "TIME",
+	  .help = "The time that each profile covers (default: 15s)" },
+	{ .name = "label", .value = "NAME=VALUE", .help = "Add a label, or override one" },
+	{ .name = "allocations", .help = "Send allocation profiles too" },
+	{ .name = "profile",
+	  .value = "LIST",
+	  .help = "What to record (default: " DEFAULT_PROFILES ")" },
 	SAMPLING_OPTIONS("99"),
-	{ "symbols", 0, "DIR", "Also look here for the debug files of native code" },
-	{ "duration", 0, "TIME", "Stop after this long" },
+	{ .name = "symbols",
+	  .value = "DIR",
+	  .help = "Also look here for the debug files of native code" },
+	{ .name = "duration", .value = "TIME", .help = "Stop after this long" },
 	{ 0 },
 };
 

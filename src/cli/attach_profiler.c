@@ -18,7 +18,8 @@ static struct error *attach(const struct profiler *profiler, struct target *targ
 	return NULL;
 }
 
-static struct error *run_with(const struct profiler *profiler, const struct arguments *arguments)
+static struct error *exec_with_profiler(const struct profiler *profiler,
+					const struct arguments *arguments)
 {
 	if (arguments_get(arguments, "process-id") || arguments_get(arguments, "name"))
 		return error_with(STATUS_ARGUMENT, "a process and a command cannot be combined");
@@ -48,7 +49,7 @@ static struct error *run(const struct arguments *arguments)
 	if (timeout)
 		TRY(duration_parse(timeout, &profiler.timeout));
 	if (words)
-		return run_with(&profiler, arguments);
+		return exec_with_profiler(&profiler, arguments);
 	TRY(choose_process(arguments, &pid));
 	struct error *err = target_open(pid, &target) ?: attach(&profiler, &target);
 	target_close(&target);
@@ -59,9 +60,11 @@ static const struct option_spec options[] = {
 	{ .help = "The process, unless there is a command" },
 	PROCESS_OPTIONS,
 	{ .help = "The profiler" },
-	{ "clsid", 0, "GUID", "Its class id" },
-	{ "data", 0, "TEXT", "Passed to it as it starts" },
-	{ "timeout", 0, "TIME", "How long an attach may take (default: 30s)" },
+	{ .name = "clsid", .value = "GUID", .help = "Its class id" },
+	{ .name = "data", .value = "TEXT", .help = "Passed to it as it starts" },
+	{ .name = "timeout",
+	  .value = "TIME",
+	  .help = "How long an attach may take (default: 30s)" },
 	{ 0 },
 };
 

@@ -13,13 +13,13 @@ extern const struct command collect_linux_command, collect_command, agent_comman
 void say(const char *format, ...) printf_like(1);
 void warn(const char *format, ...) printf_like(1);
 void print_error(const struct error *err);
-/* Prints it and ends the program, with no cleaning up. */
-_Noreturn void abandon(const struct error *err);
-/* A line that the next one replaces. It shows only on a terminal. */
+/* Prints `err` and exits at once with its status, without cleaning up. */
+_Noreturn void exit_with_error(const struct error *err);
+/* Prints a status line, which the next message replaces. It shows only on a terminal. */
 void show_status(const char *format, ...) printf_like(1);
 void clear_status(void);
 
 /* Writes the trace at `path` in another format, under the name that convert would choose. */
 struct error *convert_beside(const char *path, const char *format);
-/* The values of all --symbols options, which have to be directories. */
+/* Appends the values of all --symbols options to `out`. Fails if one is not a directory. */
 struct error *symbol_directories(const struct arguments *arguments, directory_list *out);

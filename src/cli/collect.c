@@ -43,15 +43,17 @@ static struct error *tune_config(const struct arguments *arguments, struct recor
 	}
 	config->buffer_mb = megabytes;
 	config->transport = TRANSPORT_STREAM;
-	config->no_rundown = arguments_deny(arguments, "rundown");
-	config->resumes = !arguments_deny(arguments, "resume-runtime");
+	config->no_rundown = arguments_is_false(arguments, "rundown");
+	config->resumes = !arguments_is_false(arguments, "resume-runtime");
 	return NULL;
 }
 
 static struct error *run(const struct arguments *arguments)
 {
 	__attribute__((cleanup(record_config_deinit))) struct record_config config;
-	struct collection_request request = { arguments, &config, .without_kernel = true };
+	struct collection_request request = { .arguments = arguments,
+					      .config = &config,
+					      .without_kernel = true };
 
 	record_config_init(&config);
 	TRY(make_record_config(arguments, VERB, DEFAULT_PROFILES, &config));
@@ -65,19 +67,28 @@ static struct error *run(const struct arguments *arguments)
 static const struct option_spec options[] = {
 	{ .help = "Whom to record" },
 	PROCESS_OPTIONS,
-	{ "diagnostic-port", 0, "PATH", "Listen here for a runtime; with PATH,connect, call one" },
-	{ "dport", 0, "PATH", "The same" },
+	{ .name = "diagnostic-port",
+	  .value = "PATH",
+	  .help = "Listen here for a runtime, or connect to one with PATH,connect" },
+	{ .name = "dport", .value = "PATH", .help = "Short for --diagnostic-port" },
 	{ .help = "What to record (default: --profile " DEFAULT_PROFILES ")" },
 	PROVIDER_OPTIONS,
 	{ .help = "How" },
-	{ "buffersize", 0, "MB", "How much the runtime may buffer (default: 256)" },
-	{ "buffering-mode", 0, "MODE", "Drop, which is the default" },
-	{ "no-stacks", 0, "PROVIDERS", "Record these without stacks, which is far cheaper" },
-	{ "rundown", 0, NULL, "With false, leave methods compiled earlier unnamed" },
-	{ "resume-runtime", 0, NULL,
-	  "With false, leave a runtime that waits at its start waiting" },
-	{ "show-child-io", 0, NULL, "Does nothing: a command always keeps its input and output" },
-	{ "format", 0, "FORMAT", "Also write speedscope or chromium, afterwards" },
+	{ .name = "buffersize",
+	  .value = "MB",
+	  .help = "How much the runtime may buffer (default: 256)" },
+	{ .name = "buffering-mode", .value = "MODE", .help = "Drop, which is the default" },
+	{ .name = "no-stacks",
+	  .value = "PROVIDERS",
+	  .help = "Record these without stacks, which is far cheaper" },
+	{ .name = "rundown", .help = "With false, leave methods compiled earlier unnamed" },
+	{ .name = "resume-runtime",
+	  .help = "With false, leave a runtime that waits at its start waiting" },
+	{ .name = "show-child-io",
+	  .help = "Does nothing: a command always keeps its input and output" },
+	{ .name = "format",
+	  .value = "FORMAT",
+	  .help = "Also write speedscope or chromium, afterwards" },
 	OUTPUT_OPTIONS,
 	STOPPING_OPTIONS,
 	{ 0 },

@@ -5,7 +5,7 @@
 #define VERB "collect-linux"
 #define DEFAULT_PROFILES "dotnet-common,cpu-sampling"
 
-/* NULL stands for NetTrace. */
+/* Sets `*ret` to the format called `name`, or to NULL for NetTrace. */
 static struct error *choose_format(const char *name, const struct report_kind **ret)
 {
 	*ret = strcasecmp(name, "perf") == 0   ? &perf_export :
@@ -22,7 +22,7 @@ static struct error *choose_format(const char *name, const struct report_kind **
 static struct error *run(const struct arguments *arguments)
 {
 	__attribute__((cleanup(record_config_deinit))) struct record_config config;
-	struct collection_request request = { arguments, .config = &config };
+	struct collection_request request = { .arguments = arguments, .config = &config };
 
 	record_config_init(&config);
 	if (arguments_get(arguments, "probe"))
@@ -36,17 +36,23 @@ static const struct option_spec options[] = {
 	{ .help = "Whom to record (default: the whole machine)" },
 	PROCESS_OPTIONS,
 	CGROUP_OPTION,
-	{ "probe", 0, NULL, "Record nothing, and say what could be recorded" },
+	{ .name = "probe", .help = "Record nothing, and say what could be recorded" },
 	{ .help = "What to record (default: --profile " DEFAULT_PROFILES ")" },
 	PROVIDER_OPTIONS,
-	{ "perf-events", 0, "LIST", "Tracepoints (ext4:*) and counters (page-faults)" },
+	{ .name = "perf-events",
+	  .value = "LIST",
+	  .help = "Tracepoints (ext4:*) and counters (page-faults)" },
 	{ .help = "How" },
 	SAMPLING_OPTIONS("1000"),
-	{ "no-stacks", 0, "PROVIDERS", "Record these without stacks, which is far cheaper" },
-	{ "symbols", 0, "DIR", "Also look here for the debug files of native code" },
-	{ "transport", 0, "KIND", "auto (default), user-events or stream" },
+	{ .name = "no-stacks",
+	  .value = "PROVIDERS",
+	  .help = "Record these without stacks, which is far cheaper" },
+	{ .name = "symbols",
+	  .value = "DIR",
+	  .help = "Also look here for the debug files of native code" },
+	{ .name = "transport", .value = "KIND", .help = "auto (default), user-events or stream" },
 	TRACEPOINTS_OPTION,
-	{ "format", 0, "FORMAT", "nettrace (default), script or perf" },
+	{ .name = "format", .value = "FORMAT", .help = "nettrace (default), script or perf" },
 	OUTPUT_OPTIONS,
 	CHUNK_OPTIONS,
 	STOPPING_OPTIONS,

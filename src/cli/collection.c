@@ -11,16 +11,16 @@
 #include "report/overview.h"
 
 #define STATUS_INTERVAL (200 * MILLISECOND)
-#define MOST_LISTED_PROCESSES 50000
+#define MAX_LISTED_PROCESSES 50000
 
 struct collection {
 	const struct collection_request *request;
 	struct target_spec spec;
-	struct sink sink; /* in front of the destination's, to count what passes */
+	struct sink sink; /* It counts the records, and passes them on to the destination. */
 	struct destination destination;
 	struct trace_stats stats;
-	struct model processes;	     /* It gets only the records that describe processes. */
-	struct event_filter stopper; /* unused without a provider */
+	struct model processes;		 /* It gets only the records that describe processes. */
+	struct event_filter stop_filter; /* the stopping event; unused if its `provider` is NULL */
 	atomic_bool has_stopping_event;
 	atomic_uint_least64_t events, lost, size;
 	int signal_fd, enter_fd;
@@ -42,11 +42,11 @@ static struct error *on_record(struct sink *sink, const struct record *record)
 	enum builtin_event builtin = record->schema->builtin;
 
 	trace_stats_add(&c->stats, record);
-	if ((builtin == BUILTIN_PROCESS && c->processes.process_count < MOST_LISTED_PROCESSES) ||
+	if ((builtin == BUILTIN_PROCESS && c->processes.process_count < MAX_LISTED_PROCESSES) ||
 	    ((builtin == BUILTIN_RUNTIME || builtin == BUILTIN_PROCESS_EXIT) &&
 	     model_find_process(&c->processes, record->pid)))
 		model_add(&c->processes, record);
-	if (c->stopper.provider && event_filter_matches(&c->stopper, record))
+	if (c->stop_filter.provider && event_filter_matches(&c->stop_filter, record))
 		c->has_stopping_event = true;
 	return c->destination.sink->record(c->destination.sink, record);
 }
@@ -71,7 +71,7 @@ static struct error *on_flush(struct sink *sink)
 
 	if (c->destination.sink->flush)
 		TRY(c->destination.sink->flush(c->destination.sink));
-	warn_of_missing_field(&c->stopper);
+	warn_of_missing_field(&c->stop_filter);
 	vec_each(trigger, &c->destination.triggers.list)
 		warn_of_missing_field(&trigger->event_filter);
 	c->events = c->stats.event_total;
@@ -80,8 +80,8 @@ static struct error *on_flush(struct sink *sink)
 	return NULL;
 }
 
-/* A command has the terminal to itself. The summary names its processes. */
-static void keep_quiet(const struct target *target, const char *transport)
+/* Prints nothing, so that a command has the terminal to itself. The summary names its processes. */
+static void ignore_attached(const struct target *target, const char *transport)
 {
 }
 
@@ -118,7 +118,7 @@ static const char *on_check(void *context, uint64_t elapsed)
 	}
 	if (read(c->signal_fd, &signal, sizeof(signal)) > 0) {
 		if (signal.ssi_signo != SIGUSR1 || !c->destination.window)
-			return obey_signal(&c->spec, &signal);
+			return handle_signal(&c->spec, &signal);
 		flight_recorder_request(c->destination.sink);
 	}
 	if (c->has_stopping_event)
@@ -140,7 +140,7 @@ static char *default_output(const struct target_spec *spec, const struct report_
 
 	localtime_r(&(time_t){ time(NULL) }, &local);
 	strftime(stamp, sizeof(stamp), "%Y%m%d_%H%M%S", &local);
-	/* The process chooses its name, so keep only what is harmless in ours. */
+	/* The process controls its own name, so keep only characters that are safe in a path. */
 	char *path = xasprintf("%s_%s.%s", name, stamp,
 			       !format		      ? "nettrace" :
 			       format == &perf_export ? "perf.data" :
@@ -167,11 +167,11 @@ static void print_record_config(const struct record_config *config, const struct
 			say("%-39s 0x%016lX  %-20s%s", provider->name, provider->keywords, level,
 			    request->enabled_by);
 	}
-	bool headed = false;
+	bool has_heading = false;
 	vec_each(request, &config->requests) {
-		if (request->perf_event && !headed)
+		if (request->perf_event && !has_heading)
 			say("%-80s%s", "Linux Perf Events", "Enabled By");
-		headed |= request->perf_event != NULL;
+		has_heading |= request->perf_event != NULL;
 		if (request->perf_event)
 			say("%-79s %s", request->perf_event, request->enabled_by);
 	}
@@ -208,11 +208,11 @@ static struct error *record(struct collection *c, struct recorder_params *params
 			     params->tables));
 	c->sink.advance = c->destination.sink->advance ? on_advance : NULL;
 	print_record_config(params->config, &c->spec);
-	/* Reading a terminal from the background would stop us. */
+	/* Read the terminal only in the foreground: a background read would stop us (SIGTTIN). */
 	c->enter_fd = !is_command && tcgetpgrp(STDIN_FILENO) == getpgrp() ? STDIN_FILENO : -1;
-	/* With the data on its way to the same terminal, the line would be in its way. */
+	/* A status line would mix with a command's output, or with a trace on standard output. */
 	c->shows_status = !is_command && strcmp(path, "-") != 0;
-	params->attached = is_command ? keep_quiet : print_attached;
+	params->attached = is_command ? ignore_attached : print_attached;
 	params->stop_fds[0] = c->signal_fd;
 	params->stop_fds[1] = c->enter_fd;
 	struct error *err = destination_finish(&c->destination, recorder_run(params));
@@ -221,7 +221,7 @@ static struct error *record(struct collection *c, struct recorder_params *params
 	return err ?: request->converted_to ? convert_beside(path, request->converted_to) : NULL;
 }
 
-static struct error *parse_stopper(struct collection *c)
+static struct error *parse_stop_filter(struct collection *c)
 {
 	const struct arguments *arguments = c->request->arguments;
 	const char *provider = arguments_get(arguments, "stopping-event-provider-name"),
@@ -234,7 +234,7 @@ static struct error *parse_stopper(struct collection *c)
 			"a stopping event's name needs its provider, and its filter needs both");
 	if (provider && !record_config_may_give(c->request->config, provider))
 		warn("%s is not recorded, so the stopping event will never come.", provider);
-	return provider ? event_filter_from_parts(&c->stopper, provider, event, filter) : NULL;
+	return provider ? event_filter_from_parts(&c->stop_filter, provider, event, filter) : NULL;
 }
 
 static struct error *collect(struct collection *c, struct tables *tables)
@@ -243,41 +243,44 @@ static struct error *collect(struct collection *c, struct tables *tables)
 	const char *duration = arguments_get(arguments, "duration"),
 		   *output = arguments_get(arguments, "output");
 	auto_vec directory_list directories = { 0 };
-	struct recorder_params params = { c->request->config,
-					  &c->spec,
-					  &directories,
+	struct recorder_params params = { .config = c->request->config,
+					  .spec = &c->spec,
+					  .symbol_directories = &directories,
 					  .tables = tables,
 					  .sink = &c->sink,
 					  .describe = print_setting,
 					  .notice = print_notice,
 					  .started = on_started,
 					  .check = on_check,
-					  .abandon = abandon,
+					  .abandon = exit_with_error,
 					  .context = c };
 
 	if (duration)
 		TRY(duration_parse(duration, &params.duration));
 	TRY(destination_parse(&c->destination, arguments, c->request->config));
-	TRY(parse_stopper(c));
+	TRY(parse_stop_filter(c));
 	TRY(symbol_directories(arguments, &directories));
 	TRY(choose_targets(arguments, &c->spec));
 	if (c->spec.without_kernel && c->spec.kind == TARGET_MACHINE)
 		return error_remedy(error_with(STATUS_ARGUMENT, "no process was given"),
 				    "choose one with -p, -n, --diagnostic-port or -- COMMAND");
 	c->signal_fd = catch_signals();
-	TRY(reach_target(&c->spec, c->signal_fd));
+	TRY(connect_target(&c->spec, c->signal_fd));
 	auto_free char *path =
 		output ? xstrdup(output) : default_output(&c->spec, c->request->format);
-	return settle_command(&c->spec, c->signal_fd, record(c, &params, path));
+	return finish_command(&c->spec, c->signal_fd, record(c, &params, path));
 }
 
 struct error *collection_run(const struct collection_request *request)
 {
-	struct collection c = { request, .spec.without_kernel = request->without_kernel,
-				.sink = { on_begin, on_record, .flush = on_flush },
-				.destination = { request->format,
-						 .has_runtime_samples = request->without_kernel },
-				.signal_fd = -1 };
+	struct collection c = {
+		.request = request,
+		.spec.without_kernel = request->without_kernel,
+		.sink = { .begin = on_begin, .record = on_record, .flush = on_flush },
+		.destination = { .format = request->format,
+				 .has_runtime_samples = request->without_kernel },
+		.signal_fd = -1
+	};
 	struct tables tables;
 
 	tables_init(&tables);
@@ -286,7 +289,7 @@ struct error *collection_run(const struct collection_request *request)
 	close_if_open(&c.signal_fd);
 	target_spec_deinit(&c.spec);
 	destination_deinit(&c.destination);
-	event_filter_deinit(&c.stopper);
+	event_filter_deinit(&c.stop_filter);
 	trace_stats_deinit(&c.stats);
 	model_deinit(&c.processes);
 	tables_deinit(&tables);

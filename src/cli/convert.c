@@ -3,20 +3,33 @@
 #include "load/load.h"
 #include "nettrace/writer.h"
 
-/* The first extension is the one that we give; the longest match wins by coming first. */
+/*
+ * A default output name gets the format's first extension. An output name chooses the first format
+ * that matches, so a longer extension must come before any that it ends with.
+ */
 static const struct format {
 	const char *name;
 	const struct report_kind *kind; /* NULL for NetTrace */
 	bool binary;
 	const char *extensions[4];
 } formats[] = {
-	{ "perf", &perf_export, true, { ".perf.data", ".data", ".perf" } },
-	{ "pprof", &pprof_export, true, { ".pb.gz", ".pprof", ".prof", ".pprof.gz" } },
-	{ "speedscope", &speedscope_export, false, { ".speedscope.json", ".speedscope" } },
-	{ "chromium", &chromium_export, false, { ".chromium.json", ".trace.json" } },
-	{ "folded", &folded_export, false, { ".folded", ".collapsed" } },
-	{ "script", &script_export, false, { ".script", ".txt" } },
-	{ "nettrace", NULL, true, { ".nettrace" } },
+	{ .name = "perf",
+	  .kind = &perf_export,
+	  .binary = true,
+	  .extensions = { ".perf.data", ".data", ".perf" } },
+	{ .name = "pprof",
+	  .kind = &pprof_export,
+	  .binary = true,
+	  .extensions = { ".pb.gz", ".pprof", ".prof", ".pprof.gz" } },
+	{ .name = "speedscope",
+	  .kind = &speedscope_export,
+	  .extensions = { ".speedscope.json", ".speedscope" } },
+	{ .name = "chromium",
+	  .kind = &chromium_export,
+	  .extensions = { ".chromium.json", ".trace.json" } },
+	{ .name = "folded", .kind = &folded_export, .extensions = { ".folded", ".collapsed" } },
+	{ .name = "script", .kind = &script_export, .extensions = { ".script", ".txt" } },
+	{ .name = "nettrace", .binary = true, .extensions = { ".nettrace" } },
 };
 
 static struct error *choose_format(const char *name, const char *output, const struct format **ret)
@@ -58,8 +71,11 @@ static struct error *write_nettrace(const struct job_request *request, const cha
 	bool cut = false;
 
 	tables_init(&tables);
-	struct load_params config = { path, &tables, &request->symbol_directories, writer,
-				      job_show_progress };
+	struct load_params config = { .path = path,
+				      .tables = &tables,
+				      .symbol_directories = &request->symbol_directories,
+				      .sink = writer,
+				      .progress = job_show_progress };
 	struct error *err = sample_profiler || request->symbol_directories.len ?
 				    load_trace(&config, &cut) ?: nettrace_writer_finish(writer) :
 				    load_copy(&config, output_stream(output), &cut);
@@ -126,11 +142,19 @@ struct error *convert_beside(const char *path, const char *format)
 
 static const struct option_spec options[] = {
 	FILTER_OPTIONS,
-	{ "view", 0, "STACKS", "For pprof, speedscope and folded; as in report (default: cpu)" },
+	{ .name = "view",
+	  .value = "STACKS",
+	  .help = "For pprof, speedscope and folded; as in report (default: cpu)" },
 	{ .help = "Output" },
-	{ "format", 0, "FORMAT", "perf, pprof, speedscope, chromium, folded, script or nettrace" },
-	{ "output", 'o', "FILE", "Where to write; without --format, its extension decides" },
-	{ "sample-profiler", 0, NULL, "Add the events that dotnet-trace report and convert need" },
+	{ .name = "format",
+	  .value = "FORMAT",
+	  .help = "perf, pprof, speedscope, chromium, folded, script or nettrace" },
+	{ .name = "output",
+	  .letter = 'o',
+	  .value = "FILE",
+	  .help = "Where to write; without --format, its extension decides" },
+	{ .name = "sample-profiler",
+	  .help = "Add the events that dotnet-trace report and convert need" },
 	SYMBOLS_OPTION,
 	{ 0 },
 };

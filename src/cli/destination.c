@@ -6,7 +6,7 @@
 
 #define SMALLEST_FILE 10000
 #define SHORTEST_TIME (100 * MILLISECOND)
-#define DEFAULT_REST (60 * SECOND)
+#define DEFAULT_TRIGGER_INTERVAL (60 * SECOND)
 
 static bool rotates(const struct destination *d)
 {
@@ -32,7 +32,8 @@ static struct error *parse_rotation(struct destination *d, const char *text)
 	return err ? error_remedy(err, "give a size or a time, as in 100MB or 10m") : NULL;
 }
 
-static struct error *enable_for(const struct trigger *trigger, struct option_group *group)
+static struct error *enable_trigger_events(const struct trigger *trigger,
+					   struct option_group *group)
 {
 	static const char *const keywords[TRIGGER_KINDS] = { [TRIGGER_GC_PAUSE] = "gc",
 							     [TRIGGER_LOCK_WAIT] = "contention",
@@ -57,24 +58,24 @@ static struct error *enable_for(const struct trigger *trigger, struct option_gro
 static struct error *parse_triggers(struct destination *d, const struct arguments *arguments,
 				    struct record_config *config)
 {
-	const char *rest = arguments_get(arguments, "trigger-interval");
-	struct option_group group = { config, .profile = "--trigger" };
+	const char *interval = arguments_get(arguments, "trigger-interval");
+	struct option_group group = { .config = config, .profile = "--trigger" };
 
 	vec_each(option, &arguments->options) {
 		if (strcmp(option->name, "trigger") == 0)
 			TRY(triggers_add(&d->triggers, option->value));
 	}
 	if (!d->window)
-		return d->triggers.list.len || rest ?
+		return d->triggers.list.len || interval ?
 			       error_with(STATUS_ARGUMENT, "triggers go with --flight-recorder") :
 			       NULL;
-	d->rest = DEFAULT_REST;
-	if (rest)
-		TRY(duration_parse(rest, &d->rest));
+	d->trigger_interval = DEFAULT_TRIGGER_INTERVAL;
+	if (interval)
+		TRY(duration_parse(interval, &d->trigger_interval));
 	if (!d->triggers.list.len)
 		TRY(triggers_add(&d->triggers, "exit"));
 	vec_each(trigger, &d->triggers.list)
-		TRY(enable_for(trigger, &group));
+		TRY(enable_trigger_events(trigger, &group));
 	return record_config_end_group(&group);
 }
 
@@ -113,15 +114,21 @@ struct error *destination_open(struct destination *d, const char *path, bool end
 		d->name = xstrdup(d->output.path);
 	}
 	if (d->window) {
-		d->sink = flight_recorder_new(&(struct flight_recorder_config){
-			d->window, d->rest, &d->triggers, ends_with_target, &d->files,
-			&tables->frames, print_news, print_notice });
+		d->sink = flight_recorder_new(
+			&(struct flight_recorder_config){ .window = d->window,
+							  .trigger_interval = d->trigger_interval,
+							  .triggers = &d->triggers,
+							  .ends_with_target = ends_with_target,
+							  .files = &d->files,
+							  .frames = &tables->frames,
+							  .info = print_info,
+							  .warn = print_notice });
 	} else if (rotates(d)) {
 		rotation_init(&d->rotation, &d->files, d->rotation_size, d->rotation_time,
 			      &tables->frames);
 		d->sink = &d->rotation.chunker.sink;
 	} else if (d->format) {
-		d->request = (struct job_request){ d->format, .options.live = true };
+		d->request = (struct job_request){ .kind = d->format, .options.live = true };
 		job_init(&d->job, &d->request, tables, &d->output);
 		d->sink = &d->job.analysis.sink;
 	} else {

@@ -1,6 +1,4 @@
-/*
- * destination.h - where a recording goes: one file or pipe, rotating files, or a flight recorder.
- */
+/* destination.h - where a recording goes: a file or pipe, rotating files, or a flight recorder. */
 #pragma once
 
 #include "chunks/flight_recorder.h"
@@ -9,29 +7,37 @@
 #include "config/record_config.h"
 
 /* Rows for a table of options. */
-#define CHUNK_OPTIONS                                                                 \
-	{ .help = "Leaving it running" },                                             \
-		{ "rotate", 0, "SIZE|TIME",                                           \
-		  "Begin a new numbered file after this much: 100MB, 10m" },          \
-		{ "flight-recorder", 0, "TIME",                                       \
-		  "Keep only this much, and write it on SIGUSR1 or a trigger" },      \
-		{ "trigger", 0, "TRIGGER",                                            \
-		  "gc-pause=TIME, lock-wait=TIME, exception=TYPE, exit, ..." },       \
-		{ "trigger-interval", 0, "TIME",                                      \
-		  "Obey one trigger in this time at most (default: 1m)" },            \
-	{                                                                             \
-		"keep", 0, "N", "Remove the oldest numbered files, down to this many" \
+#define CHUNK_OPTIONS                                                                     \
+	{ .help = "Leaving it running" },                                                 \
+		{ .name = "rotate",                                                       \
+		  .value = "SIZE|TIME",                                                   \
+		  .help = "Begin a new numbered file after this much: 100MB, 10m" },      \
+		{ .name = "flight-recorder",                                              \
+		  .value = "TIME",                                                        \
+		  .help = "Keep only this much, and write it on SIGUSR1 or a trigger" },  \
+		{ .name = "trigger",                                                      \
+		  .value = "TRIGGER",                                                     \
+		  .help = "gc-pause=TIME, lock-wait=TIME, exception=TYPE, exit, ..." },   \
+		{ .name = "trigger-interval",                                             \
+		  .value = "TIME",                                                        \
+		  .help = "After a trigger, ignore others for this long (default: 1m)" }, \
+	{                                                                                 \
+		.name = "keep", .value = "N",                                             \
+		.help = "Remove the oldest numbered files, down to this many"             \
 	}
 
-/* Start it zeroed but for the first two members. */
+/*
+ * The caller sets `format` and `has_runtime_samples`, and zeroes the other members.
+ * destination_parse() and destination_open() fill those in.
+ */
 struct destination {
 	const struct report_kind *format; /* NULL for NetTrace */
 	bool has_runtime_samples;
-	uint64_t rotation_size, rotation_time, window, rest, keep;
+	uint64_t rotation_size, rotation_time, window, trigger_interval, keep;
 	struct triggers triggers;
 
 	struct sink *sink;
-	char *name; /* for messages */
+	char *name; /* how messages refer to the destination */
 	struct output output;
 	struct job_request request;
 	struct job job;
@@ -45,9 +51,12 @@ struct error *destination_parse(struct destination *d, const struct arguments *a
 				struct record_config *config);
 struct error *destination_open(struct destination *d, const char *path, bool ends_with_target,
 			       struct tables *tables);
-/* The bytes written or held so far. Call it on the sink's thread. */
+/* Returns the bytes that have been written or are held in memory. Call it on the sink's thread. */
 uint64_t destination_size(const struct destination *d);
-/* `err` is how the recording ended. It is returned, or else any failure of the ending. */
+/*
+ * Completes the output. `err` is the recording's error, or NULL. Returns `err` if there is one, and
+ * otherwise any error from completing the output.
+ */
 struct error *destination_finish(struct destination *d, struct error *err);
 void destination_print_result(const struct destination *d);
 void destination_deinit(struct destination *d);

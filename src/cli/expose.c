@@ -35,7 +35,10 @@ static struct error *spawn(const struct arguments *arguments, pid_t *ret)
 			NULL;
 }
 
-/* With a command, whatever would end us is passed on to it, and its end is ours. */
+/*
+ * Waits for a signal, the target's exit or the deadline. If there is a command (`child`), it passes
+ * each of those on to the command as a signal, and waits for the command's exit instead.
+ */
 static struct error *wait_for_end(const struct target *target, int signal_fd, pid_t child,
 				  uint64_t deadline)
 {
@@ -113,7 +116,7 @@ static const struct option_spec options[] = {
 	{ .help = "What to expose (default: --profile dotnet-common)" },
 	PROVIDER_OPTIONS,
 	TRACEPOINTS_OPTION,
-	{ "duration", 0, "TIME", "Stop after this long: 30s, 5m, hh:mm:ss" },
+	{ .name = "duration", .value = "TIME", .help = "Stop after this long: 30s, 5m, hh:mm:ss" },
 	{ 0 },
 };
 

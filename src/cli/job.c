@@ -16,7 +16,7 @@ struct error *symbol_directories(const struct arguments *arguments, directory_li
 			continue;
 		if (stat(option->value, &st) < 0 || !S_ISDIR(st.st_mode))
 			return error_with(STATUS_ARGUMENT,
-					  "--symbols needs a directory, and '%s' is none",
+					  "--symbols needs a directory, and '%s' is not one",
 					  option->value);
 		vec_push(out, option->value);
 	}
@@ -77,31 +77,31 @@ void job_show_progress(uint64_t done, uint64_t total)
 		due = now + PROGRESS_DELAY;
 }
 
-static void observe(void *context, const struct sample *sample)
+static void on_sample(void *context, const struct sample *sample)
 {
 	struct job *job = context;
 
-	if (job->kind->observe)
-		job->kind->observe(&job->report, sample);
+	if (job->kind->on_sample)
+		job->kind->on_sample(&job->report, sample);
 }
 
-static struct error *take_failure(struct job *job)
+static struct error *output_failure(struct job *job)
 {
 	struct error *failure = job->report.output->failure;
 
 	if (!failure)
 		return NULL;
-	/* The output keeps its own, so that it writes nothing more. */
+	/* Return a copy. The output keeps its error, so that it writes nothing more. */
 	return error_status(error_errno(failure->errnum, "%s", failure->what), failure->status);
 }
 
-static struct error *pass_on(void *context, const struct thread *thread,
-			     const struct record *record)
+static struct error *on_record(void *context, const struct thread *thread,
+			       const struct record *record)
 {
 	struct job *job = context;
 
 	TRY(job->kind->record(&job->report, thread, record));
-	return take_failure(job);
+	return output_failure(job);
 }
 
 static struct error *flush(struct sink *sink)
@@ -111,7 +111,7 @@ static struct error *flush(struct sink *sink)
 	if (job->kind->flush)
 		TRY(job->kind->flush(&job->report));
 	fflush(job->report.out);
-	return take_failure(job);
+	return output_failure(job);
 }
 
 void job_init(struct job *job, const struct job_request *r, struct tables *tables,
@@ -121,17 +121,25 @@ void job_init(struct job *job, const struct job_request *r, struct tables *table
 	unsigned chosen = !kind->views || kind == &page_report ? 1U << r->options.view : 0;
 	FILE *out = output_stream(output);
 
-	job->report =
-		(struct report){ &r->options,	   &job->analysis, xcalloc(1, kind->state_size),
-				 .output = output, .out = out,	   .json.out = out };
+	job->report = (struct report){ .options = &r->options,
+				       .analysis = &job->analysis,
+				       .state = xcalloc(1, kind->state_size),
+				       .output = output,
+				       .out = out,
+				       .json.out = out };
 	analysis_init(&job->analysis,
-		      &(struct analysis_config){ tables, r->filter, kind->views | chosen,
-						 r->options.event_name, kind->wants_compilations,
-						 observe, kind->record ? pass_on : NULL, job });
+		      &(struct analysis_config){ .tables = tables,
+						 .filter = r->filter,
+						 .views = kind->views | chosen,
+						 .event_name = r->options.event_name,
+						 .wants_compilations = kind->wants_compilations,
+						 .on_sample = on_sample,
+						 .record = kind->record ? on_record : NULL,
+						 .context = job });
 	job->analysis.sink.flush = flush;
 }
 
-/* A filter that selects nothing is a mistake, and an empty report would hide it. */
+/* Fails if the filter selects nothing. That is a mistake, and an empty report would hide it. */
 static struct error *check_filter(const struct analysis *a)
 {
 	const struct filter *filter = &a->config.filter;
@@ -159,12 +167,15 @@ struct error *job_finish(struct job *job)
 
 struct error *job_load(struct job *job, const struct job_request *r, const char *path)
 {
-	/* Lines that scroll past are progress enough. */
+	/* Show no progress line if the report is already printing lines to a terminal. */
 	bool scrolls = job->kind->record && isatty(job->report.output->fd), cut = false;
-	struct error *err = load_trace(
-		&(struct load_params){ path, job->analysis.config.tables, &r->symbol_directories,
-				       &job->analysis.sink, scrolls ? NULL : job_show_progress },
-		&cut);
+	struct error *err =
+		load_trace(&(struct load_params){ .path = path,
+						  .tables = job->analysis.config.tables,
+						  .symbol_directories = &r->symbol_directories,
+						  .sink = &job->analysis.sink,
+						  .progress = scrolls ? NULL : job_show_progress },
+			   &cut);
 
 	clear_status();
 	TRY(err);
@@ -174,7 +185,8 @@ struct error *job_load(struct job *job, const struct job_request *r, const char 
 		warn("%s: %s", path,
 		     warning ?: "The file is cut short, but none of its events are missing.");
 	if (job->analysis.has_runtime_samples && !job->kind->record && job->kind != &threads_report)
-		warn("%s: Its samples come from the runtime, which does not know who is on a CPU. "
+		warn("%s: Its samples come from the runtime, which does not know which threads are "
+		     "on a CPU. "
 		     "The view cpu leaves out only the waits that it recognises; thread-time has "
 		     "them all.",
 		     path);

@@ -1,6 +1,4 @@
-/*
- * job.h - what report, script, convert and a live --format share: records into one kind of report.
- */
+/* job.h - feed records into one kind of report, for report, script, convert and a live --format. */
 #pragma once
 
 #include "cli/cli.h"
@@ -8,19 +6,24 @@
 
 /* Rows for a table of options. */
 #define FILTER_OPTIONS                                                                   \
-	{ .help = "Which part of the trace" }, { "pid", 0, "PID", "Only this process" }, \
-		{ "thread", 0, "THREAD",                                                 \
-		  "Only the thread with this id, or those with this name" },             \
-		{ "from", 0, "TIME", "From this long after the start: 1.5s, 200ms" },    \
+	{ .help = "Which part of the trace" },                                           \
+		{ .name = "pid", .value = "PID", .help = "Only this process" },          \
+		{ .name = "thread",                                                      \
+		  .value = "THREAD",                                                     \
+		  .help = "Only the thread with this id, or those with this name" },     \
+		{ .name = "from",                                                        \
+		  .value = "TIME",                                                       \
+		  .help = "From this long after the start: 1.5s, 200ms" },               \
 	{                                                                                \
-		"to", 0, "TIME", "Up to this long after the start"                       \
+		.name = "to", .value = "TIME", .help = "Up to this long after the start" \
 	}
-#define SYMBOLS_OPTION                                                              \
-	{                                                                           \
-		"symbols", 0, "DIR", "Look here for the debug files of native code" \
+#define SYMBOLS_OPTION                                                 \
+	{                                                              \
+		.name = "symbols", .value = "DIR",                     \
+		.help = "Look here for the debug files of native code" \
 	}
 
-/* Starts out zeroed. */
+/* Zero the struct before job_parse(). */
 struct job_request {
 	const struct report_kind *kind;
 	struct report_options options;
@@ -37,20 +40,21 @@ struct job {
 /* Reads the filter, --view and --symbols. Free `symbol_directories` afterwards. */
 struct error *job_parse(const struct arguments *arguments, struct job_request *request);
 /*
- * Opens `path`, or standard output for NULL, unless it is one of the `inputs`, which end with NULL.
+ * Opens `path` for writing, or standard output for NULL. Fails if `path` is the same file as one of
+ * `inputs`, a list that ends with NULL.
  */
 struct error *job_open_output(struct output *output, const char *path, bool binary,
 			      const char *const *inputs);
 
 void job_init(struct job *job, const struct job_request *request, struct tables *tables,
 	      struct output *output);
-/* After the last record. */
+/* Finishes the analysis and the report. Call it after the last record. */
 struct error *job_finish(struct job *job);
-/* Feeds the job a trace and finishes it, warning of what the trace lacks. */
+/* Loads the trace at `path` into the job and finishes the job. Warns of what the trace lacks. */
 struct error *job_load(struct job *job, const struct job_request *request, const char *path);
-/* Does nothing to a zeroed job. */
+/* Frees a job. It is safe to call on a zeroed one. */
 void job_deinit(struct job *job);
-/* The whole of a conversion. Having nothing to write is an error. */
+/* Converts the trace at `path` and writes it to `output`. Fails if there is nothing to write. */
 struct error *job_export(const struct job_request *request, const char *path,
 			 struct output *output);
 void job_show_progress(uint64_t done, uint64_t total);

@@ -66,7 +66,7 @@ const struct command list_profiles_command = {
 	.operands = "[--json]",
 	.summary = "List the named sets of events that --profile takes",
 	.options = (const struct option_spec[]){ { .help = "Options" },
-						 { "json", 0, NULL, "Print JSON" },
+						 { .name = "json", .help = "Print JSON" },
 						 { 0 } },
 	.run = run,
 };

@@ -67,7 +67,8 @@ static struct error *dispatch(char **argv)
 int main(int argc, char **argv)
 {
 	/*
-	 * Left to itself, malloc() raises this, and large arrays that we have freed stay with us.
+	 * Fix the mmap threshold. Otherwise malloc() raises it, and large arrays that we have freed
+	 * are not returned to the system.
 	 */
 	mallopt(M_MMAP_THRESHOLD, MIB);
 	struct error *err = dispatch(argv + (argc > 0));

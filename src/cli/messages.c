@@ -56,7 +56,7 @@ void print_error(const struct error *err)
 		say("        Hint: %s", err->remedy);
 }
 
-void abandon(const struct error *err)
+void exit_with_error(const struct error *err)
 {
 	print_error(err);
 	_exit(err->status);

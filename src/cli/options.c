@@ -6,9 +6,10 @@
 
 /* Every verb has these. */
 static const struct option_spec common_options[] = {
-	{ "debug", 0, "LIST",
-	  "Log on stderr: attach, ipc, perf, symbols, unwind, pipeline, upload or all" },
-	{ "help", 'h', NULL, "Show this help" },
+	{ .name = "debug",
+	  .value = "LIST",
+	  .help = "Log on stderr: attach, ipc, perf, symbols, unwind, pipeline, upload or all" },
+	{ .name = "help", .letter = 'h', .help = "Show this help" },
 };
 
 static bool matches(const struct option_spec *spec, const char *word, size_t len)
@@ -97,7 +98,7 @@ const char *arguments_get(const struct arguments *arguments, const char *name)
 	return value;
 }
 
-bool arguments_deny(const struct arguments *arguments, const char *name)
+bool arguments_is_false(const struct arguments *arguments, const char *name)
 {
 	vec_each(option, &arguments->options) {
 		if (strcmp(option->name, name) == 0)

@@ -15,18 +15,18 @@
 struct option_spec {
 	const char *name;
 	char letter;	   /* or 0 */
-	const char *value; /* its name in the help; NULL for a switch */
+	const char *value; /* the value's name in the help; NULL for a switch */
 	const char *help;
 };
 
 struct given_option {
-	const char *name, *value; /* the latter NULL for a switch that is turned off */
+	const char *name, *value; /* `value` is NULL for a switch that is turned off. */
 };
 
 struct arguments {
 	VEC(struct given_option) options;
 	VEC(const char *) operands;
-	char **command; /* all that follows "--", which is among the operands too; or NULL */
+	char **command; /* the words after "--", which are among the operands too; or NULL */
 };
 
 struct command {
@@ -36,14 +36,14 @@ struct command {
 	struct error *(*run)(const struct arguments *arguments);
 };
 
-/* `argv` starts after the verb. Every command has the options "debug" and "help". */
+/* Parses `argv`, which starts after the verb. Every command has the options "debug" and "help". */
 struct error *arguments_parse(const struct command *command, char **argv, struct arguments *ret);
 void arguments_deinit(struct arguments *arguments);
-/* The last value given, "" for a switch, or NULL. */
+/* Returns the option's last value: "" for a switch, and NULL if it is absent or turned off. */
 const char *arguments_get(const struct arguments *arguments, const char *name);
 /* Whether a switch was given as false. */
-bool arguments_deny(const struct arguments *arguments, const char *name);
-/* Leaves `*ret` alone if the option is absent. */
+bool arguments_is_false(const struct arguments *arguments, const char *name);
+/* Parses the option as a whole number up to `most`. Leaves `*ret` alone if the option is absent. */
 struct error *arguments_number(const struct arguments *arguments, const char *name, uint64_t most,
 			       uint64_t *ret);
 /* Fails if there are more than `count` operands. */

@@ -16,14 +16,14 @@
 #define OLDEST_RUNTIME 8
 #define AS_ROOT "run dntrace as root"
 #define WITH_PERFMON AS_ROOT ", or give it CAP_PERFMON: setcap cap_perfmon+ep PATH/dntrace"
-/* The events of thread-time that are opened for each thread. */
+/* How many perf events the profile thread-time opens for each thread. */
 #define SOURCES_FOR_EACH_THREAD 4
 #define ENOUGH_THREADS 200
 #define ENOUGH_LOCKED_MEMORY (8 * MIB)
 
-enum verdict { SUPPORTED, UNSUPPORTED, UNREACHABLE, VERDICTS };
+enum support { SUPPORTED, UNSUPPORTED, UNREACHABLE, SUPPORT_LEVELS };
 
-static enum verdict verdict_on(const struct process_list_entry *entry)
+static enum support support_of(const struct process_list_entry *entry)
 {
 	return entry->problem				     ? UNREACHABLE :
 	       entry->major && entry->major < OLDEST_RUNTIME ? UNSUPPORTED :
@@ -35,9 +35,9 @@ static void put_csv(FILE *out, const process_list *list)
 	static const char *const answers[] = { "true", "false", "unknown" };
 
 	fputs("pid,processName,supportsCollectLinux\n", out);
-	for (enum verdict verdict = 0; verdict < VERDICTS; verdict++) {
+	for (enum support support = 0; support < SUPPORT_LEVELS; support++) {
 		vec_each(entry, list) {
-			if (verdict_on(entry) != verdict)
+			if (support_of(entry) != support)
 				continue;
 			auto_free char *name = text_printable(entry->name);
 			/* A spreadsheet would take some names for formulas. */
@@ -48,7 +48,7 @@ static void put_csv(FILE *out, const process_list *list)
 				if (*at != ',' && *at != '"')
 					fputc(*at, out);
 			}
-			fprintf(out, ",%s\n", answers[verdict]);
+			fprintf(out, ",%s\n", answers[support]);
 		}
 	}
 }
@@ -69,7 +69,7 @@ static struct error *write_csv(const char *path, const process_list *list)
 	return NULL;
 }
 
-/* With `fix` NULL, all is well. */
+/* Prints the result of one check. `fix` is NULL if the check passed. */
 static void print_check(const char *subject, const char *finding, const char *fix)
 {
 	print_line(stdout, "  %-3s %-24s %s", fix ? "NO" : "yes", subject, finding);
@@ -77,7 +77,7 @@ static void print_check(const char *subject, const char *finding, const char *fi
 		print_line(stdout, "      %-24s Fix: %s", "", fix);
 }
 
-/* Takes over `err`. */
+/* Prints a check that passed if `err` is NULL, and else failed with `err`. Frees `err`. */
 static void print_outcome(const char *subject, const char *success, struct error *err,
 			  const char *fix)
 {
@@ -144,14 +144,14 @@ static void print_processes(const process_list *list)
 		".NET processes that cannot be reached:"
 	};
 
-	for (enum verdict verdict = 0; verdict < VERDICTS; verdict++) {
-		bool headed = false;
+	for (enum support support = 0; support < SUPPORT_LEVELS; support++) {
+		bool has_heading = false;
 		vec_each(entry, list) {
-			if (verdict_on(entry) != verdict)
+			if (support_of(entry) != support)
 				continue;
-			if (!headed)
-				printf("\n%s\n", headings[verdict]);
-			headed = true;
+			if (!has_heading)
+				printf("\n%s\n", headings[support]);
+			has_heading = true;
 			print_line(stdout, "%d %s (.NET %s)%s%s", entry->pid, entry->name,
 				   entry->version ?: "of unknown version",
 				   entry->problem ? ": " : "", entry->problem ?: "");

@@ -73,7 +73,7 @@ static struct error *run(const struct arguments *arguments)
 
 static const struct option_spec options[] = {
 	{ .help = "Options" },
-	{ "json", 0, NULL, "Print JSON" },
+	{ .name = "json", .help = "Print JSON" },
 	{ 0 },
 };
 

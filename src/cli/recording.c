@@ -9,7 +9,7 @@
 #include "kernel/cgroup.h"
 #include "kernel/perf.h"
 
-/* They stay blocked to the end, so that a second signal cannot cut the file short. */
+/* The signals stay blocked until we exit, so that a second one cannot cut the file short. */
 int catch_signals(void)
 {
 	struct sigaction hangup;
@@ -20,8 +20,8 @@ int catch_signals(void)
 	sigaddset(&signals, SIGTERM);
 	sigaddset(&signals, SIGQUIT);
 	sigaddset(&signals, SIGUSR1);
-	if (sigaction(SIGHUP, NULL, &hangup) == 0 &&
-	    hangup.sa_handler != SIG_IGN) /* as under nohup */
+	/* Leave SIGHUP alone if it is ignored, as under nohup. */
+	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
 		sigaddset(&signals, SIGHUP);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	signal(SIGPIPE, SIG_IGN);
@@ -95,7 +95,7 @@ static struct error *add_processes(const struct arguments *arguments, struct tar
 		else if (!text_to_u64(option->value, 10, &number) || number > INT32_MAX)
 			return error_new("--process-id needs a whole number, not '%s'",
 					 option->value);
-		/* To dotnet-trace, 0 means that none is given. */
+		/* As in dotnet-trace, a pid of 0 means that no process is given. */
 		if (pid || number)
 			TRY(target_spec_add_process(spec, pid ?: (pid_t)number));
 	}
@@ -133,7 +133,7 @@ struct error *choose_targets(const struct arguments *arguments, struct target_sp
 	return launch_prepare(&spec->launch, command, output && strcmp(output, "-") == 0);
 }
 
-struct error *reach_target(struct target_spec *spec, int signal_fd)
+struct error *connect_target(struct target_spec *spec, int signal_fd)
 {
 	struct target *target = target_spec_sole_target(spec);
 	struct perf_access access;
@@ -153,7 +153,7 @@ void print_setting(const char *name, const char *value)
 	say("%-12s %s", name, value);
 }
 
-void print_news(const char *text)
+void print_info(const char *text)
 {
 	say("%s", text);
 }
@@ -172,17 +172,17 @@ void print_attached(const struct target *target, const char *transport)
 	print_setting("Transport", transport);
 }
 
-const char *obey_signal(const struct target_spec *spec, const struct signalfd_siginfo *signal)
+const char *handle_signal(const struct target_spec *spec, const struct signalfd_siginfo *signal)
 {
 	if (spec->kind != TARGET_COMMAND)
 		return signal->ssi_signo == SIGINT ? "interrupted" : "stopped by a signal";
-	/* What the command does about it is worth recording too. */
+	/* Go on recording, to capture how the command handles the signal. */
 	launch_forward_signal(&spec->launch, (int)signal->ssi_signo, signal->ssi_code == SI_KERNEL);
 	return NULL;
 }
 
 /* A recording that fails leaves the command running, as it would be without us. */
-struct error *settle_command(struct target_spec *spec, int signal_fd, struct error *err)
+struct error *finish_command(struct target_spec *spec, int signal_fd, struct error *err)
 {
 	struct launch *launch = &spec->launch;
 

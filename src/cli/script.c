@@ -28,9 +28,11 @@ static struct error *run(const struct arguments *arguments)
 
 static const struct option_spec options[] = {
 	FILTER_OPTIONS,
-	{ "event", 0, "NAME", "Only this event: cpu, sched:sched_switch, Provider/Event" },
+	{ .name = "event",
+	  .value = "NAME",
+	  .help = "Only this event: cpu, sched:sched_switch, Provider/Event" },
 	{ .help = "Output" },
-	{ "json", 0, NULL, "Print a line of JSON for each event" },
+	{ .name = "json", .help = "Print a line of JSON for each event" },
 	SYMBOLS_OPTION,
 	{ 0 },
 };
