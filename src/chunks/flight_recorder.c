@@ -32,6 +32,7 @@ struct flight_recorder {
 	struct sink *writer;
 	chunk_list chunks;
 	uint64_t bytes, now, last_exit;
+	uint64_t evicted_until; /* The end of the last chunk that was dropped for lack of memory. */
 	_Atomic uint64_t requested_at;
 
 	/* The reason and the times of the pending trace. `why` is NULL if none is pending. */
@@ -101,7 +102,7 @@ static void start_dump(struct flight_recorder *f)
 	uint64_t start = f->dump.chunks.len ? f->dump.chunks.at->start : f->now;
 	buf_printf(&note, "At %s into this trace, %s.",
 		   format_time(f->fired_at - MIN(f->fired_at, start)).text, f->why);
-	if (start > MAX(f->from, f->chunker.model.start))
+	if (f->evicted_until > f->from)
 		buf_printf(&note, " The trace starts late, because older events did not fit in %s.",
 			   format_size(MEMORY_LIMIT).text);
 	if (f->ignored_since_last)
@@ -170,6 +171,8 @@ static struct error *close_chunk(struct chunker *chunker)
 	     dropped + 1 < f->chunks.len &&
 	     (chunk->end < horizon || f->bytes > MEMORY_LIMIT - LARGEST_CHUNK);
 	     chunk++, dropped++) {
+		if (chunk->end >= horizon)
+			f->evicted_until = chunk->end;
 		f->bytes -= chunk->size;
 		close_if_open(&chunk->fd);
 	}

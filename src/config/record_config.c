@@ -211,14 +211,22 @@ bool record_config_has_event(const struct record_config *config, const char *per
 	return false;
 }
 
+/* Returns the provider, or a pattern for it, that the request's events have in a trace. */
+static char *provider_of(const struct event_request *request)
+{
+	const char *event = request->perf_event;
+
+	if (!event)
+		return xstrdup(request->provider.name);
+	if (strchr(event, ':'))
+		return xstrndup(event, strcspn(event, ":"));
+	return xstrdup(strcasecmp(event, EVENT_FATAL_SIGNALS) == 0 ? "signal" : "perf");
+}
+
 bool record_config_may_give(const struct record_config *config, const char *provider)
 {
 	vec_each(request, &config->requests) {
-		const char *event = request->perf_event;
-		auto_free char *pattern = !event ? xstrdup(request->provider.name) :
-					  strchr(event, ':') ?
-						   xstrndup(event, strcspn(event, ":")) :
-						   xstrdup("perf");
+		auto_free char *pattern = provider_of(request);
 		if (fnmatch(pattern, provider, FNM_CASEFOLD) == 0)
 			return true;
 	}

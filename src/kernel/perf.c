@@ -361,12 +361,13 @@ static void forget_choices(struct perf *perf, struct map *choices)
  */
 static bool is_duplicate(struct perf *perf, const struct kernel_event *event, uint64_t id)
 {
-	struct map *choices = map_intern_id(&perf->chosen_ids, event->tid, sizeof(*choices));
+	struct map *choices = map_find_id(&perf->chosen_ids, event->tid);
 
-	if (event->type == KERNEL_EXIT)
+	if (choices && event->type == KERNEL_EXIT)
 		forget_choices(perf, choices);
 	if (event->source->kind == SOURCE_TASKS || event->source->cpu_wide)
 		return false;
+	choices = map_intern_id(&perf->chosen_ids, event->tid, sizeof(*choices));
 	uint64_t key = (uint64_t)(event->source - perf->sources->at) << 32 | event->cpu;
 	uint64_t *chosen = map_intern_id(choices, key, sizeof(*chosen));
 	*chosen = *chosen ?: id;

@@ -108,7 +108,8 @@ struct process {
 	char *service, *container; /* NULL without a runtime; "" if unknown */
 	VEC(struct cgroup *) cgroups;
 
-	struct map threads; /* from a tid to the latest `struct thread *` */
+	struct map threads;  /* from a tid to the latest `struct thread *` */
+	size_t thread_count; /* how many threads, live or ended, point to this process */
 	TAILQ_HEAD(, thread) live_threads;
 	struct gc_state gc;
 	/* analysis/wait_reason.c sets this: the function in which threads wait for the GC. */

@@ -102,10 +102,12 @@ void gc_end(struct model *model, struct process *process, uint64_t time)
 		end_pause(model, process, time, time);
 }
 
-void gc_abandon(struct model *model, struct process *process)
+void gc_abandon(struct model *model, struct process *process, uint64_t time)
 {
 	struct gc_state *gc = &process->gc;
 
+	/* Threads have noted the running total when they blocked, so it must never decrease. */
+	gc->suspended_ns = gc_suspended_time(gc, time);
 	gc->suspended_since = gc->restarter_tid = gc->next_tid = 0;
 	if (!gc->pause.start)
 		return;
@@ -127,8 +129,25 @@ static void request_pause(struct model *model, struct process *process, const st
 		return;
 	}
 	if (gc->pause.start) /* The end of this thread's last pause is missing. */
-		gc_abandon(model, process);
+		gc_abandon(model, process, record->time);
 	begin_pause(model, process, record->tid, record);
+}
+
+/* Handles the news that the threads have stopped for the queued request, not for the open pause. */
+static void serve_queued_request(struct model *model, struct process *process,
+				 const struct record *record)
+{
+	struct gc_state *gc = &process->gc;
+
+	if (gc->has_collection || gc->pause.suspend_ns) {
+		/* The open pause had its turn, so its end is missing. */
+		gc_abandon(model, process, record->time);
+		begin_pause(model, process, record->tid, record);
+	} else {
+		/* The runtime served the later request first, so the earlier one comes next. */
+		gc->next_tid = gc->pause.tid;
+		gc->pause.tid = record->tid;
+	}
 }
 
 static void begin_restart(struct model *model, struct process *process, const struct record *record)
@@ -185,10 +204,8 @@ void gc_add(struct model *model, struct process *process, const struct record *r
 		continue_pause(model, process, record);
 	if (!pause->start)
 		return;
-	if (event->id == CLR_GC_SUSPEND_END && record->tid == gc->next_tid && !belongs_to_pause) {
-		/* The runtime served the later request first, so the earlier one comes next. */
-		gc->next_tid = pause->tid;
-		pause->tid = record->tid;
+	if (event->id == CLR_GC_SUSPEND_END && gc->next_tid && record->tid == gc->next_tid) {
+		serve_queued_request(model, process, record);
 		belongs_to_pause = true;
 	}
 	if (event->id == CLR_GC_SUSPEND_END && belongs_to_pause && !pause->suspend_ns) {

@@ -12,7 +12,8 @@ void gc_add(struct model *model, struct process *process, const struct record *r
 	    const struct clr_event *event);
 /* Ends the process's open pause, if any, at `time`. */
 void gc_end(struct model *model, struct process *process, uint64_t time);
-/* Ends the open pause, if any, with an unknown length, because its end may have been lost. */
-void gc_abandon(struct model *model, struct process *process);
+/* Ends the open pause, if any, with an unknown length, because its end may have been lost by
+ * `time`. */
+void gc_abandon(struct model *model, struct process *process, uint64_t time);
 /* Whether `thread` is a server or background GC thread. */
 bool thread_is_collector(const struct thread *thread);

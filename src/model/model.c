@@ -45,7 +45,7 @@ static void end_threads(struct model *model, struct process *process, uint64_t t
  */
 static void end_process(struct model *model, struct process *process, uint64_t time)
 {
-	gc_abandon(model, process);
+	gc_abandon(model, process, time);
 	end_threads(model, process, time);
 	process_mark_ended(model, process, time);
 }
@@ -72,7 +72,7 @@ static void add_loss(struct model *model, const struct record *record)
 		if ((record->pid && record->pid != process->pid) ||
 		    !may_include_runtime_events(source, process))
 			continue;
-		gc_abandon(model, process);
+		gc_abandon(model, process, record->time);
 		TAILQ_FOREACH(thread, &process->live_threads, link)
 			waits_abandon(model, thread);
 	}

@@ -74,6 +74,7 @@ struct thread *thread_of_record(struct model *model, struct process *process,
 				   .process = process,
 				   .state = SCHED_UNKNOWN,
 				   .since = process->start };
+	process->thread_count++;
 	TAILQ_INSERT_TAIL(&process->live_threads, thread, link);
 	if (model->keeps_history)
 		vec_push(&model->threads, thread);
@@ -155,6 +156,7 @@ static void free_thread(struct model *model, struct thread *thread)
 
 	if (latest && *latest == thread)
 		map_remove(&thread->process->threads, latest);
+	thread->process->thread_count--;
 	TAILQ_REMOVE(&model->ended_threads, thread, link);
 	model->bytes -= THREAD_BYTES;
 	free(thread);
@@ -172,9 +174,6 @@ static void free_process(struct model *model, struct process *process)
 	if (latest && *latest == process)
 		map_remove(&model->by_pid, latest);
 	model->last_used = NULL;
-	/* A thread whose first record came after the process's exit can still be here. */
-	map_each(struct thread *, thread, &process->threads)
-		free_thread(model, *thread);
 	map_clear(&process->threads);
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
 		free_text(model, texts[i]);
@@ -190,7 +189,8 @@ void processes_free_ended(struct model *model, uint64_t time)
 	for (struct thread *thread;
 	     (thread = TAILQ_FIRST(&model->ended_threads)) && thread->end <= time;)
 		free_thread(model, thread);
-	for (struct process *process;
-	     (process = TAILQ_FIRST(&model->ended_processes)) && process->end <= time;)
+	/* A thread whose first record came after its process's exit is further down the list. */
+	for (struct process *process; (process = TAILQ_FIRST(&model->ended_processes)) &&
+				      process->end <= time && !process->thread_count;)
 		free_process(model, process);
 }

@@ -30,10 +30,8 @@ struct pipeline_process {
 	pid_t proc_pid; /* The pid to read in /proc, or 0 if it is outside our pid namespace. */
 	uint64_t serial;
 	uint64_t added_at;
-	bool was_forked; /* It took its name and mappings from its parent, not from /proc. */
 	char *name, *command_line;
 	size_t pending; /* The number of its records in the reorder buffer. */
-	bool forgotten; /* MESSAGE_FORGET has come, so it is freed once `pending` is 0. */
 	struct address_space *space;
 	struct unwinder *unwinder;
 	struct user_event_decoder user_events;
@@ -41,25 +39,27 @@ struct pipeline_process {
 	struct map threads; /* emit.c's state of each thread, as of the last record emitted. */
 
 	/* A runtime in a container uses the thread ids and the clock of its own namespaces. */
-	bool has_inner_ids;
 	struct map outer_ids; /* From the runtime's thread id to ours; see thread_ids.h. */
 	uint64_t ids_read_at; /* The tick at which all the ids were last read. */
 	int64_t clock_offset; /* The runtime's clock minus ours. */
 
 	/* Without perf events, eventpipe_input.c reads thread names and mappings from /proc. */
 	struct map named_threads; /* The ids of the threads whose names have been read. */
-	/* The mappings have been read since the last MESSAGE_STREAM came. */
-	bool mappings_are_fresh;
 
 	struct map blocked_threads; /* off_cpu_sampler.c's last stack for each thread id. */
 
-	bool awaits_rundown;
 	uint64_t attached_at;
 	/*
 	 * From this time on, the runtime's method load events may be incomplete. NEVER while they
 	 * are complete.
 	 */
 	uint64_t names_end;
+
+	bool was_forked;    /* It took its name and mappings from its parent, not from /proc. */
+	bool forgotten;	    /* MESSAGE_FORGET has come, so it is freed once `pending` is 0. */
+	bool has_inner_ids; /* Its runtime's thread ids differ from ours. */
+	bool mappings_are_fresh; /* They have been read from /proc since the last MESSAGE_STREAM. */
+	bool awaits_rundown;
 };
 
 struct pipeline {

@@ -2,7 +2,7 @@
  * recorder.h - run a recording: set everything up, drain the rings until told to stop, and clean
  * up.
  *
- * The calling thread never blocks on the target, on symbols or on the sink.
+ * The calling thread is the draining thread. docs/architecture.md says what it may wait for.
  */
 #pragma once
 

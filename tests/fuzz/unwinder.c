@@ -2,6 +2,7 @@
 #include <gnu/libc-version.h>
 
 #include "fuzz.h"
+#include "unwind/unwind.h"
 #include "unwind/walk.h"
 #include "unwind/x86_decode.h"
 

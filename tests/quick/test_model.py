@@ -139,6 +139,34 @@ def test_a_pause_whose_end_was_lost_has_no_length(make):
     assert "Traces written: 0" in fly(trace, "gc-pause=200ms")
 
 
+def test_the_next_pause_shows_that_the_end_of_a_pause_is_missing(make):
+    gc = make("""100 10 11 GCSuspendEEBegin Reason=1
+        101 10 11 GCSuspendEEEnd
+        102 10 11 GCStart Count=1
+    """ + pause(900, 906, tid=12, number=2)).report("gc")
+    assert (gc["count"], gc["total_pause_ms"], gc["pauses_of_unknown_length"]) == (2, 5, 1)
+
+
+def test_a_loss_during_a_pause_does_not_blame_the_gc_for_a_long_wait(make):
+    trace = make("""0 10 12 SwitchIn
+        100 10 11 GCSuspendEEBegin Reason=1
+        110 10 12 SwitchOut @vmlinux!futex_wait @libc.so.6!pthread_cond_wait @libcoreclr.so!Wait @Shop!Shop.Work()
+        120 10 0 Lost Source=runtime~events Count=9""")
+    assert states(trace)[12]["running"] == 110 and "gc" not in states(trace)[12]
+
+
+def test_a_trace_blames_the_memory_limit_only_if_it_was_reached(make, tmp_path):
+    """A native lock fires the trigger when its wait ends, so the trace cannot reach back to the wait's start."""
+    activity = "\n".join(f"{time} 10 12 ThreadName Name=busy" for time in range(0, 12000, 100))
+    trace = make(f"""100 10 11 SwitchOut @vmlinux!futex_wait @libc.so.6!pthread_mutex_lock @Shop!Shop.Start()
+        9000 10 11 SwitchIn
+        {activity}""", end=12000)
+    replay(trace.path, "collect-linux", "--flight-recorder", "1s", "--trigger", "lock-wait=500ms",
+           "-o", tmp_path / "f.nettrace")
+    written, = tmp_path.glob("f.*.nettrace")
+    assert "into this trace" in output("report", written) and "134 MB" not in output("report", written)
+
+
 def test_a_pause_that_outlasts_a_file_is_in_both(make):
     trace = make(pause(100, 2500), end=3000)
     reports = [file.report("gc") for file in rotate(trace, "200ms")]

@@ -170,7 +170,8 @@ struct message *journal_read(struct journal *journal)
 	struct message *message = message_new(read.type, data.len);
 	read.size = data.len;
 	memcpy(message, &read, sizeof(read));
-	memcpy(message->data, data.data, data.len);
+	if (data.data)
+		memcpy(message->data, data.data, data.len);
 	if (read.type == MESSAGE_RECORD) {
 		message->record.payload = message->data;
 		message->record.size = data.len;

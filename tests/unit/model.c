@@ -42,6 +42,24 @@ TEST(a_model_without_history_frees_what_has_exited)
 	assert_int_equal(model.bytes, 0);
 }
 
+TEST(a_process_outlives_the_threads_that_appear_after_its_exit)
+{
+	struct model model;
+
+	model_init(&model, NULL, false);
+	add(&model, BUILTIN_PROCESS, SECOND, 1, 0);
+	add(&model, BUILTIN_PROCESS_EXIT, SECOND, 1, 0);
+	add(&model, BUILTIN_THREAD_EXIT, 5 * SECOND, 2, 2);
+	add(&model, BUILTIN_THREAD_START, 6 * SECOND, 1, 7);
+	add(&model, BUILTIN_THREAD_START, 6 * SECOND, 1, 7);
+	add(&model, BUILTIN_THREAD_NAME, 12 * SECOND, 2, 3);
+	assert_non_null(model_find_process(&model, 1));
+	add(&model, BUILTIN_THREAD_NAME, 20 * SECOND, 2, 3);
+	assert_null(model_find_process(&model, 1));
+	model_deinit(&model);
+	assert_int_equal(model.bytes, 0);
+}
+
 TEST(a_full_model_counts_the_records_that_it_cannot_follow)
 {
 	struct model model;
