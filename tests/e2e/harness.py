@@ -25,6 +25,7 @@ TOOLS = Path(os.environ.get("DNTRACE_TOOLS", Path.home() / ".cache/dntrace/tools
 OUTSIDE = Path(os.environ.get("DNTRACE_OUTSIDE_TRACES", TOP.parent / "shared"))
 CLR = "Microsoft-Windows-DotNETRuntime"
 LAB = ["dotnet", APPS / "Lab/Lab.dll"]
+CASES = ["dotnet", APPS / "Cases/Cases.dll"]
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
 # Deadlines, in seconds, which only a hang reaches: for one answer or exit, and for the whole life of a child.
 PATIENCE = 90
