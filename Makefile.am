@@ -22,11 +22,11 @@ libdntrace_a_SOURCES = \
 	src/analysis/analysis.c src/analysis/analysis.h src/analysis/attribution.c \
 	src/analysis/attribution.h src/analysis/call_tree.c src/analysis/call_tree.h \
 	src/analysis/event_filter.c src/analysis/event_filter.h src/analysis/findings.c \
-	src/analysis/findings.h src/analysis/stack_reason.c src/analysis/stack_reason.h \
-	src/analysis/top.c src/analysis/top.h src/analysis/trace_stats.c \
-	src/analysis/trace_stats.h src/analysis/triggers.c src/analysis/triggers.h \
-	src/analysis/view.c src/analysis/view.h src/analysis/wait_reason.c \
-	src/analysis/wait_reason.h \
+	src/analysis/findings.h src/analysis/runtime_sampler.c src/analysis/runtime_sampler.h \
+	src/analysis/stack_reason.c src/analysis/stack_reason.h src/analysis/top.c \
+	src/analysis/top.h src/analysis/trace_stats.c src/analysis/trace_stats.h \
+	src/analysis/triggers.c src/analysis/triggers.h src/analysis/view.c src/analysis/view.h \
+	src/analysis/wait_reason.c src/analysis/wait_reason.h \
 	src/base/alloc.c src/base/alloc.h src/base/arena.c src/base/arena.h src/base/buf.c \
 	src/base/buf.h src/base/clock.c src/base/clock.h src/base/config.c src/base/config.h \
 	src/base/cursor.h src/base/error.c src/base/error.h src/base/file.c src/base/file.h \
@@ -85,8 +85,8 @@ libdntrace_a_SOURCES = \
 	src/record/transport.h src/record/wakeup_filter.c src/record/wakeup_filter.h \
 	src/report/gc.c src/report/jit.c src/report/overview.c src/report/overview.h \
 	src/report/page.c src/report/page_data.c src/report/page_data.h src/report/report.c \
-	src/report/report.h src/report/stacks.c src/report/summary.c src/report/threads.c \
-	src/report/top.c src/report/tree.c \
+	src/report/report.h src/report/short_names.c src/report/short_names.h src/report/stacks.c \
+	src/report/summary.c src/report/threads.c src/report/top.c src/report/tree.c \
 	src/symbols/address_space.c src/symbols/address_space.h src/symbols/debug_file.c \
 	src/symbols/debug_file.h src/symbols/demangle.c src/symbols/demangle.h src/symbols/ecma.c \
 	src/symbols/ecma.h src/symbols/elf.c src/symbols/elf.h src/symbols/images.c \

@@ -23,6 +23,7 @@ Install it, or run examples/quickstart, which builds it from Debian's Linux sour
 	 LIBPERF_LIBS="-L$with_libperf/lib -l:libperf.a -l:libapi.a"])
 AC_SUBST([LIBPERF_PREFIX], [$with_libperf])
 
+AC_SEARCH_LIBS([expm1], [m])
 PKG_CHECK_MODULES([DEPS], [libtracefs >= 1.5 libtraceevent >= 1.6 libdw libelf inih zlib])
 AC_SUBST([STATIC_LIBS], [`$PKG_CONFIG --static --libs libtracefs libdw inih zlib`])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])

@@ -42,6 +42,11 @@ static void emit_sample(struct analysis *a, enum view view, struct sample sample
 {
 	if (!wants(a, view))
 		return;
+	if (view == VIEW_THREAD_TIME && sample.state == STATE_IDLE &&
+	    a->config.filter.without_idle) {
+		a->idle_left_out += sample.weight;
+		return;
+	}
 	if (label || !sample.stack.depth) {
 		a->stack.len = 0;
 		if (label)
@@ -50,7 +55,9 @@ static void emit_sample(struct analysis *a, enum view view, struct sample sample
 			vec_push(&a->stack, sample.stack.frames[i]);
 		if (!sample.stack.depth)
 			vec_push(&a->stack, frames_marker(&a->config.tables->frames, "[no stack]"));
-		sample.self += label != NULL;
+		/* No code of the process is to blame for what the recording costs. */
+		if (label)
+			sample.self = sample.state == STATE_TRACING ? 0 : sample.self + 1;
 		sample.stack = stack_of(&a->stack);
 	}
 	sample.view = view;
@@ -77,6 +84,15 @@ static void set_wait_stack(struct sample *sample, struct stack stack,
 	sample->stack = drop_leaves(stack, hidden);
 	sample->self = attribution_waiting_frame(stack, sample->state, from_stack) - hidden;
 	sample->for_task = from_stack->for_task;
+	sample->in_library = from_stack->native_lock || sample->self + hidden != from_stack->caller;
+}
+
+/* Passes a wait to the views of thread time and of blocked time. */
+static void emit_wait(struct analysis *a, struct sample sample)
+{
+	emit_sample(a, VIEW_THREAD_TIME, sample, a->state_labels[sample.state]);
+	if (sample.state != STATE_RUNNABLE && sample.state != STATE_IDLE)
+		emit_sample(a, VIEW_BLOCKED, sample, a->state_labels[sample.state]);
 }
 
 static void count_waker(struct analysis *a, const struct state_slice *slice)
@@ -128,9 +144,7 @@ static void on_slice(void *context, const struct state_slice *slice)
 			stack_reason_of(&a->reasons.roles, explained.stack, "");
 		set_wait_stack(&sample, explained.stack, &from_stack);
 	}
-	emit_sample(a, VIEW_THREAD_TIME, sample, a->state_labels[state]);
-	if (state != STATE_RUNNABLE && state != STATE_IDLE)
-		emit_sample(a, VIEW_BLOCKED, sample, a->state_labels[state]);
+	emit_wait(a, sample);
 	if (explained.is_unreported_lock_wait) {
 		sample.other_tid = own_waker;
 		emit_sample(a, VIEW_LOCKS, sample, NULL);
@@ -162,6 +176,24 @@ static void on_lock_wait(void *context, const struct lock_wait *wait)
 	sample.weight = sample.end - sample.start;
 	set_wait_stack(&sample, wait->stack, &from_stack);
 	emit_sample(a, VIEW_LOCKS, sample, NULL);
+}
+
+/* A trace with no other account of waits has its blocked time from the runtime's wait events. */
+static void on_handle_wait(void *context, const struct handle_wait *wait)
+{
+	struct analysis *a = context;
+	struct sample sample = { .thread = wait->thread, .start = wait->start, .end = wait->end };
+
+	if (a->model.has_states || a->has_runtime_samples || a->has_wait_samples ||
+	    !analysis_selects(a, wait->thread) || !clip(a, &sample.start, &sample.end))
+		return;
+	struct stack_reason from_stack = stack_reason_of(&a->reasons.roles, wait->stack, "");
+	a->has_only_reported_waits = true;
+	sample.weight = sample.end - sample.start;
+	sample.state = from_stack.explicit ? from_stack.reason : STATE_WAIT;
+	set_wait_stack(&sample, wait->stack, &from_stack);
+	if (sample.state != STATE_IDLE)
+		emit_sample(a, VIEW_BLOCKED, sample, a->state_labels[sample.state]);
 }
 
 /* Adds a pause to the totals. A pause stops every thread, so the thread filter does not apply. */
@@ -222,16 +254,33 @@ static void add_compilation(struct analysis *a, const struct sample *at,
 							 .tier = method->tier });
 }
 
+/*
+ * Adds an allocation. A runtime's ticks come at a fixed distance, and so can hit one type of a loop
+ * every time. They count only until that runtime sends a random sample.
+ */
+static void add_allocation(struct analysis *a, const struct clr_event *event, struct sample sample)
+{
+	bool is_tick = event->id == CLR_ALLOCATION_TICK;
+	bool *has_samples = vec_slot(&a->samples_allocations,
+				     sample.thread ? sample.thread->process->index : 0);
+
+	*has_samples |= !is_tick;
+	if (is_tick && *has_samples)
+		return;
+	sample.weight = event->allocation.bytes;
+	a->allocated += sample.weight;
+	a->allocated_by_ticks += is_tick ? sample.weight : 0;
+	emit_sample(a, VIEW_ALLOC, sample, type_label(a, event->allocation.type));
+}
+
 static void add_runtime_event(struct analysis *a, const struct record *record, struct sample sample)
 {
 	struct clr_event event = clr_decode(record);
 
 	sample.self = attribution_user_frame(sample.stack);
-	a->has_allocation_ticks |= event.id == CLR_ALLOCATION_TICK;
 	if (wants(a, VIEW_ALLOC) &&
-	    event.id == (a->has_allocation_ticks ? CLR_ALLOCATION_TICK : CLR_ALLOCATION_SAMPLED)) {
-		sample.weight = event.allocation.bytes;
-		emit_sample(a, VIEW_ALLOC, sample, type_label(a, event.allocation.type));
+	    (event.id == CLR_ALLOCATION_TICK || event.id == CLR_ALLOCATION_SAMPLED)) {
+		add_allocation(a, &event, sample);
 	} else if (wants(a, VIEW_EXCEPTIONS) && event.id == CLR_EXCEPTION) {
 		auto_free char *message = clr_text(event.exception.message);
 		sample.message = message;
@@ -266,29 +315,22 @@ bool analysis_is_chosen_event(struct analysis *a, const struct schema *schema)
 	return *match == 2;
 }
 
-/*
- * Adds a sample from the runtime's own sampler. That samples every managed thread, running or not,
- * so only the stack can tell whether the thread was blocked.
- */
+/* Adds a sample from the runtime's own sampler, which samples running and blocked threads alike. */
 static void add_runtime_sample(struct analysis *a, const struct record *record,
 			       struct sample sample)
 {
 	struct stack_reason from_stack = stack_reason_of(&a->reasons.roles, sample.stack, "");
-	bool external = !clr_sample_is_managed(record);
 
 	a->has_runtime_samples = true;
-	sample.weight = a->info.sampler_interval ?: MILLISECOND;
-	if (!external || !from_stack.explicit || !sample.thread) {
+	sample.state = runtime_sampler_state(record, &from_stack);
+	if (sample.state < FIRST_BLOCKED_STATE || !sample.thread) {
 		emit_sample(a, VIEW_CPU, sample, NULL);
 		emit_sample(a, VIEW_THREAD_TIME, sample, NULL);
 		return;
 	}
-	sample.state = from_stack.reason;
 	sample.for_task = from_stack.for_task;
 	sample.self = attribution_waiting_frame(sample.stack, sample.state, &from_stack);
-	emit_sample(a, VIEW_THREAD_TIME, sample, a->state_labels[sample.state]);
-	if (sample.state != STATE_IDLE)
-		emit_sample(a, VIEW_BLOCKED, sample, a->state_labels[sample.state]);
+	emit_wait(a, sample);
 }
 
 static void add_wait_sample(struct analysis *a, const struct record *record, struct sample sample)
@@ -296,6 +338,7 @@ static void add_wait_sample(struct analysis *a, const struct record *record, str
 	struct stack_reason from_stack =
 		stack_reason_of(&a->reasons.roles, sample.stack, sample.thread->name);
 
+	a->has_wait_samples = true;
 	sample.weight = record_number(record, "PeriodNs");
 	sample.state =
 		sample.thread->lock.since && from_stack.in_futex ? STATE_LOCK : from_stack.reason;
@@ -304,8 +347,9 @@ static void add_wait_sample(struct analysis *a, const struct record *record, str
 		emit_sample(a, VIEW_BLOCKED, sample, a->state_labels[sample.state]);
 }
 
+/* `sampled_ns` is the time that the record stands for, if it is a sample of the runtime's. */
 static void add_selected(struct analysis *a, const struct thread *thread,
-			 const struct record *record)
+			 const struct record *record, uint64_t sampled_ns)
 {
 	struct sample sample = { .thread = thread,
 				 .start = record->time,
@@ -313,8 +357,11 @@ static void add_selected(struct analysis *a, const struct thread *thread,
 				 .weight = 1,
 				 .stack = record->stack };
 
-	if (wants(a, VIEW_EVENT) && analysis_is_chosen_event(a, record->schema))
-		emit_sample(a, VIEW_EVENT, sample, NULL);
+	if (wants(a, VIEW_EVENT) && analysis_is_chosen_event(a, record->schema)) {
+		struct sample event = sample;
+		event.self = attribution_user_frame(event.stack);
+		emit_sample(a, VIEW_EVENT, event, NULL);
+	}
 	if (record->schema->builtin == BUILTIN_SAMPLE) {
 		sample.weight = cursor_peek(record_payload(record), 0, sizeof(uint64_t));
 
@@ -325,6 +372,7 @@ static void add_selected(struct analysis *a, const struct thread *thread,
 		   !a->model.has_states) {
 		add_wait_sample(a, record, sample);
 	} else if (is_runtime_sample(record->schema)) {
+		sample.weight = sampled_ns;
 		add_runtime_sample(a, record, sample);
 	} else if (record->schema->is_clr) {
 		add_runtime_event(a, record, sample);
@@ -338,12 +386,19 @@ static struct error *on_record(struct sink *sink, const struct record *record)
 	const struct thread *thread = model_add(&a->model, record);
 	bool selected = is_in_range(a, record->time) && (!pid || pid == record->pid) &&
 			analysis_selects(a, thread);
+	uint64_t sampled_ns = 0;
 
+	/* The sampler's rounds are followed through the records that are not selected too. */
+	if (is_runtime_sample(record->schema))
+		sampled_ns = runtime_sampler_weigh(&a->sampler, thread, record->time,
+						   a->info.sampler_interval ?: MILLISECOND);
+	else if (record->schema->builtin == BUILTIN_LOST)
+		runtime_sampler_note_loss(&a->sampler);
 	a->last_time = record->time;
 	if (selected || !schema_is_event(record->schema))
 		trace_stats_add(&a->stats, record);
 	if (selected)
-		add_selected(a, thread, record);
+		add_selected(a, thread, record, sampled_ns);
 	if (a->config.record && (selected || !schema_is_event(record->schema)))
 		return a->config.record(a->config.context, thread, record);
 	return NULL;
@@ -376,6 +431,7 @@ void analysis_init(struct analysis *a, const struct analysis_config *config)
 	model_init(&a->model,
 		   &(struct model_listener){ .slice = on_slice,
 					     .lock_wait = on_lock_wait,
+					     .handle_wait = on_handle_wait,
 					     .pause = on_pause,
 					     .throttled = on_throttled,
 					     .context = a },
@@ -405,5 +461,7 @@ void analysis_deinit(struct analysis *a)
 	vec_free(&a->throttling);
 	vec_free(&a->compilations);
 	vec_free(&a->event_matches);
+	vec_free(&a->samples_allocations);
+	runtime_sampler_deinit(&a->sampler);
 	vec_free(&a->stack);
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "analysis/runtime_sampler.h"
 #include "analysis/trace_stats.h"
 #include "analysis/view.h"
 #include "analysis/wait_reason.h"
@@ -13,6 +14,7 @@ struct filter {
 	uint32_t pid;	    /* 0 for all */
 	const char *thread; /* an id or a name; NULL for all */
 	uint64_t from, to;  /* in ns from the start of the trace; `to` is 0 for its end */
+	bool without_idle;  /* The view of thread time leaves out the time that threads are idle. */
 };
 
 struct compilation {
@@ -74,8 +76,14 @@ struct analysis {
 	VEC(struct throttling_report) throttling_totals;
 	VEC(struct compilation) compilations;
 	uint64_t starvations; /* how often the thread pool added a thread because all were stuck */
-	bool has_allocation_ticks, has_runtime_samples;
+	uint64_t idle_left_out; /* the time that `without_idle` has kept from the view */
+	uint64_t allocated, allocated_by_ticks; /* all estimated bytes, and those from ticks */
+	bool has_runtime_samples, has_wait_samples;
+	bool has_only_reported_waits; /* Blocked time comes from the runtime's wait events alone. */
 
+	struct runtime_sampler sampler;
+	/* By process index, whether its runtime has sent a random sample of allocations. */
+	VEC(bool) samples_allocations;
 	uint64_t filter_tid;
 	/* By schema index, whether it is the chosen event: 0 not yet known, 1 no, 2 yes. */
 	VEC(uint8_t) event_matches;

@@ -2,36 +2,81 @@
 
 #include "base/text.h"
 
+/* The starts of the names of assemblies that few of dntrace's users have written. */
+static const char *const libraries[] = {
+	"System.",
+	"Microsoft.AspNetCore",
+	"Microsoft.Extensions.",
+	"Microsoft.EntityFrameworkCore",
+	"Microsoft.Data.",
+	"Microsoft.Win32.",
+	"Microsoft.CSharp",
+	"Microsoft.IdentityModel.",
+	"Microsoft.Net.Http.",
+	"Anonymously Hosted",
+	"FSharp.Core",
+	"Npgsql",
+	"MySqlConnector",
+	"SQLitePCLRaw.",
+	"Dapper",
+	"StackExchange.Redis",
+	"MongoDB.",
+	"Newtonsoft.Json",
+	"Google.Protobuf",
+	"Grpc.",
+	"Serilog",
+	"OpenTelemetry",
+};
+
 bool function_is_user_code(const struct function *function)
 {
 	const char *assembly = function->module->name;
 
+	if (function->kind != MODULE_MANAGED || !function->name)
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(libraries); i++) {
+		if (text_starts(assembly, libraries[i]))
+			return false;
+	}
+	return !text_starts(function->name, "IL_STUB_");
+}
+
+/*
+ * Whether `function` runs the code that awaited a task. That code is the logical caller of the
+ * frames further out, which have only completed the task, so they are not to blame for it.
+ */
+static bool runs_continuations(const struct function *function)
+{
 	return function->kind == MODULE_MANAGED && function->name &&
-	       !text_starts(function->name, "IL_STUB_") && !text_starts(assembly, "System.") &&
-	       !text_starts(assembly, "Microsoft.AspNetCore") &&
-	       !text_starts(assembly, "Microsoft.Extensions.") &&
-	       !text_starts(assembly, "Anonymously Hosted");
+	       (text_starts(function->name, "System.Threading.Tasks.Task.RunContinuations(") ||
+		text_starts(function->name,
+			    "System.Threading.Tasks.AwaitTaskContinuation.RunOrScheduleAction("));
+}
+
+/* Returns the index of the first frame of user code from `first` outwards, or else `otherwise`. */
+static uint32_t find_user_frame(struct stack stack, uint32_t first, uint32_t otherwise)
+{
+	for (uint32_t i = first; i < stack.depth; i++) {
+		if (function_is_user_code(stack_function(stack, i)))
+			return i;
+		if (runs_continuations(stack_function(stack, i)))
+			break;
+	}
+	return otherwise;
 }
 
 uint32_t attribution_user_frame(struct stack stack)
 {
-	uint32_t managed = stack.depth;
-
 	for (uint32_t i = 0; i < stack.depth; i++) {
-		if (function_is_user_code(stack_function(stack, i)))
-			return i;
 		if (stack_function(stack, i)->kind == MODULE_MANAGED)
-			managed = MIN(managed, i);
+			return find_user_frame(stack, i, i);
 	}
-	return managed < stack.depth ? managed : 0;
+	return 0;
 }
 
 uint32_t attribution_waiting_frame(struct stack stack, enum state state,
 				   const struct stack_reason *reason)
 {
-	for (uint32_t i = reason->caller; state != STATE_IDLE && i < stack.depth; i++) {
-		if (function_is_user_code(stack_function(stack, i)))
-			return i;
-	}
-	return reason->caller;
+	return state == STATE_IDLE ? reason->caller :
+				     find_user_frame(stack, reason->caller, reason->caller);
 }

@@ -7,9 +7,12 @@
 
 #include "analysis/stack_reason.h"
 
-/* Whether `function` is managed code from outside .NET's own libraries. */
+/* Whether `function` is managed code from outside .NET's own and other common libraries. */
 bool function_is_user_code(const struct function *function);
-/* Returns the index of the innermost frame of user code; else of managed code; else 0. */
+/*
+ * Returns the index of the innermost frame of user code; else of managed code; else 0. User code
+ * that has only completed a task does not count for the continuations that run on top of it.
+ */
 uint32_t attribution_user_frame(struct stack stack);
 
 /*
@@ -18,8 +21,8 @@ uint32_t attribution_user_frame(struct stack stack);
  * asked for the wait.
  *
  * Only a CPU sample is charged to its leaf. The leaf of any other stack is a label, or the code
- * that implements a wait, an allocation or a throw. Allocations and exceptions are charged to
- * attribution_user_frame().
+ * that implements a wait, an allocation or a throw. Allocations, exceptions and other events are
+ * charged to attribution_user_frame().
  */
 uint32_t attribution_waiting_frame(struct stack stack, enum state state,
 				   const struct stack_reason *reason);

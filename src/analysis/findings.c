@@ -8,6 +8,10 @@
 /* A time shorter than this is never reported, however short the trace. */
 #define NOTICEABLE (50 * MILLISECOND)
 
+#define POOL_SEMAPHORE "System.Threading.LowLevelLifoSemaphore."
+/* Fewer collections than this say too little about who allocates. */
+#define ENOUGH_TRIGGERS 10
+
 struct entry {
 	const struct function *function;
 	uint64_t weight, count, longest;
@@ -55,29 +59,71 @@ static const struct function *charged_cpu_function(struct stack stack)
 	return stack_function(stack, i);
 }
 
-static void add_blocked(struct findings *f, const struct sample *sample,
-			const struct function *function)
+/* Whether `function` is one function, and not a label or all the unnamed code of a module. */
+static bool is_identified(const struct function *function)
 {
-	if (!sample->thread || (sample->state != STATE_SLEEP && sample->state != STATE_WAIT &&
-				sample->state != STATE_IO))
-		return;
-	if (text_starts(sample->thread->name, ".NET TP Worker") ||
-	    text_starts(sample->thread->name, ".NET ThreadPool"))
-		add(sample->for_task ? &f->task_waits : &f->pool_waits, function, sample);
+	return function->kind != MODULE_MARKER && (function->name || function->offset);
 }
 
-/*
- * Whether the wait is for EventSource's lock. The runtime holds that for a moment when a session
- * stops, so the recording itself causes the wait.
+/* Whether a function of `stack`, from `first` to before `end`, has a name that starts with `text`.
  */
-static bool is_tracing_lock(const struct sample *sample)
+static bool has_frame(struct stack stack, uint32_t first, uint32_t end, const char *text)
 {
-	for (uint32_t i = 0; i <= sample->self; i++) {
-		if (text_starts(stack_function(sample->stack, i)->name ?: "",
-				"System.Diagnostics.Tracing."))
+	for (uint32_t i = first; i < end; i++) {
+		if (text_starts(stack_function(stack, i)->name ?: "", text))
 			return true;
 	}
 	return false;
+}
+
+/* A thread has no name in the traces of other tools, but its stack shows the pool's loop. */
+static bool is_on_pool_thread(const struct sample *sample)
+{
+	const char *name = sample->thread ? sample->thread->name : "";
+
+	return text_starts(name, ".NET TP Worker") || text_starts(name, ".NET ThreadPool") ||
+	       (!*name && has_frame(sample->stack, sample->self, sample->stack.depth,
+				    "System.Threading.ThreadPoolWorkQueue.Dispatch"));
+}
+
+static void add_cpu(struct findings *f, const struct sample *sample)
+{
+	struct stack stack = sample->stack;
+	const struct function *function = charged_cpu_function(stack);
+
+	/* The thread may have been waiting in native code, so the sample is no evidence of work. */
+	if (sample->state == STATE_UNKNOWN)
+		return;
+	f->cpu_ns += sample->weight;
+	if (!function_is_user_code(function) &&
+	    has_frame(stack, 0, stack.depth, POOL_SEMAPHORE "Wait")) {
+		/* Below WaitForSignal, the thread has stopped spinning, and parks or wakes. */
+		if (!has_frame(stack, 0, stack.depth, POOL_SEMAPHORE "WaitForSignal"))
+			f->spinning_ns += sample->weight;
+	} else if (is_compiling(stack)) {
+		f->compiling_ns += sample->weight;
+	} else if (is_identified(function) && !text_starts(function->name ?: "", POOL_SEMAPHORE)) {
+		add(&f->cpu, function, sample);
+	}
+}
+
+static void add_blocked(struct findings *f, const struct sample *sample,
+			const struct function *function)
+{
+	if ((sample->state == STATE_SLEEP || sample->state == STATE_WAIT ||
+	     sample->state == STATE_IO) &&
+	    function_is_user_code(function) && is_on_pool_thread(sample))
+		add(sample->for_task ? &f->task_waits : &f->pool_waits, function, sample);
+}
+
+static void add_lock_wait(struct findings *f, const struct sample *sample,
+			  const struct function *function)
+{
+	/* The runtime holds EventSource's lock for a moment when a session starts or stops. */
+	if (sample->length_unknown || !function_is_user_code(function) ||
+	    has_frame(sample->stack, 0, sample->self, "System.Diagnostics.Tracing."))
+		return;
+	add(sample->in_library ? &f->library_locks : &f->locks, function, sample);
 }
 
 void findings_add(struct findings *f, const struct sample *sample)
@@ -88,22 +134,13 @@ void findings_add(struct findings *f, const struct sample *sample)
 	const struct function *function = sample_self_function(sample);
 	switch (sample->view) {
 	case VIEW_CPU:
-		function = charged_cpu_function(sample->stack);
-		/*
-		 * An idle pool thread spins briefly before it parks, using only spare CPU time.
-		 * That counts in the total, but is not reported as hot.
-		 */
-		if (text_starts(function->name ?: "", "System.Threading.LowLevelLifoSemaphore."))
-			f->cpu.weight += sample->weight;
-		else
-			add(is_compiling(sample->stack) ? &f->compiler : &f->cpu, function, sample);
+		add_cpu(f, sample);
 		break;
 	case VIEW_BLOCKED:
 		add_blocked(f, sample, function);
 		break;
 	case VIEW_LOCKS:
-		if (!sample->length_unknown && !is_tracing_lock(sample))
-			add(&f->locks, function, sample);
+		add_lock_wait(f, sample, function);
 		break;
 	case VIEW_ALLOC:
 		add(&f->allocators, function, sample);
@@ -182,7 +219,7 @@ static double per_second(const struct writer *w, uint64_t amount)
 static void find_hot_code(struct writer *w)
 {
 	const struct findings *f = w->findings;
-	uint64_t total = f->cpu.weight + f->compiler.weight;
+	uint64_t total = f->cpu_ns;
 	const struct entry *entry = NULL;
 
 	for (int n = 0; n < 2 && (entry = heaviest(&f->cpu, entry)) &&
@@ -198,42 +235,70 @@ static void find_hot_code(struct writer *w)
 				   "");
 		add_finding(w, "hot-method", entry, VIEW_CPU, entry->weight);
 	}
-	if (is_significant(w, f->compiler.weight, 20) && percent(f->compiler.weight, total) >= 20) {
+	if (is_significant(w, f->compiling_ns, 20) && percent(f->compiling_ns, total) >= 20) {
 		buf_printf(&w->text,
 			   "The JIT compiler takes %.0f%% of the CPU time (%s). The process is "
 			   "still warming up, or keeps generating code.",
-			   percent(f->compiler.weight, total),
-			   format_time(f->compiler.weight).text);
-		add_finding(w, "jit", NULL, VIEW_CPU, f->compiler.weight);
+			   percent(f->compiling_ns, total), format_time(f->compiling_ns).text);
+		add_finding(w, "jit", NULL, VIEW_CPU, f->compiling_ns);
+	}
+	if (is_significant(w, f->spinning_ns, 10) && percent(f->spinning_ns, total) >= 15) {
+		buf_printf(
+			&w->text,
+			"Idle thread pool threads spin while they wait for work, which takes "
+			"%.0f%% of the "
+			"CPU time (%s). DOTNET_ThreadPool_UnfairSemaphoreSpinLimit=0 saves that, "
+			"at some cost in latency.",
+			percent(f->spinning_ns, total), format_time(f->spinning_ns).text);
+		add_finding(w, "pool-spinning", NULL, VIEW_CPU, f->spinning_ns);
 	}
 }
 
-static void find_locks(struct writer *w)
+/*
+ * Whether a shortage of CPUs could explain the waits for a library's lock. Libraries hold their
+ * locks briefly, but if the holder loses its CPU, the other threads queue until it gets one again.
+ */
+static bool may_be_preemption(const struct writer *w, const struct entry *entry)
+{
+	if (entry->longest >= MIN(SECOND, w->duration))
+		return false;
+	return w->analysis->model.has_states ?
+		       2 * entry->weight < w->findings->states[STATE_RUNNABLE] :
+		       entry->weight < w->duration;
+}
+
+static void describe_lock(struct writer *w, const struct entry *entry, bool in_library)
+{
+	const struct thread *other = process_find_thread(entry->process, entry->other_tid);
+	const char *place = in_library ? "library code that is called by " : "";
+
+	if (entry->longest == w->duration) {
+		buf_printf(&w->text, "A thread waits for a lock in %s", place);
+		put_name(w, entry->function);
+		buf_printf(&w->text, " for the whole %s. It may be deadlocked.",
+			   format_time(w->duration).text);
+		return;
+	}
+	buf_printf(&w->text, "A lock is contended in %s", place);
+	put_name(w, entry->function);
+	buf_printf(&w->text, ": threads wait for it for %s in all, in %s. The longest takes %s",
+		   format_time(entry->weight).text, format_counted(entry->count, "wait").text,
+		   format_time(entry->longest).text);
+	if (other)
+		buf_printf(&w->text, ", behind thread %u (%s)", other->tid, other->name);
+	buf_u8(&w->text, '.');
+}
+
+static void find_locks(struct writer *w, const struct function_totals *totals, bool in_library)
 {
 	const struct entry *entry = NULL;
 
-	for (int n = 0; n < 2 && (entry = heaviest(&w->findings->locks, entry)) &&
-			is_significant(w, entry->weight, 5);
+	for (int n = 0;
+	     n < 2 && (entry = heaviest(totals, entry)) && is_significant(w, entry->weight, 5);
 	     n++) {
-		const struct thread *other = process_find_thread(entry->process, entry->other_tid);
-		if (entry->longest == w->duration) {
-			buf_text(&w->text, "A thread waits for a lock in ");
-			put_name(w, entry->function);
-			buf_printf(&w->text, " for the whole %s. It may be deadlocked.",
-				   format_time(w->duration).text);
-			add_finding(w, "lock-contention", entry, VIEW_LOCKS, entry->weight);
+		if (in_library && may_be_preemption(w, entry))
 			continue;
-		}
-		buf_text(&w->text, "A lock is contended in ");
-		put_name(w, entry->function);
-		buf_printf(
-			&w->text,
-			": threads wait for it for %s in all, in %s wait%s. The longest takes %s",
-			format_time(entry->weight).text, format_count(entry->count).text,
-			entry->count == 1 ? "" : "s", format_time(entry->longest).text);
-		if (other)
-			buf_printf(&w->text, ", behind thread %u (%s)", other->tid, other->name);
-		buf_u8(&w->text, '.');
+		describe_lock(w, entry, in_library);
 		add_finding(w, "lock-contention", entry, VIEW_LOCKS, entry->weight);
 	}
 }
@@ -252,8 +317,8 @@ static void find_blocked_pool(struct writer *w, const struct function_totals *to
 		   on_tasks ? "on tasks (Wait, Result)" : "in sleeps, waits or I/O",
 		   format_time(entry->weight).text, percent(entry->weight, w->duration) / 100);
 	if (w->analysis->starvations)
-		buf_printf(&w->text, " The pool was starved, and added a thread, %s times.",
-			   format_count(w->analysis->starvations).text);
+		buf_printf(&w->text, " The pool was starved, and added %s.",
+			   format_counted(w->analysis->starvations, "thread").text);
 	add_finding(w, on_tasks ? "sync-over-async" : "blocked-pool", entry, VIEW_BLOCKED,
 		    entry->weight);
 }
@@ -309,20 +374,23 @@ static void find_allocation(struct writer *w, const struct gc_totals *gc)
 			   format_size((uint64_t)per_second(w, bytes)).text);
 	if (gc->by_allocation)
 		buf_printf(&w->text,
-			   " %s causes %s collections, which pause the process for %s "
-			   "(%.1f%% of the time).",
+			   " %s causes %s, with pauses of %s in all (%.1f%% of the time).",
 			   bytes ? "Allocation" : "allocation",
-			   format_count(gc->by_allocation).text,
+			   format_counted(gc->by_allocation, "collection").text,
 			   format_time(gc->paused_by_allocation).text,
 			   percent(gc->paused_by_allocation, w->duration));
 	if (large)
 		buf_printf(&w->text, " Large objects cause %.0f%% of the collections.",
 			   percent(gc->by_large, gc->by_allocation));
-	if (entry && entry->function->kind == MODULE_MANAGED) {
+	if (entry && (entry->function->kind != MODULE_MANAGED || !entry->function->name ||
+		      (!type && totals->count < ENOUGH_TRIGGERS)))
+		entry = NULL;
+	if (entry) {
 		buf_u8(&w->text, ' ');
 		put_name(w, entry->function);
 		buf_printf(&w->text,
-			   type ? " allocates %.0f%% of the bytes." : " sets off %.0f%% of them.",
+			   type ? " allocates %.0f%% of the bytes." :
+				  " sets off %.0f%% of the collections.",
 			   percent(entry->weight, totals->weight));
 	}
 	if (type)
@@ -339,8 +407,8 @@ static void find_pauses(struct writer *w, const struct gc_totals *gc)
 	const struct entry *inducer = heaviest(&w->findings->gc_inducers, NULL);
 
 	if (is_significant(w, gc->paused_by_induced, 1)) {
-		buf_printf(&w->text, "GC.Collect is called %s times",
-			   format_count(gc->induced).text);
+		buf_printf(&w->text, "GC.Collect is called %s",
+			   format_counted(gc->induced, "time").text);
 		if (inducer && inducer->function->kind == MODULE_MANAGED) {
 			buf_text(&w->text, ", most often by ");
 			put_name(w, inducer->function);
@@ -376,11 +444,11 @@ static void find_cpu_shortage(struct writer *w)
 		buf_printf(
 			&w->text,
 			"CPU throttling: the cgroup%s%s runs out of its quota of %.2f CPUs in %s "
-			"periods of %s, and is held back for %s, summed over CPUs.",
+			"of %s, and is held back for %s, summed over CPUs.",
 			*cgroup->path ? " " : "", cgroup->path,
 			percent(cgroup->quota_ns, cgroup->period_ns) / 100,
-			format_count(worst->periods).text, format_time(cgroup->period_ns).text,
-			format_time(worst->ns).text);
+			format_counted(worst->periods, "period").text,
+			format_time(cgroup->period_ns).text, format_time(worst->ns).text);
 		add_finding(w, "cpu-throttling", NULL, VIEW_THREAD_TIME, worst->ns);
 	} else if (is_significant(w, states[STATE_RUNNABLE], 25) &&
 		   percent(states[STATE_RUNNABLE], states[STATE_RUNNING]) >= 33) {
@@ -426,7 +494,8 @@ void findings_finish(struct findings *f, const struct analysis *analysis)
 	struct gc_totals gc = add_up_pauses(analysis);
 
 	find_hot_code(&w);
-	find_locks(&w);
+	find_locks(&w, &f->locks, false);
+	find_locks(&w, &f->library_locks, true);
 	find_blocked_pool(&w, &f->task_waits, true);
 	find_blocked_pool(&w, &f->pool_waits, false);
 	find_allocation(&w, &gc);
@@ -442,9 +511,9 @@ void findings_finish(struct findings *f, const struct analysis *analysis)
 void findings_deinit(struct findings *f)
 {
 	struct function_totals *totals[] = {
-		&f->cpu,	  &f->compiler,	   &f->locks,		&f->task_waits,
-		&f->pool_waits,	  &f->allocators,  &f->allocated_types, &f->throwers,
-		&f->thrown_types, &f->gc_triggers, &f->gc_inducers
+		&f->cpu,	  &f->library_locks, &f->locks,		  &f->task_waits,
+		&f->pool_waits,	  &f->allocators,    &f->allocated_types, &f->throwers,
+		&f->thrown_types, &f->gc_triggers,   &f->gc_inducers
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(totals); i++)

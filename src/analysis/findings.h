@@ -23,8 +23,11 @@ struct function_totals {
 
 /* A zeroed struct is empty. */
 struct findings {
-	struct function_totals cpu, compiler, locks, allocators, allocated_types, throwers,
-		thrown_types;
+	struct function_totals cpu, allocators, allocated_types, throwers, thrown_types;
+	/* All CPU time, and the parts that go to the JIT compiler and to idle pool threads. */
+	uint64_t cpu_ns, compiling_ns, spinning_ns;
+	/* The waits for locks that user code takes itself, and that libraries take for it. */
+	struct function_totals locks, library_locks;
 	/* The waits of thread pool threads: for a Task, and for anything else. */
 	struct function_totals task_waits, pool_waits;
 	/* The code that started a collection: by inducing it, as GC.Collect does, or otherwise. */

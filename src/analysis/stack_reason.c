@@ -8,6 +8,7 @@ enum {
 	ROLE_NONE = STATES,
 	ROLE_NEUTRAL, /* It lies between the caller and the wait, and says nothing of the reason. */
 	ROLE_TASK_WAIT,
+	ROLE_TASK, /* It is a wait for a task if it has called a wait, and is otherwise neutral. */
 	ROLE_FUTEX,
 };
 
@@ -48,11 +49,11 @@ static const struct pattern managed_patterns[] = {
 	{ ROLE_TASK_WAIT, "System.Threading.Tasks.Task.Spin" },
 	{ ROLE_TASK_WAIT, "System.Threading.Tasks.Task.InternalWait" },
 	{ ROLE_TASK_WAIT, "System.Threading.Tasks.Task.Wait" },
-	{ ROLE_TASK_WAIT, "System.Threading.Tasks.Task<" },
-	{ ROLE_TASK_WAIT, "System.Threading.Tasks.ValueTask" },
-	{ ROLE_TASK_WAIT, "System.Runtime.CompilerServices.TaskAwaiter" },
-	{ ROLE_TASK_WAIT, "System.Runtime.CompilerServices.ValueTaskAwaiter" },
-	{ ROLE_TASK_WAIT, "System.Runtime.CompilerServices.ConfiguredTaskAwaitable" },
+	{ ROLE_TASK, "System.Threading.Tasks.Task<" },
+	{ ROLE_TASK, "System.Threading.Tasks.ValueTask" },
+	{ ROLE_TASK, "System.Runtime.CompilerServices.TaskAwaiter" },
+	{ ROLE_TASK, "System.Runtime.CompilerServices.ValueTaskAwaiter" },
+	{ ROLE_TASK, "System.Runtime.CompilerServices.ConfiguredTaskAwaitable" },
 	{ STATE_WAIT, "System.Threading.Monitor.Wait" },
 	{ STATE_WAIT, "System.Threading.Monitor.ObjWait" },
 	{ STATE_WAIT, "System.Threading.WaitHandle." },
@@ -137,6 +138,9 @@ static uint8_t find_role(const struct function *function)
 {
 	const char *name = function->name;
 
+	/* The compiler makes this method, which waits for an async Main to end. */
+	if (function->kind == MODULE_MANAGED && name && strstr(name, ".<Main>("))
+		return STATE_IDLE;
 	if (function->kind == MODULE_MANAGED)
 		return match(name, managed_patterns, ARRAY_SIZE(managed_patterns), false);
 	if (function->kind != MODULE_KERNEL)
@@ -178,6 +182,8 @@ static void read_managed(struct frame_roles *roles, struct stack stack, struct s
 	for (uint32_t i = r->innermost_managed;
 	     i < stack.depth && stack_function(stack, i)->kind == MODULE_MANAGED; i++) {
 		uint8_t role = role_of(roles, stack_function(stack, i));
+		if (role == ROLE_TASK)
+			role = r->reason == STATE_WAIT ? ROLE_TASK_WAIT : ROLE_NEUTRAL;
 		r->caller = i;
 		r->for_task |= role == ROLE_TASK_WAIT;
 		if (role == ROLE_NONE)

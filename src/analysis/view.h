@@ -36,9 +36,10 @@ struct sample {
 	bool length_unknown; /* It is a lock wait whose end was not recorded. Its weight is 0. */
 	struct stack stack;  /* It is never empty. Its leaf may be a label: a reason, or a type. */
 	uint32_t self;	     /* the index of the frame that gets the self time (attribution.h) */
-	enum state state;
-	bool for_task;	     /* The thread waits for a Task. */
-	uint32_t other_tid;  /* the thread that released a lock, or 0 */
+	enum state state;   /* In the CPU view, STATE_UNKNOWN says that it may have been waiting. */
+	bool for_task;	    /* The thread waits for a Task. */
+	bool in_library;    /* A library or the runtime asked for the wait, on behalf of `self`. */
+	uint32_t other_tid; /* the thread that released a lock, or 0 */
 	const char *message; /* an exception's message, or NULL */
 };
 

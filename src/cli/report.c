@@ -75,7 +75,7 @@ static struct error *parse(const struct arguments *arguments, struct request *r)
 	r->json = arguments_get(arguments, "json");
 	TRY(job_parse(arguments, &r->job));
 	TRY(parse_options(arguments, &r->job.options));
-
+	r->job.filter.without_idle = !arguments_get(arguments, "idle");
 	TRY(choose_kind(arguments, r));
 	const char *extension = r->output ? strrchr(r->output, '.') ?: "" : "";
 	if (strcasecmp(extension, ".html") == 0 || strcasecmp(extension, ".htm") == 0) {
@@ -89,6 +89,7 @@ static struct error *parse(const struct arguments *arguments, struct request *r)
 		return error_new("--callers and --callees go with tree");
 	}
 	r->json |= strcasecmp(extension, ".json") == 0;
+	r->job.options.compact = !r->json && !r->job.options.verbose;
 	return NULL;
 }
 
@@ -122,6 +123,8 @@ static struct error *make_report(const struct request *r)
 		err = job_load(&jobs[i], &r->job, r->paths[i]);
 		if (!err && jobs[i].report.missing)
 			warn("%s: %s", r->paths[i], jobs[i].report.missing);
+		if (!err && jobs[i].report.remark)
+			say("%s: %s", r->paths[i], jobs[i].report.remark);
 	}
 	if (!err)
 		print(r, jobs);
@@ -149,6 +152,7 @@ static const struct option_spec options[] = {
 	{ .name = "view",
 	  .value = "STACKS",
 	  .help = "cpu (default), thread-time, blocked, alloc, exceptions, locks, or an event" },
+	{ .name = "idle", .help = "In thread-time, include the time that threads are idle" },
 	{ .name = "inclusive", .help = "Rank functions with their callees included" },
 	{ .name = "callees",
 	  .value = "METHOD",
@@ -160,7 +164,7 @@ static const struct option_spec options[] = {
 	  .help = "Leave out branches under this share (default: 1)" },
 	{ .help = "Output" },
 	{ .name = "number", .letter = 'n', .value = "N", .help = "How many rows" },
-	{ .name = "verbose", .letter = 'v', .help = "Shorten no name, stack or list" },
+	{ .name = "verbose", .letter = 'v', .help = "Shorten no name, stack, tree or list" },
 	{ .name = "json", .help = "Print JSON" },
 	{ .name = "output",
 	  .letter = 'o',
@@ -176,7 +180,7 @@ const struct command report_command = {
 	.summary = "Explain a trace",
 	.options = options,
 	.epilogue = "Views:\n"
-		    "  summary     What was recorded, and what stands out (default)\n"
+		    "  summary     What stands out, and what was recorded (default)\n"
 		    "  topN        The heaviest functions\n"
 		    "  tree        The call tree, or one method's callers or callees\n"
 		    "  threads     Each thread's time: running, runnable, and blocked by reason\n"

@@ -1,5 +1,7 @@
 #include "clr/events.h"
 
+#include <math.h>
+
 #include "base/text.h"
 #include "clr/method_name.h"
 
@@ -53,8 +55,10 @@ static void read_allocation_sample(struct cursor *c, struct clr_event *event)
 	cursor_take(c, 6 + POINTER_SIZE); /* AllocationKind, ClrInstanceID, TypeID */
 	event->allocation.type = cursor_wide(c);
 	cursor_take(c, POINTER_SIZE); /* Address */
-	uint64_t size = cursor_u64(c);
-	event->allocation.bytes = MAX(size, SAMPLING_DISTANCE);
+	uint64_t bytes = cursor_u64(c);
+	double size = (double)MIN(MAX(bytes, 1), INT64_MAX);
+	/* Every byte has the same chance, so the size is divided by the chance that any is hit. */
+	event->allocation.bytes = (uint64_t)(size / -expm1(-size / SAMPLING_DISTANCE));
 }
 
 static void read_fields(struct cursor *c, struct clr_event *event)

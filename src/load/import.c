@@ -290,6 +290,13 @@ struct import *import_new(const struct load_params *params, struct images *image
 struct error *import_finish(struct import *im, bool has_end_marker)
 {
 	TRY(emit_pending(im, UINT64_MAX));
+	if (im->quality.frames && im->quality.unnamed == im->quality.frames)
+		TRY(emit_builtin(
+			im, BUILTIN_NOTICE, 0,
+			VALUES(TEXT("No frame has a name, because the trace does not list the "
+				    "methods. The runtime "
+				    "sends that list, the rundown, at the end of a session, so the "
+				    "rundown was turned off or the recording was cut short."))));
 	TRY(emit(im, stack_quality_record(&im->quality, im->last_time, &im->payload)));
 	return has_end_marker ?
 		       emit_builtin(im, BUILTIN_END, 0, VALUES(TEXT("another tool recorded it"))) :

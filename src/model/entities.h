@@ -140,6 +140,13 @@ struct lock_wait {
 	struct stack stack;
 };
 
+/* A wait for a wait handle that the runtime has reported, and that was not part of a lock wait. */
+struct handle_wait {
+	const struct thread *thread;
+	uint64_t start, end;
+	struct stack stack;
+};
+
 /* How much a cgroup was throttled since its last report. */
 struct throttling_report {
 	const struct cgroup *cgroup;
@@ -155,6 +162,7 @@ struct throttling_report {
 struct model_listener {
 	void (*slice)(void *context, const struct state_slice *slice);
 	void (*lock_wait)(void *context, const struct lock_wait *wait);
+	void (*handle_wait)(void *context, const struct handle_wait *wait);
 	void (*pause)(void *context, const struct gc_pause *pause);
 	void (*throttled)(void *context, const struct throttling_report *report);
 	void *context;

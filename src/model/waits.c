@@ -20,6 +20,17 @@ static void end_lock_wait(struct model *model, struct thread *thread, uint64_t e
 	open->since = 0;
 }
 
+static void end_handle_wait(struct model *model, struct thread *thread, uint64_t end)
+{
+	struct open_wait *open = &thread->handle;
+
+	if (open->since && end > open->since && !thread->lock.since && model->listener.handle_wait)
+		model->listener.handle_wait(
+			model->listener.context,
+			&(struct handle_wait){ thread, open->since, end, stack_of(&open->stack) });
+	open->since = 0;
+}
+
 static void begin_wait(struct model *model, struct thread *thread, bool for_lock,
 		       uint32_t owner_tid, const struct record *record)
 {
@@ -43,7 +54,7 @@ void waits_add(struct model *model, struct thread *thread, const struct record *
 	else if (event->id == CLR_WAIT_START)
 		begin_wait(model, thread, false, 0, record);
 	else if (event->id == CLR_WAIT_STOP)
-		thread->handle.since = 0;
+		end_handle_wait(model, thread, record_true_time(record));
 	else if (record->schema->builtin == BUILTIN_OPEN_WAIT)
 		begin_wait(model, thread, record_number(record, "IsLock"),
 			   record_number(record, "OwnerTid"), record);
@@ -51,8 +62,8 @@ void waits_add(struct model *model, struct thread *thread, const struct record *
 
 void waits_end(struct model *model, struct thread *thread, uint64_t time)
 {
+	end_handle_wait(model, thread, time);
 	end_lock_wait(model, thread, time);
-	thread->handle.since = 0;
 }
 
 void waits_abandon(struct model *model, struct thread *thread)

@@ -85,15 +85,19 @@ static void list_groups(const struct trace_stats *stats, struct map *groups)
 		map_intern_text(groups, enabled->by, 0);
 }
 
-void overview_print(FILE *out, const struct trace_stats *stats, bool every_event)
+void overview_print_events(FILE *out, const struct trace_stats *stats, bool every_event)
 {
 	auto_map struct map groups = { 0 };
 
-	fprintf(out, "Recorded %s events:\n", format_count(stats->event_total).text);
+	fprintf(out, "Recorded %s:\n", format_counted(stats->event_total, "event").text);
 	list_groups(stats, &groups);
 	map_each(void, group, &groups)
 		print_group(out, stats, map_key(group), every_event);
 	print_group(out, stats, NULL, every_event);
+}
+
+void overview_print_health(FILE *out, const struct trace_stats *stats)
+{
 	fprintf(out, "Lost: %s\n",
 		stats->lost_total ? format_count(stats->lost_total).text : "nothing");
 	map_each(uint64_t, count, &stats->lost)
@@ -107,6 +111,12 @@ void overview_print(FILE *out, const struct trace_stats *stats, bool every_event
 	print_quality(out, &stats->quality);
 	map_each(void, notice, &stats->notices)
 		print_line(out, "Note: %s", (const char *)map_key(notice));
+}
+
+void overview_print(FILE *out, const struct trace_stats *stats, bool every_event)
+{
+	overview_print_events(out, stats, every_event);
+	overview_print_health(out, stats);
 }
 
 static void json_counts(struct json *json, const char *key, const struct trace_stats *stats,

@@ -3,9 +3,11 @@
 
 #include "report/report.h"
 
-/*
- * Prints the event counts by the profile that enabled them, then loss, stack quality and notices.
- */
+/* Prints the event counts by the profile that enabled them. */
+void overview_print_events(FILE *out, const struct trace_stats *stats, bool every_event);
+/* Prints loss, stack quality and notices. */
+void overview_print_health(FILE *out, const struct trace_stats *stats);
+/* Prints both. */
 void overview_print(FILE *out, const struct trace_stats *stats, bool every_event);
 /* Writes the same information as members of the open JSON object. */
 void overview_json(struct json *json, const struct trace_stats *stats);

@@ -232,6 +232,11 @@ static void put_text(struct report *report)
 			      text);
 		if (a->pauses.len > MAX_PAUSES)
 			fprintf(text, "Its timeline shows the first %d GC pauses.\n", MAX_PAUSES);
+		for (enum view view = 0; view < NAMED_VIEWS; view++) {
+			auto_free char *limits = explain_view_limits(a, view);
+			if (limits)
+				fprintf(text, "%s: %s\n", view_info(view)->title, limits);
+		}
 		fclose(text);
 	}
 	json_string(json, "overview", overview ?: "");

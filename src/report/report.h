@@ -14,6 +14,7 @@ struct report_options {
 
 	size_t rows; /* 0 for the report's own default */
 	bool inclusive, verbose;
+	bool compact; /* A tree has short names and no async plumbing, and fits the terminal. */
 	const char *method; /* the root of a tree, or NULL */
 	bool callers;
 	uint64_t depth;
@@ -79,3 +80,5 @@ char *short_label(const struct function *function, size_t width);
 char *explain_absence(const struct analysis *analysis, const char *contents,
 		      const char *recorded_by, uint32_t event);
 char *explain_empty_view(const struct analysis *analysis, enum view view);
+/* Returns what a view leaves out or may get wrong in this trace, or NULL. The caller frees it. */
+char *explain_view_limits(const struct analysis *analysis, enum view view);

@@ -73,6 +73,7 @@ static struct error *finish(struct report *report, enum view view)
 	struct stacks *stacks = report->state;
 
 	stacks->view = view;
+	report->remark = explain_view_limits(report->analysis, view);
 	if (!stacks->count)
 		report->missing = explain_empty_view(report->analysis, view);
 	return NULL;

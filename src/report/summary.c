@@ -1,4 +1,4 @@
-/* The default report: what was recorded, how well, and what stands out. */
+/* The default report: what stands out, how far the trace can be trusted, and what it holds. */
 
 #include "analysis/findings.h"
 #include "base/clock.h"
@@ -14,6 +14,7 @@ static void on_sample(struct report *report, const struct sample *sample)
 static struct error *finish(struct report *report)
 {
 	findings_finish(report->state, report->analysis);
+	report->remark = explain_view_limits(report->analysis, VIEW_ALLOC);
 	return NULL;
 }
 
@@ -43,30 +44,53 @@ static void print_states(FILE *out, const uint64_t states[STATES])
 				format_time(states[state]).text);
 	}
 	fputs(".\n", out);
+	if (states[STATE_TRACING])
+		fputs("The time under 'tracing' is the cost of attaching: threads waited for the "
+		      "runtime's work for us.\n",
+		      out);
 }
 
-static void print(struct report *report)
+static void print_findings(FILE *out, const struct findings *findings)
 {
-	const struct analysis *a = report->analysis;
-	const struct findings *findings = report->state;
-	auto_free char *heading = overview_heading(a);
-	FILE *out = report->out;
-
-	print_line(out, "%s", heading);
-	auto_free char *processes = overview_processes(&a->model);
-	fprintf(out, "%s\n", processes);
-	overview_print(out, &a->stats, report->options->verbose);
-	if (a->model.has_states)
-		print_states(out, findings->states);
-	fputs(findings->list.len ? "\nFindings:\n" :
-				   "\nFindings: none. Nothing in what was recorded stands out.\n",
+	fputs(findings->list.len ? "Findings:\n" :
+				   "Findings: none. Nothing in what was recorded stands out.\n",
 	      out);
 	vec_each(finding, &findings->list) {
 		auto_free char *number = xasprintf("  %td. ", finding - findings->list.at + 1);
 		print_wrapped(out, number, finding->text);
 	}
-	if (!a->model.has_states)
-		fputs("\nWaits were not recorded. --profile thread-time shows those too.\n", out);
+}
+
+static void print_waits(FILE *out, const struct analysis *a, const struct findings *findings)
+{
+	const char *known = "Waits were not recorded.";
+
+	if (a->model.has_states) {
+		print_states(out, findings->states);
+		return;
+	}
+	if (a->has_only_reported_waits)
+		known = "Only waits for locks, tasks and wait handles were recorded.";
+	else if (a->has_runtime_samples || a->has_wait_samples)
+		known = "Waits were only sampled.";
+	fprintf(out, "%s %s records each one.\n", known, view_info(VIEW_BLOCKED)->recorded_by);
+}
+
+static void print(struct report *report)
+{
+	const struct analysis *a = report->analysis;
+	auto_free char *heading = overview_heading(a);
+	auto_free char *processes = overview_processes(&a->model);
+	FILE *out = report->out;
+
+	print_line(out, "%s", heading);
+	fprintf(out, "%s\n", processes);
+	print_findings(out, report->state);
+	fputc('\n', out);
+	print_waits(out, a, report->state);
+	overview_print_health(out, &a->stats);
+	fputc('\n', out);
+	overview_print_events(out, &a->stats, report->options->verbose);
 }
 
 static void json_processes(struct json *json, const struct model *model)

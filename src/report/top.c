@@ -18,6 +18,7 @@ static struct error *finish(struct report *report)
 	struct top *top = report->state;
 
 	top_sort(top, report->options->inclusive);
+	report->remark = explain_view_limits(report->analysis, report->options->view);
 	if (!top->stacks)
 		report->missing = explain_empty_view(report->analysis, report->options->view);
 	return NULL;

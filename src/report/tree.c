@@ -1,9 +1,15 @@
 /* The call tree: from the roots of threads, or the callees or callers of one method. */
+#include <sys/ioctl.h>
+
 #include "analysis/call_tree.h"
 #include "report/report.h"
+#include "report/short_names.h"
 
-#define NAME_WIDTH 90
-#define DEEPEST_INDENT 40
+#define DEFAULT_WIDTH 120
+#define FIGURES_WIDTH 30
+/* Indentation leaves at least this many columns for a name. */
+#define NAME_WIDTH 30
+#define DEEPEST_INDENT 80
 
 struct branch {
 	uint64_t parent; /* It has to come first, as vec_count_at_most() searches by it. */
@@ -15,7 +21,9 @@ struct tree {
 	struct call_tree calls;
 	/* By function index, whether it is the method: 0 not yet known, 1 no, 2 yes. */
 	VEC(uint8_t) matches;
-	location_list stack;
+	VEC(uint8_t) is_plumbing; /* likewise, whether it is async plumbing */
+	bool has_folded;
+	location_list folded, stack;
 	uint64_t total;
 	VEC(struct branch) branches; /* the nodes that are shown, by parent, heaviest first */
 };
@@ -44,6 +52,24 @@ static struct stack without_start_up(struct stack stack)
 	return stack;
 }
 
+/* Returns `stack` without async plumbing. The leaf stays, for its self time, as does the method. */
+static struct stack without_plumbing(struct tree *tree, struct stack stack, const char *method)
+{
+	tree->folded.len = 0;
+	for (uint32_t i = 0; i < stack.depth; i++) {
+		const struct function *function = stack_function(stack, i);
+		uint8_t *is_plumbing = vec_slot(&tree->is_plumbing, function->index);
+		*is_plumbing = *is_plumbing ?: 1 + function_is_async_plumbing(function);
+		bool folds = i && (*is_plumbing == 2 ||
+				   function_starts_state_machine(
+					   function, (*vec_last(&tree->folded))->function));
+		if (!folds || (method && matches(tree, function, method)))
+			vec_push(&tree->folded, stack.frames[i]);
+	}
+	tree->has_folded |= tree->folded.len < stack.depth;
+	return stack_of(&tree->folded);
+}
+
 static void on_sample(struct report *report, const struct sample *sample)
 {
 	const struct report_options *options = report->options;
@@ -52,6 +78,8 @@ static void on_sample(struct report *report, const struct sample *sample)
 								   without_start_up(sample->stack);
 	uint32_t found = UINT32_MAX;
 
+	if (options->compact)
+		stack = without_plumbing(tree, stack, options->method);
 	tree->calls.rare = report->analysis->config.tables->frames.rare->function;
 	tree->total += sample->weight;
 	if (!options->method) {
@@ -90,6 +118,7 @@ static struct error *finish(struct report *report)
 
 	call_tree_sum(&tree->calls);
 	const struct call_node *nodes = tree->calls.nodes.at;
+	report->remark = explain_view_limits(report->analysis, report->options->view);
 	if (!tree->total)
 		report->missing = explain_empty_view(report->analysis, report->options->view);
 	else if (!nodes[0].total)
@@ -117,35 +146,82 @@ static size_t children(const struct report *report, uint32_t node, uint64_t dept
 		       vec_count_at_most(&tree->branches, node);
 }
 
-static void print_children(const struct report *report, uint32_t parent, uint64_t depth)
+/* Where a row of the tree goes. */
+struct place {
+	uint64_t depth;
+	size_t indent, width; /* in columns; `width` is that of the terminal */
+};
+
+/* Cuts `text` to `width` characters, of which the last three are then dots. */
+static void cut_to_width(char *text, size_t width)
+{
+	const char *end = text, *dots = text;
+
+	for (size_t count = 0; *end && count < width; count++) {
+		dots = count + 3 == width ? end : dots;
+		text_next(&end);
+	}
+	if (*end)
+		memcpy(text + (dots - text), "...", sizeof("..."));
+}
+
+static void print_row(const struct report *report, const struct call_node *node, struct place place,
+		      const char *bullet)
+{
+	const struct report_options *options = report->options;
+	const struct tree *tree = report->state;
+	enum unit unit = view_info(options->view)->unit;
+	size_t deepest =
+		options->compact ? place.width - FIGURES_WIDTH - NAME_WIDTH : DEEPEST_INDENT;
+	/* The method that was asked for keeps its full name, which shows what has matched. */
+	auto_free char *name = options->compact && (place.depth || !options->method) ?
+				       function_short_name(node->function) :
+				       function_label(node->function);
+	auto_free char *level =
+		place.indent > deepest ? xasprintf("%lu: ", place.depth) : xstrdup("");
+	auto_free char *row = xasprintf(
+		"%7.2f%% %9s %9s  %*s%s%s%s", percent(node->total, tree->total),
+		format_weight(unit, node->total).text,
+		node->self && !options->callers ? format_weight(unit, node->self).text : "",
+		(int)MIN(place.indent, deepest), "", bullet, level, name);
+	auto_free char *safe = text_printable(row);
+
+	if (options->compact)
+		cut_to_width(safe, place.width);
+	fprintf(report->out, "%s\n", safe);
+}
+
+/* In a compact tree, only a fork indents: each of its branches begins with "+". */
+static void print_children(const struct report *report, uint32_t parent, struct place place)
 {
 	const struct tree *tree = report->state;
-	enum unit unit = view_info(report->options->view)->unit;
-	size_t first, end = children(report, parent, depth, &first);
+	size_t first, end = children(report, parent, place.depth, &first);
+	bool compact = report->options->compact, forks = end - first > 1;
+	struct place below = { place.depth + 1, place.indent + (forks || !compact ? 2 : 0),
+			       place.width };
 
 	for (size_t i = first; i < end; i++) {
-		const struct call_node *node = &tree->calls.nodes.at[tree->branches.at[i].node];
-		auto_free char *label = short_label(
-			node->function, report->options->verbose ? SIZE_MAX : NAME_WIDTH);
-		auto_free char *level =
-			depth > DEEPEST_INDENT ? xasprintf("%lu: ", depth) : xstrdup("");
-		print_line(report->out, "%7.2f%% %9s %9s  %*s%s%s",
-			   percent(node->total, tree->total), format_weight(unit, node->total).text,
-			   node->self && !report->options->callers ?
-				   format_weight(unit, node->self).text :
-				   "",
-			   2 * (int)MIN(depth, DEEPEST_INDENT), "", level, label);
-		print_children(report, tree->branches.at[i].node, depth + 1);
+		uint32_t node = tree->branches.at[i].node;
+		print_row(report, &tree->calls.nodes.at[node], place, compact && forks ? "+ " : "");
+		print_children(report, node, below);
 	}
 }
 
 static void print(struct report *report)
 {
+	const struct tree *tree = report->state;
+	struct winsize window = { 0 };
 
+	ioctl(report->output->fd, TIOCGWINSZ, &window);
 	fprintf(report->out, "%8s %9s %9s  Function%s\n", "Share", "Total",
 		report->options->callers ? "" : "Self",
 		report->options->callers ? ", then its callers" : "");
-	print_children(report, 0, 0);
+	print_children(report, 0,
+		       (struct place){ .width = MAX(window.ws_col ?: DEFAULT_WIDTH,
+						    FIGURES_WIDTH + NAME_WIDTH) });
+	if (tree->has_folded)
+		fputs("\nAsync plumbing is left out. --verbose shows it, and full names.\n",
+		      report->out);
 }
 
 static void json_children(struct report *report, uint32_t parent, uint64_t depth)
@@ -187,6 +263,8 @@ static void deinit(struct report *report)
 
 	call_tree_deinit(&tree->calls);
 	vec_free(&tree->matches);
+	vec_free(&tree->is_plumbing);
+	vec_free(&tree->folded);
 	vec_free(&tree->stack);
 	vec_free(&tree->branches);
 }

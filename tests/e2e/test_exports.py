@@ -136,7 +136,7 @@ def test_speedscope_reads_the_script_as_perfs(everything, tmp_path):
 
 
 def test_the_whole_of_a_speedscope_or_folded_file_adds_up(everything, tmp_path):
-    total = everything.report("topN", "--view", "thread-time")["total"]
+    total = everything.report("topN", "--view", "thread-time", "--idle")["total"]
     profiles = json.loads(convert(everything, tmp_path / "p.speedscope.json", "--view", "thread-time").read_text())["profiles"]
     assert sum(sum(profile["weights"]) for profile in profiles) / 1e6 == pytest.approx(total, abs=0.001)
     lines = convert(everything, tmp_path / "p.folded", "--view", "thread-time").read_text().splitlines()

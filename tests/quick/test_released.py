@@ -41,6 +41,11 @@ def test_a_trace_opens_whole_with_its_counts_and_keys(name, tmp_path):
             assert now["complete"] and sum(now["events"].values()) > 0
             for key in "events", "profiles", "lost", "stacks", "settings", "duration_ms":
                 assert now[key] == then[key], key
+            runtime_samples = now["events"].get("Microsoft-DotNETCore-SampleProfiler/ThreadSample")
+        elif view == "topN" and runtime_samples:
+            # The first release took some waits for CPU time. Every sample still has to be in the thread time.
+            everything = json.loads(output("report", trace, "--view", "thread-time", "--idle", "--json"))
+            assert 0 < now["stacks"] <= then["stacks"] and everything["stacks"] == runtime_samples
         elif view in COUNTS:
             assert now[COUNTS[view]] == then[COUNTS[view]], view
     assert len(output("script", trace, "--json").splitlines()) == sum(

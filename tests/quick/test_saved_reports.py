@@ -37,7 +37,7 @@ def convert(trace, path, *options):
 
 @pytest.mark.parametrize("view", STACK_VIEWS)
 def test_each_profile_format_has_the_views_total(lab, view, tmp_path):
-    top = lab.report("topN", "--view", view)
+    top = lab.report("topN", "--view", view, "--idle")
     total = pytest.approx(top["total"] * (1e6 if top["unit"] == "ms" else 1), abs=500 if top["unit"] == "ms" else 0)
     convert(lab, tmp_path / "p.pb.gz", "--view", view)
     assert sum(weight for _, weight in read_pprof(tmp_path / "p.pb.gz").samples) == total

@@ -23,7 +23,7 @@ static void transfer_bytes(struct journal *journal, struct cursor *bytes)
 {
 	NUMBER_FIELD(journal, bytes->len);
 	if (journal->is_writing)
-		buf_bytes(&journal->out, bytes->data, bytes->len);
+		buf_bytes(&journal->out, bytes->data, bytes->data ? bytes->len : 0);
 	else
 		*bytes = cursor_split(&journal->in, bytes->len);
 }
