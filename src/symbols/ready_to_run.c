@@ -3,10 +3,16 @@
 #include "clr/method_name.h"
 
 #define SIGNATURE 0x525452 /* "RTR" */
+#define SECTION_IMPORTS 101
 #define SECTION_METHOD_ENTRY_POINTS 103
 #define SECTION_INSTANCE_ENTRY_POINTS 109
 #define OWNER_IS_INSTANCE (1U << 31)
+#define OWNER_IS_RESUMPTION_STUB UINT32_MAX
 #define ARRAY_BLOCK 16
+#define MAX_IMPORT_TABLES 16
+#define FIXUP_RESUMPTION_STUB 0x38
+/* The runtime's events give this name to the stubs that it compiles itself. */
+#define RESUMPTION_STUB_NAME "IL_STUB_AsyncResume(object, ref byte)"
 
 enum method_flag {
 	METHOD_HAS_ARGUMENTS = 0x04,
@@ -15,6 +21,7 @@ enum method_flag {
 	METHOD_CONSTRAINED = 0x20,
 	METHOD_HAS_OWNER = 0x40,
 	METHOD_IN_OTHER_MODULE = 0x80,
+	METHOD_IS_ASYNC = 0x100,
 };
 
 /*
@@ -87,13 +94,14 @@ static uint32_t read_instance(const struct ready_to_run *image, struct cursor *c
 
 /*
  * Reads the entry points of generic instantiations. They are in a hash table, whose entries lie
- * together after the buckets.
+ * together after the buckets. Returns whether any is an async method that the runtime resumes.
  */
-static void read_instances(struct ready_to_run *image, struct cursor table)
+static bool read_instances(struct ready_to_run *image, struct cursor table)
 {
 	uint8_t header = cursor_u8(&table);
 	size_t width = 1U << MIN(header & 3, 2), buckets = 1UL << MIN(header >> 2, 31);
 	size_t end = 1 + cursor_peek(table, 1 + buckets * width, width);
+	bool has_async = false;
 
 	for (struct cursor c = cursor_at(table, 1 + cursor_peek(table, 1, width));
 	     c.pos < end && !c.failed;) {
@@ -101,8 +109,59 @@ static void read_instances(struct ready_to_run *image, struct cursor table)
 		uint32_t place = c.pos;
 		place += read_integer(&c, true);
 		struct cursor entry = cursor_at(table, place);
+		struct cursor flags = entry;
+		has_async |= ecma_read_number(&flags) & METHOD_IS_ASYNC;
 		if (read_instance(image, &entry, NULL))
 			note_entry_point(image, &entry, OWNER_IS_INSTANCE | place);
+	}
+	return has_async;
+}
+
+/* Marks the resumption stubs among one table's imports. `list` has each signature's address. */
+static void read_stub_imports(struct ready_to_run *image, struct pe_file *pe, struct cursor list)
+{
+	auto_vec struct buf bytes = { 0 };
+	uint32_t low = UINT32_MAX, high = 0;
+
+	for (struct cursor c = list; c.pos < c.len && !c.failed;) {
+		uint32_t rva = cursor_u32(&c);
+		low = rva ? MIN(low, rva) : low;
+		high = MAX(high, rva);
+	}
+	/* A stub's signature is its kind and its address. */
+	struct cursor signatures =
+		pe_load(pe, (struct pe_range){ low, high - low + 1 + sizeof(uint32_t) }, &bytes);
+	while (list.pos < list.len && !list.failed) {
+		struct cursor c = cursor_at(signatures, cursor_u32(&list) - low);
+		if (cursor_u8(&c) != FIXUP_RESUMPTION_STUB)
+			continue;
+		uint32_t rva = cursor_u32(&c);
+		const struct pe_function *stub = pe_function_at(pe, rva);
+		if (stub && stub->begin == rva && !image->owners.at[stub - pe->functions.at])
+			image->owners.at[stub - pe->functions.at] = OWNER_IS_RESUMPTION_STUB;
+	}
+}
+
+/*
+ * From .NET 11, the runtime resumes an async method through a stub. The stub has no entry point of
+ * its own, and only an import of its method refers to it.
+ */
+static void read_resumption_stubs(struct ready_to_run *image, struct pe_file *pe,
+				  struct pe_range section)
+{
+	auto_vec struct buf table_bytes = { 0 };
+	auto_vec struct buf list_bytes = { 0 };
+	struct cursor tables = pe_load(pe, section, &table_bytes);
+
+	for (int i = 0; i < MAX_IMPORT_TABLES && tables.pos < tables.len; i++) {
+		struct pe_range cells = pe_read_range(&tables);
+		cursor_take(&tables, 3); /* Flags, Type */
+		uint8_t cell_size = cursor_u8(&tables) ?: sizeof(uint64_t);
+		struct pe_range list = { cursor_u32(&tables),
+					 cells.size / cell_size * sizeof(uint32_t) };
+		cursor_u32(&tables); /* AuxiliaryData */
+		if (list.rva && list.size)
+			read_stub_imports(image, pe, pe_load(pe, list, &list_bytes));
 	}
 }
 
@@ -138,8 +197,10 @@ void ready_to_run_open(struct ready_to_run *image, struct pe_file *pe)
 		if (seek_element(&c, row - 1))
 			note_entry_point(image, &c, row);
 	}
-	read_instances(image, pe_load(pe, find_section(header, SECTION_INSTANCE_ENTRY_POINTS),
-				      &image->instances));
+	struct cursor instances =
+		pe_load(pe, find_section(header, SECTION_INSTANCE_ENTRY_POINTS), &image->instances);
+	if (read_instances(image, instances))
+		read_resumption_stubs(image, pe, find_section(header, SECTION_IMPORTS));
 }
 
 void ready_to_run_close(struct ready_to_run *image)
@@ -179,6 +240,8 @@ char *ready_to_run_name(const struct ready_to_run *image, size_t index)
 	auto_vec struct buf type = { 0 };
 	auto_vec struct buf signature = { 0 };
 
+	if (method == OWNER_IS_RESUMPTION_STUB)
+		return xstrdup(RESUMPTION_STUB_NAME);
 	if (method & OWNER_IS_INSTANCE) {
 		struct cursor c = cursor_at(cursor_over(image->instances.at, image->instances.len),
 					    method & ~OWNER_IS_INSTANCE);

@@ -13,8 +13,8 @@ struct ready_to_run {
 	struct buf metadata, instances;
 	struct ecma ecma;
 	/*
-	 * For each element of `pe_file.functions`: 0, its MethodDef row, or OWNER_IS_INSTANCE with
-	 * an offset in `instances`.
+	 * For each element of `pe_file.functions`: 0, its MethodDef row, OWNER_IS_INSTANCE with
+	 * an offset in `instances`, or OWNER_IS_RESUMPTION_STUB.
 	 */
 	VEC(uint32_t) owners;
 };
