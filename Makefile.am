@@ -23,9 +23,10 @@ libdntrace_a_SOURCES = \
 	src/analysis/attribution.h src/analysis/call_tree.c src/analysis/call_tree.h \
 	src/analysis/event_filter.c src/analysis/event_filter.h src/analysis/findings.c \
 	src/analysis/findings.h src/analysis/runtime_sampler.c src/analysis/runtime_sampler.h \
-	src/analysis/stack_reason.c src/analysis/stack_reason.h src/analysis/top.c \
-	src/analysis/top.h src/analysis/trace_stats.c src/analysis/trace_stats.h \
-	src/analysis/triggers.c src/analysis/triggers.h src/analysis/view.c src/analysis/view.h \
+	src/analysis/runtime_support.c src/analysis/runtime_support.h src/analysis/stack_reason.c \
+	src/analysis/stack_reason.h src/analysis/top.c src/analysis/top.h \
+	src/analysis/trace_stats.c src/analysis/trace_stats.h src/analysis/triggers.c \
+	src/analysis/triggers.h src/analysis/view.c src/analysis/view.h \
 	src/analysis/wait_reason.c src/analysis/wait_reason.h \
 	src/base/alloc.c src/base/alloc.h src/base/arena.c src/base/arena.h src/base/buf.c \
 	src/base/buf.h src/base/clock.c src/base/clock.h src/base/config.c src/base/config.h \

@@ -12,6 +12,12 @@ enum {
 	ROLE_FUTEX,
 };
 
+/*
+ * This is added to the role of a method that has one way to block. The native code below it has
+ * that role wherever it occurs. A SemaphoreSlim, in contrast, may sleep or wait.
+ */
+#define PRIMITIVE 0x80
+
 struct pattern {
 	uint8_t role;
 	const char *text;
@@ -37,11 +43,11 @@ static const struct pattern managed_patterns[] = {
 	{ STATE_GC, "System.GC.WaitForPendingFinalizers" },
 	{ STATE_GC, "System.GC._WaitForPendingFinalizers" },
 	{ ROLE_NEUTRAL, "System.Threading.Thread.StartCallback" },
-	{ STATE_SLEEP, "System.Threading.Thread.Sleep" },
-	{ STATE_WAIT, "System.Threading.Thread.Join" },
-	{ STATE_LOCK, "System.Threading.Monitor.Enter" },
-	{ STATE_LOCK, "System.Threading.Monitor.TryEnter" },
-	{ STATE_LOCK, "System.Threading.Monitor.ReliableEnter" },
+	{ STATE_SLEEP | PRIMITIVE, "System.Threading.Thread.Sleep" },
+	{ STATE_WAIT | PRIMITIVE, "System.Threading.Thread.Join" },
+	{ STATE_LOCK | PRIMITIVE, "System.Threading.Monitor.Enter" },
+	{ STATE_LOCK | PRIMITIVE, "System.Threading.Monitor.TryEnter" },
+	{ STATE_LOCK | PRIMITIVE, "System.Threading.Monitor.ReliableEnter" },
 	{ STATE_LOCK, "System.Threading.Lock." },
 	{ STATE_LOCK, "System.Threading.SpinLock." },
 	{ STATE_LOCK, "System.Threading.LowLevelLock." },
@@ -54,15 +60,25 @@ static const struct pattern managed_patterns[] = {
 	{ ROLE_TASK, "System.Runtime.CompilerServices.TaskAwaiter" },
 	{ ROLE_TASK, "System.Runtime.CompilerServices.ValueTaskAwaiter" },
 	{ ROLE_TASK, "System.Runtime.CompilerServices.ConfiguredTaskAwaitable" },
-	{ STATE_WAIT, "System.Threading.Monitor.Wait" },
-	{ STATE_WAIT, "System.Threading.Monitor.ObjWait" },
-	{ STATE_WAIT, "System.Threading.WaitHandle." },
+	{ STATE_WAIT | PRIMITIVE, "System.Threading.Monitor.Wait" },
+	{ STATE_WAIT | PRIMITIVE, "System.Threading.Monitor.ObjWait" },
+	{ STATE_WAIT | PRIMITIVE, "System.Threading.WaitHandle." },
 	{ STATE_WAIT, "System.Threading.ManualResetEventSlim.Wait" },
 	{ STATE_WAIT, "System.Threading.SemaphoreSlim.Wait" },
 	{ STATE_WAIT, "System.Threading.CountdownEvent.Wait" },
 	{ STATE_WAIT, "System.Threading.Barrier." },
 	{ STATE_WAIT, "System.Threading.LowLevelLifoSemaphore." },
 	{ STATE_WAIT, "System.Threading.LowLevelMonitor." },
+	/* From .NET 11, managed code implements sleeps, monitors and wait handles. */
+	{ STATE_SLEEP, "System.Threading.WaitSubsystem.Sleep" },
+	{ STATE_SLEEP, "System.Threading.WaitSubsystem.UninterruptibleSleep" },
+	{ STATE_SLEEP, "System.Threading.WaitSubsystem.ThreadWaitInfo.Sleep" },
+	{ STATE_SLEEP, "System.Threading.WaitSubsystem.ThreadWaitInfo.UninterruptibleSleep" },
+	{ ROLE_NEUTRAL, "System.Threading.WaitSubsystem.ThreadWaitInfo." },
+	{ STATE_WAIT, "System.Threading.WaitSubsystem." },
+	{ STATE_WAIT, "System.Threading.Condition." },
+	{ STATE_WAIT, "System.Threading.LowLevelThreadBlocker." },
+	{ STATE_WAIT, "System.Threading.LowLevelFutex." },
 	{ STATE_WAIT, "System.Collections.Concurrent.BlockingCollection" },
 	{ STATE_WAIT, "System.Diagnostics.Process.WaitForExit" },
 	/* A synchronous socket call may wait on an event that the socket engine sets. */
@@ -146,17 +162,23 @@ static uint8_t find_role(const struct function *function)
 	if (function->kind != MODULE_KERNEL)
 		return match(name, native_patterns, ARRAY_SIZE(native_patterns), true);
 	/* The kernel's own locks have "read" and "write" in their names too, as has "thread". */
-	if (name && (strstr(name, "rwsem") || strstr(name, "down_") || strstr(name, "lock_mm") ||
-		     strstr(name, "thread") || strstr(name, "synchronize")))
+	if (name &&
+	    (strstr(name, "rwsem") || strstr(name, "down_") || strstr(name, "lock_mm") ||
+	     strstr(name, "thread") || strstr(name, "synchronize") || strstr(name, "vma_start")))
 		return ROLE_NONE;
 	return match(name, kernel_patterns, ARRAY_SIZE(kernel_patterns), true);
 }
 
-static uint8_t role_of(struct frame_roles *roles, const struct function *function)
+static uint8_t flagged_role_of(struct frame_roles *roles, const struct function *function)
 {
 	uint8_t *role = vec_slot(&roles->roles, function->index);
 
 	return *role = *role ?: find_role(function);
+}
+
+static uint8_t role_of(struct frame_roles *roles, const struct function *function)
+{
+	return flagged_role_of(roles, function) & ~PRIMITIVE;
 }
 
 /* Returns the innermost role among the kernel frames, or ROLE_UNSEEN if none of them has a name. */
@@ -179,6 +201,10 @@ static uint8_t kernel_role(struct frame_roles *roles, struct stack stack)
  */
 static void read_managed(struct frame_roles *roles, struct stack stack, struct stack_reason *r)
 {
+	uint8_t innermost = flagged_role_of(roles, stack_function(stack, r->innermost_managed));
+
+	if (innermost & PRIMITIVE)
+		r->primitive = innermost & ~PRIMITIVE;
 	for (uint32_t i = r->innermost_managed;
 	     i < stack.depth && stack_function(stack, i)->kind == MODULE_MANAGED; i++) {
 		uint8_t role = role_of(roles, stack_function(stack, i));
@@ -225,11 +251,24 @@ static const struct function *find_site(struct stack stack, uint32_t top, uint32
 	return NULL;
 }
 
+/* Sets the path from the frames between the site and `end`, the first managed one. */
+static void read_path(struct stack stack, uint32_t end, struct stack_reason *r)
+{
+	for (uint32_t i = 0; i < end; i++) {
+		const struct function *function = stack_function(stack, i);
+		if (!r->path_depth && function != r->site)
+			continue;
+		r->path = (r->path + function->index + 1) * 0x9e3779b97f4a7c15;
+		r->path_depth++;
+	}
+}
+
 struct stack_reason stack_reason_of(struct frame_roles *roles, struct stack stack,
 				    const char *thread_name)
 {
 	uint8_t kernel = kernel_role(roles, stack);
 	struct stack_reason r = { .reason = STATE_OTHER,
+				  .primitive = STATE_OTHER,
 				  .in_futex = kernel == ROLE_FUTEX || kernel == ROLE_UNSEEN };
 	bool managed = false, in_runtime = false;
 	uint32_t i = 0;
@@ -240,20 +279,22 @@ struct stack_reason stack_reason_of(struct frame_roles *roles, struct stack stac
 		r.caller += stack_function(stack, i)->kind == MODULE_KERNEL && i + 1 < stack.depth;
 	}
 	r.site = find_site(stack, r.caller, i);
+	read_path(stack, i, &r);
 	if (managed) {
 		r.innermost_managed = i;
-		r.entry = i && !stack_function(stack, i - 1)->name ? stack_function(stack, i - 1) :
-								     NULL;
+		r.entry_is_stripped = i && !stack_function(stack, i - 1)->name;
 		read_managed(roles, stack, &r);
 	}
 	/* The kernel blocked for a reason of its own, such as a page fault, not for the code's. */
 	if (kernel == ROLE_NONE)
 		return (struct stack_reason){ .reason = STATE_OTHER,
+					      .primitive = STATE_OTHER,
 					      .innermost_managed = r.innermost_managed,
 					      .caller = r.caller };
 	/* The runtime sleeps like this only on the GC's spin locks, and to suspend threads. */
-	if (kernel == STATE_SLEEP && managed && r.site &&
-	    text_starts(r.site->module->name, "libcoreclr"))
+	r.runtime_sleeps = kernel == STATE_SLEEP && managed && r.site &&
+			   text_starts(r.site->module->name, "libcoreclr");
+	if (r.runtime_sleeps)
 		r.reason = STATE_GC;
 	if (r.reason == STATE_OTHER) {
 		r.reason = read_native(roles, stack, i);
@@ -265,6 +306,7 @@ struct stack_reason stack_reason_of(struct frame_roles *roles, struct stack stac
 	bool whole = stack.depth && stack_function(stack, stack.depth - 1)->kind != MODULE_MARKER;
 	bool is_runtime_thread = text_starts(thread_name, ".NET ") &&
 				 !text_starts(thread_name, ".NET TP Worker") &&
+				 !text_starts(thread_name, ".NET ThreadPool") &&
 				 !text_starts(thread_name, ".NET Long");
 	if (!managed && (is_runtime_thread || (in_runtime && whole)))
 		r.reason = STATE_IDLE;

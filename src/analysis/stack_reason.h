@@ -37,8 +37,17 @@ struct stack_reason {
 	 */
 	bool native_lock;
 	const struct function *site; /* the native function that called libc to wait, or NULL */
-	/* The stripped function that managed code has called, or NULL. */
-	const struct function *entry;
+	/*
+	 * A hash of the functions from `site` to the first managed frame, or 0 without a site.
+	 * Waits with the same path are of the same kind.
+	 */
+	uint64_t path;
+	uint32_t path_depth;	/* how many frames `path` covers */
+	bool entry_is_stripped; /* The function that managed code has called has no name. */
+	/* The reason that the innermost managed frame alone shows, or STATE_OTHER. */
+	enum state primitive;
+	/* The reason is the GC only because the runtime's own code sleeps. */
+	bool runtime_sleeps;
 	uint32_t innermost_managed; /* an index into the stack; 0 if there is none */
 	uint32_t caller; /* the index of the first frame that does not implement the wait */
 };

@@ -14,8 +14,10 @@
  */
 struct wait_reasons {
 	struct frame_roles roles;
-	VEC(uint32_t) gc_waits;	    /* by function index: how many waits there the GC has ended */
-	VEC(uint8_t) entry_reasons; /* by function index: why threads last waited below it, or 0 */
+	VEC(uint32_t) gc_waits; /* by function index: how many waits there the GC has ended */
+	struct map paths;	/* from a stack's `path` to what its waits have shown */
+	/* From a pid to the end of its last wait before the trace had its runtime's events. */
+	struct map attached_after;
 };
 
 struct explained_slice {
