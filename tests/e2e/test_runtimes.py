@@ -9,12 +9,14 @@ from harness import APPS, App, Recorder, dntrace, figure, need_app, wait_until
 pytestmark = pytest.mark.full
 
 MAJORS = [6, 7, 8, 9, 10, 11]
-MODES = {"tiered": {}, "inlined": {"DOTNET_TieredCompilation": "0", "DOTNET_ReadyToRun": "0"}, "server-gc": {"DOTNET_gcServer": "1"}}
+MODES = {"tiered": {}, "inlined": {"DOTNET_TieredCompilation": "0", "DOTNET_ReadyToRun": "0"},
+         "server-gc": {"DOTNET_gcServer": "1"}}
 # The threads of tests/apps/Waiter, by the reason for which they block. "tid" is the main thread, in Console.ReadLine.
 THREADS = {
     "sleep": "sleep sleep-short sleep-span",
     "lock": "monitor monitor-timed reader-writer lock-type",
-    "wait": "handle handle-timeout handle-any semaphore event-slim queue monitor-wait monitor-timeout task task-result join process",
+    "wait": "handle handle-timeout handle-any semaphore event-slim queue monitor-wait monitor-timeout "
+            "task task-result join process",
     "io": "socket socket-mixed file tid",
     "gc": "allocate-1 allocate-2",
 }
@@ -25,8 +27,8 @@ class Waiter(App):
     def __init__(self, major, *arguments, env=None):
         need_app("Waiter")
         self.greeting = None
-        super().__init__(command=[APPS / "Waiter/Waiter", *arguments],
-                         env={"DOTNET_ROOT": str(APPS / f"Waiter/dotnet/{major}"), "DOTNET_GCgen0size": "8000000", **(env or {})})
+        usual = {"DOTNET_ROOT": str(APPS / f"Waiter/dotnet/{major}"), "DOTNET_GCgen0size": "8000000"}
+        super().__init__(command=[APPS / "Waiter/Waiter", *arguments], env={**usual, **(env or {})})
 
     def answer(self):
         answer = super().answer()
@@ -44,7 +46,7 @@ def test_blocked_time_has_the_right_reason(major, mode, path):
             app.run("5")
             trace = recorder.stop()
     gc = trace.report("gc")
-    # Until the runtime's events begin, some waits are `other`. How long attaching takes depends on the machine's load.
+    # Until the runtime's events begin, some waits are `other`. A loaded machine takes long to attach.
     threads = trace.report("threads", "--from", f"{gc['pauses'][0]['time_ms']:.0f}ms")
     by_tid = {thread["tid"]: thread["blocked_ms"] for thread in threads}
     rows = [(name, REASONS[name], by_tid[tid]) for name, tid in app.greeting.items()]
@@ -63,7 +65,8 @@ def test_blocked_time_has_the_right_reason(major, mode, path):
         wrong = sum(ms for state, ms in blocked.items() if state not in (reason, "gc", "io", "other"))
         assert wrong <= 50 + 0.1 * blocked[reason], (name, blocked)
         assert blocked["gc"] <= gc["total_pause_ms"] + 100 * gc["count"], (name, blocked)
-        assert reason == "gc" or blocked["other"] + blocked["io"] * (reason != "io") <= 50 + 0.25 * blocked[reason], (name, blocked)
+        vague = blocked["other"] + (0 if reason == "io" else blocked["io"])
+        assert reason == "gc" or vague <= 50 + 0.25 * blocked[reason], (name, blocked)
     assert sum(blocked["gc"] for _, reason, blocked in rows if reason == "gc") > 0
 
 
@@ -72,7 +75,8 @@ def test_the_stubs_that_resume_async_methods_have_names(path):
         """The frames that the runtime's dispatcher has called."""
         lines = dntrace("script", path, "--json").stdout.splitlines()
         stacks = [json.loads(line)["stack"] for line in lines]
-        return [callee for stack in stacks for callee, caller in zip(stack, stack[1:]) if "DispatchContinuations" in caller]
+        return [callee for stack in stacks for callee, caller in zip(stack, stack[1:])
+                if "DispatchContinuations" in caller]
 
     # Without tiering, the precompiled stubs stay in use.
     with Waiter(11, "relay", env={"DOTNET_TieredCompilation": "0"}) as app, Recorder(app.pid, path) as recorder:

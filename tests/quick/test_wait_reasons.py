@@ -1,4 +1,4 @@
-"""The reasons for waits, with the shapes of stack that each runtime has. tests/e2e/test_runtimes.py records the real ones."""
+"""The reasons for waits, with the shapes of stack that each runtime has."""
 
 import pytest
 
@@ -53,7 +53,8 @@ def reasons(tmp_path):
         trace = compose(tmp_path / "trace.nettrace", f"""0 10 0 Process Name=shop
             {attached} 10 0 Runtime Version={version} Transport=stream
             {"".join(records)}1000 0 0 End Reason=done""")
-        found = {thread["tid"]: {reason: ms for reason, ms in thread["blocked_ms"].items() if ms} for thread in trace.report("threads")}
+        found = {thread["tid"]: {reason: ms for reason, ms in thread["blocked_ms"].items() if ms}
+                 for thread in trace.report("threads")}
         return {tid: times for tid, times in found.items() if times}
     return of_records
 
@@ -81,10 +82,10 @@ def test_one_wait_that_the_gc_seems_to_end_does_not_turn_long_ones_into_gc(reaso
     ("wait", "WaitSubsystem.Wait Thread.JoinInternal Thread.Join"),
     ("wait", "WaitSubsystem.WaitableObject.Wait_Locked"),
     ("wait", "Condition.Wait"),
-    ("wait", "WaitSubsystem.ThreadWaitInfo.Wait WaitSubsystem.Wait WaitHandle.WaitOneNoCheck Condition.Wait Monitor.Wait"),
-    ("lock", "WaitSubsystem.ThreadWaitInfo.Wait WaitSubsystem.Wait WaitHandle.WaitOneNoCheck Lock.TryEnterSlow Lock.Enter Monitor.Enter"),
+    ("wait", "WaitSubsystem.ThreadWaitInfo.Wait WaitHandle.WaitOneNoCheck Condition.Wait Monitor.Wait"),
+    ("lock", "WaitSubsystem.ThreadWaitInfo.Wait WaitHandle.WaitOneNoCheck Lock.TryEnterSlow Monitor.Enter"),
     ("lock", "WaitSubsystem.WaitableObject.Wait_Locked WaitHandle.WaitOne ReaderWriterLockSlim.WaitOnEvent"),
-    ("idle", "LowLevelThreadBlocker.TimedWait LowLevelLifoSemaphore.Block PortableThreadPool.WorkerThread.WorkerThreadStart"),
+    ("idle", "LowLevelThreadBlocker.TimedWait LowLevelLifoSemaphore.Block PortableThreadPool.WorkerThread.Start"),
     ("idle", "WaitSubsystem.ThreadWaitInfo.Wait WaitSubsystem.Wait WaitHandle.WaitOneNoCheck TimerQueue.TimerThread"),
 ])
 def test_the_managed_waits_of_net_11(reasons, reason, methods):
@@ -92,14 +93,16 @@ def test_the_managed_waits_of_net_11(reasons, reason, methods):
 
 
 def test_a_socket_that_waits_on_an_event_is_io_on_net_11(reasons):
-    frames = f"{threading('Condition.Wait', 'ManualResetEventSlim.Wait')} @System.Net.Sockets!System.Net.Sockets.Socket.Receive()"
+    receive = "@System.Net.Sockets!System.Net.Sockets.Socket.Receive()"
+    frames = f"{threading('Condition.Wait', 'ManualResetEventSlim.Wait')} {receive}"
     assert reasons("11.0.0", wait(11, 100, 300, frames)) == {11: {"io": 200}}
 
 
 @pytest.mark.parametrize("version, expected", [
     ("7.0.20", ["sleep", "other", "wait"]), ("8.0.31", ["sleep", "wait", "wait"]), ("12.0.0", ["other"] * 3)])
 def test_inlined_waits_are_told_apart_only_on_a_known_runtime(reasons, version, expected):
-    found = reasons(version, wait(11, 100, 200, SLEEP, TIMER), wait(12, 100, 200, SIGNAL, TIMER), wait(13, 100, 300, SIGNAL))
+    found = reasons(version, wait(11, 100, 200, SLEEP, TIMER), wait(12, 100, 200, SIGNAL, TIMER),
+                    wait(13, 100, 300, SIGNAL))
     assert [reason for tid in (11, 12, 13) for reason in found[tid]] == expected
 
 
@@ -110,24 +113,26 @@ def test_a_sleep_of_the_runtime_is_for_the_gc_only_on_a_known_runtime(reasons, v
 
 
 def test_taking_the_lock_again_does_not_turn_monitor_wait_into_a_lock(reasons):
-    found = reasons("8.0.31", "100 10 11 ContentionStart\n", wait(11, 100, 110, LOCK_AFTER_SIGNAL), "111 10 11 ContentionStop\n",
-                    wait(11, 200, 400, SIGNAL))
+    found = reasons("8.0.31", "100 10 11 ContentionStart\n", wait(11, 100, 110, LOCK_AFTER_SIGNAL),
+                    "111 10 11 ContentionStop\n", wait(11, 200, 400, SIGNAL))
     assert found == {11: {"lock": 10, "wait": 200}}
 
 
 def test_a_semaphore_that_sleeps_does_not_turn_inlined_sleeps_into_waits(reasons):
-    found = reasons("8.0.31", wait(11, 100, 101, f"{SLEEP} {threading('Thread.Sleep', 'SpinWait.SpinOnce', 'SemaphoreSlim.Wait')}", TIMER),
-                    wait(12, 200, 400, SLEEP, TIMER))
+    spinning = threading("Thread.Sleep", "SpinWait.SpinOnce", "SemaphoreSlim.Wait")
+    found = reasons("8.0.31", wait(11, 100, 101, f"{SLEEP} {spinning}", TIMER), wait(12, 200, 400, SLEEP, TIMER))
     assert found == {11: {"wait": 1}, 12: {"sleep": 200}}
 
 
 def test_a_lock_from_before_the_runtimes_events_is_not_taken_for_a_wait(reasons):
-    found = reasons("8.0.31", wait(11, 100, 200, LOCK), wait(12, 150, 600, LOCK), wait(13, 400, 500, SIGNAL), attached=300)
+    found = reasons("8.0.31", wait(11, 100, 200, LOCK), wait(12, 150, 600, LOCK), wait(13, 400, 500, SIGNAL),
+                    attached=300)
     assert found == {11: {"other": 100}, 12: {"other": 450}, 13: {"wait": 100}}
 
 
 def test_a_kernel_lock_on_memory_is_not_io(reasons):
-    assert reasons("8.0.31", blocked(11, 100, 300, f"@vmlinux!__vma_start_exclude_readers @libc.so.6!madvise {USER}", 20)) == {11: {"other": 200}}
+    stack = f"@vmlinux!__vma_start_exclude_readers @libc.so.6!madvise {USER}"
+    assert reasons("8.0.31", blocked(11, 100, 300, stack, 20)) == {11: {"other": 200}}
 
 
 def test_a_pool_thread_without_a_stack_is_not_idle_on_net_6(reasons):
