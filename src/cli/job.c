@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "analysis/runtime_support.h"
 #include "base/clock.h"
 #include "load/load.h"
 #include "report/overview.h"
@@ -184,6 +185,9 @@ struct error *job_load(struct job *job, const struct job_request *r, const char 
 	if (warning || cut)
 		warn("%s: %s", path,
 		     warning ?: "The file is cut short, but none of its events are missing.");
+	auto_free char *note = runtime_support_note(&job->analysis.model);
+	if (note)
+		warn("%s: %s", path, note);
 	if (job->analysis.has_runtime_samples && !job->kind->record && job->kind != &threads_report)
 		warn("%s: Its samples come from the runtime, which does not know which threads are "
 		     "on a CPU. "

@@ -1,6 +1,7 @@
 /* The self-contained HTML page. This file gathers its data, and page/page.js draws it. */
 #include "analysis/attribution.h"
 #include "analysis/findings.h"
+#include "analysis/runtime_support.h"
 #include "base/clock.h"
 #include "base/config.h"
 #include "report/overview.h"
@@ -230,6 +231,9 @@ static void put_text(struct report *report)
 			fputs("When you choose a thread or a range, the page merges more stacks. "
 			      "To see them, make a page with --thread, --from or --to.\n",
 			      text);
+		auto_free char *note = runtime_support_note(&a->model);
+		if (note)
+			fprintf(text, "%s\n", note);
 		if (a->pauses.len > MAX_PAUSES)
 			fprintf(text, "Its timeline shows the first %d GC pauses.\n", MAX_PAUSES);
 		for (enum view view = 0; view < NAMED_VIEWS; view++) {

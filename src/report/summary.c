@@ -1,6 +1,7 @@
 /* The default report: what stands out, how far the trace can be trusted, and what it holds. */
 
 #include "analysis/findings.h"
+#include "analysis/runtime_support.h"
 #include "base/clock.h"
 #include "report/overview.h"
 
@@ -125,6 +126,8 @@ static void print_json(struct report *report)
 		  (a->info.start_utc + a->from - a->info.start) / MILLISECOND);
 	json_milliseconds(json, "duration_ms", analysis_duration(a));
 	json_processes(json, &a->model);
+	auto_free char *note = runtime_support_note(&a->model);
+	json_string(json, "runtime_note", note);
 	overview_json(json, &a->stats);
 	json_begin_array(json, "findings");
 	vec_each(finding, &findings->list) {

@@ -5,7 +5,8 @@
  *   MILLISECONDS PID TID EVENT [FIELD=VALUE]... [@MODULE!FUNCTION]...
  *
  * EVENT is one of dntrace's own or of the runtime's, by name. Fields that are not given are zero,
- * and a "~" in a value stands for a space. The stack comes leaf first.
+ * and a "~" in a value stands for a space. The stack comes leaf first. A native
+ * function such as 0x1f0 has that offset and no name.
  */
 #include <stdio.h>
 
@@ -69,7 +70,9 @@ static const struct location *frame_named(struct frames *table, char *text)
 	enum module_kind kind = *module == 'v'	      ? MODULE_KERNEL :
 				strstr(module, "clr") ? MODULE_RUNTIME :
 							MODULE_NATIVE;
-	return frames_intern(table, frames_module(table, kind, module, ""), 0, text);
+	uint32_t offset = text_starts(text, "0x") ? strtoul(text, NULL, 16) : 0;
+	return frames_intern(table, frames_module(table, kind, module, ""), offset,
+			     offset ? NULL : text);
 }
 
 static struct error *write_line(struct sink *writer, struct tables *tables, char *line)
