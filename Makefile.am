@@ -9,9 +9,9 @@ dntrace_SOURCES = \
 	src/cli/agent.c src/cli/attach_profiler.c src/cli/cli.h src/cli/collect.c \
 	src/cli/collect_linux.c src/cli/collection.c src/cli/collection.h src/cli/convert.c \
 	src/cli/destination.c src/cli/destination.h src/cli/expose.c src/cli/job.c src/cli/job.h \
-	src/cli/list_profiles.c src/cli/main.c src/cli/messages.c src/cli/options.c \
-	src/cli/options.h src/cli/probe.c src/cli/probe.h src/cli/ps.c src/cli/recording.c \
-	src/cli/recording.h src/cli/report.c src/cli/script.c
+	src/cli/list_profiles.c src/cli/main.c src/cli/messages.c src/cli/open_output.c \
+	src/cli/open_output.h src/cli/options.c src/cli/options.h src/cli/probe.c src/cli/probe.h \
+	src/cli/ps.c src/cli/recording.c src/cli/recording.h src/cli/report.c src/cli/script.c
 
 noinst_LIBRARIES = libdntrace.a
 nodist_libdntrace_a_SOURCES = builtin_files.c
@@ -32,8 +32,8 @@ libdntrace_a_SOURCES = \
 	src/base/buf.h src/base/clock.c src/base/clock.h src/base/config.c src/base/config.h \
 	src/base/cursor.h src/base/error.c src/base/error.h src/base/file.c src/base/file.h \
 	src/base/json.c src/base/json.h src/base/log.c src/base/log.h src/base/map.c \
-	src/base/map.h src/base/output.c src/base/output.h src/base/proc.c src/base/proc.h \
-	src/base/text.c src/base/text.h \
+	src/base/map.h src/base/output.c src/base/output.h src/base/output_path.c \
+	src/base/output_path.h src/base/proc.c src/base/proc.h src/base/text.c src/base/text.h \
 	src/chunks/chunker.c src/chunks/chunker.h src/chunks/concat.c src/chunks/concat.h \
 	src/chunks/file_sequence.c src/chunks/file_sequence.h src/chunks/flight_recorder.c \
 	src/chunks/flight_recorder.h src/chunks/rotation.c src/chunks/rotation.h \

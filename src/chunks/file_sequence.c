@@ -1,7 +1,7 @@
 #include "chunks/file_sequence.h"
 
 #include <dirent.h>
-#include <sys/stat.h>
+#include <errno.h>
 
 #include "base/text.h"
 
@@ -31,7 +31,8 @@ static void find_earlier(struct file_sequence *files)
 	vec_sort(&files->numbers, compare_leading_u64);
 }
 
-struct error *file_sequence_init(struct file_sequence *files, const char *path, uint64_t keep)
+struct error *file_sequence_init(struct file_sequence *files, const char *path, uint64_t keep,
+				 bool continues)
 {
 	const char *name = text_basename(path), *dot = strrchr(name, '.');
 	struct output output;
@@ -40,9 +41,10 @@ struct error *file_sequence_init(struct file_sequence *files, const char *path, 
 	*files = (struct file_sequence){ .stem = xstrndup(path, dot - path),
 					 .extension = xstrdup(dot),
 					 .keep = keep };
-	if (strcmp(path, "-") == 0 || !*name)
+	if (output_is_standard(path) || !*name)
 		return error_with(STATUS_ARGUMENT, "numbered files need the name of a file for -o");
-	find_earlier(files);
+	if (continues)
+		find_earlier(files);
 	TRY(file_sequence_open_next(files, &output));
 	files->numbers.len--;
 	return output_close(&output);
@@ -51,15 +53,17 @@ struct error *file_sequence_init(struct file_sequence *files, const char *path, 
 struct error *file_sequence_open_next(struct file_sequence *files, struct output *output)
 {
 	uint64_t number = files->numbers.len ? *vec_last(&files->numbers) : 0;
-	struct stat st;
+	struct error *err = NULL;
 
 	do {
+		error_free(err);
 		free(files->path);
 		files->path = path_of(files, ++number);
-	} while (lstat(files->path, &st) == 0);
-	TRY(output_open(output, files->path, true));
-	vec_push(&files->numbers, number);
-	return NULL;
+		err = output_create(output, files->path);
+	} while (err && error_errnum(err) == EEXIST);
+	if (!err)
+		vec_push(&files->numbers, number);
+	return err;
 }
 
 void file_sequence_prune(struct file_sequence *files)
@@ -68,7 +72,7 @@ void file_sequence_prune(struct file_sequence *files)
 
 	for (size_t i = 0; i < extra; i++) {
 		auto_free char *path = path_of(files, files->numbers.at[i]);
-		unlink(path);
+		output_remove(path);
 	}
 	files->numbers.len -= extra;
 	if (extra)

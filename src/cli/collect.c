@@ -17,7 +17,7 @@ static struct error *choose_conversion(const struct arguments *arguments, const 
 			error_new("the format is nettrace, speedscope or chromium, not '%s'", name),
 			"'dntrace convert' has more");
 	*ret = name;
-	return output && strcmp(output, "-") == 0 ?
+	return output && output_is_standard(output) ?
 		       error_new("--format %s needs a file, as it converts the trace afterwards",
 				 name) :
 		       NULL;

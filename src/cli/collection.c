@@ -204,21 +204,24 @@ static struct error *record(struct collection *c, struct recorder_params *params
 	const struct collection_request *request = c->request;
 	bool is_command = c->spec.kind == TARGET_COMMAND;
 
-	TRY(destination_open(&c->destination, path, c->spec.kind >= TARGET_COMMAND,
+	TRY(destination_open(&c->destination, path, c->spec.kind >= TARGET_COMMAND, c->signal_fd,
 			     params->tables));
 	c->sink.advance = c->destination.sink->advance ? on_advance : NULL;
 	print_record_config(params->config, &c->spec);
 	/* Read the terminal only in the foreground: a background read would stop us (SIGTTIN). */
 	c->enter_fd = !is_command && tcgetpgrp(STDIN_FILENO) == getpgrp() ? STDIN_FILENO : -1;
 	/* A status line would mix with a command's output, or with a trace on standard output. */
-	c->shows_status = !is_command && strcmp(path, "-") != 0;
+	c->shows_status = !is_command && !output_is_standard(path);
 	params->attached = is_command ? ignore_attached : print_attached;
 	params->stop_fds[0] = c->signal_fd;
 	params->stop_fds[1] = c->enter_fd;
 	struct error *err = destination_finish(&c->destination, recorder_run(params));
 	if (!err)
 		print_summary(c);
-	return err ?: request->converted_to ? convert_beside(path, request->converted_to) : NULL;
+	return err ?:
+		       request->converted_to ?
+		       convert_beside(c->destination.name, request->converted_to) :
+		       NULL;
 }
 
 static struct error *parse_stop_filter(struct collection *c)
@@ -266,6 +269,7 @@ static struct error *collect(struct collection *c, struct tables *tables)
 				    "choose one with -p, -n, --diagnostic-port or -- COMMAND");
 	c->signal_fd = catch_signals();
 	TRY(connect_target(&c->spec, c->signal_fd));
+	c->destination.has_default_name = !output;
 	auto_free char *path =
 		output ? xstrdup(output) : default_output(&c->spec, c->request->format);
 	return finish_command(&c->spec, c->signal_fd, record(c, &params, path));

@@ -1,5 +1,8 @@
 #include "cli/destination.h"
 
+#include <errno.h>
+
+#include "cli/open_output.h"
 #include "cli/recording.h"
 #include "export/export.h"
 #include "nettrace/writer.h"
@@ -102,15 +105,33 @@ struct error *destination_parse(struct destination *d, const struct arguments *a
 	return parse_triggers(d, arguments, config);
 }
 
+/* Creates `path` or, if that is taken, the first free one of NAME_2.EXT, NAME_3.EXT and so on. */
+static struct error *create_unused(struct output *output, const char *path)
+{
+	/* The name itself may have dots, but the date and time that end it have none. */
+	const char *extension = strchr(strrchr(path, '_'), '.');
+	struct error *err = output_create(output, path);
+
+	for (unsigned number = 2; err && error_errnum(err) == EEXIST; number++) {
+		auto_free char *next =
+			xasprintf("%.*s_%u%s", (int)(extension - path), path, number, extension);
+		error_free(err);
+		err = output_create(output, next);
+	}
+	return err;
+}
+
 struct error *destination_open(struct destination *d, const char *path, bool ends_with_target,
-			       struct tables *tables)
+			       int stop_fd, struct tables *tables)
 {
 	if (rotates(d) || d->window) {
-		TRY(file_sequence_init(&d->files, path, d->keep));
+		TRY(file_sequence_init(&d->files, path, d->keep, !d->has_default_name));
 		d->name = xasprintf("%s%s.NNNN%s", d->window ? "memory, and on a trigger to " : "",
 				    d->files.stem, d->files.extension);
 	} else {
-		TRY(output_open(&d->output, path, d->format != &script_export));
+		TRY(d->has_default_name ?
+			    create_unused(&d->output, path) :
+			    open_output(&d->output, path, d->format != &script_export, stop_fd));
 		d->name = xstrdup(d->output.path);
 	}
 	if (d->window) {

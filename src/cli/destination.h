@@ -27,12 +27,14 @@
 	}
 
 /*
- * The caller sets `format` and `has_runtime_samples`, and zeroes the other members.
- * destination_parse() and destination_open() fill those in.
+ * The caller sets `format`, `has_runtime_samples` and `has_default_name`, and zeroes the other
+ * members. destination_parse() and destination_open() fill those in.
  */
 struct destination {
 	const struct report_kind *format; /* NULL for NetTrace */
 	bool has_runtime_samples;
+	/* The path is NAME_DATE_TIME.EXT, so a file that has it belongs to another recording. */
+	bool has_default_name;
 	uint64_t rotation_size, rotation_time, window, trigger_interval, keep;
 	struct triggers triggers;
 
@@ -49,8 +51,9 @@ struct destination {
 /* Reads CHUNK_OPTIONS, and adds to `config` the events that the triggers need. */
 struct error *destination_parse(struct destination *d, const struct arguments *arguments,
 				struct record_config *config);
+/* Opens the output. A wait for the reader of a FIFO ends once `stop_fd` is readable. */
 struct error *destination_open(struct destination *d, const char *path, bool ends_with_target,
-			       struct tables *tables);
+			       int stop_fd, struct tables *tables);
 /* Returns the bytes that have been written or are held in memory. Call it on the sink's thread. */
 uint64_t destination_size(const struct destination *d);
 /*

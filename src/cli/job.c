@@ -4,6 +4,7 @@
 
 #include "analysis/runtime_support.h"
 #include "base/clock.h"
+#include "cli/open_output.h"
 #include "load/load.h"
 #include "report/overview.h"
 
@@ -60,7 +61,7 @@ struct error *job_open_output(struct output *output, const char *path, bool bina
 						       *inputs),
 					    "choose another path with -o");
 	}
-	TRY(output_open(output, path ?: "-", binary));
+	TRY(open_output(output, path ?: "-", binary, -1));
 	output->patient = true;
 	return NULL;
 }

@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include "base/file.h"
+#include "cli/open_output.h"
 #include "cli/recording.h"
 #include "diagnostics/process_list.h"
 #include "kernel/cgroup.h"
@@ -61,7 +62,7 @@ static struct error *write_csv(const char *path, const process_list *list)
 		put_csv(stdout, list);
 		return NULL;
 	}
-	TRY(output_open(&output, path, false));
+	TRY(open_output(&output, path, false, -1));
 	fputs("\xef\xbb\xbf", output_stream(&output));
 	put_csv(output_stream(&output), list);
 	TRY(output_close(&output));

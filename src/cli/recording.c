@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <sys/signalfd.h>
 
+#include "base/output.h"
 #include "base/text.h"
 #include "config/profiles.h"
 #include "diagnostics/runtime.h"
@@ -130,7 +131,7 @@ struct error *choose_targets(const struct arguments *arguments, struct target_sp
 	if (!command)
 		return NULL;
 	spec->kind = TARGET_COMMAND;
-	return launch_prepare(&spec->launch, command, output && strcmp(output, "-") == 0);
+	return launch_prepare(&spec->launch, command, output && output_is_standard(output));
 }
 
 struct error *connect_target(struct target_spec *spec, int signal_fd)
