@@ -77,7 +77,8 @@ libdntrace_a_SOURCES = \
 	src/pipeline/thread_ids.c src/pipeline/thread_ids.h src/pipeline/throttling.c \
 	src/pipeline/throttling.h src/pipeline/watchdog.c src/pipeline/watchdog.h \
 	src/pipeline/zero_copy.c src/pipeline/zero_copy.h \
-	src/record/connection.c src/record/connection.h src/record/discovery_thread.c \
+	src/record/connection.c src/record/connection.h src/record/diagnostics_switch.c \
+	src/record/diagnostics_switch.h src/record/discovery_thread.c \
 	src/record/discovery_thread.h src/record/drain.c src/record/drain.h src/record/expose.c \
 	src/record/expose.h src/record/launch.c src/record/launch.h src/record/perf_sources.c \
 	src/record/perf_sources.h src/record/recorder.c src/record/recorder.h src/record/target.c \

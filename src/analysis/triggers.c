@@ -13,6 +13,9 @@
 	"the triggers are gc-pause=TIME, lock-wait=TIME, exception[=TYPE], cpu=PERCENT:TIME, " \
 	"event=PROVIDER/EVENT[:FIELD=VALUE,...] and exit"
 
+static const char *const names[TRIGGER_KINDS] = { "gc-pause", "lock-wait", "exception",
+						  "cpu",      "event",	   "exit" };
+
 /* When and where a trigger's cause began. */
 struct cause {
 	uint64_t time;
@@ -44,6 +47,54 @@ static struct error *parse_cpu(struct trigger *trigger, const char *text)
 		       NULL;
 }
 
+/* Returns TRIGGER_KINDS if no trigger has this name. */
+static enum trigger_kind kind_named(const char *name)
+{
+	enum trigger_kind kind = 0;
+
+	while (kind < TRIGGER_KINDS && strcasecmp(name, names[kind]) != 0)
+		kind++;
+	return kind;
+}
+
+/* Returns the length of `text` up to one of `stops` that is outside a generic type's brackets. */
+static size_t span_outside_brackets(const char *text, const char *stops)
+{
+	size_t len = 0;
+
+	for (int depth = 0; text[len] && (depth > 0 || !strchr(stops, text[len])); len++)
+		depth += (text[len] == '<' || text[len] == '[') -
+			 (text[len] == '>' || text[len] == ']');
+	return len;
+}
+
+static struct error *add_exception_type(struct trigger *trigger, const char *type)
+{
+	enum trigger_kind kind = kind_named(type);
+
+	if (strchr(type, '=') || (kind != TRIGGER_KINDS && kind != TRIGGER_EXCEPTION) ||
+	    type[span_outside_brackets(type, " \t:\"'")])
+		return error_remedy(
+			error_with(STATUS_ARGUMENT, "'%s' is not the name of a type", type),
+			"put commas between types, and give each trigger a --trigger of its own");
+	if (*type)
+		vec_push(&trigger->patterns, xstrdup(type));
+	return NULL;
+}
+
+static struct error *parse_exception(struct trigger *trigger, const char *list)
+{
+	while (*list) {
+		size_t len = span_outside_brackets(list, ",;|");
+		auto_free char *type = xstrndup(list, len);
+		TRY(add_exception_type(trigger, text_unquote(type)));
+		list += len + (list[len] != '\0');
+	}
+	if (!trigger->patterns.len)
+		vec_push(&trigger->patterns, xstrdup("*"));
+	return NULL;
+}
+
 static struct error *parse_value(struct trigger *trigger, const char *value)
 {
 	switch (trigger->kind) {
@@ -51,8 +102,7 @@ static struct error *parse_value(struct trigger *trigger, const char *value)
 	case TRIGGER_LOCK_WAIT:
 		return duration_parse(value, &trigger->duration);
 	case TRIGGER_EXCEPTION:
-		trigger->pattern = xstrdup(*value ? value : "*");
-		return NULL;
+		return parse_exception(trigger, value);
 	case TRIGGER_CPU:
 		return parse_cpu(trigger, value);
 	case TRIGGER_EVENT:
@@ -64,20 +114,17 @@ static struct error *parse_value(struct trigger *trigger, const char *value)
 
 struct error *triggers_add(struct triggers *t, const char *text)
 {
-	static const char *const names[TRIGGER_KINDS] = { "gc-pause", "lock-wait", "exception",
-							  "cpu",      "event",	   "exit" };
 	size_t len = strcspn(text, "=>:");
+	auto_free char *name = xstrndup(text, len);
+	auto_free char *value = xstrdup(text + len + (text[len] != '\0'));
+	enum trigger_kind kind = kind_named(text_trim(name));
 
-	for (enum trigger_kind kind = 0; kind < TRIGGER_KINDS; kind++) {
-		if (len != strlen(names[kind]) || strncasecmp(text, names[kind], len) != 0)
-			continue;
-		vec_push(&t->list, (struct trigger){ .kind = kind });
-		struct error *err =
-			parse_value(vec_last(&t->list), text + len + (text[len] != '\0'));
-		return err ? error_wrap(err, "cannot use the trigger '%s'", text) : NULL;
-	}
-	return error_remedy(error_with(STATUS_ARGUMENT, "there is no trigger '%s'", text),
-			    SYNTAX_HINT);
+	if (kind == TRIGGER_KINDS)
+		return error_remedy(error_with(STATUS_ARGUMENT, "there is no trigger '%s'", text),
+				    SYNTAX_HINT);
+	vec_push(&t->list, (struct trigger){ .kind = kind });
+	struct error *err = parse_value(vec_last(&t->list), text_trim(value));
+	return err ? error_wrap(err, "cannot use the trigger '%s'", text) : NULL;
 }
 
 bool triggers_have(const struct triggers *t, enum trigger_kind kind)
@@ -216,12 +263,16 @@ static void check_exception(const struct triggers *t, const struct trigger *trig
 	struct clr_event event = clr_decode(record);
 	auto_free char *raw = clr_text(event.exception.type);
 	auto_free char *type = clr_readable_type(event.exception.type);
-	auto_free char *in_any_namespace = xasprintf("*.%s", trigger->pattern);
 
-	if (fnmatch(trigger->pattern, raw, FNM_CASEFOLD) == 0 ||
-	    fnmatch(trigger->pattern, type, FNM_CASEFOLD) == 0 ||
-	    fnmatch(in_any_namespace, type, FNM_CASEFOLD) == 0)
-		fire(t, cause_of(record), xasprintf("threw %s", type));
+	vec_each(pattern, &trigger->patterns) {
+		auto_free char *in_any_namespace = xasprintf("*.%s", *pattern);
+		if (fnmatch(*pattern, raw, FNM_CASEFOLD) == 0 ||
+		    fnmatch(*pattern, type, FNM_CASEFOLD) == 0 ||
+		    fnmatch(in_any_namespace, type, FNM_CASEFOLD) == 0) {
+			fire(t, cause_of(record), xasprintf("threw %s", type));
+			return;
+		}
+	}
 }
 
 static void check_exit(const struct triggers *t, struct trigger *trigger,
@@ -328,7 +379,9 @@ char *triggers_totals(const struct triggers *t)
 void triggers_deinit(struct triggers *t)
 {
 	vec_each(trigger, &t->list) {
-		free(trigger->pattern);
+		vec_each(pattern, &trigger->patterns)
+			free(*pattern);
+		vec_free(&trigger->patterns);
 		event_filter_deinit(&trigger->event_filter);
 		map_clear(&trigger->fired);
 		map_clear(&trigger->loads);

@@ -18,8 +18,8 @@ enum trigger_kind {
 struct trigger {
 	enum trigger_kind kind;
 	uint64_t duration;
-	double percent; /* the threshold of TRIGGER_CPU, as a share of one CPU */
-	char *pattern;	/* the shell pattern for an exception's type */
+	double percent;	      /* the threshold of TRIGGER_CPU, as a share of one CPU */
+	VEC(char *) patterns; /* shell patterns, of which an exception's type has to match one */
 	struct event_filter event_filter;
 	/* The indices of the threads or processes whose open interval has fired. */
 	struct map fired;

@@ -134,6 +134,25 @@ char *text_trim(char *text)
 	return text;
 }
 
+char *text_unquote(char *text)
+{
+	static const char *const pairs[][2] = {
+		{ "\"", "\"" }, { "'", "'" }, { "\u201c", "\u201d" }, { "\u2018", "\u2019" }
+	};
+
+	text = text_trim(text);
+	for (size_t i = 0; i < ARRAY_SIZE(pairs); i++) {
+		if (!text_starts(text, pairs[i][0]))
+			continue;
+		char *inside = text + strlen(pairs[i][0]);
+		if (!text_ends(inside, pairs[i][1]))
+			break;
+		inside[strlen(inside) - strlen(pairs[i][1])] = '\0';
+		return text_trim(inside);
+	}
+	return text;
+}
+
 char *text_next_item(char **list, const char *separators)
 {
 	while (*list) {

@@ -23,6 +23,8 @@ char *text_hex(const uint8_t *bytes, size_t len);
 
 /* Cuts white space off both ends, in place. */
 char *text_trim(char *text);
+/* Like text_trim(), but also cuts off a pair of quotes: single or double, straight or curly. */
+char *text_unquote(char *text);
 /* Like strsep(), but trims the items and skips empty ones. */
 char *text_next_item(char **list, const char *separators);
 bool text_ends(const char *text, const char *suffix);

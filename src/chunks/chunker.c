@@ -13,8 +13,15 @@ static struct error *open_chunk(struct chunker *chunker)
 	chunker->has_events = false;
 	TRY(chunker->ops->open(chunker, &chunker->current));
 	TRY(chunker->current->begin(chunker->current, &chunker->chunk));
-	return checkpoint_write(&chunker->checkpoint, &chunker->model, chunker->chunk.start,
-				chunker->current, &chunker->checkpoint_records);
+	TRY(checkpoint_write(&chunker->checkpoint, &chunker->model, chunker->chunk.start,
+			     chunker->current, &chunker->checkpoint_records));
+	chunker->checkpoint_size = chunker->measure ? chunker->measure(chunker->current) : 0;
+	return NULL;
+}
+
+uint64_t chunker_size_limit(const struct chunker *chunker, uint64_t wanted)
+{
+	return MAX(wanted, 2 * chunker->checkpoint_size);
 }
 
 static struct error *close_chunk(struct chunker *chunker, uint64_t time, const char *reason)

@@ -32,6 +32,11 @@ struct chunker {
 	size_t checkpoint_records; /* how many records the open chunk's checkpoint has */
 	bool has_events;	   /* The open chunk has an event. */
 	uint64_t due_since;	   /* when the open chunk became due to end, or 0 */
+	/* The consumer may set this, for chunker_size_limit(). It gives the bytes in a chunk's
+	 * sink. */
+	uint64_t (*measure)(const struct sink *sink);
+	uint64_t
+		checkpoint_size; /* the bytes of the open chunk's checkpoint, if `measure` is set */
 	struct stack_quality quality;
 	struct buf payload;
 };
@@ -42,6 +47,11 @@ struct chunker {
  */
 void chunker_init(struct chunker *chunker, const struct chunker_ops *ops,
 		  const struct frames *frames, const struct model_listener *listener);
+/*
+ * Returns the size at which the open chunk is full. That is `wanted`, unless the checkpoint takes
+ * over half of it: chunks that had no room beside their checkpoints would each hold one event.
+ */
+uint64_t chunker_size_limit(const struct chunker *chunker, uint64_t wanted);
 /* Ends the open chunk at `time`, and begins the next. */
 struct error *chunker_cut(struct chunker *chunker, uint64_t time);
 void chunker_deinit(struct chunker *chunker);

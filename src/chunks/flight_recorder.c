@@ -189,7 +189,7 @@ static bool is_due(struct chunker *chunker, uint64_t time)
 
 	return time - chunker->chunk.start >=
 		       MAX(f->config.window / CHUNKS_IN_WINDOW, SHORTEST_CHUNK) ||
-	       nettrace_writer_size(f->writer) >= LARGEST_CHUNK;
+	       nettrace_writer_size(f->writer) >= chunker_size_limit(chunker, LARGEST_CHUNK);
 }
 
 static void take_request(struct flight_recorder *f)
@@ -254,6 +254,7 @@ struct sink *flight_recorder_new(const struct flight_recorder_config *config)
 	config->triggers->context = f;
 	struct model_listener listener = triggers_listener(config->triggers);
 	chunker_init(&f->chunker, &ops, config->frames, &listener);
+	f->chunker.measure = nettrace_writer_size;
 	return &f->sink;
 }
 

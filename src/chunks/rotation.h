@@ -11,8 +11,10 @@ struct rotation {
 	struct output output;
 	struct sink *writer;
 	uint64_t finished, finished_bytes;
+	void (*warn)(const char *text); /* It is called on the sink's thread. */
+	bool has_warned;
 };
 
 void rotation_init(struct rotation *rotation, struct file_sequence *files, uint64_t size,
-		   uint64_t duration, const struct frames *frames);
+		   uint64_t duration, const struct frames *frames, void (*warn)(const char *text));
 void rotation_deinit(struct rotation *rotation);

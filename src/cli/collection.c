@@ -7,6 +7,7 @@
 #include <sys/signalfd.h>
 
 #include "export/export.h"
+#include "record/diagnostics_switch.h"
 #include "record/recorder.h"
 #include "report/overview.h"
 
@@ -21,7 +22,9 @@ struct collection {
 	struct trace_stats stats;
 	struct model processes;		 /* It gets only the records that describe processes. */
 	struct event_filter stop_filter; /* the stopping event; unused if its `provider` is NULL */
-	atomic_bool has_stopping_event;
+	atomic_bool has_stopping_event, has_runtime;
+	pid_t without_diagnostics; /* the command, once it is seen to run .NET with diagnostics off
+				    */
 	atomic_uint_least64_t events, lost, size;
 	int signal_fd, enter_fd;
 	bool shows_status;
@@ -42,6 +45,8 @@ static struct error *on_record(struct sink *sink, const struct record *record)
 	enum builtin_event builtin = record->schema->builtin;
 
 	trace_stats_add(&c->stats, record);
+	if (builtin == BUILTIN_RUNTIME)
+		c->has_runtime = true;
 	if ((builtin == BUILTIN_PROCESS && c->processes.process_count < MAX_LISTED_PROCESSES) ||
 	    ((builtin == BUILTIN_RUNTIME || builtin == BUILTIN_PROCESS_EXIT) &&
 	     model_find_process(&c->processes, record->pid)))
@@ -102,6 +107,37 @@ static bool is_readable(int fd)
 	return poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 0) > 0;
 }
 
+/* Whether only a runtime could give events, and none of the command's has connected. */
+static bool command_lacks_runtime(const struct collection *c)
+{
+	return c->spec.kind == TARGET_COMMAND && c->spec.without_kernel && !c->has_runtime;
+}
+
+static void warn_if_diagnostics_are_off(struct collection *c)
+{
+	pid_t pid = c->spec.launch.pid;
+
+	if (!command_lacks_runtime(c) || c->without_diagnostics || !diagnostics_are_off(pid) ||
+	    !runtime_is_loaded(pid))
+		return;
+	c->without_diagnostics = pid;
+	warn("Process %d " DIAGNOSTICS_ARE_OFF ", so it is not recorded.", pid);
+}
+
+static struct error *explain_missing_runtime(const struct collection *c)
+{
+	struct error *err =
+		c->without_diagnostics ?
+			error_new("process %d " DIAGNOSTICS_ARE_OFF ", so it has no runtime events",
+				  c->without_diagnostics) :
+			error_new("the trace has no events, because no runtime was reached: the "
+				  "command does not run .NET, has no diagnostics socket in its "
+				  "TMPDIR, or " DIAGNOSTICS_ARE_OFF);
+
+	return error_remedy(
+		err, "record kernel events instead, as with collect-linux --profile cpu-sampling");
+}
+
 static const char *on_check(void *context, uint64_t elapsed)
 {
 	struct collection *c = context;
@@ -116,6 +152,7 @@ static const char *on_check(void *context, uint64_t elapsed)
 			    format_count(c->events).text, format_size(c->size).text,
 			    format_count(c->lost).text);
 	}
+	warn_if_diagnostics_are_off(c);
 	if (read(c->signal_fd, &signal, sizeof(signal)) > 0) {
 		if (signal.ssi_signo != SIGUSR1 || !c->destination.window)
 			return handle_signal(&c->spec, &signal);
@@ -216,12 +253,11 @@ static struct error *record(struct collection *c, struct recorder_params *params
 	params->stop_fds[0] = c->signal_fd;
 	params->stop_fds[1] = c->enter_fd;
 	struct error *err = destination_finish(&c->destination, recorder_run(params));
-	if (!err)
-		print_summary(c);
-	return err ?:
-		       request->converted_to ?
-		       convert_beside(c->destination.name, request->converted_to) :
-		       NULL;
+	if (err || command_lacks_runtime(c))
+		return err;
+	print_summary(c);
+	return request->converted_to ? convert_beside(c->destination.name, request->converted_to) :
+				       NULL;
 }
 
 static struct error *parse_stop_filter(struct collection *c)
@@ -272,7 +308,13 @@ static struct error *collect(struct collection *c, struct tables *tables)
 	c->destination.has_default_name = !output;
 	auto_free char *path =
 		output ? xstrdup(output) : default_output(&c->spec, c->request->format);
-	return finish_command(&c->spec, c->signal_fd, record(c, &params, path));
+	struct error *err = finish_command(&c->spec, c->signal_fd, record(c, &params, path));
+	if ((err && *err->what) || !command_lacks_runtime(c))
+		return err;
+	/* A command that failed keeps its exit code. */
+	enum status status = err ? err->status : STATUS_TRACING;
+	error_free(err);
+	return error_status(explain_missing_runtime(c), status);
 }
 
 struct error *collection_run(const struct collection_request *request)

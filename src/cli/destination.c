@@ -146,7 +146,7 @@ struct error *destination_open(struct destination *d, const char *path, bool end
 							  .warn = print_notice });
 	} else if (rotates(d)) {
 		rotation_init(&d->rotation, &d->files, d->rotation_size, d->rotation_time,
-			      &tables->frames);
+			      &tables->frames, print_notice);
 		d->sink = &d->rotation.chunker.sink;
 	} else if (d->format) {
 		d->request = (struct job_request){ .kind = d->format, .options.live = true };
