@@ -11,7 +11,8 @@ dntrace_SOURCES = \
 	src/cli/destination.c src/cli/destination.h src/cli/expose.c src/cli/job.c src/cli/job.h \
 	src/cli/list_profiles.c src/cli/main.c src/cli/messages.c src/cli/open_output.c \
 	src/cli/open_output.h src/cli/options.c src/cli/options.h src/cli/probe.c src/cli/probe.h \
-	src/cli/ps.c src/cli/recording.c src/cli/recording.h src/cli/report.c src/cli/script.c
+	src/cli/ps.c src/cli/recording.c src/cli/recording.h src/cli/report.c \
+	src/cli/response_file.c src/cli/response_file.h src/cli/script.c
 
 noinst_LIBRARIES = libdntrace.a
 nodist_libdntrace_a_SOURCES = builtin_files.c
@@ -39,9 +40,10 @@ libdntrace_a_SOURCES = \
 	src/chunks/flight_recorder.h src/chunks/rotation.c src/chunks/rotation.h \
 	src/clr/events.c src/clr/events.h src/clr/method_name.c src/clr/method_name.h \
 	src/clr/schemas.c src/clr/schemas.h \
-	src/config/profiles.c src/config/profiles.h src/config/provider_spec.c \
-	src/config/provider_spec.h src/config/record_config.c src/config/record_config.h \
-	src/config/tracepoint_map.c src/config/tracepoint_map.h \
+	src/config/profiles.c src/config/profiles.h src/config/provider_names.c \
+	src/config/provider_names.h src/config/provider_spec.c src/config/provider_spec.h \
+	src/config/record_config.c src/config/record_config.h src/config/tracepoint_map.c \
+	src/config/tracepoint_map.h \
 	src/diagnostics/discovery.c src/diagnostics/discovery.h src/diagnostics/ipc.c \
 	src/diagnostics/ipc.h src/diagnostics/port.c src/diagnostics/port.h \
 	src/diagnostics/process_list.c src/diagnostics/process_list.h src/diagnostics/profiler.c \

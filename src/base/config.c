@@ -18,6 +18,35 @@ struct parser {
 	struct error *err;
 };
 
+/* Whether `text` starts with key=, as the next of a provider's arguments does. */
+static bool starts_with_key(const char *text)
+{
+	text += strspn(text, " \t");
+	text += strcspn(text, " \t=;#");
+	return text[strspn(text, " \t")] == '=';
+}
+
+/*
+ * Cuts off a comment, which starts at a # or a ; that follows white space outside double quotes.
+ * inih cannot do this, because a provider's arguments hold both characters.
+ */
+static void cut_comment(char *line)
+{
+	int equals_signs = 0;
+
+	for (char *at = line; *at; at++) {
+		equals_signs += *at == '=';
+		if (*at == '"')
+			at = strchr(at + 1, '"') ?: at;
+		else if (at > line && isspace((unsigned char)at[-1]) &&
+			 (*at == '#' ||
+			  (*at == ';' && (equals_signs < 2 || !starts_with_key(at + 1)))))
+			at[0] = '\0';
+		if (!*at)
+			return;
+	}
+}
+
 /* Hands inih one line, trimmed so that it never takes an indented key for a continuation. */
 static char *next_line(char *out, int size, void *context)
 {
@@ -25,14 +54,13 @@ static char *next_line(char *out, int size, void *context)
 
 	if (p->err || !*p->rest)
 		return NULL;
-	size_t len = strcspn(p->rest, "\r\n");
-	auto_free char *copy = xstrndup(p->rest, len);
+	auto_free char *copy = text_next_line(&p->rest);
 	/* Text pasted from a web page has no-break spaces. */
 	for (char *space; (space = strstr(copy, "\u00a0"));)
 		space[0] = space[1] = ' ';
+	cut_comment(copy);
 	const char *line = text_trim(copy);
 	p->line++;
-	p->rest += len + (p->rest[len] != '\0') + text_starts(p->rest + len, "\r\n");
 	if (strlen(line) + 3 > (size_t)size) {
 		p->err = error_new("the line is longer than %d bytes", size - 3);
 		return NULL;
@@ -60,6 +88,9 @@ static int on_entry(void *context, const char *section, const char *key, const c
 	bool quoted = len >= 2 && strchr("\"'", value[0]) &&
 		      strchr(value + 1, value[0]) == value + len - 1;
 
+	/* A list may have brackets, as in TOML and JSON: ["a", "b"]. */
+	quoted |= value[0] == '[' && value[len - 1] == ']' &&
+		  strchr("\"']", value[1 + strspn(value + 1, " ")]);
 	if (quoted)
 		unquoted[len - 1] = '\0';
 	p->err = p->handler(p->context, normal_section, normal_key, unquoted + quoted);
@@ -69,11 +100,9 @@ static int on_entry(void *context, const char *section, const char *key, const c
 struct error *config_parse(const char *name, const char *text, config_handler *handler,
 			   void *context)
 {
-	static char inline_comments[] = "#";
 	struct parser p = { .rest = text, .handler = handler, .context = context };
 
-	/* Provider arguments hold semicolons, and can be long. */
-	ini_inline_comment_prefixes = inline_comments;
+	ini_allow_inline_comments = false;
 	ini_max_line = MAX_LINE;
 	ini_stop_on_first_error = true;
 	if (ini_parse_stream(next_line, &p, on_entry, &p) && !p.err)

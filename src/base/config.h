@@ -3,7 +3,7 @@
  *
  * A file may be UTF-8 or UTF-16, with any line ends and indentation. Keys, and the first word of a
  * section, ignore letter case. Lines that start with # or ; are comments, and so is the rest of a
- * line from " #".
+ * line from " #" or " ;" outside double quotes. In "a=1 ; b=2" within a value, the ; is kept.
  */
 #pragma once
 

@@ -163,6 +163,15 @@ char *text_next_item(char **list, const char *separators)
 	return NULL;
 }
 
+char *text_next_line(const char **text)
+{
+	size_t len = strcspn(*text, "\r\n");
+	char *line = xstrndup(*text, len);
+
+	*text += len + ((*text)[len] != '\0') + text_starts(*text + len, "\r\n");
+	return line;
+}
+
 bool text_ends(const char *text, const char *suffix)
 {
 	size_t len = strlen(text), suffix_len = strlen(suffix);

@@ -27,6 +27,8 @@ char *text_trim(char *text);
 char *text_unquote(char *text);
 /* Like strsep(), but trims the items and skips empty ones. */
 char *text_next_item(char **list, const char *separators);
+/* Returns a copy of the line at `*text`, and steps past it and its LF, CRLF or CR. */
+char *text_next_line(const char **text);
 bool text_ends(const char *text, const char *suffix);
 const char *text_basename(const char *path);
 /* Accepts digits of `base` only, with "0x" optional in base 16. */

@@ -15,7 +15,12 @@ static struct error *open_chunk(struct chunker *chunker)
 	TRY(chunker->current->begin(chunker->current, &chunker->chunk));
 	TRY(checkpoint_write(&chunker->checkpoint, &chunker->model, chunker->chunk.start,
 			     chunker->current, &chunker->checkpoint_records));
-	chunker->checkpoint_size = chunker->measure ? chunker->measure(chunker->current) : 0;
+	chunker->checkpoint_size = 0;
+	if (!chunker->measure || !chunker->checkpoint_records)
+		return NULL;
+	/* A writer's size is only an estimate until it is flushed. */
+	TRY(chunker->current->flush(chunker->current));
+	chunker->checkpoint_size = chunker->measure(chunker->current);
 	return NULL;
 }
 

@@ -6,10 +6,12 @@
 #include <stdatomic.h>
 #include <sys/signalfd.h>
 
+#include "config/provider_names.h"
 #include "export/export.h"
 #include "record/diagnostics_switch.h"
 #include "record/recorder.h"
 #include "report/overview.h"
+#include "trace/builtin_events.h"
 
 #define STATUS_INTERVAL (200 * MILLISECOND)
 #define MAX_LISTED_PROCESSES 50000
@@ -31,12 +33,59 @@ struct collection {
 	uint64_t status_at;
 };
 
+/* Adds a built-in event of our own to the stream. */
+static struct error *put_builtin(struct collection *c, enum builtin_event builtin, uint64_t time,
+				 const union field_value *values)
+{
+	auto_vec struct buf payload = { 0 };
+	struct record record = builtin_record(builtin, time, 0, 0, &payload, values);
+
+	return c->sink.record(&c->sink, &record);
+}
+
+static struct error *store_provider_arguments(struct collection *c, uint64_t time)
+{
+	vec_each(provider, &c->request->config->providers) {
+		auto_free char *name = xasprintf("provider-arguments:%s", provider->name);
+		if (provider->arguments)
+			TRY(put_builtin(c, BUILTIN_SETTING, time,
+					VALUES(TEXT(name), TEXT(provider->arguments))));
+	}
+	return NULL;
+}
+
+static bool has_events_of(const struct trace_stats *stats, const char *provider)
+{
+	vec_each(event, &stats->events) {
+		if (event->count && strcasecmp(event->schema->provider, provider) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* Adds a notice for each provider that the user named and that gave no events. */
+static struct error *note_silent_providers(struct collection *c, uint64_t time)
+{
+	const struct record_config *config = c->request->config;
+
+	vec_each(provider, &config->providers) {
+		if (!record_config_user_named(config, provider->name) ||
+		    has_events_of(&c->stats, provider->name))
+			continue;
+		auto_free char *text = provider_explain_silence(provider);
+		if (text)
+			TRY(put_builtin(c, BUILTIN_NOTICE, time, VALUES(TEXT(text))));
+	}
+	return NULL;
+}
+
 static struct error *on_begin(struct sink *sink, const struct trace_info *info)
 {
 	struct collection *c = container_of(sink, struct collection, sink);
 
 	model_begin(&c->processes, info->start);
-	return c->destination.sink->begin(c->destination.sink, info);
+	TRY(c->destination.sink->begin(c->destination.sink, info));
+	return store_provider_arguments(c, info->start);
 }
 
 static struct error *on_record(struct sink *sink, const struct record *record)
@@ -44,6 +93,8 @@ static struct error *on_record(struct sink *sink, const struct record *record)
 	struct collection *c = container_of(sink, struct collection, sink);
 	enum builtin_event builtin = record->schema->builtin;
 
+	if (builtin == BUILTIN_END && c->has_runtime)
+		TRY(note_silent_providers(c, record->time));
 	trace_stats_add(&c->stats, record);
 	if (builtin == BUILTIN_RUNTIME)
 		c->has_runtime = true;
@@ -108,20 +159,33 @@ static bool is_readable(int fd)
 }
 
 /* Whether only a runtime could give events, and none of the command's has connected. */
-static bool command_lacks_runtime(const struct collection *c)
+static bool command_awaits_runtime(const struct collection *c)
 {
-	return c->spec.kind == TARGET_COMMAND && c->spec.without_kernel && !c->has_runtime;
+	vec_each(request, &c->request->config->requests) {
+		if (request->perf_event)
+			return false;
+	}
+	return c->spec.kind == TARGET_COMMAND && !c->has_runtime;
 }
 
-static void warn_if_diagnostics_are_off(struct collection *c)
+/* Whether that is a failure. collect-linux also runs commands that have nothing to do with .NET. */
+static bool command_lacks_runtime(const struct collection *c)
+{
+	return command_awaits_runtime(c) && (c->spec.without_kernel || c->without_diagnostics);
+}
+
+static void check_command_diagnostics(struct collection *c)
 {
 	pid_t pid = c->spec.launch.pid;
 
-	if (!command_lacks_runtime(c) || c->without_diagnostics || !diagnostics_are_off(pid) ||
+	if (!command_awaits_runtime(c) || c->without_diagnostics || !diagnostics_are_off(pid) ||
 	    !runtime_is_loaded(pid))
 		return;
 	c->without_diagnostics = pid;
-	warn("Process %d " DIAGNOSTICS_ARE_OFF ", so it is not recorded.", pid);
+	/* With the kernel's events, the recorder sees the runtime start, and gives its own notice.
+	 */
+	if (c->spec.without_kernel)
+		warn("Process %d " DIAGNOSTICS_ARE_OFF ", so it is not recorded.", pid);
 }
 
 static struct error *explain_missing_runtime(const struct collection *c)
@@ -152,7 +216,7 @@ static const char *on_check(void *context, uint64_t elapsed)
 			    format_count(c->events).text, format_size(c->size).text,
 			    format_count(c->lost).text);
 	}
-	warn_if_diagnostics_are_off(c);
+	check_command_diagnostics(c);
 	if (read(c->signal_fd, &signal, sizeof(signal)) > 0) {
 		if (signal.ssi_signo != SIGUSR1 || !c->destination.window)
 			return handle_signal(&c->spec, &signal);
@@ -200,9 +264,12 @@ static void print_record_config(const struct record_config *config, const struct
 		const struct provider_spec *provider = &request->provider;
 		auto_free char *level =
 			xasprintf("%s(%u)", level_name(provider->level), provider->level);
-		if (!request->perf_event && has_runtime)
-			say("%-39s 0x%016lX  %-20s%s", provider->name, provider->keywords, level,
-			    request->enabled_by);
+		if (request->perf_event || !has_runtime)
+			continue;
+		say("%-39s 0x%016lX  %-20s%s", provider->name, provider->keywords, level,
+		    request->enabled_by);
+		if (provider->arguments)
+			say("  Arguments: %s", provider->arguments);
 	}
 	bool has_heading = false;
 	vec_each(request, &config->requests) {

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/response_file.h"
 
 static const struct command *const commands[] = {
 	&collect_linux_command,	  &collect_command,	 &agent_command,   &ps_command,
@@ -20,7 +21,7 @@ static void print_usage(FILE *out)
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		fprintf(out, "  %-16s %s\n", commands[i]->name, commands[i]->summary);
 	fputs("\n'dntrace VERB --help' describes each, and 'dntrace --version' names this "
-	      "release.\n",
+	      "release.\n@FILE stands for the options in that file.\n",
 	      out);
 }
 
@@ -71,7 +72,8 @@ int main(int argc, char **argv)
 	 * are not returned to the system.
 	 */
 	mallopt(M_MMAP_THRESHOLD, MIB);
-	struct error *err = dispatch(argv + (argc > 0));
+	__attribute__((cleanup(word_list_free))) word_list words = { 0 };
+	struct error *err = response_files_expand(argv + (argc > 0), &words) ?: dispatch(words.at);
 
 	if (!err && (fflush(stdout) != 0 || ferror(stdout)))
 		err = error_errno(errno, "cannot write to standard output");

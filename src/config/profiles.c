@@ -86,7 +86,9 @@ static struct error *apply_file(struct record_config *config, const char *verb, 
 		return error_with(STATUS_ARGUMENT, "over %d profiles are included", MAX_PROFILES);
 	if (!builtin)
 		TRY(config_read(path, &text));
-	struct reader reader = { { .config = config, .profile = summary->name }, verb, summary };
+	struct reader reader = {
+		{ .config = config, .profile = summary->name, .is_builtin = builtin }, verb, summary
+	};
 	TRY(config_parse(path, builtin ?: text, on_entry, &reader));
 	return record_config_end_group(&reader.group);
 }
@@ -139,7 +141,7 @@ static struct error *apply_list(struct record_config *config, const char *verb, 
 	auto_free char *copy = xstrdup(names);
 
 	for (char *rest = copy, *name; (name = text_next_item(&rest, ","));)
-		TRY(apply_one(config, verb, name, from));
+		TRY(apply_one(config, verb, text_unquote(name), from));
 	return NULL;
 }
 

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/text.h"
+#include "config/provider_names.h"
 
 static const char *const level_names[] = { "LogAlways", "Critical",	 "Error",
 					   "Warning",	"Informational", "Verbose" };
@@ -84,6 +85,7 @@ struct error *clr_keywords_parse(const char *text, uint64_t *keywords)
 
 	for (char *rest = copy, *name; (name = text_next_item(&rest, "+,"));) {
 		size_t i = 0;
+		name = text_unquote(name);
 		while (i < ARRAY_SIZE(known) && strcasecmp(name, known[i].name) != 0)
 			i++;
 		if (i == ARRAY_SIZE(known))
@@ -154,6 +156,15 @@ static struct error *unescape(const char *text, struct buf *out)
 	return NULL;
 }
 
+/* Unlike text_trim(), this keeps the line ends and tabs that escapes have made. */
+static char *trim_spaces(char *text)
+{
+	text += strspn(text, " ");
+	for (size_t len = strlen(text); len && text[len - 1] == ' ';)
+		text[--len] = '\0';
+	return text;
+}
+
 static char *unquote(char *text)
 {
 	size_t len = strlen(text);
@@ -178,7 +189,8 @@ static struct error *add_argument(char **arguments, const char *key, const char 
 		return error_with(may_repeat ? STATUS_ARGUMENT : STATUS_TRACING,
 				  "the argument '%s' is given twice", key);
 	}
-	const char *quote = strpbrk(value, ";=") ? "\"" : "";
+	const char *quote =
+		strpbrk(value, ";=") || *value == ' ' || text_ends(value, " ") ? "\"" : "";
 	auto_free char *old = *arguments;
 	*arguments =
 		xasprintf("%s%s%s=%s%s%s", old ?: "", old ? ";" : "", key, quote, value, quote);
@@ -188,14 +200,14 @@ static struct error *add_argument(char **arguments, const char *key, const char 
 static struct error *add_arguments(char **arguments, char *list, bool may_repeat)
 {
 	while (list) {
-		char *value = split_outside_quotes(&list, ';');
+		char *value = trim_spaces(split_outside_quotes(&list, ';'));
 		if (!*value)
 			continue;
-		const char *key = split_outside_quotes(&value, '=');
+		const char *key = trim_spaces(split_outside_quotes(&value, '='));
 		if (!value || !*key)
 			return error_with(STATUS_ARGUMENT,
 					  "the argument '%s' is not of the form key=value", key);
-		TRY(add_argument(arguments, key, unquote(value), may_repeat));
+		TRY(add_argument(arguments, key, unquote(trim_spaces(value)), may_repeat));
 	}
 	return NULL;
 }
@@ -203,10 +215,16 @@ static struct error *add_arguments(char **arguments, char *list, bool may_repeat
 static struct error *parse_fields(char *rest, struct provider_spec *spec)
 {
 	auto_vec struct buf arguments = { 0 };
+	const char *name = text_unquote(strsep(&rest, ":"));
 
-	spec->name = xstrdup(text_trim(strsep(&rest, ":")));
-	if (!*spec->name)
+	spec->name = xstrdup(provider_known_name(name) ?: name);
+	if (!*name)
 		return error_with(STATUS_ARGUMENT, "it has no name");
+	const char *stray = strpbrk(name, ";,\"'[]=*");
+	if (stray)
+		return error_remedy(error_with(STATUS_ARGUMENT, "its name has a %c in it", *stray),
+				    "write whole names, as Name[:Keywords[:Level[:key=value]]], "
+				    "with commas between them");
 	const char *keywords = rest ? text_trim(strsep(&rest, ":")) : "";
 	const char *level = rest ? text_trim(strsep(&rest, ":")) : "";
 	if (*keywords && !text_to_u64(keywords, 16, &spec->keywords))
@@ -236,6 +254,10 @@ struct error *provider_spec_merge(struct provider_spec *into, const struct provi
 {
 	auto_free char *arguments = xstrdup(other->arguments ?: "");
 
+	/* The runtime heeds letter case, and a name without capitals is the less likely to be
+	 * exact. */
+	if (!strpbrk(into->name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"))
+		replace_string(&into->name, other->name);
 	into->keywords |= other->keywords;
 	/* Level 0 lets everything through. */
 	into->level = into->level && other->level ? MAX(into->level, other->level) : 0;

@@ -54,8 +54,6 @@ static struct error *add_provider(struct option_group *group, const char *option
 {
 	struct record_config *config = group->config;
 
-	if (strcasecmp(spec.name, CLR_PROVIDER) == 0)
-		replace_string(&spec.name, CLR_PROVIDER);
 	TRY(add_request(group, option, (struct event_request){ .provider = spec }));
 	vec_each(provider, &config->providers) {
 		if (strcasecmp(provider->name, spec.name) == 0)
@@ -66,19 +64,31 @@ static struct error *add_provider(struct option_group *group, const char *option
 	return provider_spec_merge(vec_last(&config->providers), &spec);
 }
 
+static struct error *add_named_provider(struct option_group *group, const char *text)
+{
+	struct provider_spec spec;
+
+	TRY(provider_spec_parse(text, &spec));
+	TRY(add_provider(group, "--providers", spec));
+	vec_last(&group->config->requests)->is_named_by_user = !group->is_builtin;
+	return NULL;
+}
+
 static struct error *set_providers(struct option_group *group, char *list)
 {
-	for (const char *item; (item = provider_next_item(&list));) {
-		struct provider_spec spec;
-		TRY(provider_spec_parse(item, &spec));
-		TRY(add_provider(group, "--providers", spec));
+	for (char *item; (item = provider_next_item(&list));) {
+		/* Quotes may enclose one provider or several. */
+		char *inside = text_unquote(item);
+		for (const char *text; (text = provider_next_item(&inside));)
+			TRY(add_named_provider(group, text));
 	}
 	return NULL;
 }
 
 static struct error *set_perf_events(struct option_group *group, char *list)
 {
-	for (const char *item; (item = text_next_item(&list, ","));) {
+	for (char *item; (item = text_next_item(&list, ","));) {
+		item = text_unquote(item);
 		if (*item == ':' || text_ends(item, ":"))
 			return error_remedy(
 				error_with(STATUS_ARGUMENT, "'%s' is half of a tracepoint's name",
@@ -92,8 +102,8 @@ static struct error *set_perf_events(struct option_group *group, char *list)
 
 static struct error *set_no_stacks(struct option_group *group, char *list)
 {
-	for (const char *item; (item = text_next_item(&list, ","));)
-		vec_push(&group->config->no_stacks, xstrdup(item));
+	for (char *item; (item = text_next_item(&list, ","));)
+		vec_push(&group->config->no_stacks, xstrdup(text_unquote(item)));
 	return NULL;
 }
 
@@ -228,6 +238,15 @@ bool record_config_may_give(const struct record_config *config, const char *prov
 	vec_each(request, &config->requests) {
 		auto_free char *pattern = provider_of(request);
 		if (fnmatch(pattern, provider, FNM_CASEFOLD) == 0)
+			return true;
+	}
+	return false;
+}
+
+bool record_config_user_named(const struct record_config *config, const char *provider)
+{
+	vec_each(request, &config->requests) {
+		if (request->is_named_by_user && strcasecmp(request->provider.name, provider) == 0)
 			return true;
 	}
 	return false;

@@ -22,6 +22,7 @@ struct event_request {
 	char *enabled_by; /* The name of the profile or option that asked. */
 	char *perf_event; /* NULL if the request is for `provider`. */
 	struct provider_spec provider;
+	bool is_named_by_user; /* The user typed the provider's name, so it may be wrong. */
 };
 
 struct record_config {
@@ -41,12 +42,13 @@ struct record_config {
 };
 
 /*
- * The options from one place: the command line or a profile. Set `config` and `profile`, and zero
- * the rest.
+ * The options from one place: the command line or a profile. Set `config`, `profile` and
+ * `is_builtin`, and zero the rest.
  */
 struct option_group {
 	struct record_config *config;
 	const char *profile; /* The profile's name, or NULL for the command line. */
+	bool is_builtin;     /* The profile is one of dntrace's own. */
 	uint64_t clr_keywords;
 	uint8_t clr_level;
 	bool has_clr_level;
@@ -63,5 +65,7 @@ struct error *record_config_end_group(struct option_group *group);
 bool record_config_has_event(const struct record_config *config, const char *perf_event);
 /* Returns true if a request names this provider or subsystem. Other perf events count as "perf". */
 bool record_config_may_give(const struct record_config *config, const char *provider);
+/* Returns true if --providers, or a profile of the user's, names this provider. */
+bool record_config_user_named(const struct record_config *config, const char *provider);
 /* Returns false if --no-stacks matches `name`: a provider, a subsystem or a perf event. */
 bool record_config_wants_stacks(const struct record_config *config, const char *name);
