@@ -85,8 +85,9 @@ static struct error *splice_link(int link, char **path, const char *rest)
 
 	if (len < 0)
 		return failure(errno);
-	auto_free char *old = *path;
-	*path = xasprintf("%.*s%s%s", (int)len, target, rest ? "/" : "", rest ?: "");
+	char *spliced = xasprintf("%.*s%s%s", (int)len, target, rest ? "/" : "", rest ?: "");
+	free(*path);
+	*path = spliced;
 	return NULL;
 }
 

@@ -11,7 +11,7 @@
 
 static const char *const known_names[] = {
 	CLR_PROVIDER,
-	CLR_PROVIDER "Private",
+	"Microsoft-Windows-DotNETRuntimePrivate",
 	CLR_RUNDOWN_PROVIDER,
 	SAMPLER_PROVIDER,
 	"Microsoft-AspNetCore-Server-Kestrel",

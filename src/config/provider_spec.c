@@ -3,7 +3,6 @@
 #include <ctype.h>
 
 #include "base/text.h"
-#include "config/provider_names.h"
 
 static const char *const level_names[] = { "LogAlways", "Critical",	 "Error",
 					   "Warning",	"Informational", "Verbose" };
@@ -217,7 +216,7 @@ static struct error *parse_fields(char *rest, struct provider_spec *spec)
 	auto_vec struct buf arguments = { 0 };
 	const char *name = text_unquote(strsep(&rest, ":"));
 
-	spec->name = xstrdup(provider_known_name(name) ?: name);
+	spec->name = xstrdup(name);
 	if (!*name)
 		return error_with(STATUS_ARGUMENT, "it has no name");
 	const char *stray = strpbrk(name, ";,\"'[]=*");

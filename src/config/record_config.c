@@ -5,6 +5,7 @@
 #include "base/config.h"
 #include "base/text.h"
 #include "clr/schemas.h"
+#include "config/provider_names.h"
 
 #define MAX_FREQUENCY 100000
 /* A sample and its stack copy must fit in 64 KiB. The kernel shortens the copy until they do. */
@@ -53,7 +54,10 @@ static struct error *add_provider(struct option_group *group, const char *option
 				  struct provider_spec spec)
 {
 	struct record_config *config = group->config;
+	const char *known = provider_known_name(spec.name);
 
+	if (known)
+		replace_string(&spec.name, known);
 	TRY(add_request(group, option, (struct event_request){ .provider = spec }));
 	vec_each(provider, &config->providers) {
 		if (strcasecmp(provider->name, spec.name) == 0)
