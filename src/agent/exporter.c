@@ -1,6 +1,7 @@
 #include "agent/exporter.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 
@@ -96,6 +97,14 @@ struct error *exporter_open(struct exporter *exporter)
 		       sizeof(exporter->run_id));
 	if (exporter->kind != EXPORTER_DIRECTORY)
 		return open_server(exporter);
+	auto_free char *inside = xasprintf("%s/", exporter->destination);
+	auto_place struct output_place place = { 0 };
+	struct error *err = output_place_find(inside, false, &place);
+	if (err && !err->errnum)
+		return error_status(
+			error_wrap(err, "refusing to write to %s", exporter->destination),
+			STATUS_TRACING);
+	error_free(err);
 	if ((mkdir(exporter->destination, 0700) < 0 && errno != EEXIST) ||
 	    stat(exporter->destination, &st) < 0 || access(exporter->destination, W_OK) < 0 ||
 	    (errno = ENOTDIR, !S_ISDIR(st.st_mode)))
@@ -117,17 +126,18 @@ static struct error *write_file(struct exporter *exporter, const struct upload *
 	strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%SZ", &utc);
 	path = xasprintf("%s/%.100s.%s.%s.%lu.pb.gz", exporter->destination, service, upload->kind,
 			 stamp, upload->serial);
-	unlink(temporary);
-	TRY(output_open(&output, temporary, true));
+	output_remove(temporary);
+	TRY(output_create(&output, temporary));
+	auto_close int directory = fcntl(output.place.directory, F_DUPFD_CLOEXEC, 0);
 	struct error *err = output_write_at(&output, upload->profile.at, upload->profile.len, 0);
 	output.size = err ? 0 : upload->profile.len;
 	TRY(error_first(err, output_close(&output)));
-	if (rename(temporary, path) < 0)
+	if (renameat(directory, text_basename(temporary), directory, text_basename(path)) < 0)
 		return error_errno(errno, "cannot create %s", path);
 	if (exporter->keep)
 		vec_push(&exporter->written, xstrdup(path));
 	if (exporter->written.len > exporter->keep) {
-		unlink(exporter->written.at[0]);
+		output_remove(exporter->written.at[0]);
 		free(exporter->written.at[0]);
 		memmove(exporter->written.at, exporter->written.at + 1,
 			--exporter->written.len * sizeof(char *));

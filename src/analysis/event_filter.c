@@ -31,9 +31,16 @@ static struct error *add_conditions(struct event_filter *f, const char *list, co
 struct error *event_filter_from_parts(struct event_filter *f, const char *provider,
 				      const char *event, const char *filter)
 {
-	f->provider = xstrdup(provider);
-	f->event = event && *event ? xstrdup(event) : NULL;
-	if (!*provider)
+	auto_free char *provider_copy = xstrdup(provider);
+	auto_free char *event_copy = xstrdup(event ?: "");
+
+	event = text_unquote(event_copy);
+	f->provider = xstrdup(text_unquote(provider_copy));
+	f->event = *event ? xstrdup(event) : NULL;
+	if (strpbrk(event, ",;|"))
+		return error_with(STATUS_ARGUMENT, "'%s' is a list, where one event's name belongs",
+				  event);
+	if (!*f->provider)
 		return error_with(STATUS_ARGUMENT, "an event needs the name of its provider");
 	return add_conditions(f, filter ?: "", ":");
 }

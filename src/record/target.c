@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/proc.h"
+#include "record/diagnostics_switch.h"
 
 /* How long a process may take to load the runtime, and the runtime to open its socket. */
 #define LOAD_TIME (500 * MILLISECOND)
@@ -16,20 +17,6 @@ bool target_has_ended(const struct target *target)
 	if (target->exit_fd >= 0)
 		return poll(&(struct pollfd){ target->exit_fd, POLLIN, 0 }, 1, 0) > 0;
 	return !target->foreign && proc_has_ended(target->pid);
-}
-
-static bool diagnostics_are_off(pid_t pid)
-{
-	static const char *const switches[] = { "DOTNET_EnableDiagnostics",
-						"DOTNET_EnableDiagnostics_IPC",
-						"COMPlus_EnableDiagnostics" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(switches); i++) {
-		auto_free char *value = proc_variable(pid, switches[i]);
-		if (value && strcmp(value, "0") == 0)
-			return true;
-	}
-	return false;
 }
 
 /*
@@ -90,8 +77,7 @@ struct error *target_find_runtime(struct target *target, bool is_starting,
 	if (!runtime_is_loaded(target->pid))
 		target->why_no_runtime = "is not a .NET process";
 	else if (diagnostics_are_off(target->pid))
-		target->why_no_runtime =
-			"runs .NET with diagnostics turned off (DOTNET_EnableDiagnostics=0)";
+		target->why_no_runtime = DIAGNOSTICS_ARE_OFF;
 	else
 		target->why_no_runtime = "runs .NET, but has no diagnostics socket in its TMPDIR";
 	return NULL;
