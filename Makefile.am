@@ -101,9 +101,9 @@ libdntrace_a_SOURCES = \
 	src/symbols/read_cache.c src/symbols/read_cache.h src/symbols/ready_to_run.c \
 	src/symbols/ready_to_run.h \
 	src/trace/builtin_events.c src/trace/builtin_events.h src/trace/frame.c src/trace/frame.h \
-	src/trace/loss.h src/trace/merge.c src/trace/merge.h src/trace/raw_stack.h \
-	src/trace/record.c src/trace/record.h src/trace/schema.c src/trace/schema.h \
-	src/trace/values.c src/trace/values.h \
+	src/trace/layout.c src/trace/layout.h src/trace/loss.h src/trace/merge.c \
+	src/trace/merge.h src/trace/raw_stack.h src/trace/record.c src/trace/record.h \
+	src/trace/schema.c src/trace/schema.h src/trace/values.c src/trace/values.h \
 	src/unwind/arm64.c src/unwind/cfi.c src/unwind/deferred_stack.h \
 	src/unwind/epilogue_scan.c src/unwind/instructions.c src/unwind/rule.h \
 	src/unwind/rule_cache.c src/unwind/rule_cache.h src/unwind/stack_cache.c \

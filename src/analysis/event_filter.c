@@ -92,13 +92,22 @@ static bool holds(const struct condition *condition, const char *text)
 static bool record_meets(struct event_filter *f, const struct record *record,
 			 const struct condition *condition)
 {
-	struct cursor c = record_payload(record);
+	struct field_reader reader = field_reader_of(record);
 
 	schema_each_field(field, record->schema) {
+		size_t start = reader.c.pos;
 		f->text.len = 0;
-		value_put_text(field, &c, &f->text);
-		if (strcasecmp(field->name, condition->field) == 0)
-			return !c.failed && holds(condition, buf_string(&f->text));
+		value_put_text(field, &reader, &f->text);
+		if (strcasecmp(field->name, condition->field) != 0)
+			continue;
+		if (reader.c.failed)
+			return false;
+		if (field->type != FIELD_TIME)
+			return holds(condition, buf_string(&f->text));
+		/* A time matches as it is shown, and also as its number of ticks. */
+		auto_free char *ticks =
+			xasprintf("%lu", cursor_peek(reader.c, start, sizeof(uint64_t)));
+		return holds(condition, buf_string(&f->text)) || holds(condition, ticks);
 	}
 	f->missing_field = f->event ? condition->field : NULL;
 	return false;

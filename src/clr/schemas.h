@@ -1,14 +1,15 @@
 /*
  * schemas.h - names and fields for the runtime's native events, whose metadata has neither.
  *
- * The data is tracepoints/Microsoft-Windows-DotNETRuntime.events.
+ * The data is in tracepoints/, in a file PROVIDER.events for each provider.
  */
 #pragma once
 
-#include "trace/schema.h"
+#include "trace/record.h"
 
 #define CLR_PROVIDER "Microsoft-Windows-DotNETRuntime"
 #define CLR_RUNDOWN_PROVIDER "Microsoft-Windows-DotNETRuntimeRundown"
+#define CLR_PRIVATE_PROVIDER "Microsoft-Windows-DotNETRuntimePrivate"
 
 #define SAMPLER_PROVIDER "Microsoft-DotNETCore-SampleProfiler"
 
@@ -55,3 +56,8 @@ static inline enum clr_event_id clr_event_of(const struct schema *schema)
 
 /* Fills in the name and fields of a draft that has neither, if it is a known runtime event. */
 void clr_describe_schema(struct schema_draft *draft);
+/*
+ * Gives a native event of a 32-bit process the layout that it has in a 64-bit one, as far as its
+ * fields are described. The new payload is kept in `storage`.
+ */
+void clr_widen_pointers(struct record *record, struct buf *storage);

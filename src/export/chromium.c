@@ -159,7 +159,7 @@ static struct error *on_record(struct report *report, const struct thread *threa
 	const struct schema *schema = record->schema;
 	bool starts = schema->opcode == OPCODE_START;
 
-	if (schema->is_clr || (!starts && schema->opcode != OPCODE_STOP))
+	if (schema->is_native || (!starts && schema->opcode != OPCODE_STOP))
 		return NULL;
 	uint32_t pid = thread ? pid_of(thread->process) : record->pid;
 	const char *suffix = starts ? "Start" : "Stop";

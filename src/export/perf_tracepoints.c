@@ -12,12 +12,19 @@
 /* Tracepoints have no floating-point or nested fields, so all but integers are written as text. */
 static bool is_integer(const struct field *field)
 {
-	return field->type >= FIELD_I8 && field->type <= FIELD_U64;
+	return (field->type >= FIELD_I8 && field->type <= FIELD_U64) ||
+	       field->type == FIELD_POINTER;
 }
 
 static bool is_signed(const struct field *field)
 {
-	return is_integer(field) && (field->type - FIELD_I8) % 2 == 0;
+	return field->type <= FIELD_U64 && is_integer(field) && (field->type - FIELD_I8) % 2 == 0;
+}
+
+/* An EventSource has no description for some parameters, so its payload is written in hex. */
+static bool is_undescribed(const struct schema *schema)
+{
+	return !schema->field_count && schema_is_from_event_source(schema);
 }
 
 static char *make_format(const struct schema *schema, uint32_t id)
@@ -51,6 +58,14 @@ static char *make_format(const struct schema *schema, uint32_t id)
 		if ((offset += SLOT_SIZE) > MAX_FIELDS * SLOT_SIZE)
 			break;
 	}
+	if (is_undescribed(schema)) {
+		buf_printf(&text,
+			   "\tfield:__data_loc char[] " LEFTOVER_FIELD
+			   ";\toffset:%zu;\tsize:4;\tsigned:0;\n",
+			   offset);
+		buf_text(&template, "%s");
+		buf_text(&arguments, ", __get_str(" LEFTOVER_FIELD ")");
+	}
 	buf_printf(&text, "\nprint fmt: \"%s\"%s\n", buf_string(&template), buf_string(&arguments));
 	return buf_string(&text);
 }
@@ -73,23 +88,30 @@ static void keep_number(void *number, const struct value *value)
 	*(uint64_t *)number = value->number;
 }
 
-static uint64_t put_text(const struct field *field, struct cursor *c, struct buf *raw)
+static uint64_t put_text(const char *text, struct buf *raw)
 {
-	auto_vec struct buf text = { 0 };
 	size_t start = raw->len;
-
-	value_put_text(field, c, &text);
-	auto_free char *safe = text_printable(buf_string(&text));
+	auto_free char *safe = text_printable(text);
 	size_t room = MAX_RAW - MIN(start, MAX_RAW);
+
 	buf_bytes(raw, safe, MIN(strlen(safe), room));
 	buf_text(raw, strlen(safe) > room ? "..." : "");
 	buf_u8(raw, 0);
 	return (raw->len - start) << 16 | start;
 }
 
+static uint64_t put_field_as_text(const struct field *field, struct field_reader *reader,
+				  struct buf *raw)
+{
+	auto_vec struct buf text = { 0 };
+
+	value_put_text(field, reader, &text);
+	return put_text(buf_string(&text), raw);
+}
+
 void perf_tracepoint_encode(const struct record *record, uint32_t id, struct buf *raw)
 {
-	struct cursor c = record_payload(record);
+	struct field_reader reader = field_reader_of(record);
 	size_t fixed = COMMON_SIZE, offset = COMMON_SIZE;
 
 	raw->len = 0;
@@ -100,14 +122,18 @@ void perf_tracepoint_encode(const struct record *record, uint32_t id, struct buf
 	}
 	schema_each_field(field, record->schema)
 		fixed += fixed > MAX_FIELDS * SLOT_SIZE ? 0 : SLOT_SIZE;
-	buf_extend(raw, fixed);
+	buf_extend(raw, fixed + (is_undescribed(record->schema) ? SLOT_SIZE : 0));
 	buf_patch(raw, 0, (uint64_t)record->tid << 32 | id, COMMON_SIZE);
+	if (is_undescribed(record->schema)) {
+		auto_free char *hex = text_hex(record->payload, record->size);
+		buf_patch(raw, offset, put_text(hex, raw), SLOT_SIZE);
+	}
 	schema_each_field(field, record->schema) {
 		uint64_t slot = 0;
 		if (is_integer(field))
-			value_visit(field, &c, keep_number, &slot);
+			value_visit(field, &reader, keep_number, &slot);
 		else
-			slot = put_text(field, &c, raw);
+			slot = put_field_as_text(field, &reader, raw);
 		buf_patch(raw, offset, slot, SLOT_SIZE);
 		if ((offset += SLOT_SIZE) == fixed)
 			break;

@@ -8,6 +8,8 @@ struct script {
 	struct tracepoint_printer *printer;
 	struct buf line;
 	uint64_t events;
+	uint64_t misfits; /* events whose payload does not match their source's description */
+	const struct schema *first_misfit;
 };
 
 static bool is_wanted(struct report *report, const struct record *record)
@@ -19,6 +21,32 @@ static bool is_wanted(struct report *report, const struct record *record)
 			      schema_is_event(record->schema);
 	((struct script *)report->state)->events += wanted;
 	return wanted;
+}
+
+static void note_fit(struct script *script, const struct schema *schema, enum payload_fit fit)
+{
+	if (fit == PAYLOAD_FITS || !schema->field_count || !schema_is_from_event_source(schema))
+		return;
+	script->misfits++;
+	script->first_misfit = script->first_misfit ?: schema;
+}
+
+static const char *const activity_keys[] = { "activity_id", "related_activity_id" };
+
+/* Returns the record's id for `activity_keys[index]`, or NULL if it has none. The caller frees it.
+ */
+static char *activity_text(const struct record *record, size_t index)
+{
+	static const uint8_t none[16];
+	struct buf text = { 0 };
+
+	if (!record->activity)
+		return NULL;
+	const uint8_t *guid = index ? record->activity->related : record->activity->id;
+	if (memcmp(guid, none, sizeof(none)) == 0)
+		return NULL;
+	value_put_guid(guid, &text);
+	return buf_string(&text);
 }
 
 static void put_stack(FILE *out, struct stack stack)
@@ -56,11 +84,19 @@ static void put_description(struct report *report, const struct record *record)
 	label[strlen(schema->provider)] = ':';
 	buf_printf(line, "%s: ", label);
 	size_t start = line->len;
+	enum payload_fit fit = record_put_fields(record, line);
+	note_fit(script, schema, fit);
 	/* libtraceevent checks no bounds, so it gets only the payloads that we could read whole. */
-	if (record_put_fields(record, line) && schema->format) {
+	if (fit == PAYLOAD_FITS && schema->format) {
 		auto_free char *text = tracepoint_print(&script->printer, record);
 		line->len = text ? start : line->len;
 		buf_text(line, text ?: "");
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(activity_keys); i++) {
+		auto_free char *id = activity_text(record, i);
+		if (id)
+			buf_printf(line, "%s%s=%s", line->len > start ? " " : "", activity_keys[i],
+				   id);
 	}
 }
 
@@ -105,8 +141,13 @@ static struct error *put_json(struct report *report, const struct thread *thread
 	json_string(&json, "provider", record->schema->provider);
 	json_string(&json, "event", label + strlen(record->schema->provider) + 1);
 	json_begin_object(&json, "fields");
-	record_json_fields(record, &json);
+	note_fit(report->state, record->schema, record_json_fields(record, &json));
 	json_end_object(&json);
+	for (size_t i = 0; i < ARRAY_SIZE(activity_keys); i++) {
+		auto_free char *id = activity_text(record, i);
+		if (id)
+			json_string(&json, activity_keys[i], id);
+	}
 	json_begin_array(&json, "stack");
 	for (uint32_t i = 0; i < record->stack.depth; i++)
 		json_function(&json, NULL, stack_function(record->stack, i));
@@ -118,7 +159,16 @@ static struct error *put_json(struct report *report, const struct thread *thread
 
 static struct error *finish(struct report *report)
 {
-	if (!((struct script *)report->state)->events)
+	const struct script *script = report->state;
+
+	if (script->misfits) {
+		auto_free char *label = schema_label(script->first_misfit);
+		report->remark = xasprintf("The payload does not match its description in %s, "
+					   "first in %s. Those fields may be wrong. Bytes that no "
+					   "field accounts for are shown as " LEFTOVER_FIELD ".",
+					   format_counted(script->misfits, "event").text, label);
+	}
+	if (!script->events)
 		report->missing = report->options->event_name ?
 					  explain_empty_view(report->analysis, VIEW_EVENT) :
 					  xstrdup("The trace has no events.");

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "clr/schemas.h"
 #include "nettrace/blocks.h"
 #include "nettrace/metadata.h"
 
@@ -352,6 +353,8 @@ static struct error *read_rows(struct nettrace_reader *r, enum block_kind kind, 
 		event.record.size = payload.len;
 		event.sorted = row.flags & ROW_SORTED;
 		struct nettrace_event copy = event; /* the consumer may change it */
+		if (r->pointer_size == sizeof(uint32_t) && copy.record.schema->is_native)
+			clr_widen_pointers(&copy.record, &r->widened);
 		TRY(r->callbacks->event(r->context, &copy));
 	}
 	return NULL;

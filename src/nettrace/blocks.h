@@ -15,6 +15,7 @@ struct nettrace_reader {
 	struct nettrace_header header;
 	uint64_t ticks_per_second;
 	uint32_t pointer_size, default_pid;
+	struct buf widened; /* the present payload, if its pointers had to be widened */
 
 	struct map metadata;  /* id to `const struct schema *` */
 	struct map threads;   /* index to `struct thread_row` */

@@ -271,7 +271,7 @@ void metadata_write_v6(struct buf *out, uint32_t metadata_id, const struct schem
 	size_t start = begin_sized(out);
 
 	/* Readers have their own, fuller descriptions of the runtime's events, so omit ours. */
-	if (shown.is_clr) {
+	if (shown.is_native) {
 		shown.name = "";
 		shown.field_count = 0;
 	}

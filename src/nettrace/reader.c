@@ -27,6 +27,7 @@ void nettrace_reader_free(struct nettrace_reader *r)
 	if (!r)
 		return;
 	vec_free(&r->pending);
+	vec_free(&r->widened);
 	map_clear(&r->metadata);
 	map_clear(&r->threads);
 	map_clear(&r->sequences);
@@ -57,6 +58,17 @@ static struct error *malformed(const struct nettrace_reader *r)
 
 static struct error *read_stream_header(struct nettrace_reader *r, struct cursor *c)
 {
+	static const char netperf[] = "\x14\0\0\0" SERIALIZATION_MAGIC;
+
+	if (memcmp(c->data, netperf, MIN(c->len, sizeof(netperf) - 1)) == 0) {
+		if (!cursor_take(c, sizeof(netperf) - 1))
+			return NULL;
+		return error_remedy(
+			error_with(STATUS_ARGUMENT,
+				   "it is in the NetPerf format of .NET Core 2, or another "
+				   "FastSerialization format, and dntrace reads only NetTrace"),
+			"open it in PerfView");
+	}
 	if (memcmp(c->data, NETTRACE_MAGIC, MIN(c->len, strlen(NETTRACE_MAGIC))) != 0)
 		return error_with(STATUS_ARGUMENT, "it is not a NetTrace file");
 	cursor_take(c, strlen(NETTRACE_MAGIC));

@@ -240,7 +240,7 @@ static uint32_t event_id(struct writer *w, const struct schema *schema)
 {
 	uint32_t id = schema->id;
 
-	for (uint32_t spare = UINT16_MAX - 1; spare && !schema->is_clr; id = spare--) {
+	for (uint32_t spare = UINT16_MAX - 1; spare && !schema->is_native; id = spare--) {
 		auto_free char *key = xasprintf("%u %s", id, schema->provider);
 		const struct schema **owner = map_intern_text(&w->layouts, key, sizeof(*owner));
 		if (!*owner)

@@ -54,18 +54,18 @@ void stack_quality_add(struct stack_quality *q, const struct frames *table, stru
 	*q = sum;
 }
 
-static void skip_value(const struct field *field, struct cursor *c)
+void field_skip_value(const struct field *field, struct cursor *c)
 {
 	if (field->type == FIELD_STRUCT) {
 		const struct field *member = field + 1;
 		for (unsigned i = 0; i < field->count; i++, member = field_next(member))
-			skip_value(member, c);
+			field_skip_value(member, c);
 	} else if (field->type == FIELD_ARRAY || field->type == FIELD_FIXED_ARRAY) {
 		unsigned count = field->type == FIELD_ARRAY ? cursor_u16(c) : field->count;
 		/* Stop at an element that takes no room: nested arrays of those would never end. */
 		for (size_t before = SIZE_MAX; count-- && c->pos != before;) {
 			before = c->pos;
-			skip_value(field + 1, c);
+			field_skip_value(field + 1, c);
 		}
 	} else if (field->type == FIELD_WIDE_STRING) {
 		cursor_wide(c);
@@ -87,7 +87,7 @@ static const struct field *seek_field(const struct record *record, const char *n
 	     i = field_next(&schema->fields[i]) - schema->fields) {
 		if (strcmp(schema->fields[i].name, name) == 0)
 			return &schema->fields[i];
-		skip_value(&schema->fields[i], c);
+		field_skip_value(&schema->fields[i], c);
 	}
 	return NULL;
 }

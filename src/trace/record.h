@@ -80,6 +80,8 @@ static inline uint64_t record_true_time(const struct record *record)
 	return record->true_time ?: record->time;
 }
 
+/* Steps past one value of `field`. It fails `c` if the payload is too short. */
+void field_skip_value(const struct field *field, struct cursor *c);
 /* Returns a top-level field as an unsigned number, or 0 if the schema or the payload lacks it. */
 uint64_t record_number(const struct record *record, const char *field);
 /* Returns a top-level UTF-16 string field, or "". The caller frees it. */

@@ -40,8 +40,8 @@ const struct schema *schemas_intern(struct schemas *table, struct schema_draft *
 	s->name = schema_draft_own(draft, xstrdup(s->name));
 	if (s->format)
 		s->format = schema_draft_own(draft, xstrdup(s->format));
-	buf_printf(&key, "%s%c%s%c%u %lx %u %u %d %s%c", s->provider, 0, s->name, 0, s->id,
-		   s->keywords, s->level, s->version, s->opcode, s->format ?: "", 0);
+	buf_printf(&key, "%s%c%s%c%u %lx %u %u %d %d %s%c", s->provider, 0, s->name, 0, s->id,
+		   s->keywords, s->level, s->version, s->opcode, s->is_native, s->format ?: "", 0);
 	vec_each(field, &draft->fields)
 		buf_printf(&key, "%u %u %s%c", field->type, field->count, field->name, 0);
 
@@ -78,11 +78,11 @@ const struct field *field_next(const struct field *field)
 size_t field_size(enum field_type type)
 {
 	static const uint8_t sizes[] = {
-		[FIELD_I8] = 1,	      [FIELD_U8] = 1,	  [FIELD_CHAR8] = 1,  [FIELD_BOOL8] = 1,
-		[FIELD_I16] = 2,      [FIELD_U16] = 2,	  [FIELD_CHAR16] = 2, [FIELD_I32] = 4,
-		[FIELD_U32] = 4,      [FIELD_BOOL32] = 4, [FIELD_FLOAT] = 4,  [FIELD_REL_LOC] = 4,
-		[FIELD_DATA_LOC] = 4, [FIELD_I64] = 8,	  [FIELD_U64] = 8,    [FIELD_DOUBLE] = 8,
-		[FIELD_TIME] = 8,     [FIELD_GUID] = 16,
+		[FIELD_I8] = 1,	      [FIELD_U8] = 1,	  [FIELD_CHAR8] = 1,   [FIELD_BOOL8] = 1,
+		[FIELD_I16] = 2,      [FIELD_U16] = 2,	  [FIELD_CHAR16] = 2,  [FIELD_I32] = 4,
+		[FIELD_U32] = 4,      [FIELD_BOOL32] = 4, [FIELD_FLOAT] = 4,   [FIELD_REL_LOC] = 4,
+		[FIELD_DATA_LOC] = 4, [FIELD_I64] = 8,	  [FIELD_U64] = 8,     [FIELD_DOUBLE] = 8,
+		[FIELD_TIME] = 8,     [FIELD_GUID] = 16,  [FIELD_DECIMAL] = 8, [FIELD_POINTER] = 8,
 	};
 	return type < ARRAY_SIZE(sizes) ? sizes[type] : 0;
 }

@@ -29,7 +29,8 @@ enum field_type {
 	FIELD_U64 = 12,
 	FIELD_FLOAT = 13,
 	FIELD_DOUBLE = 14,
-	FIELD_TIME = 16,
+	FIELD_DECIMAL = 15, /* The runtime writes it as a double. */
+	FIELD_TIME = 16,    /* in units of 100 ns since 1601, in UTC */
 	FIELD_GUID = 17,
 	FIELD_WIDE_STRING = 18,
 	FIELD_ARRAY = 19, /* the payload holds a u16 count */
@@ -42,6 +43,8 @@ enum field_type {
 	/* Like FIELD_REL_LOC, but the offset counts from the start of the payload. */
 	FIELD_DATA_LOC = 25,
 	FIELD_BOOL8 = 26,
+	/* This is ours, for the runtime's events, and no trace stores it. It takes eight bytes. */
+	FIELD_POINTER = 27,
 };
 
 /* Fields lie in prefix order: a struct is followed by its members, an array by its element. */
@@ -91,6 +94,8 @@ struct schema {
 	uint8_t level, version;
 	int16_t opcode;
 	/* True if clr_describe_schema() supplied the name and fields, not the event's source. */
+	bool is_native;
+	/* True for a native event of the runtime's main provider, and for the runtime's samples. */
 	bool is_clr;
 	uint32_t field_count; /* nested ones included */
 	const char *format;   /* a tracepoint's format file, else NULL */
@@ -130,6 +135,16 @@ static inline bool field_has_element(enum field_type type)
 	return type == FIELD_ARRAY || type == FIELD_FIXED_ARRAY || type == FIELD_REL_LOC ||
 	       type == FIELD_DATA_LOC;
 }
+
+/* Returns true if the event's own source described it, and that source is not the kernel or us. */
+static inline bool schema_is_from_event_source(const struct schema *schema)
+{
+	return !schema->builtin && !schema->is_native && !schema->format;
+}
+
+#define schema_each_field(field, schema)                                                  \
+	for (const struct field *field = (schema)->field_count ? (schema)->fields : NULL; \
+	     field && field < (schema)->fields + (schema)->field_count; field = field_next(field))
 
 /* Returns the field that follows `field`, skipping all that is nested in it. */
 const struct field *field_next(const struct field *field);

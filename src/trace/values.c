@@ -1,10 +1,25 @@
 #include "trace/values.h"
 
+#include <time.h>
+
 #include "base/text.h"
+
+/*
+ * Arrays can point at the same bytes many times, and each element repeats the names of its members.
+ * So the values of one payload get a budget, in which each counts as its text and VALUE_COST.
+ */
+#define BUDGET_FOR_ANY_PAYLOAD (16 * KIB)
+#define BUDGET_PER_BYTE 128
+#define MAX_BUDGET (16 * MIB)
+#define VALUE_COST 16
+
+#define TICKS_PER_SECOND 10000000
+#define SECONDS_FROM_1601_TO_1970 11644473600
 
 struct visit {
 	value_visitor *visit;
 	void *context;
+	size_t *budget;
 };
 
 static void visit_field(const struct visit *v, const struct field *field, const char *name,
@@ -12,6 +27,9 @@ static void visit_field(const struct visit *v, const struct field *field, const 
 
 static void emit(const struct visit *v, struct value value)
 {
+	size_t cost = VALUE_COST + strlen(value.name ?: "") + strlen(value.text ?: "");
+
+	*v->budget -= MIN(*v->budget, cost);
 	v->visit(v->context, &value);
 }
 
@@ -29,7 +47,8 @@ static void visit_elements(const struct visit *v, const struct field *element, c
 	emit(v, (struct value){ .kind = VALUE_BEGIN_LIST, .name = name });
 	/* Stop at an element that takes no room: nested arrays of those would never end. */
 	for (size_t i = 0, before = SIZE_MAX;
-	     i < count && c->pos != before && (count != SIZE_MAX || cursor_left(c)); i++) {
+	     i < count && !c->failed && c->pos != before && (count != SIZE_MAX || cursor_left(c));
+	     i++) {
 		before = c->pos;
 		visit_field(v, element, NULL, c);
 	}
@@ -46,6 +65,7 @@ static void visit_located_array(const struct visit *v, const struct field *field
 	c->failed |= elements.failed;
 	if (!c->failed)
 		visit_elements(v, field + 1, name, SIZE_MAX, &elements);
+	c->failed |= !*v->budget;
 }
 
 static void put_guid(struct buf *out, struct cursor *c)
@@ -58,6 +78,29 @@ static void put_guid(struct buf *out, struct cursor *c)
 		   rest & 0xffffffffffff);
 }
 
+void value_put_guid(const uint8_t guid[16], struct buf *out)
+{
+	struct cursor c = cursor_over(guid, 16);
+
+	put_guid(out, &c);
+}
+
+/* Writes a time as ISO 8601 does, with a fraction only if it has one. */
+static struct value read_time(struct cursor *c, struct buf *text)
+{
+	uint64_t ticks = cursor_u64(c);
+	time_t seconds = (time_t)(ticks / TICKS_PER_SECOND) - SECONDS_FROM_1601_TO_1970;
+	struct tm t;
+
+	gmtime_r(&seconds, &t);
+	buf_printf(text, "%04d-%02d-%02dT%02d:%02d:%02d", t.tm_year + 1900, t.tm_mon + 1, t.tm_mday,
+		   t.tm_hour, t.tm_min, t.tm_sec);
+	if (ticks % TICKS_PER_SECOND)
+		buf_printf(text, ".%07lu", ticks % TICKS_PER_SECOND);
+	buf_u8(text, 'Z');
+	return (struct value){ .kind = VALUE_TEXT, .number = ticks, .text = buf_string(text) };
+}
+
 static struct value read_scalar(enum field_type type, struct cursor *c, struct buf *text)
 {
 	size_t size = field_size(type);
@@ -66,6 +109,8 @@ static struct value read_scalar(enum field_type type, struct cursor *c, struct b
 		return (struct value){ .kind = VALUE_SIGNED, .number = cursor_zigzag(c) };
 	if (type == FIELD_VARUINT)
 		return (struct value){ .kind = VALUE_UNSIGNED, .number = cursor_varint(c) };
+	if (type == FIELD_TIME)
+		return read_time(c, text);
 	if (type == FIELD_GUID)
 		put_guid(text, c);
 	else if (type == FIELD_WIDE_STRING || type == FIELD_CHAR16)
@@ -79,7 +124,7 @@ static struct value read_scalar(enum field_type type, struct cursor *c, struct b
 		float single;
 		double real;
 	} raw = { cursor_uint(c, size) };
-	if (type == FIELD_FLOAT || type == FIELD_DOUBLE)
+	if (type == FIELD_FLOAT || type == FIELD_DOUBLE || type == FIELD_DECIMAL)
 		return (struct value){ .kind = VALUE_REAL,
 				       .real = type == FIELD_FLOAT ? raw.single : raw.real };
 	if (type == FIELD_I8 || type == FIELD_I16 || type == FIELD_I32 || type == FIELD_I64)
@@ -94,12 +139,14 @@ static struct value read_scalar(enum field_type type, struct cursor *c, struct b
 static void visit_field(const struct visit *v, const struct field *field, const char *name,
 			struct cursor *c)
 {
+	c->failed |= !*v->budget;
 	if (c->failed)
 		return;
 	if (field->type == FIELD_STRUCT) {
 		const struct field *member = field + 1;
 		emit(v, (struct value){ .kind = VALUE_BEGIN_STRUCT, .name = name });
-		for (unsigned i = 0; i < field->count; i++, member = field_next(member))
+		for (unsigned i = 0; i < field->count && !c->failed;
+		     i++, member = field_next(member))
 			visit_field(v, member, member->name, c);
 		emit(v, (struct value){ .kind = VALUE_END_STRUCT, .name = name });
 	} else if (field->type == FIELD_ARRAY || field->type == FIELD_FIXED_ARRAY) {
@@ -116,9 +163,29 @@ static void visit_field(const struct visit *v, const struct field *field, const 
 	}
 }
 
-void value_visit(const struct field *field, struct cursor *c, value_visitor *visit, void *context)
+struct field_reader field_reader_of(const struct record *record)
 {
-	visit_field(&(struct visit){ visit, context }, field, field->name, c);
+	size_t budget = BUDGET_FOR_ANY_PAYLOAD + (size_t)BUDGET_PER_BYTE * record->size;
+
+	return (struct field_reader){ record_payload(record), layout_of(record),
+				      MIN(budget, MAX_BUDGET) };
+}
+
+void value_visit(const struct field *field, struct field_reader *reader, value_visitor *visit,
+		 void *context)
+{
+	const struct visit v = { visit, context, &reader->budget };
+	size_t size = reader->layout ? layout_field_size(reader->layout, field->type) : 0;
+
+	if (!size || size == field_size(field->type)) {
+		visit_field(&v, field, field->name, &reader->c);
+		return;
+	}
+	/* The number's low bytes are its value in the type that the field declares. */
+	uint64_t number = cursor_uint(&reader->c, size);
+	struct cursor resized = cursor_over(&number, sizeof(number));
+	visit_field(&v, field, field->name, &resized);
+	reader->c.failed |= resized.failed;
 }
 
 struct text_writer {
@@ -153,40 +220,63 @@ static void put_text(void *context, const struct value *value)
 	s->needs_comma = !begins;
 }
 
-void value_put_text(const struct field *field, struct cursor *c, struct buf *out)
+void value_put_text(const struct field *field, struct field_reader *reader, struct buf *out)
 {
-	value_visit(field, c, put_text, &(struct text_writer){ .out = out });
+	value_visit(field, reader, put_text, &(struct text_writer){ .out = out });
 }
 
 static void ignore(void *context, const struct value *value)
 {
 }
 
-static bool skip_if_hidden(const struct schema *schema, const struct field *field, struct cursor *c)
+static bool skip_if_hidden(const struct schema *schema, const struct field *field,
+			   struct field_reader *reader)
 {
 	bool hidden = schema->format &&
 		      (text_starts(field->name, "_padding") || text_starts(field->name, "common_"));
 
 	if (hidden)
-		value_visit(field, c, ignore, NULL);
+		value_visit(field, reader, ignore, NULL);
 	return hidden;
 }
 
-bool record_put_fields(const struct record *record, struct buf *out)
+/*
+ * Returns the payload's bytes from `end` on in hex, or NULL if there are none. A tracepoint has
+ * none, because what follows its fields is their strings and padding. The caller frees the result.
+ */
+static char *leftover(const struct record *record, size_t end)
 {
-	struct cursor c = record_payload(record);
-	size_t start = out->len;
+	if (end == record->size || record->schema->format)
+		return NULL;
+	return text_hex((const uint8_t *)record->payload + end, record->size - end);
+}
+
+static enum payload_fit fit_of(const struct field_reader *reader, const char *rest)
+{
+	return reader->c.failed ? PAYLOAD_TOO_SHORT : rest ? PAYLOAD_TOO_LONG : PAYLOAD_FITS;
+}
+
+enum payload_fit record_put_fields(const struct record *record, struct buf *out)
+{
+	struct field_reader reader = field_reader_of(record);
+	size_t start = out->len, end = 0;
 
 	schema_each_field(field, record->schema) {
 		size_t before = out->len;
-		if (skip_if_hidden(record->schema, field, &c))
+		if (skip_if_hidden(record->schema, field, &reader))
 			continue;
 		buf_printf(out, "%s%s=", before > start ? " " : "", field->name);
-		value_put_text(field, &c, out);
-		if (c.failed)
+		value_put_text(field, &reader, out);
+		if (reader.c.failed) {
 			out->len = before;
+			break;
+		}
+		end = reader.c.pos;
 	}
-	return !c.failed;
+	auto_free char *rest = leftover(record, end);
+	if (rest)
+		buf_printf(out, "%s" LEFTOVER_FIELD "=%s", out->len > start ? " " : "", rest);
+	return fit_of(&reader, rest);
 }
 
 static void put_json(void *json, const struct value *value)
@@ -213,12 +303,20 @@ static void put_json(void *json, const struct value *value)
 	}
 }
 
-void record_json_fields(const struct record *record, struct json *json)
+enum payload_fit record_json_fields(const struct record *record, struct json *json)
 {
-	struct cursor c = record_payload(record);
+	struct field_reader reader = field_reader_of(record);
+	size_t end = 0;
 
 	schema_each_field(field, record->schema) {
-		if (!skip_if_hidden(record->schema, field, &c))
-			value_visit(field, &c, put_json, json);
+		if (!skip_if_hidden(record->schema, field, &reader))
+			value_visit(field, &reader, put_json, json);
+		if (reader.c.failed)
+			break;
+		end = reader.c.pos;
 	}
+	auto_free char *rest = leftover(record, end);
+	if (rest)
+		json_string(json, LEFTOVER_FIELD, rest);
+	return fit_of(&reader, rest);
 }
