@@ -51,10 +51,10 @@ libdntrace_a_SOURCES = \
 	src/diagnostics/session.c src/diagnostics/session.h src/diagnostics/session_cleanup.c \
 	src/diagnostics/session_cleanup.h src/diagnostics/socket.c src/diagnostics/socket.h \
 	src/diagnostics/user_event.c src/diagnostics/user_event.h \
-	src/export/chromium.c src/export/export.h src/export/folded.c src/export/perf.c \
-	src/export/perf_symbols.c src/export/perf_symbols.h src/export/perf_tracepoints.c \
-	src/export/perf_tracepoints.h src/export/pprof.c src/export/pprof.h \
-	src/export/pprof_file.c src/export/script.c src/export/speedscope.c \
+	src/export/activities.c src/export/activities.h src/export/chromium.c src/export/export.h \
+	src/export/folded.c src/export/perf.c src/export/perf_symbols.c src/export/perf_symbols.h \
+	src/export/perf_tracepoints.c src/export/perf_tracepoints.h src/export/pprof.c \
+	src/export/pprof.h src/export/pprof_file.c src/export/script.c src/export/speedscope.c \
 	src/kernel/cgroup.c src/kernel/cgroup.h src/kernel/perf.c src/kernel/perf.h \
 	src/kernel/perf_source.c src/kernel/perf_source.h src/kernel/proc_stack.c \
 	src/kernel/proc_stack.h src/kernel/rings.c src/kernel/rings.h \

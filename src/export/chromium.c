@@ -2,8 +2,8 @@
  * The Trace Event format of Chromium and Perfetto: thread states, CPU stacks, GC pauses,
  * activities.
  */
+#include "export/activities.h"
 #include "export/export.h"
-#include "trace/values.h"
 
 /*
  * Slices on one track have to nest, so stacks and pauses get tracks of their own, above any real
@@ -12,9 +12,6 @@
 #define STACK_TRACKS (1U << 24)
 #define GC_TRACK (1U << 25)
 #define PID_BITS 22 /* The kernel gives out no higher id. */
-#define MAX_OPEN_ACTIVITIES 200000
-
-enum { OPCODE_START = 1, OPCODE_STOP };
 
 /* Returns the pid to write. Viewers know a process by its pid alone, so a reused pid is changed. */
 static uint32_t pid_of(const struct process *process)
@@ -33,17 +30,9 @@ struct flame_chart {
 	uint32_t track; /* the track for the thread's CPU stacks; 0 until its first sample */
 };
 
-struct activity_start {
-	uint64_t time;
-	uint32_t tid;
-	char *fields;
-};
-
-typedef VEC(struct activity_start) activity_start_list;
-
 struct chromium {
 	VEC(struct flame_chart) flame_charts; /* by thread index */
-	struct map activities;		      /* from "pid id name" to an activity_start_list */
+	struct activities activities;
 	uint64_t slices;
 };
 
@@ -148,52 +137,24 @@ static void on_sample(struct report *report, const struct sample *sample)
 	}
 }
 
-/*
- * Pairs Start and Stop events into activities. A Stop ends the latest Start that has the same name
- * and the same activity id, or, without an id, the same thread.
- */
 static struct error *on_record(struct report *report, const struct thread *thread,
 			       const struct record *record)
 {
 	struct chromium *c = report->state;
-	const struct schema *schema = record->schema;
-	bool starts = schema->opcode == OPCODE_START;
-
-	if (schema->is_native || (!starts && schema->opcode != OPCODE_STOP))
-		return NULL;
 	uint32_t pid = thread ? pid_of(thread->process) : record->pid;
-	const char *suffix = starts ? "Start" : "Stop";
-	auto_free char *name =
-		xasprintf("%s/%.*s", schema->provider,
-			  (int)(strlen(schema->name) -
-				(text_ends(schema->name, suffix) ? strlen(suffix) : 0)),
-			  schema->name);
-	auto_free char *id = record->activity ?
-				     text_hex(record->activity->id, sizeof(record->activity->id)) :
-				     xasprintf("%u", record->tid);
-	auto_free char *key = xasprintf("%u %s %s", pid, id, name);
-	activity_start_list *open = map_intern_text(&c->activities, key, sizeof(*open));
-	if (starts && map_count(&c->activities) + open->len < MAX_OPEN_ACTIVITIES) {
-		struct buf fields = { 0 };
-		record_put_fields(record, &fields);
-		vec_push(open,
-			 (struct activity_start){ record->time, record->tid, buf_string(&fields) });
-	} else if (!starts && open->len) {
-		struct activity_start start = open->at[--open->len];
-		auto_free char *number = xasprintf("0x%lx", c->slices);
-		for (int end = 0; end <= 1; end++) {
-			struct json *json =
-				begin_event(report, end ? "e" : "b", "activity", name, pid,
-					    start.tid, end ? record->time : start.time);
-			json_string(json, "id", number);
-			end_event(json, end ? NULL : "fields", start.fields);
-		}
-		free(start.fields);
+	struct activity_span span;
+
+	if (!activities_add(&c->activities, pid, record, &span))
+		return NULL;
+	auto_free char *number = xasprintf("0x%lx", c->slices);
+	for (int end = 0; end <= 1; end++) {
+		struct json *json = begin_event(report, end ? "e" : "b", "activity", span.name, pid,
+						span.tid, end ? span.end : span.start);
+		json_string(json, "id", number);
+		end_event(json, end ? NULL : "fields", span.fields);
 	}
-	if (!open->len) {
-		vec_free(open);
-		map_remove(&c->activities, open);
-	}
+	free(span.name);
+	free(span.fields);
 	return NULL;
 }
 
@@ -216,6 +177,15 @@ static struct error *finish(struct report *report)
 		end_event(begin_slice(report, "gc", name, pid_of(pause->process), GC_TRACK,
 				      pause->start, pause->end),
 			  "reason", gc_reason_name(pause->reason));
+	}
+	if (c->activities.unpaired) {
+		auto_free char *limit = xasprintf(
+			" The activities that were open at once exceeded the limit of %zu MiB.",
+			MAX_OPEN_ACTIVITY_BYTES / MIB);
+		report->remark = xasprintf(
+			"The export leaves out %s without a counterpart.%s",
+			format_counted(c->activities.unpaired, "start or stop event").text,
+			c->activities.was_full ? limit : "");
 	}
 	if (!c->slices)
 		report->missing =
@@ -255,12 +225,7 @@ static void deinit(struct report *report)
 	vec_each(flame_chart, &c->flame_charts)
 		vec_free(&flame_chart->open);
 	vec_free(&c->flame_charts);
-	map_each(activity_start_list, open, &c->activities) {
-		vec_each(start, open)
-			free(start->fields);
-		vec_free(open);
-	}
-	map_clear(&c->activities);
+	activities_deinit(&c->activities);
 }
 
 const struct report_kind chromium_export = {

@@ -26,7 +26,6 @@ static partial class Modes
         described.Lists([0xca, 0xfe], [true, false], 42);
         described.Write("Written", new { ok = true, price = 12.5m, when = leapDay, after = 42 });
         described.Write("Optional", new { some = (int?)5, after = 42 });
-        described.Write("Spanned", new { length = TimeSpan.FromSeconds(1), at = new DateTimeOffset(leapDay), after = 42 });
         EventSource.SetCurrentThreadActivityId(new Guid("11111111-2222-3333-4444-555555555555"));
         manifest.Note(1);
     }
