@@ -10,6 +10,7 @@ struct script {
 	uint64_t events;
 	uint64_t misfits; /* events whose payload does not match their source's description */
 	const struct schema *first_misfit;
+	uint64_t oversized; /* events whose values exceed their budget */
 };
 
 static bool is_wanted(struct report *report, const struct record *record)
@@ -25,7 +26,9 @@ static bool is_wanted(struct report *report, const struct record *record)
 
 static void note_fit(struct script *script, const struct schema *schema, enum payload_fit fit)
 {
-	if (fit == PAYLOAD_FITS || !schema->field_count || !schema_is_from_event_source(schema))
+	script->oversized += fit == PAYLOAD_OVER_BUDGET;
+	if (fit == PAYLOAD_FITS || fit == PAYLOAD_OVER_BUDGET || !schema->field_count ||
+	    !schema_is_from_event_source(schema))
 		return;
 	script->misfits++;
 	script->first_misfit = script->first_misfit ?: schema;
@@ -157,17 +160,35 @@ static struct error *put_json(struct report *report, const struct thread *thread
 	return NULL;
 }
 
+/* Returns what the user should know about the fields, or NULL. The caller frees it. */
+static char *remark_on_fields(const struct script *script)
+{
+	struct buf text = { 0 };
+
+	if (!script->misfits && !script->oversized)
+		return NULL;
+	if (script->misfits) {
+		auto_free char *label = schema_label(script->first_misfit);
+		buf_printf(&text,
+			   "The payload does not match its description in %s, first in %s. Those "
+			   "fields may be wrong. ",
+			   format_counted(script->misfits, "event").text, label);
+	}
+	if (script->oversized)
+		buf_printf(&text,
+			   "The fields of %s exceed the limit of %zu KiB plus %d bytes for each "
+			   "byte of payload, or %zu MiB in all. ",
+			   format_counted(script->oversized, "event").text,
+			   BUDGET_FOR_ANY_PAYLOAD / KIB, BUDGET_PER_BYTE, MAX_BUDGET / MIB);
+	buf_text(&text, "Bytes that no field accounts for are shown as " LEFTOVER_FIELD ".");
+	return buf_string(&text);
+}
+
 static struct error *finish(struct report *report)
 {
 	const struct script *script = report->state;
 
-	if (script->misfits) {
-		auto_free char *label = schema_label(script->first_misfit);
-		report->remark = xasprintf("The payload does not match its description in %s, "
-					   "first in %s. Those fields may be wrong. Bytes that no "
-					   "field accounts for are shown as " LEFTOVER_FIELD ".",
-					   format_counted(script->misfits, "event").text, label);
-	}
+	report->remark = remark_on_fields(script);
 	if (!script->events)
 		report->missing = report->options->event_name ?
 					  explain_empty_view(report->analysis, VIEW_EVENT) :

@@ -9,7 +9,9 @@
 #include "symbols/images.h"
 #include "trace/builtin_events.h"
 
-#define MAX_ADDRESSES (4 * 1000 * 1000)
+/* This has room for an address for each function that a recording's table of frames can hold. */
+#define MAX_ADDRESS_BYTES (80 * MIB)
+#define MAX_ADDRESSES (MAX_ADDRESS_BYTES / (MAP_ENTRY_COST + 2 * sizeof(uint64_t)))
 #define RECENT_BITS 14
 
 /* How the loader treats an event in the file. */
@@ -148,7 +150,8 @@ static struct error *on_event(void *context, struct nettrace_event *event)
 	uint8_t *role = vec_slot(&l->roles, record->schema->index);
 
 	if (map_count(&l->frames) + map_count(&l->modules) > MAX_ADDRESSES)
-		return error_new("it has over %d different addresses", MAX_ADDRESSES);
+		return error_new("it has over %zu MiB of different addresses",
+				 MAX_ADDRESS_BYTES / MIB);
 	*role = *role ?: role_of(record->schema);
 	switch (*role) {
 	case SYMBOL:
@@ -188,6 +191,18 @@ static struct error *on_event(void *context, struct nettrace_event *event)
 	return l->params->sink->record(l->params->sink, record);
 }
 
+static struct error *emit_notices(struct loader *l)
+{
+	for (;;) {
+		auto_free char *text = tables_next_notice(l->params->tables);
+		if (!text)
+			return NULL;
+		struct record record = builtin_record(BUILTIN_NOTICE, l->last_time, 0, 0,
+						      &l->payload, VALUES(TEXT(text)));
+		TRY(l->params->sink->record(l->params->sink, &record));
+	}
+}
+
 static struct error *load_own(const struct load_params *params, struct input *input,
 			      struct images *images)
 {
@@ -195,7 +210,7 @@ static struct error *load_own(const struct load_params *params, struct input *in
 							     .event = on_event };
 	auto_free struct recent_frame *recent = xcalloc(1 << RECENT_BITS, sizeof(*recent));
 	struct loader l = { .params = params, .images = images, .recent = recent };
-	struct error *err = input_read(input, &callbacks, &l, NULL);
+	struct error *err = input_read(input, &callbacks, &l, NULL) ?: emit_notices(&l);
 
 	map_clear(&l.modules);
 	map_clear(&l.frames);

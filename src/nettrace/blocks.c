@@ -7,9 +7,10 @@
 #include "nettrace/blocks.h"
 #include "nettrace/metadata.h"
 
-#define MAX_TABLE_BYTES (192 * MIB)
-#define MAX_DEFINITIONS (1000 * 1000)
-#define MAP_ENTRY_OVERHEAD 96
+#define MAX_TABLE_BYTES (128 * MIB)
+/* The limit for the ids of event types, the threads and their sequence numbers. */
+#define MAX_DEFINITION_BYTES (64 * MIB)
+#define MAX_DEFINITIONS (MAX_DEFINITION_BYTES / (MAP_ENTRY_COST + 2 * sizeof(uint64_t)))
 
 struct thread_row {
 	uint32_t pid, tid;
@@ -32,6 +33,12 @@ struct row {
 static bool is_v6(const struct nettrace_reader *r)
 {
 	return r->header.version >= 6;
+}
+
+static bool has_too_many_definitions(const struct nettrace_reader *r)
+{
+	return map_count(&r->metadata) + map_count(&r->threads) + map_count(&r->sequences) >
+	       MAX_DEFINITIONS;
 }
 
 static uint64_t to_ns(const struct nettrace_reader *r, uint64_t ticks)
@@ -101,13 +108,13 @@ static void define_metadata(struct nettrace_reader *r, struct cursor *block, str
 static void read_metadata_v6(struct nettrace_reader *r, struct cursor *c)
 {
 	cursor_take(c, cursor_u16(c));
-	while (cursor_left(c))
+	while (cursor_left(c) && !has_too_many_definitions(r))
 		define_metadata(r, c, cursor_split(c, cursor_u16(c)));
 }
 
 static void read_threads(struct nettrace_reader *r, struct cursor *c)
 {
-	while (cursor_left(c)) {
+	while (cursor_left(c) && !has_too_many_definitions(r)) {
 		struct cursor row = cursor_split(c, cursor_u16(c));
 		struct thread_row *thread =
 			map_intern_id(&r->threads, cursor_varint(&row), sizeof(*thread));
@@ -138,7 +145,7 @@ static void *define_entry(struct nettrace_reader *r, struct map *table, uint32_t
 
 	if (old)
 		map_remove(table, old);
-	r->table_bytes += size + MAP_ENTRY_OVERHEAD;
+	r->table_bytes += size + MAP_ENTRY_COST;
 	return map_intern_id(table, id, size);
 }
 
@@ -149,7 +156,7 @@ static void read_stacks(struct nettrace_reader *r, struct cursor *c)
 	for (uint32_t n = cursor_u32(c); n && !c->failed && r->table_bytes <= MAX_TABLE_BYTES;
 	     n--) {
 		struct cursor bytes = cursor_split(c, cursor_u32(c));
-		size_t depth = bytes.len / r->pointer_size;
+		size_t depth = MIN(bytes.len / r->pointer_size, MAX_STACK_DEPTH);
 		struct nettrace_stack *stack = define_entry(
 			r, &r->stacks, id++, sizeof(*stack) + 2 * depth * sizeof(uint64_t));
 		uint64_t *addresses = (uint64_t *)(stack + 1);
@@ -329,7 +336,7 @@ static struct error *read_rows(struct nettrace_reader *r, enum block_kind kind, 
 	if (!(cursor_u16(&header) & 1) && !header.failed)
 		return error_new(
 			"its events have uncompressed headers, which dntrace does not read");
-	while (cursor_left(c)) {
+	while (cursor_left(c) && !has_too_many_definitions(r)) {
 		read_row(r, c, &row);
 		struct cursor payload = cursor_split(c, row.size);
 		if (kind == BLOCK_METADATA) {
@@ -337,8 +344,7 @@ static struct error *read_rows(struct nettrace_reader *r, enum block_kind kind, 
 			continue;
 		}
 		uint8_t changed = sequence ? row.flags : UINT8_MAX;
-		c->failed |= !look_up_row(r, &row, changed, &event) ||
-			     map_count(&r->sequences) > MAX_DEFINITIONS;
+		c->failed |= !look_up_row(r, &row, changed, &event);
 		if (c->failed)
 			break;
 		if (!sequence || changed & ROW_SEQUENCE)
@@ -377,9 +383,11 @@ struct error *nettrace_read_block(struct nettrace_reader *r, enum block_kind kin
 	else if (kind == BLOCK_SEQUENCE_POINT)
 		read_sequence_point(r, c);
 	if (r->table_bytes > MAX_TABLE_BYTES)
-		return error_new("it has over %zu MiB of stacks between two sequence points",
-				 MAX_TABLE_BYTES / MIB);
-	if (map_count(&r->metadata) > MAX_DEFINITIONS || map_count(&r->threads) > MAX_DEFINITIONS)
-		return error_new("it defines over %d threads or event types", MAX_DEFINITIONS);
+		return error_new(
+			"it has over %zu MiB of stacks and labels between two sequence points",
+			MAX_TABLE_BYTES / MIB);
+	if (has_too_many_definitions(r))
+		return error_new("it defines over %zu MiB of threads and event types",
+				 MAX_DEFINITION_BYTES / MIB);
 	return NULL;
 }

@@ -32,7 +32,8 @@ static void read_type_v4(struct cursor *c, struct schema_draft *draft, bool size
 	 */
 	if (type == FIELD_BOOL32 && depth)
 		type = FIELD_U8;
-	if (type > FIELD_ARRAY || depth > MAX_FIELD_NESTING)
+	if (type > FIELD_ARRAY || depth > MAX_FIELD_NESTING ||
+	    draft->fields.len >= MAX_SCHEMA_FIELDS)
 		c->failed = true;
 	size_t index = schema_draft_field(draft, "", c->failed ? 0 : type, 0);
 	if (c->failed)
@@ -136,6 +137,8 @@ static uint16_t read_fields_v6(struct cursor *c, struct schema_draft *draft, int
 
 	for (unsigned i = 0; i < count && !c->failed; i++) {
 		struct cursor field = cursor_split(c, cursor_u16(c));
+		if (draft->fields.len > MAX_SCHEMA_FIELDS)
+			continue;
 		auto_free char *name = nettrace_read_string(&field);
 		read_type_v6(&field, draft, name, depth);
 		c->failed |= field.failed;
@@ -188,6 +191,8 @@ bool metadata_read_v6(struct cursor *c, struct schema_draft *draft)
 	schema->name = schema_draft_own(draft, nettrace_read_string(c));
 	schema->opcode = NO_OPCODE;
 	read_fields_v6(c, draft, 0);
+	if (draft->fields.len > MAX_SCHEMA_FIELDS)
+		draft->fields.len = 0;
 	struct cursor options = cursor_split(c, cursor_u16(c));
 	while (cursor_left(&options))
 		read_option(&options, draft);

@@ -367,6 +367,11 @@ void address_space_add_method(struct address_space *space, struct method *method
 		method_read_parts(kept, &space->memory);
 }
 
+const struct methods *address_space_methods(const struct address_space *space)
+{
+	return &space->methods;
+}
+
 void address_space_add_module(struct address_space *space, uint64_t module_id, uint64_t assembly_id,
 			      const char *path)
 {
@@ -444,7 +449,7 @@ static void describe_generated(struct address_space *space, uint64_t address, ui
 {
 	struct frames *frames = space->images->frames;
 
-	if (time < space->names_trusted_until) {
+	if (time < space->names_trusted_until && !space->methods.was_full) {
 		code->kind = CODE_STUB;
 		code->frame = frames_intern(frames,
 					    frames_module(frames, MODULE_RUNTIME, "[runtime]", ""),

@@ -63,6 +63,7 @@ void address_space_advance(struct address_space *space, uint64_t time);
  * method may have size 0.
  */
 void address_space_add_method(struct address_space *space, struct method *method);
+const struct methods *address_space_methods(const struct address_space *space);
 void address_space_add_module(struct address_space *space, uint64_t module_id, uint64_t assembly_id,
 			      const char *path);
 void address_space_add_collectible(struct address_space *space, uint64_t assembly_id);

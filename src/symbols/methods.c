@@ -4,10 +4,13 @@
 #include "base/cursor.h"
 
 #define BUCKET_SHIFT 10
-#define MAX_METHODS (2 * 1000 * 1000)
 #define MAX_METHOD_SIZE (64 * MIB)
 #define MAX_PARTS 1024
 #define HEADER_WORDS 6
+/* These include what the map, the bucket's array and the allocator add. */
+#define BUCKET_COST 320
+#define ENTRY_COST 40
+#define METHOD_OVERHEAD 32
 
 /* An entry has a copy of its method's range, so that a search reads only the methods that match. */
 struct bucket_entry {
@@ -17,6 +20,11 @@ struct bucket_entry {
 
 struct bucket {
 	VEC(struct bucket_entry) methods;
+	/*
+	 * The first `passing` entries are of methods that start in an earlier bucket. This holds
+	 * only while the horizon is 0, when no entry is ever removed.
+	 */
+	uint32_t passing;
 	bool marked_absent;
 };
 
@@ -29,10 +37,27 @@ struct stale_interval {
 
 typedef VEC(struct stale_interval) stale_interval_list;
 
+static size_t cost_of(const struct method *method)
+{
+	return sizeof(*method) + METHOD_OVERHEAD + strlen(method->name);
+}
+
+static struct bucket *intern_bucket(struct methods *table, uint64_t key)
+{
+	bool added;
+	struct bucket *bucket =
+		map_intern(&table->buckets, &key, sizeof(key), sizeof(*bucket), &added);
+
+	table->bytes += added ? BUCKET_COST : 0;
+	return bucket;
+}
+
 static void release(struct methods *table, struct method *method)
 {
+	table->bytes -= ENTRY_COST;
 	if (--method->references)
 		return;
+	table->bytes -= cost_of(method);
 	free(method->name);
 	vec_free(&method->parts);
 	free(method);
@@ -53,7 +78,10 @@ static void mark_unloaded(struct methods *table, struct method *method, uint64_t
 
 static void add_to_bucket(struct methods *table, struct bucket *bucket, struct method *method)
 {
-	for (size_t i = bucket->methods.len; i--;) {
+	/* Two methods that both start before this bucket have been compared in an earlier one. */
+	bool passes = !table->horizon && map_key_id(bucket) > method->start >> BUCKET_SHIFT;
+
+	for (size_t i = bucket->methods.len; i-- > (passes ? bucket->passing : 0);) {
 		struct method *other = bucket->methods.at[i].method;
 		bool overlaps = other->start < method->start + method->size &&
 				method->start < other->start + other->size;
@@ -69,14 +97,21 @@ static void add_to_bucket(struct methods *table, struct bucket *bucket, struct m
 	table->changes += bucket->marked_absent;
 	bucket->marked_absent = false;
 	method->references++;
-	vec_push(&bucket->methods, (struct bucket_entry){ method->start, method->size, method });
+	table->bytes += ENTRY_COST;
+	struct bucket_entry entry = { method->start, method->size, method };
+	vec_push(&bucket->methods, entry);
+	if (passes) {
+		*vec_last(&bucket->methods) = bucket->methods.at[bucket->passing];
+		bucket->methods.at[bucket->passing++] = entry;
+	}
 }
 
 struct method *methods_add(struct methods *table, const struct method *method)
 {
 	uint64_t last = method->start + method->size - 1;
 
-	if (table->count >= MAX_METHODS || method->size - 1 >= MAX_METHOD_SIZE ||
+	table->was_full |= table->bytes >= MAX_METHOD_BYTES;
+	if (table->bytes >= MAX_METHOD_BYTES || method->size - 1 >= MAX_METHOD_SIZE ||
 	    last < method->start) {
 		free(method->name);
 		return NULL;
@@ -84,9 +119,9 @@ struct method *methods_add(struct methods *table, const struct method *method)
 	struct method *kept = memcpy(xmalloc(sizeof(*kept)), method, sizeof(*kept));
 	uint64_t key = method->start >> BUCKET_SHIFT;
 	table->count++;
+	table->bytes += cost_of(kept);
 	do
-		add_to_bucket(table, map_intern_id(&table->buckets, key, sizeof(struct bucket)),
-			      kept);
+		add_to_bucket(table, intern_bucket(table, key), kept);
 	while (key++ < last >> BUCKET_SHIFT);
 	return kept;
 }
@@ -150,9 +185,7 @@ bool methods_ever_at(const struct methods *table, uint64_t address)
 
 void methods_mark_absent(struct methods *table, uint64_t address)
 {
-	struct bucket *bucket =
-		map_intern_id(&table->buckets, address >> BUCKET_SHIFT, sizeof(*bucket));
-	bucket->marked_absent = true;
+	intern_bucket(table, address >> BUCKET_SHIFT)->marked_absent = true;
 }
 
 bool methods_mistook(const struct methods *table, const struct location *frame, uint64_t time)
@@ -167,9 +200,33 @@ bool methods_mistook(const struct methods *table, const struct location *frame, 
 	return false;
 }
 
+/* Frees the methods that were unloaded before the horizon, and the buckets that they leave empty.
+ */
+static void sweep(struct methods *table)
+{
+	map_each(struct bucket, bucket, &table->buckets) {
+		size_t kept = 0;
+		vec_each(entry, &bucket->methods) {
+			if (entry->method->unloaded < table->horizon)
+				release(table, entry->method);
+			else
+				bucket->methods.at[kept++] = *entry;
+		}
+		bucket->methods.len = kept;
+		if (kept || bucket->marked_absent)
+			continue;
+		vec_free(&bucket->methods);
+		map_remove(&table->buckets, bucket);
+		table->bytes -= BUCKET_COST;
+	}
+	table->bytes_after_sweep = table->bytes;
+}
+
 void methods_advance(struct methods *table, uint64_t horizon)
 {
-	table->horizon = horizon;
+	table->horizon = MAX(table->horizon, horizon);
+	if (table->bytes >= MIN(2 * table->bytes_after_sweep + MIB, MAX_METHOD_BYTES))
+		sweep(table);
 	map_each(stale_interval_list, list, &table->late_unloads) {
 		size_t kept = 0;
 		vec_each(interval, list) {

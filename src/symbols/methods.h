@@ -10,6 +10,8 @@
 #include "trace/frame.h"
 
 #define NEVER UINT64_MAX
+/* This holds over a million methods of the usual size. */
+#define MAX_METHOD_BYTES (512 * MIB)
 
 /* A method's main body or one of its funclets, with Windows x64 unwind codes for its prologue. */
 struct method_part {
@@ -46,6 +48,8 @@ struct method {
 struct methods {
 	struct map buckets;
 	size_t count;
+	size_t bytes, bytes_after_sweep;
+	bool was_full;	  /* True once a method has been left out for MAX_METHOD_BYTES. */
 	uint64_t horizon; /* no look-up will be for an earlier time */
 	/* By function: the intervals in which a method may have been wrongly assumed loaded. */
 	struct map late_unloads;
@@ -70,6 +74,7 @@ bool methods_ever_at(const struct methods *table, uint64_t address);
 void methods_mark_absent(struct methods *table, uint64_t address);
 /* Returns true if the frame's method was unloaded at `time`, but may have been assumed loaded. */
 bool methods_mistook(const struct methods *table, const struct location *frame, uint64_t time);
+/* Promises that no look-up will be for a time before `horizon`, and frees what that allows. */
 void methods_advance(struct methods *table, uint64_t horizon);
 void methods_deinit(struct methods *table);
 

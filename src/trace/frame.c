@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 
-#define MAX_FUNCTIONS (2 * 1000 * 1000)
-#define MAX_LOCATIONS (2 * 1000 * 1000)
+/* Locations only add detail to functions, so they are the first to be left out. */
+#define MAX_BYTES_FOR_LOCATIONS (MAX_FRAME_BYTES / 4 * 3)
 #define MAX_MODULES 60000
 #define MAX_NAME 4096
 
@@ -12,6 +12,19 @@ struct function_key {
 	uint32_t offset, named;
 	char name[];
 };
+
+/* Finds the entry for `table->key`, or adds it unless the table has reached `limit` bytes. */
+static void *intern(struct frames *table, struct map *map, size_t size, size_t limit, bool *added)
+{
+	const struct buf *key = &table->key;
+
+	*added = false;
+	if (table->bytes >= limit)
+		return map_find(map, key->at, key->len);
+	void *entry = map_intern(map, key->at, key->len, size, added);
+	table->bytes += *added ? MAP_ENTRY_COST + size + key->len : 0;
+	return entry;
+}
 
 const struct location *frames_marker(struct frames *table, const char *name)
 {
@@ -47,11 +60,11 @@ const struct module *frames_module(struct frames *table, enum module_kind kind, 
 	/* The key doubles as storage for the module's strings. */
 	key->len = 0;
 	buf_printf(key, "%c%s%c%s%c%.*s", kind, path, 0, build_id, 0, name_len, name);
-	if (map_count(&table->modules) >= MAX_MODULES)
-		return map_find(&table->modules, key->at, key->len) ?:
-			       table->overflow->function->module;
 	struct module *module =
-		map_intern(&table->modules, key->at, key->len, sizeof(*module), &added);
+		intern(table, &table->modules, sizeof(*module),
+		       map_count(&table->modules) < MAX_MODULES ? MAX_FRAME_BYTES : 0, &added);
+	if (!module)
+		return table->overflow->function->module;
 	if (added) {
 		module->index = map_count(&table->modules) - 1;
 		module->kind = kind;
@@ -72,7 +85,7 @@ const struct location *frames_intern(struct frames *table, const struct module *
 				     uint32_t offset, const char *name)
 {
 	struct buf *key = &table->key;
-	bool added = false;
+	bool added;
 
 	key->len = 0;
 	buf_bytes(
@@ -81,10 +94,8 @@ const struct location *frames_intern(struct frames *table, const struct module *
 		sizeof(struct function_key));
 	if (name)
 		buf_bytes(key, name, strnlen(name, MAX_NAME));
-	bool is_full = map_count(&table->functions) >= MAX_FUNCTIONS;
-	struct function *function = is_full ? map_find(&table->functions, key->at, key->len) :
-					      map_intern(&table->functions, key->at, key->len,
-							 sizeof(*function), &added);
+	struct function *function =
+		intern(table, &table->functions, sizeof(*function), MAX_FRAME_BYTES, &added);
 	if (added)
 		*function = (struct function){
 			.anywhere.function = function,
@@ -112,10 +123,11 @@ const struct location *frames_location(struct frames *table, const struct locati
 	size_t file_at = key->len;
 	if (place->file)
 		buf_bytes(key, place->file, strnlen(place->file, MAX_NAME));
-	if (map_count(&table->locations) >= MAX_LOCATIONS)
-		return map_find(&table->locations, key->at, key->len) ?: &place->function->anywhere;
-	struct location *location =
-		map_intern(&table->locations, key->at, key->len, sizeof(*location), NULL);
+	bool added;
+	struct location *location = intern(table, &table->locations, sizeof(*location),
+					   MAX_BYTES_FOR_LOCATIONS, &added);
+	if (!added)
+		return location ?: &place->function->anywhere;
 	*location = *place;
 	location->file = place->file ? (const char *)map_key(location) + file_at : NULL;
 	return location;

@@ -10,8 +10,12 @@
 #include "base/buf.h"
 #include "base/map.h"
 
+/* About what an entry of a map takes beside its key and value, with its slots. */
+#define MAP_ENTRY_COST 88
 /* TraceEvent reads at most 8,190 frames. */
 #define MAX_STACK_DEPTH 4096
+/* The limit for the modules, functions and locations of one table together. */
+#define MAX_FRAME_BYTES (128 * MIB)
 /* The name of the function at which the kernel starts a program or its loader. */
 #define ENTRY_NAME "_start"
 
@@ -67,6 +71,7 @@ typedef VEC(const struct location *) location_list;
 
 struct frames {
 	struct map modules, functions, locations;
+	size_t bytes;
 	struct buf key;
 	const struct location *cut;	 /* the root of a stack whose real root is missing */
 	const struct location *gap;	 /* stands for one or more callers that are missing */

@@ -14,6 +14,23 @@ void tables_deinit(struct tables *tables)
 	schemas_deinit(&tables->schemas);
 }
 
+char *tables_next_notice(struct tables *tables)
+{
+	if (!tables->noted_frames && tables->frames.bytes >= MAX_FRAME_BYTES) {
+		tables->noted_frames = true;
+		return xasprintf("The names of functions have reached their limit of %zu MiB. Any "
+				 "further function is shown as %s.",
+				 MAX_FRAME_BYTES / MIB, tables->frames.overflow->function->name);
+	}
+	if (!tables->noted_schemas && tables->schemas.bytes >= MAX_SCHEMA_BYTES) {
+		tables->noted_schemas = true;
+		return xasprintf("The descriptions of events have reached their limit of %zu MiB. "
+				 "Any further kind of event is shown as TooManyEventTypes.",
+				 MAX_SCHEMA_BYTES / MIB);
+	}
+	return NULL;
+}
+
 size_t record_extent(const struct record *record)
 {
 	return record->stack.depth * sizeof(*record->stack.frames) +

@@ -33,6 +33,7 @@ struct record {
 struct tables {
 	struct frames frames;
 	struct schemas schemas;
+	bool noted_frames, noted_schemas; /* for tables_next_notice() */
 };
 
 struct stack_quality {
@@ -58,6 +59,9 @@ struct sink {
 
 void tables_init(struct tables *tables);
 void tables_deinit(struct tables *tables);
+/* Returns a notice, once, for each table that has reached its limit, else NULL. The caller frees
+ * it. */
+char *tables_next_notice(struct tables *tables);
 
 static inline struct cursor record_payload(const struct record *record)
 {

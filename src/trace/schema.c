@@ -1,6 +1,8 @@
 #include "trace/schema.h"
 
-#define MAX_TABLE_BYTES (32 * MIB)
+/* What a schema, and each of its fields, takes beside its text and its struct. */
+#define SCHEMA_OVERHEAD 256
+#define FIELD_OVERHEAD 48
 
 static const struct schema overflow = {
 	.index = BUILTIN_COUNT,
@@ -46,11 +48,12 @@ const struct schema *schemas_intern(struct schemas *table, struct schema_draft *
 		buf_printf(&key, "%u %u %s%c", field->type, field->count, field->name, 0);
 
 	struct schema_draft *kept = map_find(&table->interned, key.at, key.len);
-	if (kept || table->bytes > MAX_TABLE_BYTES) {
+	if (kept || table->bytes >= MAX_SCHEMA_BYTES) {
 		schema_draft_deinit(draft);
 		return kept ? &kept->schema : &overflow;
 	}
-	table->bytes += sizeof(*kept) + 2 * key.len + draft->fields.len * sizeof(struct field);
+	table->bytes += sizeof(*kept) + SCHEMA_OVERHEAD + 2 * key.len +
+			draft->fields.len * (sizeof(struct field) + FIELD_OVERHEAD);
 	kept = map_intern(&table->interned, key.at, key.len, sizeof(*kept), NULL);
 	*kept = *draft;
 	*draft = (struct schema_draft){ 0 };

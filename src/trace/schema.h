@@ -5,6 +5,9 @@
 #include "base/map.h"
 
 #define MAX_FIELD_NESTING 16
+/* An event type with more fields, nested ones included, is read as having none. */
+#define MAX_SCHEMA_FIELDS 512
+#define MAX_SCHEMA_BYTES (32 * MIB)
 #define NO_OPCODE (-1)
 /* EventSource sets these keywords on every event, for its own purposes. */
 #define SESSION_KEYWORDS 0xf00000000000UL

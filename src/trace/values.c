@@ -4,13 +4,7 @@
 
 #include "base/text.h"
 
-/*
- * Arrays can point at the same bytes many times, and each element repeats the names of its members.
- * So the values of one payload get a budget, in which each counts as its text and VALUE_COST.
- */
-#define BUDGET_FOR_ANY_PAYLOAD (16 * KIB)
-#define BUDGET_PER_BYTE 128
-#define MAX_BUDGET (16 * MIB)
+/* A value counts against the budget as its name, its text and this many bytes. */
 #define VALUE_COST 16
 
 #define TICKS_PER_SECOND 10000000
@@ -253,6 +247,8 @@ static char *leftover(const struct record *record, size_t end)
 
 static enum payload_fit fit_of(const struct field_reader *reader, const char *rest)
 {
+	if (reader->c.failed && !reader->budget)
+		return PAYLOAD_OVER_BUDGET;
 	return reader->c.failed ? PAYLOAD_TOO_SHORT : rest ? PAYLOAD_TOO_LONG : PAYLOAD_FITS;
 }
 

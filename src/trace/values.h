@@ -7,6 +7,14 @@
 /* The name under which the bytes that no field accounts for are shown, in hex. */
 #define LEFTOVER_FIELD "_bytes"
 
+/*
+ * Arrays can point at the same bytes many times, and each element repeats the names of its members.
+ * So the values of one payload have a budget in bytes, which grows with the payload's size.
+ */
+#define BUDGET_FOR_ANY_PAYLOAD (16 * KIB)
+#define BUDGET_PER_BYTE 128
+#define MAX_BUDGET (16 * MIB)
+
 enum value_kind {
 	VALUE_SIGNED,
 	VALUE_UNSIGNED,
@@ -36,7 +44,7 @@ struct field_reader {
 	size_t budget; /* how many more bytes of values the payload may expand to */
 };
 
-enum payload_fit { PAYLOAD_FITS, PAYLOAD_TOO_SHORT, PAYLOAD_TOO_LONG };
+enum payload_fit { PAYLOAD_FITS, PAYLOAD_TOO_SHORT, PAYLOAD_TOO_LONG, PAYLOAD_OVER_BUDGET };
 
 struct field_reader field_reader_of(const struct record *record);
 /*

@@ -40,10 +40,11 @@ def array_of_structs(**fields):
 class Foreign:
     """A trace of version 6. Threads 1 and 2 belong to process 100."""
 
-    def __init__(self, pointer_size=8):
+    def __init__(self, pointer_size=8, as_dntrace=False):
         self.blocks = [b"Nettrace" + struct.pack("<III", 0, 6, 0)]
         self.types = self.count = 0
-        self.block(1, struct.pack("<8HQQII", 2026, 1, 4, 1, 0, 0, 0, 0, 0, 10**9, pointer_size, 0))
+        self.block(1, struct.pack("<8HQQII", 2026, 1, 4, 1, 0, 0, 0, 0, 0, 10**9, pointer_size, as_dntrace)
+                   + (utf8("DntraceFormat") + utf8("1")) * as_dntrace)
         self.threads((tid, 100) for tid in (1, 2))
 
     def block(self, kind, body):
