@@ -80,11 +80,13 @@ void clr_widen_pointers(struct record *record, struct buf *storage)
 	schema_each_field(field, record->schema) {
 		if (field->type != FIELD_POINTER) {
 			field_skip_value(field, &c);
-		} else if (cursor_take(&c, sizeof(uint32_t))) {
-			buf_bytes(storage, c.data + copied, c.pos - copied);
-			buf_u32(storage, 0);
-			copied = c.pos;
+			continue;
 		}
+		if (cursor_left(&c) < sizeof(uint32_t))
+			break;
+		buf_bytes(storage, c.data + copied, c.pos - copied);
+		buf_u64(storage, cursor_u32(&c));
+		copied = c.pos;
 	}
 	if (!copied)
 		return;

@@ -10,7 +10,7 @@
 #include "trace/builtin_events.h"
 
 /* This has room for an address for each function that a recording's table of frames can hold. */
-#define MAX_ADDRESS_BYTES (80 * MIB)
+#define MAX_ADDRESS_BYTES (69 * MIB)
 #define MAX_ADDRESSES (MAX_ADDRESS_BYTES / (MAP_ENTRY_COST + 2 * sizeof(uint64_t)))
 #define RECENT_BITS 14
 

@@ -15,7 +15,7 @@
 /* TraceEvent reads at most 8,190 frames. */
 #define MAX_STACK_DEPTH 4096
 /* The limit for the modules, functions and locations of one table together. */
-#define MAX_FRAME_BYTES (128 * MIB)
+#define MAX_FRAME_BYTES (110 * MIB)
 /* The name of the function at which the kernel starts a program or its loader. */
 #define ENTRY_NAME "_start"
 

@@ -26,8 +26,10 @@ static bool is_in_range(enum field_type type, size_t size, struct cursor *c)
 
 	if (type == FIELD_BOOL32)
 		return value <= 1;
-	uint64_t all_set = UINT64_MAX >> (64 - 8 * size);
-	return !(value >> bits) || value >> (bits - 1) == all_set >> (bits - 1);
+	if (size == field_size(type))
+		return true;
+	int64_t extended = size == sizeof(int32_t) ? (int32_t)value : (int64_t)value;
+	return !(value >> bits) || extended >> (bits - 1) == -1;
 }
 
 /* Returns how many more of a string's units are ASCII than are not. */

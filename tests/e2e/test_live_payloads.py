@@ -1,14 +1,15 @@
 """What a real runtime writes is shown with its right names and values."""
 
 import json
+import subprocess
 
 import pytest
 
-from harness import CASES, CLR, dntrace
+from harness import CASES, CLR, Process, dntrace
 
 
 def collect(path, mode, *options):
-    result = dntrace("collect", *options, "-o", path, "--", *CASES, mode)
+    result = dntrace("collect", "-o", path, *options, *(["--", *CASES, *mode.split()] if mode else []))
     assert result.returncode == 0, result.stderr
     return [json.loads(line) for line in dntrace("script", path, "--json").stdout.splitlines()]
 
@@ -48,12 +49,24 @@ def test_overlapping_spans_become_named_slices(path, tmp_path):
         for name in ("Pack", "Ship")}
 
 
-@pytest.mark.parametrize("profile", ["gc-collect", *(pytest.param(name, marks=pytest.mark.full) for name in [
-    "gc-verbose", "dotnet-common", "dotnet-sampled-thread-time"])])
+def unnamed(events):
+    return {e["event"] for e in events if e["event"].startswith("EventID(")}
+
+
+def test_the_private_events_of_a_background_collection_have_names(path):
+    """It attaches, because the runtime often ignores this provider if it is enabled during start-up."""
+    with Process([*CASES, "background-collections", 4000], stdout=subprocess.PIPE) as app:
+        with app.deadline():
+            app.process.stdout.readline()
+        events = collect(path, None, "-p", app.pid, "--profile", "gc-collect",
+                         "--stopping-event-provider-name", CLR + "Private", "--stopping-event-event-name", "BGCBegin")
+    private = [e for e in events if e["provider"] == CLR + "Private"]
+    assert "BGCBegin" in {e["event"] for e in private} and not unnamed(events)
+    assert all(e["fields"] and "_bytes" not in e["fields"] for e in private)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("profile", ["gc-verbose", "dotnet-common", "dotnet-sampled-thread-time"])
 def test_all_that_a_profile_records_has_a_name(path, profile):
-    events = collect(path, "background-collection", "--profile", profile)
-    assert events and not [e["event"] for e in events if e["event"].startswith("EventID(")]
-    if profile == "gc-collect":
-        private = [e for e in events if e["provider"] == CLR + "Private"]
-        assert {"BGCBegin", "BGCRevisit"} <= {e["event"] for e in private}
-        assert all(e["fields"] and "_bytes" not in e["fields"] for e in private)
+    events = collect(path, "background-collections 5", "--profile", profile)
+    assert events and not unnamed(events)

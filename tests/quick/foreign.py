@@ -52,7 +52,8 @@ class Foreign:
         self.blocks.append(struct.pack("<I", kind << 24 | len(body)) + body)
 
     def threads(self, tids_and_pids):
-        self.block(6, b"".join(sized(varint(tid) + b"\2" + varint(pid) + b"\3" + varint(tid)) for tid, pid in tids_and_pids))
+        self.block(6, b"".join(sized(varint(tid) + b"\2" + varint(pid) + b"\3" + varint(tid))
+                               for tid, pid in tids_and_pids))
 
     def define(self, provider, name="", event_id=1, opcode=0, fields=members()):
         self.types += 1

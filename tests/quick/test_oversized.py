@@ -67,7 +67,8 @@ def many_labels(trace):
 
 
 def many_addresses(trace):
-    trace.event(trace.define("Universal.System", "ProcessMapping", 3), b"\1\0" + varint(1 << 40) + b"\0" + sized(b"/a.so") + b"\0")
+    trace.event(trace.define("Universal.System", "ProcessMapping", 3),
+                b"\1\0" + varint(1 << 40) + b"\0" + sized(b"/a.so") + b"\0")
     trace.stacks([pack("<4000Q", *range(i * 4000, i * 4000 + 4000)) for i in range(250)])
     cpu = trace.define("Universal.Events", "cpu")
     for stack in range(250):
@@ -146,8 +147,8 @@ def is_sanitized():
     pytest.param(many_event_types, "report", 1, DEFINITIONS, marks=pytest.mark.full),
     pytest.param(many_stacks, "report", 1, STACKS, marks=pytest.mark.full),
     pytest.param(many_labels, "report", 1, STACKS, marks=pytest.mark.full),
-    (many_addresses, "report", 0, "names of functions have reached their limit of 128 MiB"),
-    pytest.param(many_addresses_of_our_own, "report", 1, "over 80 MiB of different addresses", marks=pytest.mark.full),
+    (many_addresses, "report", 0, "names of functions have reached their limit of 110 MiB"),
+    pytest.param(many_addresses_of_our_own, "report", 1, "over 69 MiB of different addresses", marks=pytest.mark.full),
     (large_event_types, "report", 0, "descriptions of events have reached their limit of 32 MiB"),
     (many_fields, "script", 0, "Shop:Sold49: _bytes=ca"),
     (long_member_names, "script", 0, FIELDS),
@@ -157,7 +158,8 @@ def is_sanitized():
 def test_an_oversized_trace_stays_within_its_limit(tmp_path, is_sanitized, build, command, status, text):
     trace = Foreign()
     build(trace)
-    result = subprocess.run([sys.executable, "-c", MEASURE, DNTRACE, *command.split(), trace.save(tmp_path / "t.nettrace")],
+    path = trace.save(tmp_path / "t.nettrace")
+    result = subprocess.run([sys.executable, "-c", MEASURE, DNTRACE, *command.split(), path],
                             cwd=tmp_path, capture_output=True, text=True, timeout=PATIENCE)
     assert result.returncode == status, result.stderr
     assert text in result.stdout + result.stderr

@@ -95,7 +95,8 @@ def test_the_pointers_of_a_32_bit_process_are_read_by_scripts_reports_and_copies
 def test_a_real_32_bit_trace(tmp_path):
     trace = Trace(unpack(outside("traces/32-bit-start.nettrace.zip"), tmp_path).with_suffix(""))
     assert events(trace, "--event", "GCGenerationRange")[0]["fields"] == {
-        "Generation": 3, "RangeStart": 4065329152, "RangeUsedLength": 66000, "RangeReservedLength": 16773120, "ClrInstanceID": 0}
+        "Generation": 3, "RangeStart": 4065329152, "RangeUsedLength": 66000, "RangeReservedLength": 16773120,
+        "ClrInstanceID": 0}
 
 
 def test_the_rundown_has_names_and_fields(tmp_path):
@@ -127,12 +128,14 @@ def test_a_netperf_file_is_refused_by_name(tmp_path):
 @pytest.mark.parametrize("key, others", [("SpanId", {}), ("Id", {"SpanId": "0" * 16})])
 def test_spans_are_paired_by_their_ids_and_named(tmp_path, key, others):
     trace = Foreign()
-    fields = members(SourceName=f.STRING, ActivityName=f.STRING, Arguments=f.array_of_structs(Key=f.STRING, Value=f.STRING))
+    fields = members(SourceName=f.STRING, ActivityName=f.STRING,
+                     Arguments=f.array_of_structs(Key=f.STRING, Value=f.STRING))
     start, stop = (trace.define("Microsoft-Diagnostics-DiagnosticSource", name, opcode, opcode, fields)
                    for name, opcode in [("ActivityStart", f.START), ("ActivityStop", f.STOP)])
-    for kind, ms, tid, name, span in [(start, 0, 1, "Pack", "a1"), (start, 100, 1, "Pack", "b2"), (start, 200, 1, "Ship", "c3"),
-                                      (stop, 400, 2, "Pack", "a1"), (stop, 700, 1, "Pack", "b2"), (stop, 1000, 2, "Ship", "c3"),
-                                      (start, 1100, 1, "Open", "d4")]:
+    steps = [(start, 0, 1, "Pack", "a1"), (start, 100, 1, "Pack", "b2"), (start, 200, 1, "Ship", "c3"),
+             (stop, 400, 2, "Pack", "a1"), (stop, 700, 1, "Pack", "b2"), (stop, 1000, 2, "Ship", "c3"),
+             (start, 1100, 1, "Open", "d4")]
+    for kind, ms, tid, name, span in steps:
         arguments = {key: span, "Kind": "Internal", **others}
         trace.event(kind, wide("Shop") + wide(name) + pack("<H", len(arguments))
                     + b"".join(wide(k) + wide(v) for k, v in arguments.items()), ms, tid)

@@ -41,11 +41,12 @@ static partial class Modes
         ship?.Stop();
     }
 
-    /// <summary>Runs a background collection to its end.</summary>
-    public static void BackgroundCollection()
+    /// <summary>Prints a line, and then runs this many background collections.</summary>
+    public static void BackgroundCollections(int count)
     {
         var kept = Enumerable.Range(0, 200_000).Select(_ => new byte[40]).ToList();
-        while (GC.GetGCMemoryInfo(GCKind.Background).Index == 0)
+        Console.WriteLine("started");
+        for (int i = 0; i < count; i++)
         {
             GC.Collect(2, GCCollectionMode.Forced, blocking: false);
             Thread.Sleep(20);
