@@ -118,6 +118,8 @@ builtin_data = \
 	profiles/cpu-sampling.ini profiles/thread-time.ini profiles/continuous.ini \
 	tracepoints/Microsoft-Windows-DotNETRuntime.events \
 	tracepoints/Microsoft-Windows-DotNETRuntime.ini \
+	tracepoints/Microsoft-Windows-DotNETRuntimePrivate.events \
+	tracepoints/Microsoft-Windows-DotNETRuntimeRundown.events \
 	src/report/page/common.js src/report/page/flames.js src/report/page/page.css \
 	src/report/page/page.html src/report/page/page.js src/report/page/timeline.js
 

@@ -110,8 +110,10 @@ char *text_hex(const uint8_t *bytes, size_t len)
 {
 	struct buf out = { 0 };
 
-	for (size_t i = 0; i < len; i++)
-		buf_printf(&out, "%02x", bytes[i]);
+	for (size_t i = 0; i < len; i++) {
+		buf_u8(&out, "0123456789abcdef"[bytes[i] >> 4]);
+		buf_u8(&out, "0123456789abcdef"[bytes[i] & 0xf]);
+	}
 	return buf_string(&out);
 }
 

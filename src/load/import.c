@@ -9,8 +9,14 @@
 #include "trace/merge.h"
 
 #define MERGE_LIMIT (96 * MIB)
-#define MAX_RANGES (4 * 1000 * 1000)
-#define MAX_PROCESSES 100000
+/*
+ * The limit for the processes, mappings, symbols and methods together. It grows with the payloads
+ * that describe them, faster than real ones need.
+ */
+#define BASE_NAME_BYTES (128 * MIB)
+#define NAME_BYTES_PER_BYTE 4
+#define PROCESS_COST 1280
+#define RANGE_COST 128
 
 struct range {
 	uint64_t start, end, file_offset;
@@ -41,7 +47,7 @@ struct import {
 	const struct load_params *params;
 	struct images *images;
 	struct map processes, mappings;
-	size_t ranges;
+	size_t name_bytes, name_payload_bytes;
 	struct merge merge;
 	size_t pending_bytes;
 	uint64_t last_time;
@@ -54,6 +60,7 @@ static struct import_process *process_of(struct import *im, uint32_t pid)
 {
 	struct import_process *process = map_intern_id(&im->processes, pid, sizeof(*process));
 
+	im->name_bytes += process->space ? 0 : PROCESS_COST;
 	process->space = process->space ?: address_space_new(im->images, 0);
 	return process;
 }
@@ -122,7 +129,7 @@ static void add_system_event(struct import *im, const struct record *record)
 {
 	struct cursor c = record_payload(record);
 
-	im->ranges++;
+	im->name_bytes += RANGE_COST;
 	if (record->schema->id == SYSTEM_MAPPING) {
 		add_mapping(im, record->pid, c);
 	} else if (record->schema->id == SYSTEM_SYMBOL) {
@@ -138,17 +145,25 @@ static struct error *collect_names(void *context, struct nettrace_event *event)
 {
 	struct import *im = context;
 	const struct record *record = &event->record;
-
-	if (im->ranges > MAX_RANGES || map_count(&im->processes) > MAX_PROCESSES)
-		return error_new("it has over %d symbols or %d processes", MAX_RANGES,
-				 MAX_PROCESSES);
 	struct import_process *process = process_of(im, record->pid);
+	const struct methods *methods = address_space_methods(process->space);
+	size_t before = im->name_bytes, methods_before = methods->bytes;
+
 	if (strcmp(record->schema->provider, SYSTEM_PROVIDER) == 0)
 		add_system_event(im, record);
 	else if (strcmp(record->schema->name, "ProcessInfo") == 0 && !process->command_line)
 		process->command_line = record_text(record, "CommandLine");
 	else
 		jit_events_add(process->space, record);
+	im->name_bytes += methods->bytes - methods_before;
+	im->name_payload_bytes += im->name_bytes > before ? record->size : 0;
+	if (methods->was_full)
+		return error_new("process %u has over %zu MiB of methods", record->pid,
+				 MAX_METHOD_BYTES / MIB);
+	if (im->name_bytes > BASE_NAME_BYTES + NAME_BYTES_PER_BYTE * im->name_payload_bytes)
+		return error_new("its processes, mappings, symbols and methods need over %zu MiB "
+				 "plus %d times the size of their events",
+				 BASE_NAME_BYTES / MIB, NAME_BYTES_PER_BYTE);
 	return NULL;
 }
 
@@ -291,12 +306,17 @@ struct error *import_finish(struct import *im, bool has_end_marker)
 {
 	TRY(emit_pending(im, UINT64_MAX));
 	if (im->quality.frames && im->quality.unnamed == im->quality.frames)
-		TRY(emit_builtin(
-			im, BUILTIN_NOTICE, 0,
-			VALUES(TEXT("No frame has a name, because the trace does not list the "
-				    "methods. The runtime "
-				    "sends that list, the rundown, at the end of a session, so the "
-				    "rundown was turned off or the recording was cut short."))));
+		TRY(emit_builtin(im, BUILTIN_NOTICE, 0,
+				 VALUES(TEXT("No frame has a name, because the trace does not list "
+					     "the methods. The runtime sends that list, the "
+					     "rundown, at the end of a session, so the rundown was "
+					     "turned off or the recording was cut short."))));
+	for (;;) {
+		auto_free char *text = tables_next_notice(im->params->tables);
+		if (!text)
+			break;
+		TRY(emit_builtin(im, BUILTIN_NOTICE, 0, VALUES(TEXT(text))));
+	}
 	TRY(emit(im, stack_quality_record(&im->quality, im->last_time, &im->payload)));
 	return has_end_marker ?
 		       emit_builtin(im, BUILTIN_END, 0, VALUES(TEXT("another tool recorded it"))) :

@@ -141,12 +141,35 @@ static void remove_process(struct pipeline_process *process)
 	processes_remove(process);
 }
 
+static void give_notice(struct pipeline *p, char *owned_text)
+{
+	auto_free char *text = owned_text;
+
+	reorder_add_builtin(p, BUILTIN_NOTICE, p->tick, NULL, 0, VALUES(TEXT(text)));
+}
+
+/* Gives a notice, once, for each table of names that has reached its limit. */
+static void note_full_tables(struct pipeline *p)
+{
+	for (char *text; (text = tables_next_notice(p->params.tables));)
+		give_notice(p, text);
+	map_each(struct pipeline_process, process, &p->processes) {
+		if (process->noted_full_methods || !address_space_methods(process->space)->was_full)
+			continue;
+		process->noted_full_methods = true;
+		give_notice(p, xasprintf("The methods of process %d have reached their limit of "
+					 "%zu MiB. Further ones have no names.",
+					 process->pid, MAX_METHOD_BYTES / MIB));
+	}
+}
+
 /* Frees the names, threads and processes that no record needs any more. */
 static void free_unused(struct pipeline *p)
 {
 	uint64_t horizon = p->emitted_time - MIN(p->emitted_time, NAMES_KEPT_FOR);
 
 	p->freed_at = p->tick;
+	note_full_tables(p);
 	map_each(struct pipeline_process, process, &p->processes) {
 		address_space_advance(process->space, horizon);
 		emit_forget_threads(process, horizon);

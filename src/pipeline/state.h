@@ -60,6 +60,7 @@ struct pipeline_process {
 	bool has_inner_ids; /* Its runtime's thread ids differ from ours. */
 	bool mappings_are_fresh; /* They have been read from /proc since the last MESSAGE_STREAM. */
 	bool awaits_rundown;
+	bool noted_full_methods; /* A notice has said that its table of methods is full. */
 };
 
 struct pipeline {
