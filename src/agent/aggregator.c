@@ -236,11 +236,11 @@ static struct error *close_interval(struct chunker *chunker)
 	auto_free char *warning = overview_warning(&aggregator->analysis.stats);
 	if (warning)
 		aggregator->warn(warning);
-	if (aggregator->tables->frames.bytes >= MAX_FRAME_BYTES) {
+	if (aggregator->tables->frames.was_full) {
 		auto_free char *full =
 			xasprintf("The names of functions have reached their limit of %zu MiB, so "
 				  "new functions have no names. Restart the agent to name them.",
-				  MAX_FRAME_BYTES / MIB);
+				  aggregator->tables->frames.limit / MIB);
 		aggregator->warn(full);
 	}
 	group_profiles(aggregator, &groups);

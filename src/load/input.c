@@ -6,6 +6,8 @@
 
 #define READ_SIZE MIB
 #define HEADER_READ_SIZE 64
+/* The limit for the names of functions, which grows with the file. */
+#define MAX_NAME_BYTES (110 * MIB)
 
 static struct error *in_context(const struct input *input, struct error *err)
 {
@@ -61,6 +63,8 @@ struct error *input_open(struct input *input, const struct load_params *params)
 				 .fd = strcmp(params->path, "-") == 0 ?
 					       dup(STDIN_FILENO) :
 					       open(params->path, O_RDONLY | O_CLOEXEC) };
+	/* The table may hold another trace already, as for a diff. */
+	params->tables->frames.limit = params->tables->frames.bytes + MAX_NAME_BYTES;
 	if (input->fd < 0)
 		return error_status(error_errno(errno, "cannot open %s", params->path),
 				    STATUS_ARGUMENT);
@@ -101,16 +105,21 @@ struct error *input_make_rereadable(struct input *input)
 	return NULL;
 }
 
-static struct error *feed(const struct input *input, struct nettrace_reader *reader, FILE *copy)
+static struct error *feed(struct input *input, struct nettrace_reader *reader, FILE *copy)
 {
 	/* With `copy`, this keeps the bytes after the last whole block until they can be copied. */
 	auto_vec struct buf bytes = { 0 };
+	struct frames *frames = &input->params->tables->frames;
 	struct stat st = { 0 };
-	uint64_t done = 0, copied = 0;
+	uint64_t copied = 0;
 
 	fstat(input->fd, &st);
 	buf_bytes(&bytes, input->start.at, input->start.len);
+	input->offset = 0;
 	for (size_t n = bytes.len; n && !nettrace_reader_ended(reader);) {
+		input->offset += n;
+		frames->limit =
+			MAX(frames->limit, nettrace_grown_limit(MAX_NAME_BYTES, input->offset));
 		TRY(nettrace_reader_feed(reader, bytes.at + bytes.len - n, n));
 		size_t whole = nettrace_reader_offset(reader) - copied;
 		if (copy)
@@ -118,7 +127,7 @@ static struct error *feed(const struct input *input, struct nettrace_reader *rea
 		copied += whole;
 		buf_consume(&bytes, copy ? whole : bytes.len);
 		if (input->params->progress)
-			input->params->progress(done += n, st.st_size);
+			input->params->progress(input->offset, st.st_size);
 		if (!nettrace_reader_ended(reader))
 			TRY(read_more(input, &bytes, READ_SIZE, &n));
 	}

@@ -11,6 +11,7 @@ struct input {
 	int fd;
 	struct buf start; /* the bytes that input_open() read to find the header */
 	struct nettrace_header header;
+	uint64_t offset; /* how much of the trace input_read() has read */
 	bool rereadable;
 	bool has_end_marker; /* set by input_read() if it reached the end marker */
 };

@@ -9,9 +9,8 @@
 #include "symbols/images.h"
 #include "trace/builtin_events.h"
 
-/* This has room for an address for each function that a recording's table of frames can hold. */
 #define MAX_ADDRESS_BYTES (69 * MIB)
-#define MAX_ADDRESSES (MAX_ADDRESS_BYTES / (MAP_ENTRY_COST + 2 * sizeof(uint64_t)))
+#define ADDRESS_COST (MAP_ENTRY_COST + 2 * sizeof(uint64_t))
 #define RECENT_BITS 14
 
 /* How the loader treats an event in the file. */
@@ -35,6 +34,7 @@ struct recent_frame {
 
 struct loader {
 	const struct load_params *params;
+	const struct input *input;
 	struct images *images;
 	/*
 	 * True once the file has shown context switches, or CPU samples. The writer derives cswitch
@@ -149,9 +149,9 @@ static struct error *on_event(void *context, struct nettrace_event *event)
 	struct cursor payload = record_payload(record);
 	uint8_t *role = vec_slot(&l->roles, record->schema->index);
 
-	if (map_count(&l->frames) + map_count(&l->modules) > MAX_ADDRESSES)
-		return error_new("it has over %zu MiB of different addresses",
-				 MAX_ADDRESS_BYTES / MIB);
+	size_t limit = nettrace_grown_limit(MAX_ADDRESS_BYTES, l->input->offset);
+	if ((map_count(&l->frames) + map_count(&l->modules)) * ADDRESS_COST > limit)
+		return error_new("it has over %zu MiB of different addresses", limit / MIB);
 	*role = *role ?: role_of(record->schema);
 	switch (*role) {
 	case SYMBOL:
@@ -209,7 +209,7 @@ static struct error *load_own(const struct load_params *params, struct input *in
 	static const struct nettrace_callbacks callbacks = { .header = on_header,
 							     .event = on_event };
 	auto_free struct recent_frame *recent = xcalloc(1 << RECENT_BITS, sizeof(*recent));
-	struct loader l = { .params = params, .images = images, .recent = recent };
+	struct loader l = { .params = params, .input = input, .images = images, .recent = recent };
 	struct error *err = input_read(input, &callbacks, &l, NULL) ?: emit_notices(&l);
 
 	map_clear(&l.modules);

@@ -10,7 +10,7 @@
 #define MAX_TABLE_BYTES (128 * MIB)
 /* The limit for the ids of event types, the threads and their sequence numbers. */
 #define MAX_DEFINITION_BYTES (64 * MIB)
-#define MAX_DEFINITIONS (MAX_DEFINITION_BYTES / (MAP_ENTRY_COST + 2 * sizeof(uint64_t)))
+#define DEFINITION_COST (MAP_ENTRY_COST + 2 * sizeof(uint64_t))
 
 struct thread_row {
 	uint32_t pid, tid;
@@ -37,8 +37,9 @@ static bool is_v6(const struct nettrace_reader *r)
 
 static bool has_too_many_definitions(const struct nettrace_reader *r)
 {
-	return map_count(&r->metadata) + map_count(&r->threads) + map_count(&r->sequences) >
-	       MAX_DEFINITIONS;
+	size_t count = map_count(&r->metadata) + map_count(&r->threads) + map_count(&r->sequences);
+
+	return count * DEFINITION_COST > nettrace_grown_limit(MAX_DEFINITION_BYTES, r->offset);
 }
 
 static uint64_t to_ns(const struct nettrace_reader *r, uint64_t ticks)
@@ -233,10 +234,10 @@ static void read_sequence_point(struct nettrace_reader *r, struct cursor *c)
 	uint64_t ticks = cursor_u64(c);
 	uint32_t flags = is_v6(r) ? cursor_u32(c) : 0;
 	struct map listed = { 0 };
+	size_t most = nettrace_grown_limit(MAX_DEFINITION_BYTES, r->offset) / DEFINITION_COST;
 
 	/* A sequence point lists the threads that still write, so forget the others. */
-	for (uint32_t n = cursor_u32(c); n && !c->failed && map_count(&listed) <= MAX_DEFINITIONS;
-	     n--) {
+	for (uint32_t n = cursor_u32(c); n && !c->failed && map_count(&listed) <= most; n--) {
 		uint64_t thread = is_v6(r) ? cursor_varint(c) : cursor_u64(c);
 		uint32_t reached = is_v6(r) ? cursor_varint(c) : cursor_u32(c);
 		const uint32_t *known = map_find_id(&r->sequences, thread);
@@ -388,6 +389,6 @@ struct error *nettrace_read_block(struct nettrace_reader *r, enum block_kind kin
 			MAX_TABLE_BYTES / MIB);
 	if (has_too_many_definitions(r))
 		return error_new("it defines over %zu MiB of threads and event types",
-				 MAX_DEFINITION_BYTES / MIB);
+				 nettrace_grown_limit(MAX_DEFINITION_BYTES, r->offset) / MIB);
 	return NULL;
 }

@@ -29,3 +29,12 @@ struct nettrace_callbacks {
 	/* The writer dropped `count` events at about `time`. */
 	void (*lost)(void *context, uint64_t time, uint64_t count);
 };
+
+/*
+ * Returns the limit of a table once `offset` bytes of a trace have been read. It grows with the
+ * file, so that a small file cannot take much memory, and a long recording still opens.
+ */
+static inline size_t nettrace_grown_limit(size_t limit, uint64_t offset)
+{
+	return limit * MIN(MAX(offset / MIB, 10), 80) / 10;
+}

@@ -2,8 +2,6 @@
 
 #include "base/text.h"
 
-/* Locations only add detail to functions, so they are the first to be left out. */
-#define MAX_BYTES_FOR_LOCATIONS (MAX_FRAME_BYTES / 4 * 3)
 #define MAX_MODULES 60000
 #define MAX_NAME 4096
 
@@ -19,6 +17,7 @@ static void *intern(struct frames *table, struct map *map, size_t size, size_t l
 	const struct buf *key = &table->key;
 
 	*added = false;
+	table->was_full |= table->bytes >= table->limit;
 	if (table->bytes >= limit)
 		return map_find(map, key->at, key->len);
 	void *entry = map_intern(map, key->at, key->len, size, added);
@@ -33,7 +32,7 @@ const struct location *frames_marker(struct frames *table, const char *name)
 
 void frames_init(struct frames *table)
 {
-	*table = (struct frames){ 0 };
+	*table = (struct frames){ .limit = MAX_FRAME_BYTES };
 	table->cut = frames_marker(table, "[cut]");
 	table->gap = frames_marker(table, "[gap]");
 	table->rare = frames_marker(table, "[rare stacks]");
@@ -62,7 +61,7 @@ const struct module *frames_module(struct frames *table, enum module_kind kind, 
 	buf_printf(key, "%c%s%c%s%c%.*s", kind, path, 0, build_id, 0, name_len, name);
 	struct module *module =
 		intern(table, &table->modules, sizeof(*module),
-		       map_count(&table->modules) < MAX_MODULES ? MAX_FRAME_BYTES : 0, &added);
+		       map_count(&table->modules) < MAX_MODULES ? table->limit : 0, &added);
 	if (!module)
 		return table->overflow->function->module;
 	if (added) {
@@ -95,7 +94,7 @@ const struct location *frames_intern(struct frames *table, const struct module *
 	if (name)
 		buf_bytes(key, name, strnlen(name, MAX_NAME));
 	struct function *function =
-		intern(table, &table->functions, sizeof(*function), MAX_FRAME_BYTES, &added);
+		intern(table, &table->functions, sizeof(*function), table->limit, &added);
 	if (added)
 		*function = (struct function){
 			.anywhere.function = function,
@@ -124,8 +123,9 @@ const struct location *frames_location(struct frames *table, const struct locati
 	if (place->file)
 		buf_bytes(key, place->file, strnlen(place->file, MAX_NAME));
 	bool added;
-	struct location *location = intern(table, &table->locations, sizeof(*location),
-					   MAX_BYTES_FOR_LOCATIONS, &added);
+	/* Locations only add detail to functions, so they are the first to be left out. */
+	struct location *location =
+		intern(table, &table->locations, sizeof(*location), table->limit / 4 * 3, &added);
 	if (!added)
 		return location ?: &place->function->anywhere;
 	*location = *place;

@@ -14,8 +14,8 @@
 #define MAP_ENTRY_COST 88
 /* TraceEvent reads at most 8,190 frames. */
 #define MAX_STACK_DEPTH 4096
-/* The limit for the modules, functions and locations of one table together. */
-#define MAX_FRAME_BYTES (110 * MIB)
+/* The default limit for the modules, functions and locations of one table together. */
+#define MAX_FRAME_BYTES (512 * MIB)
 /* The name of the function at which the kernel starts a program or its loader. */
 #define ENTRY_NAME "_start"
 
@@ -71,7 +71,8 @@ typedef VEC(const struct location *) location_list;
 
 struct frames {
 	struct map modules, functions, locations;
-	size_t bytes;
+	size_t bytes, limit;
+	bool was_full; /* True once the table has reached its limit. */
 	struct buf key;
 	const struct location *cut;	 /* the root of a stack whose real root is missing */
 	const struct location *gap;	 /* stands for one or more callers that are missing */

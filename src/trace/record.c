@@ -16,11 +16,12 @@ void tables_deinit(struct tables *tables)
 
 char *tables_next_notice(struct tables *tables)
 {
-	if (!tables->noted_frames && tables->frames.bytes >= MAX_FRAME_BYTES) {
+	if (!tables->noted_frames && tables->frames.was_full) {
 		tables->noted_frames = true;
 		return xasprintf("The names of functions have reached their limit of %zu MiB. Any "
 				 "further function is shown as %s.",
-				 MAX_FRAME_BYTES / MIB, tables->frames.overflow->function->name);
+				 tables->frames.limit / MIB,
+				 tables->frames.overflow->function->name);
 	}
 	if (!tables->noted_schemas && tables->schemas.bytes >= MAX_SCHEMA_BYTES) {
 		tables->noted_schemas = true;

@@ -8,7 +8,7 @@ import pytest
 
 import foreign as f
 from foreign import Foreign, members, sized, varint, wide
-from harness import CLR, DNTRACE, PATIENCE
+from harness import CLR, DNTRACE, PATIENCE, dntrace
 
 MIB = 1 << 20
 
@@ -93,6 +93,10 @@ def large_event_types(trace):
 
 def many_addresses_of_our_own(trace):
     trace.blocks = Foreign(as_dntrace=True).blocks
+    many_addresses_in_one_module(trace)
+
+
+def many_addresses_in_one_module(trace):
     trace.event(trace.define("Dntrace", "Module", 1000), varint(1 << 48) + b"\0" + wide("/a.so") + wide(""))
     trace.stacks([pack("<4000Q", *range((1 << 48) + i * 4000, (1 << 48) + i * 4000 + 4000)) for i in range(250)])
     cpu = trace.define("Universal.Events", "cpu")
@@ -164,3 +168,14 @@ def test_an_oversized_trace_stays_within_its_limit(tmp_path, is_sanitized, build
     assert result.returncode == status, result.stderr
     assert text in result.stdout + result.stderr
     assert is_sanitized or int(result.stdout.split()[-1]) < 256_000_000
+
+
+@pytest.mark.full
+def test_a_large_trace_of_our_own_may_have_a_million_functions(tmp_path):
+    """The first release wrote up to two million."""
+    trace = Foreign(as_dntrace=True)
+    for name in "Sold", "Bought":
+        repeat(trace, trace.define("Shop", name), 10_000, bytes(1000))
+    many_addresses_in_one_module(trace)
+    result = dntrace("report", trace.save(tmp_path / "t.nettrace"), "--json")
+    assert result.returncode == 0 and "limit" not in result.stdout, result.stderr
