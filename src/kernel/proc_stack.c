@@ -7,6 +7,8 @@
 #include "base/proc.h"
 #include "base/text.h"
 
+#define ZERO_BLOCK 256
+
 /* The `syscall` file ends with the stack and instruction pointers, unless it says "running". */
 static bool read_registers(pid_t pid, pid_t tid, struct raw_stack *stack)
 {
@@ -30,6 +32,21 @@ uint64_t waiting_thread_progress(pid_t pid, pid_t tid)
 		       (uint64_t)proc_status_number(pid, tid, "voluntary_ctxt_switches");
 }
 
+/*
+ * Returns the length of a copy without the zeros at its end. A copy of a shallow stack runs on into
+ * the guard page and the unused part of the next thread's stack, which are most of it.
+ */
+static size_t used_length(const uint8_t *copy, size_t len)
+{
+	static const uint8_t zeros[ZERO_BLOCK];
+	size_t used = len;
+
+	while (used >= ZERO_BLOCK && memcmp(copy + used - ZERO_BLOCK, zeros, ZERO_BLOCK) == 0)
+		used -= ZERO_BLOCK;
+	/* One block stays, because the outermost frame may end with zeros. */
+	return MIN(used + ZERO_BLOCK, len);
+}
+
 static void read_stack(pid_t pid, pid_t tid, size_t copy_size, struct waiting_thread *thread)
 {
 	auto_free char *path = xasprintf("/proc/%d/mem", pid);
@@ -45,7 +62,7 @@ static void read_stack(pid_t pid, pid_t tid, size_t copy_size, struct waiting_th
 	if (len <= 0 || !read_registers(pid, tid, &again) || again.sp != stack->sp ||
 	    progress != waiting_thread_progress(pid, tid))
 		return;
-	stack->copy = cursor_over(thread->copy.at, len);
+	stack->copy = cursor_over(thread->copy.at, used_length(thread->copy.at, len));
 	stack->user = (struct address_list){ &stack->ip, 1 };
 	stack->has_registers = stack->only_ip_and_sp = true;
 }
