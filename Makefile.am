@@ -57,9 +57,10 @@ libdntrace_a_SOURCES = \
 	src/export/pprof.h src/export/pprof_file.c src/export/script.c src/export/speedscope.c \
 	src/kernel/cgroup.c src/kernel/cgroup.h src/kernel/perf.c src/kernel/perf.h \
 	src/kernel/perf_source.c src/kernel/perf_source.h src/kernel/proc_stack.c \
-	src/kernel/proc_stack.h src/kernel/rings.c src/kernel/rings.h \
-	src/kernel/tracepoint_print.c src/kernel/tracepoint_print.h src/kernel/tracepoints.c \
-	src/kernel/tracepoints.h src/kernel/user_events.c src/kernel/user_events.h \
+	src/kernel/proc_stack.h src/kernel/rings.c src/kernel/rings.h src/kernel/sample_scope.c \
+	src/kernel/sample_scope.h src/kernel/tracepoint_print.c src/kernel/tracepoint_print.h \
+	src/kernel/tracepoints.c src/kernel/tracepoints.h src/kernel/user_events.c \
+	src/kernel/user_events.h \
 	src/load/import.c src/load/import.h src/load/input.c src/load/input.h src/load/load.c \
 	src/load/load.h src/load/params.h \
 	src/model/cgroup.c src/model/cgroup.h src/model/checkpoint.c src/model/checkpoint.h \

@@ -44,10 +44,10 @@ static void add_if_limited(cpu_limit_list *limits, const char *directory)
 	cpu_limit_poll(vec_last(limits));
 }
 
-static bool lists_cpu(char *controllers)
+static bool lists(char *controllers, const char *wanted)
 {
 	for (const char *name; (name = text_next_item(&controllers, ","));) {
-		if (strcmp(name, "cpu") == 0)
+		if (strcmp(name, wanted) == 0)
 			return true;
 	}
 	return false;
@@ -60,7 +60,7 @@ void cpu_limits_find(pid_t pid, cpu_limit_list *limits)
 	for (char *rest = text, *line; (line = text_next_item(&rest, "\n"));) {
 		strsep(&line, ":");
 		char *controllers = strsep(&line, ":");
-		if (!line || strstr(line, "/..") || (*controllers && !lists_cpu(controllers)))
+		if (!line || strstr(line, "/..") || (*controllers && !lists(controllers, "cpu")))
 			continue;
 		auto_free char *path =
 			xasprintf(MOUNT "%s%s", *controllers ? "/cpu" : "", line[1] ? line : "");
@@ -100,6 +100,25 @@ struct error *cgroup_find(const char *name, char **ret)
 	return error_remedy(error_with(STATUS_ARGUMENT, "there is no cgroup '%s'", name),
 			    "give its directory under " MOUNT
 			    "; /proc/PID/cgroup shows a process's");
+}
+
+char *cgroup_for_perf(pid_t pid)
+{
+	auto_free char *text = file_text("/proc/%d/cgroup", pid);
+	const char *mount = NULL, *path = NULL;
+
+	/* The controller belongs to cgroup v2 unless a v1 hierarchy has it. */
+	for (char *rest = text, *line; (line = text_next_item(&rest, "\n"));) {
+		strsep(&line, ":");
+		char *controllers = strsep(&line, ":");
+		if (!line || (*controllers ? !lists(controllers, "perf_event") : path != NULL))
+			continue;
+		mount = *controllers		    ? MOUNT "/perf_event" :
+			is_cgroup(MOUNT "/unified") ? MOUNT "/unified" :
+						      MOUNT;
+		path = line;
+	}
+	return path && !strstr(path, "/..") ? xasprintf("%s%s", mount, path[1] ? path : "") : NULL;
 }
 
 void cgroup_members(const char *directory, pid_list *out)

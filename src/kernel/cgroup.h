@@ -35,6 +35,11 @@ struct throttling cpu_limit_poll(struct cpu_limit *limit);
  * The caller frees `*ret`.
  */
 struct error *cgroup_find(const char *name, char **ret);
+/*
+ * Returns the directory of the process's cgroup in the hierarchy that perf uses, or NULL. The
+ * caller frees it.
+ */
+char *cgroup_for_perf(pid_t pid);
 /* Appends the processes in `directory` and in the cgroups below it. */
 void cgroup_members(const char *directory, pid_list *out);
 /* Returns the short id of the process's container, or NULL. The caller frees it. */

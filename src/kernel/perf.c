@@ -17,10 +17,13 @@
 #include "base/log.h"
 #include "base/proc.h"
 #include "kernel/rings.h"
+#include "kernel/sample_scope.h"
 
 #define SPARE_DESCRIPTORS 768
 #define MAX_ATTACH_ROUNDS 64
 #define MAX_SPEED_READINGS 256
+/* Once cgroups' events sample other processes more often than this in a second, they stop. */
+#define MAX_FOREIGN_SAMPLES 8000
 /* This is PERF_FORMAT_LOST, which Linux 6.0 added. */
 #define FORMAT_LOST (1U << 4)
 
@@ -33,6 +36,8 @@ struct attachment {
 	/* The `pid` argument of perf_event_open(): a thread id, a cgroup's descriptor, or -1. */
 	int subject;
 	bool is_command;
+	/* It is only SOURCE_CPU, on the cgroup of the process `owner`; see sample_scope.h. */
+	bool samples_cgroup;
 };
 
 struct descriptor {
@@ -40,6 +45,15 @@ struct descriptor {
 	pid_t owner;
 	uint64_t id;
 	const struct perf_source *source;
+	bool samples_cgroup;
+	bool is_paused;
+};
+
+/* The perf event that a record comes from. */
+struct origin {
+	const struct perf_source *source;
+	struct sample_scope *scope; /* NULL unless the event's owner is a process */
+	bool samples_cgroup;
 };
 
 /* What read() returns for a perf event. */
@@ -63,7 +77,9 @@ struct perf {
 	struct rings rings[RING_CLASSES];
 	struct losses losses[RING_CLASSES];
 	VEC(struct descriptor) descriptors;
-	struct map sources_by_id;
+	struct map origins; /* by event id */
+	struct map scopes;  /* from an owner to its `struct sample_scope` */
+	uint64_t foreign_samples, foreign_samples_since;
 	/* How many features open_source() leaves out, newest first, as this kernel refused them. */
 	int missing_features;
 
@@ -188,7 +204,8 @@ static int open_source(struct perf *perf, const struct perf_source *source,
 	struct perf_event_attr attr;
 
 	perf_source_attributes(source, &attr);
-	attr.inherit = attachment.owner > 0;
+	bool on_cgroup = attachment.owner == OWNER_CGROUP || attachment.samples_cgroup;
+	attr.inherit = attachment.owner > 0 && !on_cgroup;
 	attr.disabled = attr.enable_on_exec = attachment.is_command;
 	attr.exclude_idle = source->kind == SOURCE_CPU && source->type == PERF_TYPE_SOFTWARE;
 	for (int missing = perf->missing_features; missing <= 2; missing++) {
@@ -196,8 +213,7 @@ static int open_source(struct perf *perf, const struct perf_source *source,
 		/* Since Linux 5.13, new threads can inherit the event while children do not. */
 		attr.inherit_thread = attr.inherit && !attachment.is_command && missing < 2;
 		int fd = open_with_flags(&attr, attachment.subject, cpu,
-					 attachment.owner == OWNER_CGROUP ? PERF_FLAG_PID_CGROUP :
-									    0);
+					 on_cgroup ? PERF_FLAG_PID_CGROUP : 0);
 		if (fd >= 0)
 			perf->missing_features = missing;
 		else
@@ -214,16 +230,20 @@ static int open_source(struct perf *perf, const struct perf_source *source,
 static struct error *open_attachment(struct perf *perf, struct attachment attachment)
 {
 	vec_each(source, perf->sources) {
-		if (source->cpu_wide != (attachment.owner == OWNER_CPUS))
+		if (source->cpu_wide != (attachment.owner == OWNER_CPUS) ||
+		    (attachment.samples_cgroup && source->kind != SOURCE_CPU))
 			continue;
 		vec_each(ring, &perf->rings[perf_source_ring(source)].per_cpu) {
 			int fd = open_source(perf, source, attachment, ring->cpu);
 			if (fd < 0)
 				return errno == ESRCH ? NULL :
 							explain_perf_failure(errno, source->name);
-			vec_push(&perf->descriptors, (struct descriptor){ .fd = fd,
-									  .owner = attachment.owner,
-									  .source = source });
+			vec_push(
+				&perf->descriptors,
+				(struct descriptor){ .fd = fd,
+						     .owner = attachment.owner,
+						     .source = source,
+						     .samples_cgroup = attachment.samples_cgroup });
 			uint64_t *id = &vec_last(&perf->descriptors)->id;
 			if (ioctl(fd, PERF_EVENT_IOC_ID, id) < 0 ||
 			    (source->filter &&
@@ -231,8 +251,10 @@ static struct error *open_attachment(struct perf *perf, struct attachment attach
 			    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
 				return error_errno(errno, "cannot connect %s to its ring buffer",
 						   source->name);
-			*(const struct perf_source **)map_intern_id(&perf->sources_by_id, *id,
-								    sizeof(source)) = source;
+			struct origin *origin = map_intern_id(&perf->origins, *id, sizeof(*origin));
+			*origin = (struct origin){ source,
+						   map_find_id(&perf->scopes, attachment.owner),
+						   attachment.samples_cgroup };
 		}
 	}
 	return NULL;
@@ -268,12 +290,32 @@ struct error *perf_open(const perf_source_list *sources, uint32_t frequency, str
 						 class == RING_SAMPLES);
 		}
 	}
-	err = err ?: open_attachment(perf, (struct attachment){ OWNER_CPUS, -1, false });
+	err = err   ?:
+		      open_attachment(perf,
+				      (struct attachment){ .owner = OWNER_CPUS, .subject = -1 });
 	if (err)
 		perf_free(perf);
 	else
 		*ret = perf;
 	return err;
+}
+
+/* Gives the owner a scope, if its threads have CPU samples of their own. */
+static void add_scope(struct perf *perf, pid_t owner, bool is_command)
+{
+	vec_each(source, perf->sources) {
+		if (source->kind == SOURCE_CPU && !source->cpu_wide &&
+		    !map_find_id(&perf->scopes, owner))
+			sample_scope_init(
+				map_intern_id(&perf->scopes, owner, sizeof(struct sample_scope)),
+				owner, is_command);
+	}
+}
+
+static void remove_scope(struct perf *perf, struct sample_scope *scope)
+{
+	sample_scope_deinit(scope);
+	map_remove(&perf->scopes, scope);
 }
 
 struct error *perf_attach(struct perf *perf, pid_t pid)
@@ -283,6 +325,7 @@ struct error *perf_attach(struct perf *perf, pid_t pid)
 	size_t before;
 	int round = 0;
 
+	add_scope(perf, pid, false);
 	/*
 	 * A new thread inherits nothing from a thread whose events are not open yet, so list the
 	 * threads again until none is new.
@@ -296,7 +339,8 @@ struct error *perf_attach(struct perf *perf, pid_t pid)
 			if (!added)
 				continue;
 			perf->may_have_duplicates |= round > 0;
-			TRY(open_attachment(perf, (struct attachment){ pid, *tid, false }));
+			TRY(open_attachment(perf,
+					    (struct attachment){ .owner = pid, .subject = *tid }));
 		}
 	} while (map_count(&opened) > before && ++round < MAX_ATTACH_ROUNDS);
 	log_debug(DEBUG_PERF,
@@ -307,7 +351,9 @@ struct error *perf_attach(struct perf *perf, pid_t pid)
 
 struct error *perf_attach_command(struct perf *perf, pid_t pid)
 {
-	return open_attachment(perf, (struct attachment){ pid, pid, true });
+	add_scope(perf, pid, true);
+	return open_attachment(
+		perf, (struct attachment){ .owner = pid, .subject = pid, .is_command = true });
 }
 
 struct error *perf_attach_cgroup(struct perf *perf, const char *directory)
@@ -317,7 +363,8 @@ struct error *perf_attach_cgroup(struct perf *perf, const char *directory)
 	if (fd < 0)
 		return error_errno(errno, "cannot open %s", directory);
 	perf_detach(perf, OWNER_CGROUP);
-	struct error *err = open_attachment(perf, (struct attachment){ OWNER_CGROUP, fd, false });
+	struct error *err =
+		open_attachment(perf, (struct attachment){ .owner = OWNER_CGROUP, .subject = fd });
 	return err ? error_wrap(err, "cannot record the cgroup %s", directory) : NULL;
 }
 
@@ -330,14 +377,17 @@ void perf_detach(struct perf *perf, pid_t pid)
 			perf->descriptors.at[kept++] = *descriptor;
 			continue;
 		}
-		void *entry = map_find_id(&perf->sources_by_id, descriptor->id);
+		void *entry = map_find_id(&perf->origins, descriptor->id);
 		if (entry)
-			map_remove(&perf->sources_by_id, entry);
+			map_remove(&perf->origins, entry);
 		perf->losses[perf_source_ring(descriptor->source)].of_closed_events +=
 			read_event(descriptor->fd).lost;
 		close(descriptor->fd);
 	}
 	perf->descriptors.len = kept;
+	struct sample_scope *scope = map_find_id(&perf->scopes, pid);
+	if (scope)
+		remove_scope(perf, scope);
 }
 
 void perf_add_pollfds(const struct perf *perf, pollfd_list *out)
@@ -384,7 +434,7 @@ static void measure_speed(struct perf *perf)
 	vec_each(descriptor, &perf->descriptors) {
 		const struct perf_source *source = descriptor->source;
 		if (source->kind != SOURCE_CPU || source->type != PERF_TYPE_HARDWARE ||
-		    source->cpu_wide || readings++ >= MAX_SPEED_READINGS)
+		    source->cpu_wide || descriptor->is_paused || readings++ >= MAX_SPEED_READINGS)
 			continue;
 		struct reading reading = read_event(descriptor->fd);
 		total.count += reading.count;
@@ -438,25 +488,41 @@ static void read_loss_counters(const struct drain *drain, uint64_t time)
 	}
 }
 
+/* Returns false for a CPU sample of another process, or of the event that does not count. */
+static bool is_in_scope(struct perf *perf, const struct origin *origin,
+			const struct kernel_event *event)
+{
+	if (origin->source->kind == SOURCE_TASKS)
+		sample_scope_note(origin->scope, event);
+	if (origin->source->kind != SOURCE_CPU || event->type != KERNEL_SAMPLE)
+		return true;
+	if (!origin->samples_cgroup || sample_scope_has(origin->scope, event->pid))
+		return sample_scope_takes(origin->scope, event, origin->samples_cgroup);
+	perf->foreign_samples++;
+	return false;
+}
+
 static void on_record(void *context, struct cursor record, enum record_terms terms)
 {
 	const struct drain *drain = context;
 	struct perf *perf = drain->perf;
 	uint64_t id = kernel_event_id(record);
-	const struct perf_source **source = map_find_id(&perf->sources_by_id, id);
+	const struct origin *origin = map_find_id(&perf->origins, id);
 	struct kernel_event event;
 
-	if (!source || !kernel_event_parse(record, *source, &event))
+	if (!origin || !kernel_event_parse(record, origin->source, &event))
 		return;
 	if (event.type == KERNEL_LOST) {
-		uint64_t *announced = &perf->losses[perf_source_ring(*source)].announced;
+		uint64_t *announced = &perf->losses[perf_source_ring(event.source)].announced;
 		*announced += event.count;
-		report_losses(drain, *source, event.time, *announced);
+		report_losses(drain, event.source, event.time, *announced);
 		return;
 	}
-	if (perf->may_have_duplicates && is_duplicate(perf, &event, id))
+	if (perf->may_have_duplicates && !origin->samples_cgroup && is_duplicate(perf, &event, id))
 		return;
-	if (event.type == KERNEL_SAMPLE && (*source)->kind == SOURCE_CPU) {
+	if (origin->scope && !is_in_scope(perf, origin, &event))
+		return;
+	if (event.type == KERNEL_SAMPLE && event.source->kind == SOURCE_CPU) {
 		event.count = perf->sample_ns;
 		event.in_ring = terms == RECORD_IN_RING;
 	}
@@ -465,14 +531,101 @@ static void on_record(void *context, struct cursor record, enum record_terms ter
 	drain->handler(drain->context, &event);
 }
 
+/* Pauses or resumes the owner's events for CPU samples: those on its cgroup, or on its threads. */
+static void pause_samples(struct perf *perf, pid_t owner, bool of_cgroup, bool is_paused)
+{
+	vec_each(descriptor, &perf->descriptors) {
+		if (descriptor->owner != owner || descriptor->source->kind != SOURCE_CPU ||
+		    descriptor->samples_cgroup != of_cgroup || descriptor->is_paused == is_paused)
+			continue;
+		ioctl(descriptor->fd, is_paused ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE,
+		      0);
+		descriptor->is_paused = is_paused;
+	}
+}
+
+static void sample_threads(struct perf *perf, struct sample_scope *scope, const char *reason)
+{
+	pause_samples(perf, scope->owner, false, false);
+	scope->until = clock_now();
+	pause_samples(perf, scope->owner, true, true);
+	log_debug(DEBUG_PERF, "process %d: sampling each thread from here on, because %s",
+		  scope->owner, reason);
+}
+
+static void sample_cgroup(struct perf *perf, struct sample_scope *scope)
+{
+	auto_close int fd = open(scope->cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct attachment attachment = { .owner = scope->owner,
+					 .subject = fd,
+					 .samples_cgroup = true };
+	struct error *err = fd < 0 ? error_errno(errno, "cannot open %s", scope->cgroup) :
+				     open_attachment(perf, attachment);
+
+	if (err) {
+		auto_free char *why = error_text(err);
+		sample_threads(perf, scope, why);
+		error_free(err);
+		return;
+	}
+	scope->since = clock_now();
+	pause_samples(perf, scope->owner, false, true);
+	log_debug(DEBUG_PERF, "process %d has short threads: sampling the cgroup %s", scope->owner,
+		  scope->cgroup);
+}
+
+static void review_scopes(struct perf *perf, uint64_t now)
+{
+	bool costs_too_much = perf->foreign_samples > MAX_FOREIGN_SAMPLES;
+
+	if (costs_too_much || now - perf->foreign_samples_since >= SECOND) {
+		perf->foreign_samples = 0;
+		perf->foreign_samples_since = now;
+	}
+	map_each(struct sample_scope, scope, &perf->scopes) {
+		enum scope_change change = sample_scope_review(scope, now);
+		if (change == SCOPE_TO_CGROUP)
+			sample_cgroup(perf, scope);
+		else if (change == SCOPE_TO_THREADS)
+			sample_threads(perf, scope,
+				       "no cgroup that we can see has all its processes");
+		else if (costs_too_much && sample_scope_uses_cgroup(scope))
+			sample_threads(perf, scope, "other processes in its cgroup are too busy");
+	}
+}
+
+static bool samples_cgroup_of_command(const struct perf *perf)
+{
+	map_each(const struct sample_scope, scope, &perf->scopes) {
+		if (scope->is_command && scope->since)
+			return true;
+	}
+	return false;
+}
+
+static void drain_class(struct drain *drain, enum ring_class class)
+{
+	drain->perf->losses[class].suspected |=
+		rings_drain(&drain->perf->rings[class], on_record, drain);
+}
+
+static void drain_all(struct drain *drain)
+{
+	for (int class = RING_CLASSES - 1; class >= RING_TASKS; class --) {
+		/* A new child's samples are kept only if its fork has been read. */
+		if (class == RING_SAMPLES && samples_cgroup_of_command(drain->perf))
+			drain_class(drain, RING_TASKS);
+		drain_class(drain, class);
+	}
+}
+
 void perf_drain(struct perf *perf, kernel_event_handler *handler, void *context)
 {
 	struct drain drain = { perf, handler, context };
 	uint64_t now = clock_now();
 
-	for (int class = RING_CLASSES - 1; class >= RING_TASKS; class --)
-		perf->losses[class].suspected |=
-			rings_drain(&perf->rings[class], on_record, &drain);
+	drain_all(&drain);
+	review_scopes(perf, now);
 	if (now - perf->counters_read_at > SECOND / 2) {
 		perf->counters_read_at = now;
 		measure_speed(perf);
@@ -492,14 +645,15 @@ bool perf_needs_room(const struct perf *perf)
 
 void perf_stop(struct perf *perf, kernel_event_handler *handler, void *context)
 {
+	struct drain drain = { perf, handler, context };
 	uint64_t now = clock_now();
 
 	vec_each(descriptor, &perf->descriptors)
 		ioctl(descriptor->fd, PERF_EVENT_IOC_DISABLE, 0);
-	perf_drain(perf, handler, context);
+	drain_all(&drain);
 	for (enum ring_class class = 0; class < RING_CLASSES; class ++)
 		perf->losses[class].suspected = true;
-	read_loss_counters(&(struct drain){ perf, handler, context }, now);
+	read_loss_counters(&drain, now);
 }
 
 void perf_free(struct perf *perf)
@@ -513,6 +667,9 @@ void perf_free(struct perf *perf)
 		rings_close(&perf->rings[class]);
 	map_each(struct map, choices, &perf->chosen_ids)
 		forget_choices(perf, choices);
-	map_clear(&perf->sources_by_id);
+	map_each(struct sample_scope, scope, &perf->scopes)
+		remove_scope(perf, scope);
+	map_clear(&perf->scopes);
+	map_clear(&perf->origins);
 	free(perf);
 }
