@@ -22,13 +22,15 @@ libdntrace_a_SOURCES = \
 	src/agent/upload_queue.c src/agent/upload_queue.h \
 	src/analysis/analysis.c src/analysis/analysis.h src/analysis/attribution.c \
 	src/analysis/attribution.h src/analysis/call_tree.c src/analysis/call_tree.h \
-	src/analysis/event_filter.c src/analysis/event_filter.h src/analysis/findings.c \
-	src/analysis/findings.h src/analysis/runtime_sampler.c src/analysis/runtime_sampler.h \
-	src/analysis/runtime_support.c src/analysis/runtime_support.h src/analysis/stack_reason.c \
-	src/analysis/stack_reason.h src/analysis/top.c src/analysis/top.h \
-	src/analysis/trace_stats.c src/analysis/trace_stats.h src/analysis/triggers.c \
-	src/analysis/triggers.h src/analysis/view.c src/analysis/view.h \
-	src/analysis/wait_reason.c src/analysis/wait_reason.h \
+	src/analysis/cpu_ledger.c src/analysis/cpu_ledger.h src/analysis/event_filter.c \
+	src/analysis/event_filter.h src/analysis/findings.c src/analysis/findings.h \
+	src/analysis/runtime_sampler.c src/analysis/runtime_sampler.h \
+	src/analysis/runtime_support.c src/analysis/runtime_support.h src/analysis/self_check.c \
+	src/analysis/self_check.h src/analysis/stack_reason.c src/analysis/stack_reason.h \
+	src/analysis/top.c src/analysis/top.h src/analysis/trace_stats.c \
+	src/analysis/trace_stats.h src/analysis/triggers.c src/analysis/triggers.h \
+	src/analysis/view.c src/analysis/view.h src/analysis/wait_reason.c \
+	src/analysis/wait_reason.h \
 	src/base/alloc.c src/base/alloc.h src/base/arena.c src/base/arena.h src/base/buf.c \
 	src/base/buf.h src/base/clock.c src/base/clock.h src/base/config.c src/base/config.h \
 	src/base/cursor.h src/base/error.c src/base/error.h src/base/file.c src/base/file.h \
@@ -71,15 +73,15 @@ libdntrace_a_SOURCES = \
 	src/nettrace/encoder.c src/nettrace/encoder.h src/nettrace/format.h src/nettrace/intern.c \
 	src/nettrace/intern.h src/nettrace/metadata.c src/nettrace/metadata.h \
 	src/nettrace/reader.c src/nettrace/reader.h src/nettrace/writer.c src/nettrace/writer.h \
-	src/pipeline/emit.c src/pipeline/emit.h src/pipeline/eventpipe_input.c \
-	src/pipeline/eventpipe_input.h src/pipeline/off_cpu_sampler.c \
-	src/pipeline/off_cpu_sampler.h src/pipeline/params.h src/pipeline/perf_input.c \
-	src/pipeline/perf_input.h src/pipeline/pipeline.c src/pipeline/pipeline.h \
-	src/pipeline/processes.c src/pipeline/processes.h src/pipeline/queue.c \
-	src/pipeline/queue.h src/pipeline/reorder.c src/pipeline/reorder.h src/pipeline/state.h \
-	src/pipeline/thread_ids.c src/pipeline/thread_ids.h src/pipeline/throttling.c \
-	src/pipeline/throttling.h src/pipeline/watchdog.c src/pipeline/watchdog.h \
-	src/pipeline/zero_copy.c src/pipeline/zero_copy.h \
+	src/pipeline/cpu_time.c src/pipeline/cpu_time.h src/pipeline/emit.c src/pipeline/emit.h \
+	src/pipeline/eventpipe_input.c src/pipeline/eventpipe_input.h \
+	src/pipeline/off_cpu_sampler.c src/pipeline/off_cpu_sampler.h src/pipeline/params.h \
+	src/pipeline/perf_input.c src/pipeline/perf_input.h src/pipeline/pipeline.c \
+	src/pipeline/pipeline.h src/pipeline/processes.c src/pipeline/processes.h \
+	src/pipeline/queue.c src/pipeline/queue.h src/pipeline/reorder.c src/pipeline/reorder.h \
+	src/pipeline/state.h src/pipeline/thread_ids.c src/pipeline/thread_ids.h \
+	src/pipeline/throttling.c src/pipeline/throttling.h src/pipeline/watchdog.c \
+	src/pipeline/watchdog.h src/pipeline/zero_copy.c src/pipeline/zero_copy.h \
 	src/record/connection.c src/record/connection.h src/record/diagnostics_switch.c \
 	src/record/diagnostics_switch.h src/record/discovery_thread.c \
 	src/record/discovery_thread.h src/record/drain.c src/record/drain.h src/record/expose.c \
@@ -90,7 +92,8 @@ libdntrace_a_SOURCES = \
 	src/record/transport.h src/record/wakeup_filter.c src/record/wakeup_filter.h \
 	src/report/gc.c src/report/jit.c src/report/overview.c src/report/overview.h \
 	src/report/page.c src/report/page_data.c src/report/page_data.h src/report/report.c \
-	src/report/report.h src/report/short_names.c src/report/short_names.h src/report/stacks.c \
+	src/report/report.h src/report/self_check.c src/report/self_check.h \
+	src/report/short_names.c src/report/short_names.h src/report/stacks.c \
 	src/report/summary.c src/report/threads.c src/report/top.c src/report/tree.c \
 	src/symbols/address_space.c src/symbols/address_space.h src/symbols/debug_file.c \
 	src/symbols/debug_file.h src/symbols/demangle.c src/symbols/demangle.h src/symbols/ecma.c \

@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include "analysis/call_tree.h"
+#include "analysis/self_check.h"
 #include "base/clock.h"
 #include "export/pprof.h"
 #include "report/overview.h"
@@ -68,18 +69,39 @@ struct group {
 	VEC(const struct process_profile *) profiles;
 };
 
-static void on_sample(void *context, const struct sample *sample)
+static void add_sample(struct aggregator *aggregator, const struct process *process,
+		       const struct sample *sample)
 {
-	struct aggregator *aggregator = context;
-
-	for (size_t i = 0; sample->thread && i < ARRAY_SIZE(kinds); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
 		if (kinds[i].view != sample->view)
 			continue;
-		struct process_profile *profile = map_intern_id(
-			&aggregator->profiles, sample->thread->process->index, sizeof(*profile));
+		struct process_profile *profile =
+			map_intern_id(&aggregator->profiles, process->index, sizeof(*profile));
 		profile->trees[i].rare = aggregator->tables->frames.rare->function;
 		uint32_t node = call_tree_add(&profile->trees[i], sample->stack, sample->weight);
 		++*vec_slot(&profile->counts[i], node);
+	}
+}
+
+static void on_sample(void *context, const struct sample *sample)
+{
+	if (sample->thread)
+		add_sample(context, sample->thread->process, sample);
+}
+
+/* Adds each process's CPU time that has no samples to its profile, as a stack of its own. */
+static void add_unexplained(struct aggregator *aggregator)
+{
+	const struct location *frame =
+		frames_marker(&aggregator->tables->frames, UNEXPLAINED_FRAME);
+
+	model_each_described(process, &aggregator->analysis.model) {
+		struct sample sample = { .view = VIEW_CPU,
+					 .stack = { &frame, 1 },
+					 .weight = self_check_unexplained_cpu(&aggregator->analysis,
+									      process) };
+		if (sample.weight)
+			add_sample(aggregator, process, &sample);
 	}
 }
 
@@ -243,6 +265,7 @@ static struct error *close_interval(struct chunker *chunker)
 				  aggregator->tables->frames.limit / MIB);
 		aggregator->warn(full);
 	}
+	add_unexplained(aggregator);
 	group_profiles(aggregator, &groups);
 	map_each(struct group, group, &groups) {
 		auto_free char *comment = make_comment(group, warning);

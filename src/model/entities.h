@@ -35,7 +35,7 @@ struct thread {
 	struct process *process;
 	char name[48];
 	bool has_name, ended;
-	uint64_t end;
+	uint64_t start, end; /* as far as the trace shows them */
 
 	/* scheduler.c sets the members from `state` to `stack`. */
 	enum sched_state state; /* SCHED_UNKNOWN until `state_known` is set */

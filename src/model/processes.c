@@ -72,6 +72,7 @@ struct thread *thread_of_record(struct model *model, struct process *process,
 				   .pid = record->pid,
 				   .tid = record->tid,
 				   .process = process,
+				   .start = process->ended ? process->end : process->start,
 				   .state = SCHED_UNKNOWN,
 				   .since = process->start };
 	process->thread_count++;

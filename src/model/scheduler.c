@@ -87,7 +87,7 @@ void scheduler_add(struct model *model, struct thread *thread, const struct reco
 		break;
 	case BUILTIN_THREAD_START:
 		if (!thread->state_known)
-			thread->since = record->time;
+			thread->start = thread->since = record->time;
 		assume_state(thread, SCHED_RUNNABLE);
 		break;
 	case BUILTIN_ALREADY_WAITING:

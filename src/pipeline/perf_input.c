@@ -1,9 +1,11 @@
 #include "pipeline/perf_input.h"
 
 #include "base/text.h"
+#include "pipeline/cpu_time.h"
 #include "pipeline/processes.h"
 #include "pipeline/thread_ids.h"
 #include "pipeline/zero_copy.h"
+#include "trace/loss.h"
 
 static struct record record_at(const struct kernel_event *event, const struct schema *schema,
 			       const void *payload, size_t size)
@@ -91,6 +93,8 @@ static void on_task_event(struct pipeline *p, struct pipeline_process *process,
 		break;
 	case KERNEL_EXIT:
 		add_builtin(process, event, BUILTIN_THREAD_EXIT, NULL, 0);
+		if (event->tid == event->pid) /* The clock may be gone by the next poll. */
+			cpu_time_read(process);
 		break;
 	case KERNEL_SWITCH_IN:
 		add_builtin(process, event, BUILTIN_SWITCH_IN, NULL, 0);
@@ -102,8 +106,7 @@ static void on_task_event(struct pipeline *p, struct pipeline_process *process,
 		add_builtin(process, event, BUILTIN_WAKEUP, &event->waker, sizeof(event->waker));
 		break;
 	case KERNEL_THROTTLE:
-		reorder_add_loss(p, NULL, event->time,
-				 "pauses in sampling (kernel.perf_event_max_sample_rate)", 1);
+		reorder_add_loss(p, NULL, event->time, LOST_SAMPLING_PAUSES, 1);
 		break;
 	default:
 		break;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "pipeline/cpu_time.h"
 #include "pipeline/emit.h"
 #include "pipeline/eventpipe_input.h"
 #include "pipeline/off_cpu_sampler.h"
@@ -181,11 +182,14 @@ static void free_unused(struct pipeline *p)
 
 static void on_tick(struct pipeline *p, uint64_t time)
 {
-	if (time - p->limits_read_at >= LIMITS_INTERVAL && time < p->end)
+	if (time - p->limits_read_at >= LIMITS_INTERVAL && time < p->end) {
 		throttling_poll(p, time);
+		cpu_time_poll(p);
+	}
 	if (time - p->tick > INTERRUPTION && p->paused_until + INTERRUPTION < p->tick)
 		p->paused_until = time + REORDER_DELAY;
 	p->tick = time;
+	p->has_ticked = true;
 	bool flush_is_due = p->tick - p->flushed_at >= FLUSH_INTERVAL;
 	if (flush_is_due || p->arena.bytes > p->bytes_after_emit + EMIT_BATCH)
 		advance(p);
@@ -222,6 +226,21 @@ static void finish(struct pipeline *p)
 	flush(p);
 }
 
+static void add_record(struct pipeline *p, const struct record *record)
+{
+	if (record->schema->builtin == BUILTIN_END) {
+		p->end = record->time;
+		throttling_poll(p, p->end);
+		cpu_time_poll(p);
+		p->end_reason = record_text(record, "Reason");
+		return;
+	}
+	struct pipeline_process *process = processes_find(p, record->pid);
+	if (process && record->schema->builtin == BUILTIN_PROCESS_EXIT)
+		cpu_time_stop(process);
+	reorder_add(p, process, record, (struct address_list){ 0 });
+}
+
 /* Takes over the message. Returns false after the last one. */
 static bool handle(struct pipeline *p, struct message *message)
 {
@@ -237,14 +256,7 @@ static bool handle(struct pipeline *p, struct message *message)
 	switch (owned->type) {
 	case MESSAGE_RECORD:
 		owned->record.time = owned->record.time ?: p->params.info.start;
-		if (owned->record.schema->builtin == BUILTIN_END) {
-			p->end = owned->record.time;
-			throttling_poll(p, p->end);
-			p->end_reason = record_text(&owned->record, "Reason");
-			break;
-		}
-		reorder_add(p, processes_find(p, owned->record.pid), &owned->record,
-			    (struct address_list){ 0 });
+		add_record(p, &owned->record);
 		break;
 	case MESSAGE_PROCESS:
 		add_process(p, &owned->about);
@@ -305,6 +317,11 @@ struct error *pipeline_start(struct pipeline *p)
 bool pipeline_failed(const struct pipeline *p)
 {
 	return p->failed;
+}
+
+bool pipeline_is_reading_threads(const struct pipeline *p)
+{
+	return p->params.thread_states && !p->has_ticked;
 }
 
 uint64_t pipeline_progress(const struct pipeline *p)

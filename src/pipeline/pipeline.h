@@ -14,6 +14,11 @@ struct error *pipeline_start(struct pipeline *pipeline);
 /* Returns true if the sink has failed. Safe on any thread. */
 bool pipeline_failed(const struct pipeline *pipeline);
 /*
+ * Returns true until the pipeline has read the threads that were blocked at the start. A thread
+ * that it reads after the recording's end has an unknown state. Safe on any thread.
+ */
+bool pipeline_is_reading_threads(const struct pipeline *pipeline);
+/*
  * Returns the CPU time of the pipeline's thread, or 0 while that is in the sink or after it has
  * ended. Safe on any thread.
  */

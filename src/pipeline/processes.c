@@ -1,6 +1,7 @@
 #include "pipeline/processes.h"
 
 #include "base/log.h"
+#include "pipeline/cpu_time.h"
 #include "pipeline/thread_ids.h"
 #include "pipeline/throttling.h"
 
@@ -67,6 +68,7 @@ struct pipeline_process *processes_add(struct pipeline *p, const struct process_
 	*(struct pipeline_process **)map_intern_id(&p->by_pid, info->pid, sizeof(process)) =
 		process;
 	p->last_used = process;
+	cpu_time_watch(process);
 	process->space = parent ? address_space_fork(parent->space, process->pid) :
 				  address_space_new(&p->images, process->proc_pid);
 	process->unwinder = unwinder_new(&p->images, process->space);

@@ -3,8 +3,8 @@
  * that has started.
  *
  * Each stage has a header of its own, and calls only the stages below it: pipeline.c, then the two
- * inputs, then processes.c, emit.c and off_cpu_sampler.c, then throttling.c, reorder.c and
- * thread_ids.c.
+ * inputs, then processes.c, emit.c and off_cpu_sampler.c, then throttling.c, cpu_time.c,
+ * reorder.c and thread_ids.c.
  */
 #pragma once
 
@@ -22,6 +22,13 @@ struct stream {
 	bool broken;			/* Parsing failed, so the rest of the stream is ignored. */
 	uint64_t active_at;		/* The tick at which data last came. */
 	uint64_t sorted_until;		/* The stream will bring no event earlier than this. */
+};
+
+/* The kernel's count of a process's CPU time, as cpu_time.c last read it. */
+struct cpu_clock {
+	clockid_t id;
+	uint64_t ns;
+	uint64_t read_at; /* 0 if the clock cannot be read */
 };
 
 struct pipeline_process {
@@ -47,6 +54,8 @@ struct pipeline_process {
 	struct map named_threads; /* The ids of the threads whose names have been read. */
 
 	struct map blocked_threads; /* off_cpu_sampler.c's last stack for each thread id. */
+
+	struct cpu_clock cpu_clock;
 
 	uint64_t attached_at;
 	/*
@@ -89,6 +98,7 @@ struct pipeline {
 	struct error *failure;
 	_Atomic pid_t tid; /* The id of the pipeline's thread. */
 	atomic_bool failed;
+	atomic_bool has_ticked; /* The messages about the first processes have been handled. */
 	atomic_bool in_sink;
 	clockid_t cpu_clock; /* The CPU clock of the pipeline's thread. */
 };

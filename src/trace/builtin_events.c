@@ -70,6 +70,7 @@ static const struct schema schemas[BUILTIN_COUNT] = {
 		       U32("Generation"), U32("Reason"), U8("IsBackground"))),
 	BUILTIN(BUILTIN_CGROUP, "Cgroup",
 		FIELDS(STRING("Cgroup"), U64("QuotaNs"), U64("PeriodNs"))),
+	BUILTIN(BUILTIN_CPU_TIME, "CpuTime", FIELDS(U64("CpuNs"), U64("IntervalNs"))),
 	BUILTIN(BUILTIN_END, "End", FIELDS(STRING("Reason"))),
 };
 

@@ -49,6 +49,11 @@ void replay_queue_consumed(struct queue *queue, const struct message *message)
 
 int replay_clock_gettime(clockid_t clock, struct timespec *ret)
 {
+	/* A negative id names a process's CPU clock, which a capture does not save. */
+	if (is_pipeline && clock < 0) {
+		errno = EINVAL;
+		return -1;
+	}
 	if (!is_pipeline || clock != CLOCK_MONOTONIC)
 		return real_clock_gettime(clock, ret);
 	*ret = (struct timespec){ (time_t)(now / SECOND), (long)(now % SECOND) };
