@@ -357,6 +357,7 @@ static void add_selected(struct analysis *a, const struct thread *thread,
 				 .weight = 1,
 				 .stack = record->stack };
 
+	cpu_ledger_add(&a->cpu, &a->model, record, a->from);
 	if (wants(a, VIEW_EVENT) && analysis_is_chosen_event(a, record->schema)) {
 		struct sample event = sample;
 		event.self = attribution_user_frame(event.stack);
@@ -450,6 +451,7 @@ void analysis_deinit(struct analysis *a)
 	vec_each(compilation, &a->compilations)
 		free(compilation->name);
 	trace_stats_deinit(&a->stats);
+	cpu_ledger_deinit(&a->cpu);
 	model_deinit(&a->model);
 	wait_reasons_deinit(&a->reasons);
 	vec_each(totals, &a->thread_totals)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "analysis/cpu_ledger.h"
 #include "analysis/runtime_sampler.h"
 #include "analysis/trace_stats.h"
 #include "analysis/view.h"
@@ -64,6 +65,7 @@ struct analysis {
 	uint64_t from, to; /* the filter's range in record times; final after analysis_finish() */
 	uint64_t last_time;
 	struct trace_stats stats;
+	struct cpu_ledger cpu;
 	struct model model;
 	struct wait_reasons reasons;
 	VEC(struct thread_totals) thread_totals; /* by thread index; see analysis_thread() */

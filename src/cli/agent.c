@@ -86,7 +86,7 @@ static struct error *parse(struct agent *a, const struct arguments *arguments)
 	if (arguments_get(arguments, "allocations"))
 		TRY(record_config_set(
 			&(struct option_group){ .config = &a->config, .profile = "--allocations" },
-			"providers", CLR_PROVIDER ":0x1:5"));
+			"providers", CLR_PROVIDER ":0x80000000001:5"));
 	a->aggregator.interval = DEFAULT_INTERVAL;
 	if (interval)
 		TRY(duration_parse(interval, &a->aggregator.interval));

@@ -1,6 +1,7 @@
 /* One view as a pprof file. pprof lets a stack repeat, so samples are added up in batches. */
 #include "export/export.h"
 #include "export/pprof.h"
+#include "report/self_check.h"
 
 #define BATCH_BYTES (48 * MIB)
 #define ENTRY_OVERHEAD 96
@@ -42,7 +43,8 @@ static void write_batch(struct report *report)
 		pprof_begin(&profile->pprof,
 			    &(struct pprof_header){ .count = { "samples", "count" },
 						    .weight = type,
-						    .period_type = type });
+						    .period_type = type,
+						    .comment = report->remark });
 	map_each(const struct sum, sum, &profile->sums) {
 		const struct key *key = map_key(sum);
 		pprof_add(&profile->pprof,
@@ -79,6 +81,7 @@ static struct error *finish(struct report *report)
 {
 	const struct profile *profile = report->state;
 
+	report->remark = self_check_remark(report->analysis, report->options->view);
 	if (!profile->pprof.samples && !profile->bytes)
 		report->missing = explain_empty_view(report->analysis, report->options->view);
 	return NULL;

@@ -17,6 +17,8 @@
 #define DRAIN_NICENESS (-10)
 /* With several processes, the recording starts after this long even if some are not attached. */
 #define ATTACH_WAIT SECOND
+/* The recording starts after this long even if blocked threads are still being read. */
+#define THREADS_WAIT (5 * SECOND)
 #define KEPT_FREE_MEMORY (32 * MIB)
 
 struct recorder {
@@ -176,6 +178,8 @@ static struct error *prepare(struct recorder *r)
 		params->describe("CPU samples", text);
 		store_builtin(r, BUILTIN_SETTING, VALUES(TEXT("cpu-event"), TEXT(cpu->name)));
 		store_setting(r, "frequency", params->config->frequency);
+		if (cpu->user_only)
+			store_setting(r, "user-only", true);
 	}
 	if (perf_sources_find(&r->sources, SOURCE_WAKEUPS))
 		wakeup_filter_enable(&r->drain.wakeups);
@@ -231,6 +235,9 @@ static void list_descriptors(struct recorder *r)
 
 static bool is_ready(const struct recorder *r)
 {
+	if (r->params->spec->kind != TARGET_COMMAND && pipeline_is_reading_threads(r->pipeline) &&
+	    clock_now() < r->start + THREADS_WAIT)
+		return false;
 	return !target_table_is_attaching(&r->targets) ||
 	       (!target_spec_sole_target(r->params->spec) && clock_now() > r->start + ATTACH_WAIT);
 }

@@ -4,6 +4,7 @@
 #include "analysis/runtime_support.h"
 #include "base/clock.h"
 #include "report/overview.h"
+#include "report/self_check.h"
 
 #define WIDTH 96
 
@@ -89,6 +90,7 @@ static void print(struct report *report)
 	fputc('\n', out);
 	print_waits(out, a, report->state);
 	overview_print_health(out, &a->stats);
+	self_check_print(out, a);
 	fputc('\n', out);
 	overview_print_events(out, &a->stats, report->options->verbose);
 }
@@ -128,6 +130,7 @@ static void print_json(struct report *report)
 	auto_free char *note = runtime_support_note(&a->model);
 	json_string(json, "runtime_note", note);
 	overview_json(json, &a->stats);
+	self_check_json(json, a);
 	json_begin_array(json, "findings");
 	vec_each(finding, &findings->list) {
 		json_begin_object(json, NULL);

@@ -1,7 +1,7 @@
 /* The topN report, and the difference between two topN reports. */
 #include "analysis/top.h"
 
-#include "report/report.h"
+#include "report/self_check.h"
 
 #define DEFAULT_ROWS 5
 #define DEFAULT_DIFF_ROWS 10
@@ -63,6 +63,9 @@ static void print(struct report *report)
 			   percent(row->inclusive, top->total),
 			   percent(row->exclusive, top->total));
 	}
+	auto_free char *remark = self_check_remark(report->analysis, options->view);
+	if (remark)
+		fprintf(report->out, "\n%s\n", remark);
 }
 
 static void print_json(struct report *report)
@@ -74,6 +77,7 @@ static void print_json(struct report *report)
 	json_begin_object(json, NULL);
 	json_view(json, report->options);
 	json_weight(json, "total", unit, top->total);
+	self_check_json_unexplained(json, report->analysis, report->options->view);
 	json_uint(json, "stacks", top->stacks);
 	json_begin_array(json, "rows");
 	for (size_t i = 0; i < row_count(report); i++) {

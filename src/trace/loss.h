@@ -9,6 +9,7 @@
 #define LOST_SWITCHES "context switches"
 #define LOST_WAKEUPS "wake-ups (of any process)"
 #define LOST_SAMPLES "CPU samples"
+#define LOST_SAMPLING_PAUSES "pauses in sampling (kernel.perf_event_max_sample_rate)"
 #define LOST_SWITCH_STACKS "stacks of context switches"
 /* The next two include the runtime's events when user_events carries those. */
 #define LOST_PERF_EVENTS "perf events"

@@ -1,11 +1,14 @@
 import os
 import shutil
 import tempfile
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
 
-from harness import APPS, DNTRACE, App, need_app, record
+from harness import APPS, DNTRACE, App, Missing, Trace, need_app, record
+from own_cgroup import new_cgroup
+from self_checks import assert_self_checks_if_readable
 
 
 # A test with one of these among its parameters runs only in the tier 'full'.
@@ -23,6 +26,25 @@ def pytest_collection_modifyitems(items):
 def privileges():
     if os.geteuid() != 0:
         pytest.skip("recording kernel events needs root")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def only_our_processes(privileges):
+    """Runs the tests in a cgroup of their own, where the machine allows one."""
+    with ExitStack() as stack:
+        with suppress(Missing):
+            stack.enter_context(new_cgroup()).write_text(str(os.getpid()))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def self_checks(tmp_path):
+    """Asserts the self-checks on every trace that a test has recorded."""
+    yield
+    paths = Trace.unchecked | set(tmp_path.glob("*.nettrace"))
+    Trace.unchecked.clear()
+    for trace in sorted(paths):
+        assert_self_checks_if_readable(trace)
 
 
 @pytest.fixture

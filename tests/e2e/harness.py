@@ -289,7 +289,11 @@ class Checker(Process):
 class Trace:
     """Stacks are leaf first, with module names in lower case, as TraceEvent gives them."""
 
+    # The paths of the traces that the present test has seen. conftest.py makes their self-checks.
+    unchecked = set()
+
     def __init__(self, path, log=""):
+        Trace.unchecked.add(Path(path).absolute())
         self.path = path
         self.log = log
 
