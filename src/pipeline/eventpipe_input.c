@@ -105,7 +105,8 @@ static void notify(struct pipeline_process *process, const char *what)
 	reorder_add_builtin(p, BUILTIN_NOTICE, p->tick, process, 0, VALUES(TEXT(text)));
 }
 
-static void on_end(struct stream *stream)
+/* `was_cut` means that we hung up on the stream, which the target table reports. */
+static void on_end(struct stream *stream, bool was_cut)
 {
 	struct pipeline_process *process = stream->process;
 	bool complete = stream->reader && nettrace_reader_ended(stream->reader);
@@ -126,7 +127,7 @@ static void on_end(struct stream *stream)
 		mark_names_incomplete(process,
 				      MIN(process->pipeline->tick, process->pipeline->end) -
 					      (complete ? 0 : UNSENT_TIME));
-	} else if (!complete && !broken) {
+	} else if (!complete && !broken && !was_cut) {
 		notify(process, "was killed or stopped before it had sent all its "
 				"events; about its last 100 ms are missing.");
 	}
@@ -143,7 +144,7 @@ void eventpipe_input_add(struct pipeline_process *process, const struct message 
 	process->mappings_are_fresh = false;
 	stream->active_at = p->tick;
 	if (!message->size) {
-		on_end(stream);
+		on_end(stream, message->about.time);
 		return;
 	}
 	if (stream->broken)

@@ -12,7 +12,16 @@
 
 #define READ_SIZE (256 * KIB)
 #define STREAMS_LIMIT (QUEUE_LIMIT / 4)
+/*
+ * After the stop, we hang up on a runtime that is silent for SILENCE_AT_STOP, or takes longer than
+ * PROGRESS_TIME over PROGRESS_BYTES. One that is faster gets LONGEST_STOP, and may send what its
+ * buffers hold and LARGEST_RUNDOWN.
+ */
 #define SILENCE_AT_STOP (3 * SECOND)
+#define PROGRESS_TIME (6 * SECOND)
+#define PROGRESS_BYTES (256 * KIB)
+#define LONGEST_STOP (60 * SECOND)
+#define LARGEST_RUNDOWN (512 * MIB)
 /* How long we still wait for a runtime that has yet to answer when the recording ends. */
 #define REPLY_TIMEOUT_AT_STOP SECOND
 #define STAGE_INTERVAL_MS 20
@@ -34,7 +43,9 @@ static void queue_stream_data(struct connection *connection, enum session_role r
 {
 	struct message *message = message_for_process(
 		MESSAGE_STREAM,
-		(struct process_message){ .serial = connection->serial, .role = role }, len);
+		(struct process_message){
+			.serial = connection->serial, .time = connection->cut_at, .role = role },
+		len);
 
 	memcpy(message->data, bytes, len);
 	queue_push(connection->shared->queue, message);
@@ -176,6 +187,7 @@ static void read_stream(struct connection *connection, enum session_role role)
 
 	connection->is_running |= n > 0;
 	connection->received += MAX(n, 0);
+	connection->stop.bytes += connection->stop.since ? MAX(n, 0) : 0;
 	if (n > 0 && role != SESSION_KERNEL)
 		queue_stream_data(connection, role, connection->buffer, n);
 	else if (n == 0 || (n < 0 && errno != EAGAIN && errno != EINTR))
@@ -198,6 +210,25 @@ static void read_ready_streams(void *context)
 				read_stream(connection, role);
 		}
 	}
+}
+
+/* Returns when to hang up on a runtime that is being stopped, and has just been heard from. */
+static uint64_t renew_deadline(struct connection *connection)
+{
+	uint64_t buffer_mb = connection->shared->transport->config->buffer_mb ?: DEFAULT_BUFFER_MB;
+	struct stop_progress *stop = &connection->stop;
+	uint64_t now = clock_now();
+
+	if (!stop->since || stop->bytes - stop->bytes_at_progress >= PROGRESS_BYTES) {
+		stop->since = stop->since ?: now;
+		stop->progress_at = now;
+		stop->bytes_at_progress = stop->bytes;
+	}
+	uint64_t limit = stop->bytes > 2 * buffer_mb * MIB + LARGEST_RUNDOWN ?
+				 now :
+				 MIN(stop->progress_at + PROGRESS_TIME, stop->since + LONGEST_STOP);
+	stop->is_limited = limit < now + SILENCE_AT_STOP;
+	return MIN(limit, now + SILENCE_AT_STOP);
 }
 
 /*
@@ -233,8 +264,6 @@ static bool poll_sessions(struct connection *connection, uint64_t *deadline)
 							 -1);
 	if (!*deadline)
 		try_rundown(connection);
-	if (stop->revents || (*deadline && ready))
-		*deadline = clock_now() + SILENCE_AT_STOP;
 	/* The names session stops last, so that it covers all the other sessions' events. */
 	for (int role = SESSION_ROLES - 1; role >= 0; role--) {
 		if (fds[role].revents && connection->sessions[role].socket >= 0)
@@ -247,6 +276,8 @@ static bool poll_sessions(struct connection *connection, uint64_t *deadline)
 		if (stop->revents)
 			request_stop(connection, role);
 	}
+	if (stop->revents || (*deadline && ready))
+		*deadline = renew_deadline(connection);
 	return !*deadline || clock_now() < *deadline;
 }
 
@@ -325,6 +356,8 @@ static void *run(void *context)
 	if (connection->rundown_due_since)
 		queue_stream_data(connection, SESSION_RUNDOWN, "", 0);
 	for (enum session_role role = 0; role < SESSION_ROLES; role++) {
+		if (connection->stop.is_limited && connection->sessions[role].socket >= 0)
+			connection->cut_at = clock_now();
 		close_session(connection, role);
 		close_if_open(&connection->stop_sockets[role]);
 	}

@@ -22,6 +22,13 @@ struct connection_context {
 	int changed_fd; /* An eventfd, which a connection writes to when its state changes. */
 };
 
+/* What a runtime has sent since we asked it to stop. */
+struct stop_progress {
+	uint64_t since, bytes;
+	uint64_t progress_at, bytes_at_progress;
+	bool is_limited; /* The deadline comes sooner than silence alone would bring it. */
+};
+
 struct connection {
 	/*
 	 * The caller sets `shared`, `pid`, `serial`, `reached_target` and `is_starting`, and zeroes
@@ -43,6 +50,10 @@ struct connection {
 	struct target target;
 	char *transport_text; /* NULL unless the sessions have started */
 
+	/* When we hung up on a runtime that was still sending, or 0. Valid once it has ended. */
+	uint64_t cut_at;
+	struct stop_progress stop;
+
 	_Atomic uint64_t give_up_at; /* Set by connection_stop(); see `struct ipc_server`. */
 	bool is_running;	     /* We have resumed the runtime, or it has begun to send. */
 	/* Since when a rundown has been waiting for the runtime to finish starting, or 0. */
@@ -59,7 +70,7 @@ struct connection {
 struct error *connection_start(struct connection *connection);
 /*
  * Asks the thread to stop the sessions. The thread ends when their streams have ended, or have been
- * silent for too long.
+ * silent or unfinished for too long.
  */
 void connection_stop(struct connection *connection);
 void connection_join(struct connection *connection);

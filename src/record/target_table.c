@@ -3,11 +3,14 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "kernel/cgroup.h"
 
 #define SWEEP_INTERVAL SECOND
 #define FIRST_RETRY (5 * SECOND)
 #define LONGEST_RETRY (300 * SECOND)
+/* Nobody knows how many events such a gap hides, so a Lost record counts the gap itself. */
+#define LOST_AT_STOP "ends of a runtime's streams"
 
 struct tracked_process {
 	pid_t pid;
@@ -224,6 +227,28 @@ static void announce(struct target_table *table, struct tracked_process *process
 	}
 }
 
+static void report_gap(struct target_table *table, const struct tracked_process *process,
+		       const char *source, const char *text)
+{
+	queue_push(table->shared.queue,
+		   message_from_builtin(BUILTIN_LOST, clock_now(), process->pid, 0,
+					VALUES(TEXT(source), NUMBER(1))));
+	table->listener.notice(table->listener.context, text);
+}
+
+static void report_cut(struct target_table *table, const struct tracked_process *process,
+		       const struct connection *connection)
+{
+	auto_free char *text = xasprintf(
+		"The runtime of process %d was still sending %s after the stop, with %s sent in "
+		"that time. dntrace hung up, so the rest of its events and method names are "
+		"missing.",
+		process->pid, format_time(connection->cut_at - connection->stop.since).text,
+		format_size(connection->stop.bytes).text);
+
+	report_gap(table, process, LOST_AT_STOP, text);
+}
+
 static void end_connection(struct target_table *table, struct tracked_process *process)
 {
 	auto_free struct connection *connection = process->connection;
@@ -231,6 +256,8 @@ static void end_connection(struct target_table *table, struct tracked_process *p
 	connection_join(connection);
 	announce(table, process);
 	process->connection = NULL;
+	if (connection->cut_at)
+		report_cut(table, process, connection);
 	if (connection->failure) {
 		report_failure(table, process, connection->failure);
 		connection->failure = NULL;
