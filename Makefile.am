@@ -36,7 +36,8 @@ libdntrace_a_SOURCES = \
 	src/base/cursor.h src/base/error.c src/base/error.h src/base/file.c src/base/file.h \
 	src/base/json.c src/base/json.h src/base/log.c src/base/log.h src/base/map.c \
 	src/base/map.h src/base/output.c src/base/output.h src/base/output_path.c \
-	src/base/output_path.h src/base/proc.c src/base/proc.h src/base/text.c src/base/text.h \
+	src/base/output_path.h src/base/proc.c src/base/proc.h src/base/stderr.c \
+	src/base/stderr.h src/base/text.c src/base/text.h \
 	src/chunks/chunker.c src/chunks/chunker.h src/chunks/concat.c src/chunks/concat.h \
 	src/chunks/file_sequence.c src/chunks/file_sequence.h src/chunks/flight_recorder.c \
 	src/chunks/flight_recorder.h src/chunks/rotation.c src/chunks/rotation.h \

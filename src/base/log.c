@@ -1,9 +1,9 @@
 #include "base/log.h"
 
 #include <errno.h>
-#include <stdio.h>
 
 #include "base/clock.h"
+#include "base/stderr.h"
 #include "base/text.h"
 
 static const char *const names[DEBUG_SUBSYSTEMS] = {
@@ -48,8 +48,8 @@ static void write_line(enum log_subsystem subsystem, const struct error *err, co
 	buf_vprintf(&text, format, args);
 	buf_printf(&text, "%s%s", err ? ": " : "", why);
 	auto_free char *safe = text_printable(buf_string(&text));
-	fprintf(stderr, "[%9.4f %s] %s\n", (double)(clock_now() - start) / SECOND, names[subsystem],
-		safe);
+	stderr_printf("[%9.4f %s] %s\n", (double)(clock_now() - start) / SECOND, names[subsystem],
+		      safe);
 	errno = errnum;
 }
 

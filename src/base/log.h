@@ -1,8 +1,8 @@
 /*
  * log.h - the log that --debug turns on, by subsystem. It goes to stderr, a whole line at a time.
  *
- * It is for studying dntrace itself, so its wording may change. Writing to it can block, even on
- * the thread that drains the rings. Never log a credential or an event's payload.
+ * It is for studying dntrace itself, so its wording may change. Never log a credential or an
+ * event's payload.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 #include <stdatomic.h>
-#include <stdio.h>
 
+#include "base/stderr.h"
 #include "base/text.h"
 #include "cli/cli.h"
 
@@ -9,7 +9,7 @@ static atomic_bool status_shown;
 void clear_status(void)
 {
 	if (status_shown)
-		fputs("\r\033[K", stderr);
+		stderr_printf("\r\033[K");
 	status_shown = false;
 }
 
@@ -19,7 +19,7 @@ static void print_line(const char *prefix, const char *suffix, const char *forma
 
 	buf_vprintf(&text, format, args);
 	auto_free char *safe = text_printable(buf_string(&text));
-	fprintf(stderr, "%s%s%s%s", status_shown ? "\r\033[K" : "", prefix, safe, suffix);
+	stderr_printf("%s%s%s%s", status_shown ? "\r\033[K" : "", prefix, safe, suffix);
 	status_shown = !*suffix;
 }
 
@@ -43,7 +43,8 @@ void warn(const char *format, ...)
 
 void show_status(const char *format, ...)
 {
-	if (isatty(STDERR_FILENO))
+	/* Status lines do not pile up behind a terminal that is stopped. */
+	if (!stderr_is_behind() && isatty(STDERR_FILENO))
 		PRINT_LINE("", "", format);
 }
 
@@ -58,6 +59,7 @@ void print_error(const struct error *err)
 
 void exit_with_error(const struct error *err)
 {
+	stderr_stop_queueing();
 	print_error(err);
 	_exit(err->status);
 }

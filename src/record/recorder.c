@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/proc.h"
+#include "base/stderr.h"
 #include "pipeline/watchdog.h"
 #include "record/drain.h"
 
@@ -19,6 +20,8 @@
 #define ATTACH_WAIT SECOND
 /* The recording starts after this long even if blocked threads are still being read. */
 #define THREADS_WAIT (5 * SECOND)
+/* How long a command's start waits for our messages, so that they come before its output. */
+#define MESSAGES_WAIT SECOND
 #define KEPT_FREE_MEMORY (32 * MIB)
 
 struct recorder {
@@ -154,6 +157,7 @@ static struct error *prepare(struct recorder *r)
 
 	TRY(session_cleanup_start(&r->cleanup_process,
 				  spec->kind == TARGET_COMMAND ? spec->launch.mark : NULL));
+	TRY(stderr_start_queueing());
 	r->changed_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (r->changed_fd < 0)
 		return error_errno(errno, "cannot create an eventfd");
@@ -249,6 +253,14 @@ static const char *end_reason(const struct target_spec *spec)
 					       "the processes ended";
 }
 
+static struct error *release_command(struct launch *launch)
+{
+	/* The command has yet to run, so the rings are not filling. */
+	for (uint64_t end = clock_now() + MESSAGES_WAIT; stderr_is_behind() && clock_now() < end;)
+		poll(NULL, 0, 1);
+	return launch_release(launch);
+}
+
 /* Drains until the recording ends, and sets `*reason` to why. That stays NULL after a failure. */
 static struct error *record(struct recorder *r, const char **reason)
 {
@@ -270,7 +282,7 @@ static struct error *record(struct recorder *r, const char **reason)
 		if (!began && is_ready(r)) {
 			params->started(params->context);
 			if (params->spec->kind == TARGET_COMMAND)
-				TRY(launch_release(&params->spec->launch));
+				TRY(release_command(&params->spec->launch));
 			began = clock_now();
 			deadline = params->duration ? began + params->duration : deadline;
 		}
@@ -343,5 +355,6 @@ struct error *recorder_run(const struct recorder_params *params)
 	queue_deinit(&r.queue);
 	close_if_open(&r.changed_fd);
 	vec_free(&r.fds);
+	stderr_stop_queueing();
 	return err;
 }
