@@ -34,10 +34,11 @@ libdntrace_a_SOURCES = \
 	src/base/alloc.c src/base/alloc.h src/base/arena.c src/base/arena.h src/base/buf.c \
 	src/base/buf.h src/base/clock.c src/base/clock.h src/base/config.c src/base/config.h \
 	src/base/cursor.h src/base/error.c src/base/error.h src/base/file.c src/base/file.h \
-	src/base/json.c src/base/json.h src/base/log.c src/base/log.h src/base/map.c \
-	src/base/map.h src/base/output.c src/base/output.h src/base/output_path.c \
-	src/base/output_path.h src/base/proc.c src/base/proc.h src/base/stderr.c \
-	src/base/stderr.h src/base/text.c src/base/text.h \
+	src/base/file_helper.c src/base/file_helper.h src/base/json.c src/base/json.h \
+	src/base/log.c src/base/log.h src/base/map.c src/base/map.h src/base/output.c \
+	src/base/output.h src/base/output_path.c src/base/output_path.h src/base/proc.c \
+	src/base/proc.h src/base/socket.c src/base/socket.h src/base/stderr.c src/base/stderr.h \
+	src/base/target_file.c src/base/target_file.h src/base/text.c src/base/text.h \
 	src/chunks/chunker.c src/chunks/chunker.h src/chunks/concat.c src/chunks/concat.h \
 	src/chunks/file_sequence.c src/chunks/file_sequence.h src/chunks/flight_recorder.c \
 	src/chunks/flight_recorder.h src/chunks/rotation.c src/chunks/rotation.h \
@@ -52,8 +53,8 @@ libdntrace_a_SOURCES = \
 	src/diagnostics/process_list.c src/diagnostics/process_list.h src/diagnostics/profiler.c \
 	src/diagnostics/profiler.h src/diagnostics/runtime.c src/diagnostics/runtime.h \
 	src/diagnostics/session.c src/diagnostics/session.h src/diagnostics/session_cleanup.c \
-	src/diagnostics/session_cleanup.h src/diagnostics/socket.c src/diagnostics/socket.h \
-	src/diagnostics/user_event.c src/diagnostics/user_event.h \
+	src/diagnostics/session_cleanup.h src/diagnostics/user_event.c \
+	src/diagnostics/user_event.h \
 	src/export/activities.c src/export/activities.h src/export/chromium.c src/export/export.h \
 	src/export/folded.c src/export/perf.c src/export/perf_symbols.c src/export/perf_symbols.h \
 	src/export/perf_tracepoints.c src/export/perf_tracepoints.h src/export/pprof.c \

@@ -45,6 +45,17 @@ void proc_descriptors(pid_t pid, pid_list *out)
 	list_numbers(path, out);
 }
 
+void proc_close_all_but(int kept)
+{
+	auto_vec pid_list fds = { 0 };
+
+	list_numbers("/proc/self/fd", &fds);
+	vec_each(fd, &fds) {
+		if (*fd != kept)
+			close(*fd);
+	}
+}
+
 bool proc_stat(pid_t pid, struct proc_stat *ret)
 {
 	auto_free char *text = file_text("/proc/%d/stat", pid);

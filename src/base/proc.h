@@ -27,6 +27,9 @@ void proc_list(pid_list *out);
 void proc_threads(pid_t pid, pid_list *out);
 void proc_descriptors(pid_t pid, pid_list *out);
 
+/* Closes all of our own descriptors but one, as a helper process does after its fork. */
+void proc_close_all_but(int kept);
+
 bool proc_stat(pid_t pid, struct proc_stat *ret);
 /*
  * Returns true if the process is gone or a zombie. It takes none of the process's locks, so it

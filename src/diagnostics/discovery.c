@@ -59,6 +59,8 @@ void discovery_scan(struct discovery *discovery, const pid_list *candidates, pid
 	discovery->round++;
 	discovery->marked = 0;
 	vec_each(pid, candidates) {
+		if (discovery->is_cancelled)
+			return;
 		struct seen_process *s = map_intern_id(&discovery->seen, *pid, sizeof(*s));
 		s->round = discovery->round;
 		if (now >= s->next_check && has_new_runtime(discovery, *pid, s, now)) {

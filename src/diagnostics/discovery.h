@@ -23,6 +23,7 @@ struct discovery {
 	const char *mark;
 	struct map seen; /* From pid to `struct seen_process`. */
 	uint64_t round;
+	_Atomic bool is_cancelled; /* Another thread may set this, to end a scan early. */
 	size_t marked; /* How many processes, .NET or not, had the mark in the last scan. */
 };
 

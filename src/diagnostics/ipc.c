@@ -7,9 +7,10 @@
 #include <sys/un.h>
 
 #include "base/clock.h"
+#include "base/file_helper.h"
 #include "base/log.h"
+#include "base/socket.h"
 #include "base/text.h"
-#include "diagnostics/socket.h"
 
 #define MAGIC "DOTNET_IPC_V1"
 #define HEADER_SIZE 20
@@ -61,18 +62,30 @@ static pid_t peer_of(int fd)
 	return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &len) < 0 ? -1 : peer.pid;
 }
 
-static struct error *connect_to_socket(const struct ipc_server *server, uint64_t deadline, int *ret)
+/* Connects `fds[0]` to the socket file `fds[1]`. The check of its permissions can hang. */
+static int64_t connect_to_file(const int *fds, const void *argument, fd_list *out)
 {
-	auto_close int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	/* A path through the descriptor is short, and nobody can swap the file behind it. */
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 
+	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d", fds[1]);
+	return connect(fds[0], (struct sockaddr *)&address, sizeof(address)) < 0 ? -errno : 0;
+}
+
+static struct error *connect_to_socket(const struct ipc_server *server, uint64_t deadline, int *ret)
+{
+	auto_close int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	struct file_call call = { .function = connect_to_file,
+				  .fds = { fd, server->socket },
+				  .fd_count = 2,
+				  .key = { 0, server->pid },
+				  .patience = IPC_FILE_PATIENCE };
+
 	if (fd < 0)
 		return error_errno(errno, "cannot create a socket");
-	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d", server->socket);
-	while (connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0) {
-		if (errno != EAGAIN || is_overdue(server, deadline))
-			return error_errno(errno, "cannot connect to the diagnostics socket");
+	for (int errnum; (errnum = (int)-file_helper_call(&call, NULL));) {
+		if (errnum != EAGAIN || is_overdue(server, deadline))
+			return error_errno(errnum, "cannot connect to the diagnostics socket");
 		poll(NULL, 0, 10);
 	}
 	*ret = take_fd(&fd);

@@ -9,6 +9,7 @@
 #include <sys/types.h>
 
 #include "base/buf.h"
+#include "base/clock.h"
 #include "base/cursor.h"
 #include "base/error.h"
 
@@ -24,6 +25,8 @@ enum ipc_command {
 };
 
 #define IPC_COOKIE_SIZE 16
+/* How long the file system that holds a diagnostics socket may take to answer. */
+#define IPC_FILE_PATIENCE (2 * SECOND)
 
 struct ipc_server {
 	pid_t pid; /* The runtime's process, or 0 if that is outside our pid namespace. */

@@ -4,23 +4,29 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/file_helper.h"
 #include "base/log.h"
 #include "base/proc.h"
+#include "base/target_file.h"
 #include "base/text.h"
 
 #define MAX_CANDIDATES 64
+#define SCAN_PATIENCE SECOND
+/* The patience while another call is stuck, so that several hangs do not add up to much. */
+#define SHORT_SCAN_PATIENCE (250 * MILLISECOND)
 
-typedef VEC(int) fd_list;
-
-static void close_all(fd_list *fds)
-{
-	vec_each(fd, fds)
-		close_if_open(fd);
-	vec_free(fds);
-}
+/* What the helper process needs to search a temporary directory. */
+struct socket_search {
+	char directory[PATH_MAX];
+	char prefix[64];
+	uint64_t start_ticks;
+	bool accepts_any_start;
+};
+_Static_assert(sizeof(struct socket_search) <= FILE_CALL_ARGUMENT_SIZE, "it has to fit in a call");
 
 static void add_if_socket(int directory, const char *name, fd_list *out)
 {
@@ -41,15 +47,45 @@ static char *temporary_directory(pid_t pid)
 	return xasprintf("%s/%s", base ?: "", chosen);
 }
 
+static int64_t search_directory(const int *root, const void *argument, fd_list *out)
+{
+	const struct socket_search *search = argument;
+	auto_close int directory = file_locate_in_root(*root, search->directory);
+	auto_free char *expected = xasprintf("%s%lu-socket", search->prefix, search->start_ticks);
+	auto_free char *without_proc = xasprintf("%s0-socket", search->prefix);
+
+	if (directory < 0)
+		return -ENOTDIR;
+	add_if_socket(directory, expected, out);
+	bool is_expected = out->len;
+	add_if_socket(directory, without_proc, out);
+	if (is_expected)
+		return 0;
+	int listing = search->accepts_any_start ?
+			      openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC) :
+			      -1;
+	DIR *dir = listing < 0 ? NULL : fdopendir(listing);
+	if (!dir)
+		return -ENOENT;
+	for (struct dirent *entry; out->len < MAX_CANDIDATES && (entry = readdir(dir));) {
+		if (text_starts(entry->d_name, search->prefix) &&
+		    text_ends(entry->d_name, "-socket"))
+			add_if_socket(directory, entry->d_name, out);
+	}
+	closedir(dir);
+	return -ENOENT;
+}
+
 /*
  * Appends O_PATH descriptors of the files that may be the process's diagnostics socket. Discovery
- * calls this for every process on each scan, so it passes false for `logged`.
+ * calls this for every process on each scan, so it passes true for `is_scan`, which logs nothing
+ * and waits less.
  *
  * A socket's name holds the pid and start time as the process sees them. In another time namespace
  * that start time differs from ours, so any is accepted, and the peer check tells which socket is
  * alive.
  */
-static struct error *find_sockets(pid_t pid, bool logged, fd_list *out)
+static struct error *find_sockets(pid_t pid, bool is_scan, fd_list *out)
 {
 	auto_close int root = proc_open_root(pid);
 	struct proc_stat stat;
@@ -58,41 +94,50 @@ static struct error *find_sockets(pid_t pid, bool logged, fd_list *out)
 		return error_errno(errno == ENOENT ? ESRCH : errno,
 				   "cannot access the process's files");
 	auto_free char *path = temporary_directory(pid);
-	auto_close int directory = file_locate_in_root(root, path);
+	auto_free char *warning =
+		xasprintf("%s, the temporary directory of process %d, does not answer. A .NET "
+			  "process that has its diagnostics socket there cannot be reached.",
+			  path, pid);
 	long inner_pid = proc_status_number(pid, pid, "NSpid");
-	auto_free char *prefix =
-		xasprintf("dotnet-diagnostic-%ld-", inner_pid > 0 ? inner_pid : pid);
-	auto_free char *expected = xasprintf("%s%lu-socket", prefix, stat.start_ticks);
-	add_if_socket(directory, expected, out);
-	auto_free char *without_proc = xasprintf("%s0-socket", prefix);
-	bool is_expected = out->len;
-	if (logged)
-		log_debug(DEBUG_ATTACH, "process %d: %s/%s is %s", pid, path, expected,
-			  is_expected	? "a socket" :
-			  directory < 0 ? "in a directory that cannot be opened" :
-					  "missing, or not a socket");
-	add_if_socket(directory, without_proc, out);
-	if (is_expected || (proc_shares_namespace(pid, "time") &&
-			    (proc_shares_namespace(pid, "pid") || !runtime_is_loaded(pid))))
-		return NULL;
-	int listing = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	DIR *dir = listing < 0 ? NULL : fdopendir(listing);
-	if (!dir)
-		return NULL;
-	for (struct dirent *entry; out->len < MAX_CANDIDATES && (entry = readdir(dir));) {
-		if (text_starts(entry->d_name, prefix) && text_ends(entry->d_name, "-socket"))
-			add_if_socket(directory, entry->d_name, out);
-	}
-	closedir(dir);
+	struct socket_search search = { .start_ticks = stat.start_ticks,
+					.accepts_any_start = !proc_shares_namespace(pid, "time") ||
+							     (!proc_shares_namespace(pid, "pid") &&
+							      runtime_is_loaded(pid)) };
+	struct file_call call = { .function = search_directory,
+				  .fds = { root },
+				  .fd_count = 1,
+				  .argument = &search,
+				  .size = sizeof(search),
+				  .patience = !is_scan			? IPC_FILE_PATIENCE :
+					      file_helper_stuck_count() ? SHORT_SCAN_PATIENCE :
+									  SCAN_PATIENCE,
+				  .warning = is_scan ? warning : NULL };
+	snprintf(search.directory, sizeof(search.directory), "%s", path);
+	snprintf(search.prefix, sizeof(search.prefix), "dotnet-diagnostic-%ld-",
+		 inner_pid > 0 ? inner_pid : pid);
+	target_file_key(root, search.directory, call.key);
+	int64_t result = file_helper_call(&call, out);
+	if (result == -ETIMEDOUT)
+		return error_remedy(
+			error_errno(ETIME, "its temporary directory %s does not answer", path),
+			HUNG_FILE_REMEDY);
+	if (!is_scan)
+		log_debug(DEBUG_ATTACH, "process %d: %s/%s%lu-socket is %s", pid, path,
+			  search.prefix, search.start_ticks,
+			  !result	     ? "a socket" :
+			  result == -ENOTDIR ? "in a directory that cannot be opened" :
+					       "missing, or not a socket");
 	return NULL;
 }
 
 bool runtime_has_socket(pid_t pid)
 {
-	__attribute__((cleanup(close_all))) fd_list sockets = { 0 };
+	auto_close_all fd_list sockets = { 0 };
+	struct error *err = find_sockets(pid, true, &sockets);
+	bool is_unknown = err && err->errnum == ETIME;
 
-	error_free(find_sockets(pid, false, &sockets));
-	return sockets.len;
+	error_free(err);
+	return sockets.len || (is_unknown && runtime_is_loaded(pid));
 }
 
 bool runtime_owns_file(const char *path)
@@ -201,11 +246,11 @@ struct error *runtime_resume(const struct runtime *runtime)
 
 struct error *runtime_open(pid_t pid, const _Atomic uint64_t *give_up_at, struct runtime *ret)
 {
-	__attribute__((cleanup(close_all))) fd_list sockets = { 0 };
+	auto_close_all fd_list sockets = { 0 };
 	struct proc_stat stat;
 
 	*ret = (struct runtime){ .server = { .pid = pid, .socket = -1, .give_up_at = give_up_at } };
-	TRY(log_failure(DEBUG_ATTACH, find_sockets(pid, true, &sockets), "process %d", pid));
+	TRY(log_failure(DEBUG_ATTACH, find_sockets(pid, false, &sockets), "process %d", pid));
 	if (sockets.len && proc_stat(pid, &stat) && (stat.state == 'T' || stat.state == 't'))
 		return error_remedy(error_new("it is stopped, so its runtime cannot answer"),
 				    "continue it with 'kill -CONT %d', or in its debugger", pid);

@@ -16,7 +16,7 @@ struct runtime {
 
 /*
  * Finds the process's diagnostics socket, and identifies its runtime. Fails with errnum ENOENT if
- * there is no socket. `give_up_at` is as in `struct ipc_server`.
+ * there is no socket, or ETIME if its directory hangs. `give_up_at` is as in `struct ipc_server`.
  */
 struct error *runtime_open(pid_t pid, const _Atomic uint64_t *give_up_at, struct runtime *ret);
 /* Asks the runtime at `runtime->server` about itself, and fills in the other members. */
@@ -36,6 +36,7 @@ enum runtime_stage {
 
 /* The functions from here on only read /proc and files; none talks to the process. */
 enum runtime_stage runtime_stage(pid_t pid);
+/* If the temporary directory does not answer, this returns runtime_is_loaded(). */
 bool runtime_has_socket(pid_t pid);
 /* Returns true if the process maps .NET's libraries or JIT code, even with diagnostics off. */
 bool runtime_is_loaded(pid_t pid);

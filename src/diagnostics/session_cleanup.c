@@ -9,8 +9,8 @@
 
 #include "base/clock.h"
 #include "base/proc.h"
+#include "base/socket.h"
 #include "diagnostics/discovery.h"
-#include "diagnostics/socket.h"
 
 #define STOP_TIME (20 * SECOND)
 #define SURVIVORS_INTERVAL_MS 200
@@ -80,11 +80,10 @@ static void watch(int parent, watched_list *list)
 			list->at[i] = list->at[--list->len];
 		}
 		struct watch_request request;
-		int passed[2];
+		int passed[MAX_PASSED_FDS];
 		if (!vec_last(&fds)->revents)
 			continue;
-		if (socket_receive_fds(parent, &request, sizeof(request), passed,
-				       ARRAY_SIZE(passed)))
+		if (socket_receive_fds(parent, &request, sizeof(request), passed))
 			vec_push(list, (struct watched){
 					       { .pid = (pid_t)request.pid, .socket = passed[0] },
 					       { request.id, passed[1] } });
@@ -121,17 +120,12 @@ static void resume_survivors(const char *mark)
 static _Noreturn void run(int parent, const char *mark)
 {
 	watched_list list = { 0 };
-	pid_list fds = { 0 };
 
 	/* Stay out of signals to our parent's group, and hold none of its pipes open. */
 	setsid();
 	sigprocmask(SIG_SETMASK, &(sigset_t){ 0 }, NULL);
 	prctl(PR_SET_NAME, "dntrace-guard");
-	proc_descriptors(getpid(), &fds);
-	vec_each(fd, &fds) {
-		if (*fd != parent)
-			close(*fd);
-	}
+	proc_close_all_but(parent);
 	if (chdir("/") < 0) /* Keep no file system busy. */
 		_exit(1);
 	watch(parent, &list);

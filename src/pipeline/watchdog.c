@@ -3,15 +3,17 @@
 #include <ctype.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/file_helper.h"
 #include "base/proc.h"
 #include "base/text.h"
 
 #define WARNING_TIME (5 * SECOND)
-#define GIVE_UP_TIME (20 * SECOND)
+#define GIVE_UP_TIME (8 * SECOND)
 #define CHECK_INTERVAL (200 * MILLISECOND)
 
 /*
@@ -74,19 +76,31 @@ char *watchdog_look(struct watchdog *watchdog)
 			 WARNING_TIME / SECOND, file);
 }
 
+static struct error *give_up_if_stuck(struct watchdog *watchdog)
+{
+	free(watchdog_look(watchdog));
+	if (watchdog->stuck_for < GIVE_UP_TIME)
+		return NULL;
+	auto_free char *file = blocked_file(watchdog);
+	return error_remedy(
+		error_with(STATUS_TRACING,
+			   "blocked for %lu s reading %s, so the trace ends where that began",
+			   watchdog->stuck_for / SECOND, file),
+		HUNG_FILE_REMEDY);
+}
+
+struct error *watchdog_await_queue(struct watchdog *watchdog, struct queue *queue)
+{
+	/* A few bytes of a stream do not wake the pipeline by themselves. */
+	pthread_cond_signal(&queue->filled);
+	for (; queue->bytes; poll(NULL, 0, 1))
+		TRY(give_up_if_stuck(watchdog));
+	return NULL;
+}
+
 struct error *watchdog_await_end(struct watchdog *watchdog)
 {
-	while (!pipeline_await_end(watchdog->pipeline, CHECK_INTERVAL)) {
-		free(watchdog_look(watchdog));
-		if (watchdog->stuck_for < GIVE_UP_TIME)
-			continue;
-		auto_free char *file = blocked_file(watchdog);
-		return error_remedy(
-			error_with(
-				STATUS_TRACING,
-				"blocked for %lu s reading %s, so the trace ends where that began",
-				watchdog->stuck_for / SECOND, file),
-			"look for a network or FUSE file system that does not answer");
-	}
+	while (!pipeline_await_end(watchdog->pipeline, CHECK_INTERVAL))
+		TRY(give_up_if_stuck(watchdog));
 	return NULL;
 }

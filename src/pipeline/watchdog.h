@@ -1,8 +1,8 @@
 /*
  * watchdog.h - notice that the pipeline is stuck.
  *
- * The pipeline reads the files of its targets. A file system that hangs, as NFS and FUSE can,
- * blocks it for any length of time, and no system call can put a deadline on that.
+ * The pipeline opens its targets' files with a deadline (base/target_file.h). It reads their
+ * memory, and the local files that it has opened, without one, and those can still block it.
  */
 #pragma once
 
@@ -20,6 +20,8 @@ struct watchdog {
  * many times a second.
  */
 char *watchdog_look(struct watchdog *watchdog);
+/* Waits until the pipeline has taken up all that is queued. It fails like watchdog_await_end(). */
+struct error *watchdog_await_queue(struct watchdog *watchdog, struct queue *queue);
 /*
  * Waits for the pipeline to end, and fails if it stays stuck. The pipeline's thread then still
  * runs, so nothing may be freed.

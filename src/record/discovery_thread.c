@@ -4,7 +4,10 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
+#include "base/clock.h"
 #include "kernel/cgroup.h"
+
+#define FIRST_SCAN_WAIT (3 * SECOND)
 
 static void scan(struct discovery_thread *thread)
 {
@@ -28,9 +31,11 @@ static void *run(void *context)
 {
 	struct discovery_thread *thread = context;
 
-	while (poll(&(struct pollfd){ thread->stop_fd, POLLIN, 0 }, 1,
-		    (int)(discovery_interval(&thread->discovery) / MILLISECOND)) <= 0)
+	do {
 		scan(thread);
+		thread->has_scanned = true;
+	} while (poll(&(struct pollfd){ thread->stop_fd, POLLIN, 0 }, 1,
+		      (int)(discovery_interval(&thread->discovery) / MILLISECOND)) <= 0);
 	return NULL;
 }
 
@@ -44,11 +49,11 @@ struct error *discovery_thread_start(struct discovery_thread *thread,
 								       spec->launch.mark :
 								       NULL,
 					     .lock = PTHREAD_MUTEX_INITIALIZER };
-	int errnum = thread->stop_fd < 0 ? errno : 0;
-	if (!errnum) {
-		scan(thread);
-		errnum = pthread_create(&thread->thread, NULL, run, thread);
-	}
+	int errnum =
+		thread->stop_fd < 0 ? errno : pthread_create(&thread->thread, NULL, run, thread);
+	for (uint64_t end = clock_now() + FIRST_SCAN_WAIT;
+	     !errnum && !thread->has_scanned && clock_now() < end;)
+		poll(NULL, 0, 1);
 	if (!errnum)
 		return NULL;
 	close_if_open(&thread->stop_fd);
@@ -71,6 +76,7 @@ void discovery_thread_stop(struct discovery_thread *thread)
 	if (!thread->spec)
 		return;
 	if (thread->stop_fd >= 0) {
+		thread->discovery.is_cancelled = true;
 		eventfd_write(thread->stop_fd, 1);
 		pthread_join(thread->thread, NULL);
 		close(thread->stop_fd);

@@ -14,11 +14,12 @@ struct discovery_thread {
 	pthread_t thread;
 	pthread_mutex_t lock;
 	pid_list found;
+	_Atomic bool has_scanned;
 };
 
 /*
- * Scans once on the calling thread, and then starts the thread. Each scan that finds a runtime
- * writes to the eventfd `changed_fd`.
+ * Starts the thread, and waits up to three seconds for its first scan. Each scan that finds a
+ * runtime writes to the eventfd `changed_fd`.
  */
 struct error *discovery_thread_start(struct discovery_thread *discovery_thread,
 				     const struct target_spec *spec, int changed_fd);

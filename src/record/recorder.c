@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 
 #include "base/clock.h"
+#include "base/file_helper.h"
 #include "base/log.h"
 #include "base/proc.h"
 #include "base/stderr.h"
@@ -32,6 +33,7 @@ struct recorder {
 	perf_source_list sources;
 	struct transport transport;
 	struct queue queue;
+	struct discovery_thread discovery_thread;
 	struct target_table targets;
 	struct drain drain;
 	struct pipeline *pipeline;
@@ -53,6 +55,12 @@ static void give_notice(void *context, const char *text)
 	r->params->notice(text);
 	queue_push(&r->queue, message_from_builtin(BUILTIN_NOTICE, r->start ? clock_now() : 0, 0, 0,
 						   VALUES(TEXT(text))));
+}
+
+static void report_hung_files(struct recorder *r)
+{
+	for (char *warning; (warning = file_helper_take_warning()); free(warning))
+		give_notice(r, warning);
 }
 
 static void store_setting(struct recorder *r, const char *name, uint64_t value)
@@ -164,6 +172,9 @@ static struct error *prepare(struct recorder *r)
 	if (!spec->without_kernel)
 		TRY(set_up_kernel_events(r));
 	TRY(set_up_runtime_events(r));
+	/* This waits for the first scan, so it comes before the rings begin to fill. */
+	if (spec->kind != TARGET_PROCESSES)
+		TRY(discovery_thread_start(&r->discovery_thread, spec, r->changed_fd));
 	choose_cpu_wide(r);
 	vec_each(source, &r->sources)
 		log_debug(DEBUG_PERF,
@@ -277,6 +288,7 @@ static struct error *record(struct recorder *r, const char **reason)
 		auto_free char *warning = watchdog_look(&r->watchdog);
 		if (warning)
 			give_notice(r, warning);
+		report_hung_files(r);
 		if (r->targets.failure)
 			return NULL;
 		if (!began && is_ready(r)) {
@@ -304,10 +316,15 @@ static struct error *finish_recording(struct recorder *r, const char *reason)
 	drain_finish(&r->drain);
 	target_table_finish(&r->targets, end);
 	struct error *err = r->targets.failure;
+	/* Let the pipeline catch up, so that the trace tells of any file that it has to give up. */
+	struct error *stuck = watchdog_await_queue(&r->watchdog, &r->queue);
+	report_hung_files(r);
 	queue_push(&r->queue, message_new(reason && !err ? MESSAGE_FINISH : MESSAGE_ABORT, 0));
-	struct error *stuck = watchdog_await_end(&r->watchdog);
+	stuck = stuck ?: watchdog_await_end(&r->watchdog);
 	if (stuck)
 		r->params->abandon(stuck);
+	for (char *warning; (warning = file_helper_take_warning()); free(warning))
+		r->params->notice(warning);
 	return error_first(err, pipeline_result(r->pipeline));
 }
 
@@ -326,6 +343,7 @@ static struct error *run(struct recorder *r)
 			    .changed_fd = r->changed_fd },
 		.perf = r->drain.perf,
 		.wakeups = &r->drain.wakeups,
+		.discovery_thread = &r->discovery_thread,
 		.listener = { .attached = on_attached, .notice = give_notice, .context = r },
 	};
 	struct error *err = target_table_start(&r->targets, r->start) ?: record(r, &reason);
@@ -347,6 +365,7 @@ struct error *recorder_run(const struct recorder_params *params)
 	mallopt(M_TRIM_THRESHOLD, KEPT_FREE_MEMORY);
 	queue_init(&r.queue);
 	struct error *err = run(&r);
+	discovery_thread_stop(&r.discovery_thread);
 	session_cleanup_stop(&r.cleanup_process);
 	pipeline_free(r.pipeline);
 	drain_deinit(&r.drain);

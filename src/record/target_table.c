@@ -356,9 +356,6 @@ struct error *target_table_start(struct target_table *table, uint64_t start)
 	table->start = table->swept_at = start;
 	TRY(follow_cgroup(table));
 	TRY(add_named(table));
-	if (table->spec->kind != TARGET_PROCESSES)
-		TRY(discovery_thread_start(&table->discovery_thread, table->spec,
-					   table->shared.changed_fd));
 	target_table_prepare(table);
 	vec_each(pid, &table->found)
 		add_runtime(table, *pid, start);
@@ -372,7 +369,7 @@ struct error *target_table_start(struct target_table *table, uint64_t start)
  */
 void target_table_prepare(struct target_table *table)
 {
-	discovery_thread_take(&table->discovery_thread, &table->found);
+	discovery_thread_take(table->discovery_thread, &table->found);
 	table->cgroup_members.len = 0;
 	table->has_cgroup_members = false;
 }
@@ -466,7 +463,6 @@ bool target_table_is_over(const struct target_table *table)
 
 void target_table_finish(struct target_table *table, uint64_t end)
 {
-	discovery_thread_stop(&table->discovery_thread);
 	map_each(struct tracked_process *, slot, &table->processes) {
 		struct tracked_process *process = *slot;
 		watch(table, process);

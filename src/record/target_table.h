@@ -16,15 +16,15 @@ struct target_listener {
 	void *context;
 };
 
-/* Set `spec`, `shared`, `perf`, `wakeups` and `listener`, and zero the rest. */
+/* Set `spec`, `shared`, `perf`, `wakeups`, `discovery_thread` and `listener`, and zero the rest. */
 struct target_table {
 	const struct target_spec *spec;
 	struct connection_context shared;
 	struct perf *perf; /* NULL if kernel events are off. */
 	struct wakeup_filter *wakeups;
+	struct discovery_thread *discovery_thread;
 	struct target_listener listener;
 
-	struct discovery_thread discovery_thread;
 	pid_list found;	      /* New runtimes from discovery, for target_table_update() to add. */
 	struct map processes; /* pid to `struct tracked_process *` */
 	/*

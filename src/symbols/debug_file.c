@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/target_file.h"
 #include "base/text.h"
 
 #define SYSTEM_DIRECTORY "/usr/lib/debug"
@@ -28,11 +29,22 @@ static bool has_checksum(int fd, uint32_t expected)
 	return crc == expected;
 }
 
+static int open_candidate(const struct search *s, const char *path)
+{
+	struct stat st;
+
+	if (!s->query->is_recording)
+		return file_open_regular(s->root < 0 ? open(path, O_PATH | O_CLOEXEC) :
+						       file_locate_in_root(s->root, path),
+					 &st);
+	auto_close int located = target_file_locate(s->root < 0 ? AT_FDCWD : s->root, path);
+	return target_file_open(located, path);
+}
+
 printf_like(2) static void try_path(struct search *s, const char *format, ...)
 {
 	const struct debug_query *query = s->query;
 	auto_vec struct buf text = { 0 };
-	struct stat st;
 	va_list args;
 
 	if (s->found->elf)
@@ -41,9 +53,7 @@ printf_like(2) static void try_path(struct search *s, const char *format, ...)
 	buf_vprintf(&text, format, args);
 	va_end(args);
 	const char *path = buf_string(&text);
-	auto_close int fd = file_open_regular(s->root < 0 ? open(path, O_PATH | O_CLOEXEC) :
-							    file_locate_in_root(s->root, path),
-					      &st);
+	auto_close_target_file int fd = open_candidate(s, path);
 	struct elf_file *elf = fd < 0 ? NULL : elf_file_open(fd);
 	if (elf && elf_file_has_symbols(elf) &&
 	    (*query->build_id ? strcmp(query->build_id, elf_file_build_id(elf)) == 0 :
@@ -99,6 +109,6 @@ void debug_file_close(struct debug_file *file)
 	if (!file->elf)
 		return;
 	elf_file_free(file->elf);
-	close(file->fd);
+	target_file_close(&file->fd);
 	file->elf = NULL;
 }

@@ -11,7 +11,8 @@ struct debug_query {
 	const char *build_id; /* or "" */
 	const char *link;     /* its debug link, or NULL */
 	uint32_t link_crc;
-	int root; /* the target's root directory, or -1 */
+	int root;	   /* the target's root directory, or -1 */
+	bool is_recording; /* A file that does not answer is skipped; see base/target_file.h. */
 	const directory_list *directories;
 };
 

@@ -1,10 +1,11 @@
 #include "symbols/images.h"
 
+#include <errno.h>
 #include <fcntl.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/log.h"
+#include "base/target_file.h"
 #include "base/text.h"
 
 #define DELETED " (deleted)"
@@ -30,7 +31,7 @@ static void close_image(struct images *images, struct image *image)
 	}
 	debug_file_close(&image->debug);
 	elf_file_free(image->elf);
-	close_if_open(&image->fd);
+	target_file_close(&image->fd);
 	free(image->path);
 	map_remove(&images->by_identity, image);
 }
@@ -69,25 +70,31 @@ void images_deinit(struct images *images)
 }
 
 /*
- * Opens a mapped file, or returns -1. By now the path may name another file, and the address
- * another mapping, so check the inode. The device cannot be compared: overlayfs and btrfs report
- * different ones in different places.
+ * Returns an O_PATH descriptor of a mapped file, or -1. By now the path may name another file, and
+ * the address another mapping, so check the inode. The device cannot be compared: overlayfs and
+ * btrfs report different ones in different places.
  */
-static int open_mapped(pid_t pid, int root, const struct proc_mapping *mapping, struct stat *st)
+static int locate_mapped(pid_t pid, int root, const struct proc_mapping *mapping, struct stat *st)
 {
-	auto_close int by_name = file_open_regular(file_locate_in_root(root, mapping->path), st);
+	auto_close int by_name = target_file_locate_cached(root, mapping->path);
+	bool is_uncached = by_name < 0 && errno == EAGAIN;
 
-	if (by_name >= 0 && st->st_ino == mapping->inode)
+	if (target_file_is_regular(by_name, st) && st->st_ino == mapping->inode)
 		return take_fd(&by_name);
-	/* This reaches deleted files too, but needs privilege. */
+	/* This reaches deleted files too, and looks into no directory, but needs privilege. */
 	auto_free char *name = xasprintf("map_files/%lx-%lx", mapping->start, mapping->end);
 	auto_free char *path = xasprintf("/proc/%d/%s", pid, name);
-	auto_close int by_address = file_open_regular(open(path, O_PATH | O_CLOEXEC), st);
+	auto_close int by_address = open(path, O_PATH | O_CLOEXEC);
 	auto_free char *target = proc_link(pid, name);
-	if (by_address >= 0 &&
+	if (target_file_is_regular(by_address, st) &&
 	    (st->st_ino == mapping->inode || strcmp(target ?: "", mapping->path) == 0))
 		return take_fd(&by_address);
-	return -1;
+	if (!is_uncached)
+		return -1;
+	by_name = target_file_locate(root, mapping->path);
+	return target_file_is_regular(by_name, st) && st->st_ino == mapping->inode ?
+		       take_fd(&by_name) :
+		       -1;
 }
 
 struct image *images_open(struct images *images, pid_t pid, int root,
@@ -95,7 +102,7 @@ struct image *images_open(struct images *images, pid_t pid, int root,
 {
 	struct stat st = { 0 };
 	bool is_file = *mapping->path == '/' && map_count(&images->by_identity) < MAX_OPEN_IMAGES;
-	auto_close int fd = is_file ? open_mapped(pid, root, mapping, &st) : -1;
+	auto_close int fd = is_file ? locate_mapped(pid, root, mapping, &st) : -1;
 	int path_len = (int)(strlen(mapping->path) -
 			     (text_ends(mapping->path, DELETED) ? strlen(DELETED) : 0));
 	bool added;
@@ -131,6 +138,9 @@ enum module_kind module_kind_of(const char *path)
 
 static void parse(struct images *images, struct image *image, int root)
 {
+	auto_close int located = image->fd;
+
+	image->fd = target_file_open(located, image->path);
 	if (strcmp(image->path, VDSO) == 0)
 		image->elf = elf_file_open_vdso();
 	else if (image->fd >= 0)
@@ -144,6 +154,7 @@ static void parse(struct images *images, struct image *image, int root)
 		struct debug_query query = { .path = image->path,
 					     .build_id = build_id,
 					     .root = root,
+					     .is_recording = true,
 					     .directories = images->directories };
 		query.link = elf_file_debug_link(image->elf, &query.link_crc);
 		debug_file_find(&query, &image->debug);

@@ -19,8 +19,8 @@ struct assembly_image {
 
 struct image {
 	/*
-	 * The file is kept open, as its process may exit or it may be deleted. -1 if opening
-	 * failed.
+	 * The file is kept open, as its process may exit or it may be deleted. It is an O_PATH
+	 * descriptor until the file is first parsed, and -1 if opening failed.
 	 */
 	int fd;
 	char *path;

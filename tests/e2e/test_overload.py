@@ -6,6 +6,7 @@ import fcntl
 import os
 import re
 import resource
+import select
 import shutil
 import signal
 import socket
@@ -17,7 +18,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import DNTRACE, App, Missing, Process, Recorder, Terminal, Trace, dntrace, fails, figure, has, is_whole, managed, share, wait_until
+from harness import APPS, DNTRACE, App, Missing, Process, Recorder, Terminal, Trace, dntrace, fails, figure, has, is_whole, managed, share, wait_until
 from tiers import in_full
 
 
@@ -198,30 +199,47 @@ def hanging(file):
     if group < 0 or libc.fanotify_mark(group, mark_add, ctypes.c_uint64(access_permission), -1, bytes(file)) < 0:
         raise Missing(f"fanotify cannot hold up reads here: {os.strerror(ctypes.get_errno())}")
     try:
-        yield
+        yield group
     finally:
         os.close(group)
 
 
-@pytest.mark.parametrize("recovers", [True, in_full(False)], ids=["for a while", "for good"])
-def test_a_targets_file_system_that_hangs(recovers, path, tmp_path):
+def permit_reads(group):
+    """Lets the reads go on that are waiting in hanging()."""
+    while select.select([group], [], [], 0.01)[0]:
+        fd, = struct.unpack_from("i", os.read(group, 24), 16)
+        os.write(group, struct.pack("iI", fd, 1))
+        os.close(fd)
+
+
+@pytest.mark.full
+def test_a_local_file_that_hangs(path, tmp_path):
     program = Path(shutil.copy(shutil.which("yes"), tmp_path))
-    with Process([program], stdout=subprocess.DEVNULL) as target, contextlib.ExitStack() as stall:
+    with Process([program], stdout=subprocess.DEVNULL) as target:
         target.process.send_signal(signal.SIGSTOP)
-        stall.enter_context(hanging(program))
-        with Recorder(target.pid, path, "--profile", "cpu-sampling", "--frequency", 100) as recorder:
+        with hanging(program), Recorder(target.pid, path, "--profile", "cpu-sampling", "--frequency", 100) as recorder:
             wait_until(lambda: path.exists() and path.stat().st_size, "the file has begun")
             target.process.send_signal(signal.SIGCONT)
-            assert f"Blocked for 5 s reading {program}. " in recorder.process.stderr.readline()
-            if recovers:
-                stall.close()
-            recorder.process.send_signal(signal.SIGINT)
-            trace = recorder.wait(0 if recovers else 2)
+            with recorder.deadline():
+                assert f"{program} does not answer" in recorder.process.stderr.readline()
+            trace = recorder.stop()
         assert target.process.poll() is None
-    if recovers:
-        assert len(trace.samples) > 100 and not trace.report()["lost"]
-    else:
-        assert "so the trace ends where that began" in trace.log and trace.named("Dntrace", "Process")
+    assert any(has(e.stack, "libc") for e in trace.samples) and not trace.report()["lost"]
+
+
+@pytest.mark.full
+def test_a_local_file_that_hangs_once_it_is_open(path, tmp_path):
+    """An assembly's tables are read piece by piece, as its methods turn up."""
+    copy = Path(shutil.copytree(APPS / "LabSingle", tmp_path / "app")) / "Lab"
+    with App("single-file", command=[copy]) as app, hanging(copy) as group, \
+         Recorder(app.pid, path, "--profile", "cpu-sampling") as recorder:
+        wait_until(lambda: permit_reads(group) or path.exists() and path.stat().st_size, "the file has begun")
+        app.send("throw 20000")
+        with recorder.deadline():
+            assert f"Blocked for 5 s reading {copy}. " in recorder.process.stderr.readline()
+        recorder.process.send_signal(signal.SIGINT)
+        trace = recorder.wait(2)
+    assert "so the trace ends where that began" in trace.log and trace.named("Dntrace", "Process")
 
 
 def test_with_no_terminal_and_nobody_reading_its_messages(app, path):

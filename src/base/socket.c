@@ -1,4 +1,4 @@
-#include "diagnostics/socket.h"
+#include "base/socket.h"
 
 #include <string.h>
 #include <sys/socket.h>
@@ -13,7 +13,7 @@ static struct msghdr message_of(struct iovec *data, union control *control, size
 	return (struct msghdr){ .msg_iov = data,
 				.msg_iovlen = 1,
 				.msg_control = control,
-				.msg_controllen = CMSG_SPACE(count * sizeof(int)) };
+				.msg_controllen = count ? CMSG_SPACE(count * sizeof(int)) : 0 };
 }
 
 bool socket_send_fds(int socket, const void *data, size_t len, const int *fds, size_t count)
@@ -25,19 +25,23 @@ bool socket_send_fds(int socket, const void *data, size_t len, const int *fds, s
 	control.header.cmsg_level = SOL_SOCKET;
 	control.header.cmsg_type = SCM_RIGHTS;
 	control.header.cmsg_len = CMSG_LEN(count * sizeof(int));
-	memcpy(control.space + CMSG_LEN(0), fds, count * sizeof(int));
+	if (count)
+		memcpy(control.space + CMSG_LEN(0), fds, count * sizeof(int));
 	return sendmsg(socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT) == (ssize_t)len;
 }
 
-bool socket_receive_fds(int socket, void *data, size_t len, int *fds, size_t count)
+bool socket_receive_fds(int socket, void *data, size_t len, int fds[MAX_PASSED_FDS])
 {
 	union control control = { .space = { 0 } };
 	struct iovec vector = { data, len };
-	struct msghdr message = message_of(&vector, &control, count);
+	struct msghdr message = message_of(&vector, &control, MAX_PASSED_FDS);
 
 	if (recvmsg(socket, &message, MSG_CMSG_CLOEXEC | MSG_DONTWAIT) != (ssize_t)len ||
-	    control.header.cmsg_len != CMSG_LEN(count * sizeof(int)))
+	    message.msg_flags & MSG_CTRUNC)
 		return false;
-	memcpy(fds, control.space + CMSG_LEN(0), count * sizeof(int));
+	for (size_t i = 0; i < MAX_PASSED_FDS; i++)
+		fds[i] = -1;
+	if (message.msg_controllen)
+		memcpy(fds, control.space + CMSG_LEN(0), control.header.cmsg_len - CMSG_LEN(0));
 	return true;
 }
