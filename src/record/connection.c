@@ -25,6 +25,8 @@
 /* How long we still wait for a runtime that has yet to answer when the recording ends. */
 #define REPLY_TIMEOUT_AT_STOP SECOND
 #define STAGE_INTERVAL_MS 20
+/* How long an exec or an exit may take, from the moment that it closes the streams. */
+#define EXEC_TIME (2 * SECOND)
 /*
  * A quiet runtime sends many small pieces. In the background, we pause after a small read, so that
  * the next read takes many pieces at once.
@@ -304,6 +306,7 @@ static void attach(struct connection *connection)
 					.from_birth = suspended,
 					.with_rundown = !suspended && !config->no_rundown };
 
+	connection->attached_at = info.time;
 	queue_push(shared->queue, message_for_process(MESSAGE_ATTACH, info, 0));
 	struct error *err = start_sessions(connection);
 	if (!err && !suspended && !connection->target.foreign &&
@@ -330,6 +333,28 @@ static void attach(struct connection *connection)
 	try_rundown(connection);
 }
 
+/* Returns `program` of `struct proc_stat`. It is 0 in the middle of an exec or an exit. */
+static uint64_t current_program(const struct connection *connection)
+{
+	struct proc_stat stat;
+
+	return !connection->target.foreign && proc_stat(connection->pid, &stat) &&
+			       stat.program > 1 ?
+		       stat.program :
+		       0;
+}
+
+/* Returns true if the process, whose streams have just ended, goes on as another program. */
+static bool has_replaced(const struct connection *connection, uint64_t program)
+{
+	uint64_t deadline = clock_now() + EXEC_TIME, current;
+
+	while (!(current = current_program(connection)) && !connection->give_up_at &&
+	       !target_has_ended(&connection->target) && clock_now() < deadline)
+		poll(NULL, 0, 1);
+	return current && current != program && !target_has_ended(&connection->target);
+}
+
 static void *run(void *context)
 {
 	struct connection *connection = context;
@@ -340,6 +365,7 @@ static void *run(void *context)
 	connection->failure = find_runtime(connection);
 	connection->target.runtime.server.while_waiting = read_ready_streams;
 	connection->target.runtime.server.context = connection;
+	uint64_t program = current_program(connection);
 	if (!connection->failure && connection->target.has_runtime)
 		attach(connection);
 	while (poll_sessions(connection, &deadline)) {
@@ -361,6 +387,8 @@ static void *run(void *context)
 		close_session(connection, role);
 		close_if_open(&connection->stop_sockets[role]);
 	}
+	connection->has_execd =
+		connection->transport_text && program && has_replaced(connection, program);
 	set_state(connection, CONNECTION_ENDED);
 	return NULL;
 }

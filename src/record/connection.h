@@ -43,16 +43,18 @@ struct connection {
 
 	_Atomic enum connection_state state;
 	/*
-	 * `failure`, `target` and `transport_text` are valid once the state has left
+	 * `failure`, `target`, `transport_text` and `attached_at` are valid once the state has left
 	 * CONNECTION_STARTING.
 	 */
 	struct error *failure; /* Why the start failed, or NULL. The caller may take it over. */
 	struct target target;
 	char *transport_text; /* NULL unless the sessions have started */
+	uint64_t attached_at;
 
 	/* When we hung up on a runtime that was still sending, or 0. Valid once it has ended. */
 	uint64_t cut_at;
 	struct stop_progress stop;
+	bool has_execd; /* The streams ended because of an exec. Valid once it has ended. */
 
 	_Atomic uint64_t give_up_at; /* Set by connection_stop(); see `struct ipc_server`. */
 	bool is_running;	     /* We have resumed the runtime, or it has begun to send. */

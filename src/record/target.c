@@ -58,8 +58,13 @@ struct error *target_find_runtime(struct target *target, bool is_starting,
 
 	if (!is_starting && proc_stat(target->pid, &stat))
 		since -= MIN(since, proc_age(&stat));
-	while (err = runtime_open(target->pid, give_up_at, &target->runtime),
-	       may_be_starting(target, err, since) && !(give_up_at && *give_up_at)) {
+	for (bool has_started = false;
+	     err = runtime_open(target->pid, give_up_at, &target->runtime),
+		  !has_started && may_be_starting(target, err, since) &&
+			  !(give_up_at && *give_up_at);) {
+		/* A runtime opens its socket early, so after its start one more try is enough. */
+		has_started = runtime_is_loaded(target->pid) &&
+			      runtime_stage(target->pid) == RUNTIME_STARTED;
 		runtime_close(&target->runtime);
 		error_free(err);
 		poll(NULL, 0, 10);
@@ -74,10 +79,14 @@ struct error *target_find_runtime(struct target *target, bool is_starting,
 	if (err->errnum != ENOENT || target_has_ended(target))
 		return explain_unreachable(target, err);
 	error_free(err);
-	if (!runtime_is_loaded(target->pid))
+	target->is_dotnet = runtime_is_loaded(target->pid);
+	if (!target->is_dotnet)
 		target->why_no_runtime = "is not a .NET process";
 	else if (diagnostics_are_off(target->pid))
 		target->why_no_runtime = DIAGNOSTICS_ARE_OFF;
+	else if (runtime_has_socket(target->pid))
+		target->why_no_runtime = "runs .NET, but has no diagnostics socket in its TMPDIR, "
+					 "only a dead one such as an exec leaves";
 	else
 		target->why_no_runtime = "runs .NET, but has no diagnostics socket in its TMPDIR";
 	return NULL;

@@ -9,6 +9,7 @@ struct target {
 	int exit_fd;  /* A pidfd, readable once the process has ended; -1 before Linux 5.3. */
 	bool foreign; /* The process is outside our pid namespace, so `pid` is only a label. */
 	bool has_runtime;
+	bool is_dotnet; /* Set with `why_no_runtime`, if the process has loaded .NET even so. */
 	struct runtime runtime;
 	/*
 	 * Set by target_find_runtime() if it finds none, to text such as "is not a .NET process".

@@ -7,9 +7,13 @@
 #include "kernel/cgroup.h"
 
 #define SWEEP_INTERVAL SECOND
+/* Without perf events, how often to look for a runtime in a process that has lost one at an exec.
+ */
+#define EXEC_RETRY SECOND
 #define FIRST_RETRY (5 * SECOND)
 #define LONGEST_RETRY (300 * SECOND)
 /* Nobody knows how many events such a gap hides, so a Lost record counts the gap itself. */
+#define LOST_AT_EXEC "gaps in runtime events at an exec"
 #define LOST_AT_STOP "ends of a runtime's streams"
 
 struct tracked_process {
@@ -31,6 +35,8 @@ struct tracked_process {
 	struct connection *connection;
 	bool announced;	       /* The listener has been told that `connection` is recording. */
 	bool was_attached;     /* A connection has recorded it since its last exec. */
+	bool exec_is_pending;  /* An exec has ended the runtime that `connection` is attached to. */
+	bool lost_runtime;     /* An exec has ended a runtime that we recorded. */
 	bool wants_connection; /* A mapping has shown that a runtime is starting in it. */
 	/*
 	 * When to connect again after a failure (0 if there was none, UINT64_MAX for never), and
@@ -145,6 +151,30 @@ static bool is_in_cgroup(struct target_table *table, const struct kernel_event *
 	return false;
 }
 
+static void note_exec(struct tracked_process *process, uint64_t time)
+{
+	struct connection *connection = process->connection;
+
+	process->leader_exited = process->was_attached = false;
+	if (process->retry_at == UINT64_MAX)
+		process->retry_at = 0;
+	if (!connection || connection->state == CONNECTION_STARTING ||
+	    !connection->transport_text || time < connection->attached_at)
+		return;
+	process->exec_is_pending = true;
+	/* The streams stay open if the new program has inherited their sockets. */
+	connection_stop(connection);
+}
+
+/* Returns true if a runtime that starts in the process needs a new connection. */
+static bool awaits_runtime(const struct tracked_process *process)
+{
+	if (process->was_attached || process->retry_at)
+		return false;
+	return process->lost_runtime || process->exec_is_pending ||
+	       (!process->connection && !process->target);
+}
+
 bool target_table_note(struct target_table *table, const struct kernel_event *event,
 		       struct batch *batch)
 {
@@ -164,9 +194,8 @@ bool target_table_note(struct target_table *table, const struct kernel_event *ev
 		process->leader_exited = true;
 		watch(table, process);
 	} else if (event->type == KERNEL_EXEC) {
-		process->leader_exited = process->was_attached = false;
-	} else if (event->type == KERNEL_MAPPING && !process->connection &&
-		   !process->was_attached && !process->retry_at && !process->target &&
+		note_exec(process, event->time);
+	} else if (event->type == KERNEL_MAPPING && awaits_runtime(process) &&
 		   runtime_owns_file((const char *)event->data.data)) {
 		process->wants_connection = true;
 		watch(table, process);
@@ -177,7 +206,7 @@ bool target_table_note(struct target_table *table, const struct kernel_event *ev
 static void report_failure(struct target_table *table, struct tracked_process *process,
 			   struct error *err)
 {
-	if (process->target && target_spec_sole_target(table->spec)) {
+	if (process->target && !process->lost_runtime && target_spec_sole_target(table->spec)) {
 		table->failure = error_first(table->failure, err);
 		return;
 	}
@@ -197,7 +226,7 @@ static void report_failure(struct target_table *table, struct tracked_process *p
 
 static void start_connection(struct target_table *table, struct tracked_process *process)
 {
-	bool is_reached = process->target && process->target->has_runtime;
+	bool is_reached = process->target && process->target->has_runtime && !process->lost_runtime;
 
 	process->connection = xmalloc(sizeof(*process->connection));
 	*process->connection =
@@ -205,7 +234,8 @@ static void start_connection(struct target_table *table, struct tracked_process 
 				     .pid = process->pid,
 				     .serial = process->serial,
 				     .reached_target = is_reached ? process->target : NULL,
-				     .is_starting = process->wants_connection,
+				     .is_starting =
+					     process->wants_connection || process->lost_runtime,
 				     .state = CONNECTION_STARTING };
 	process->wants_connection = process->announced = false;
 	process->retry_at = 0;
@@ -222,7 +252,9 @@ static void announce(struct target_table *table, struct tracked_process *process
 {
 	if (!process->announced && process->connection->state != CONNECTION_STARTING &&
 	    process->connection->transport_text) {
-		process->announced = process->was_attached = true;
+		process->announced = true;
+		process->was_attached = !process->exec_is_pending;
+		process->wants_connection &= process->exec_is_pending;
 		table->listener.attached(table->listener.context, process->connection);
 	}
 }
@@ -249,6 +281,21 @@ static void report_cut(struct target_table *table, const struct tracked_process 
 	report_gap(table, process, LOST_AT_STOP, text);
 }
 
+static void follow_exec(struct target_table *table, struct tracked_process *process)
+{
+	auto_free char *text = xasprintf("Process %d has called exec, which ended its runtime. The "
+					 "events that it had yet to send are missing, and so are "
+					 "those of a new runtime until dntrace can attach to that.",
+					 process->pid);
+
+	report_gap(table, process, LOST_AT_EXEC, text);
+	process->exec_is_pending = process->was_attached = false;
+	process->lost_runtime = true;
+	/* Wait for the next drain, so that the pipeline hears of the exec before the attach. */
+	process->wants_connection = false;
+	process->retry_at = clock_now();
+}
+
 static void end_connection(struct target_table *table, struct tracked_process *process)
 {
 	auto_free struct connection *connection = process->connection;
@@ -258,14 +305,21 @@ static void end_connection(struct target_table *table, struct tracked_process *p
 	process->connection = NULL;
 	if (connection->cut_at)
 		report_cut(table, process, connection);
-	if (connection->failure) {
+	if (connection->has_execd || process->exec_is_pending) {
+		follow_exec(table, process);
+	} else if (connection->failure) {
 		report_failure(table, process, connection->failure);
 		connection->failure = NULL;
+	} else if (process->lost_runtime && connection->target.why_no_runtime &&
+		   !connection->target.is_dotnet) {
+		/* A later exec may bring a runtime. With perf events, its mappings tell of that. */
+		process->retry_at = table->perf ? 0 : clock_now() + EXEC_RETRY;
 	} else if (connection->target.why_no_runtime && !connection->give_up_at) {
 		auto_free char *text = xasprintf("Process %d %s; recording kernel events only.",
 						 process->pid, connection->target.why_no_runtime);
 		table->listener.notice(table->listener.context, text);
 		process->retry_at = UINT64_MAX;
+		process->wants_connection = false;
 	} else if (connection->target.foreign && !connection->give_up_at) {
 		/* Outside our pid namespace, the end of the streams is the only sign of exit. */
 		process->seen_dead = clock_now();
