@@ -1,5 +1,6 @@
 #include <sys/ioctl.h>
 
+#include "base/file_helper.h"
 #include "cli/cli.h"
 #include "diagnostics/process_list.h"
 #include "report/report.h"
@@ -68,6 +69,8 @@ static struct error *run(const struct arguments *arguments)
 	proc_list(&pids);
 	process_list_read(&pids, &list);
 	(arguments_get(arguments, "json") ? print_json : print_table)(&list);
+	for (char *warning; (warning = file_helper_take_warning()); free(warning))
+		warn("%s", warning);
 	return NULL;
 }
 

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/target_file.h"
 #include "base/text.h"
 #include "symbols/method_desc.h"
 
@@ -338,11 +338,10 @@ static struct method *recover_method(struct address_space *space, uint64_t addre
 	    !method_desc_identify(&space->memory, &method))
 		return NULL;
 	const struct managed_module *module = map_find_id(&space->modules, method.module_id);
-	auto_close int fd =
-		module ? file_open_regular(file_locate_in_root(space->root, module->path), &st) :
-			 -1;
-	if (fd < 0 || st.st_ctime > space->started)
+	auto_close int located = module ? target_file_locate(space->root, module->path) : -1;
+	if (!module || !target_file_is_regular(located, &st) || st.st_ctime > space->started)
 		return NULL;
+	auto_close_target_file int fd = target_file_open(located, module->path);
 	method.name = method_desc_name(fd, method.token);
 	return method.name ? methods_add(&space->methods, &method) : NULL;
 }
