@@ -93,6 +93,7 @@ def test_a_profile_over_the_limits_is_split(app):
     assert total(parts, "Mishaps.") / 1e6 > 0.7 * cpu_ms
 
 
+@pytest.mark.full
 def test_processes_are_followed_as_they_come_and_go(tmp_path):
     """In a pid namespace, so that it finds only the processes of this test."""
     with Agent("--output-dir", tmp_path / "out", wrapper=["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"]) as agent:

@@ -81,6 +81,7 @@ def test_a_large_exception_arrives_whole_and_leaves_the_kernel_untainted(tmp_pat
     assert results["tainted"] == 0
 
 
+@pytest.mark.full
 def test_user_events_is_refused_or_avoided_where_it_cannot_work(tmp_path):
     need_app("Lab8")
     _, results = scenarios.run(scenarios.refusals, tmp_path, guest=True)

@@ -77,6 +77,7 @@ events = 1
 
 
 @pytest.mark.plain
+@pytest.mark.full
 def test_perf_records_the_runtime_through_expose(tmp_path):
     (tmp_path / "lab.ini").write_text(TRACEPOINTS)
     trace, results = scenarios.run(scenarios.expose, tmp_path, not scenarios.host_has_user_events(), perf=str(tool("perf")))

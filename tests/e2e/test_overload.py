@@ -78,6 +78,7 @@ def test_samples_stay_exact_while_the_output_is_blocked_and_their_ring_goes_roun
     assert figure("exact", share(inside, lambda s: managed(s)[-2:] == ["Lab.Chain.A", "Lab.Program.Main"] and is_whole(s))) >= 0.99
 
 
+@pytest.mark.full
 def test_lost_switches_add_up_to_the_kernels_count(app, path):
     with Recorder(app.pid, path, "--perf-events", "thread-states", "--stack-size", 0) as recorder:
         time.sleep(1)

@@ -123,6 +123,7 @@ def test_light_and_dark(page):
     assert sum(page.pixel("#flames", 200, 3)) < sum(light) - 200
 
 
+@pytest.mark.full
 def test_a_million_samples_keep_their_total(browser, tmp_path):
     subprocess.run([BUILD / "synthesize", tmp_path / "trace", "1000000"], check=True)
     page = Page(browser, tmp_path / "trace", tmp_path / "page.html")

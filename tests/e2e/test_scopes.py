@@ -11,7 +11,6 @@ import pytest
 
 import scenarios
 from harness import NOBODY, App, Process, Recorder, Trace, dntrace, fails, figure, has, share, wait_until
-from tiers import in_full
 
 
 def jam(app):
@@ -80,7 +79,8 @@ def test_the_whole_machine_while_apps_come_and_go(tmp_path):
     assert 0 not in {e.pid for e in trace.samples} and trace.lost == 0
 
 
-@pytest.mark.parametrize("kind", [in_full("v1"), in_full("v2"), "v2 with controllers"])
+@pytest.mark.parametrize("kind", ["v1", "v2", "v2 with controllers"])
+@pytest.mark.full
 @pytest.mark.plain
 def test_a_cgroup_is_followed_through_a_restart(kind, tmp_path):
     trace, results = scenarios.run(scenarios.in_cgroup, tmp_path, guest=True, kind=kind)

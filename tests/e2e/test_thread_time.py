@@ -9,7 +9,6 @@ import pytest
 
 import scenarios
 from harness import App, Recorder, Trace, dntrace, figure, has, is_whole, record
-from tiers import in_full
 
 THREADS = [("sleeper", "sleep", "Waits.Sleep()"), ("locker", "lock", "Waits.TakeLock()"), ("reader", "io", "Waits.ReadPipe(Stream)"),
            ("waiter", "wait", "Waits.WaitForTask()"), ("spinner", "gc", "Waits.SpinUntilStopped()")]
@@ -174,7 +173,8 @@ def test_without_privilege_it_says_what_is_missing(path):
     assert blocked_with(trace, tids["locker"], "Waits.TakeLock()", "lock") > 400
 
 
-@pytest.mark.parametrize("version", [in_full(1), 2])
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.full
 @pytest.mark.plain
 def test_cgroup_throttling_is_shown(version, tmp_path):
     trace, results = scenarios.run(scenarios.throttled, tmp_path, guest=True, version=version)
