@@ -43,7 +43,9 @@ static char *temporary_directory(pid_t pid)
 
 	if (!chosen || !*chosen)
 		return xstrdup("/tmp");
-	auto_free char *base = *chosen == '/' ? NULL : proc_link(pid, "cwd");
+	if (*chosen == '/')
+		return xstrdup(chosen);
+	auto_free char *base = proc_link(pid, "cwd");
 	return xasprintf("%s/%s", base ?: "", chosen);
 }
 

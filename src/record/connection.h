@@ -54,10 +54,10 @@ struct connection {
 	/* When we hung up on a runtime that was still sending, or 0. Valid once it has ended. */
 	uint64_t cut_at;
 	struct stop_progress stop;
-	bool has_execd; /* The streams ended because of an exec. Valid once it has ended. */
 
 	_Atomic uint64_t give_up_at; /* Set by connection_stop(); see `struct ipc_server`. */
-	bool is_running;	     /* We have resumed the runtime, or it has begun to send. */
+	bool has_execd;	 /* The streams ended because of an exec. Valid once it has ended. */
+	bool is_running; /* We have resumed the runtime, or it has begun to send. */
 	/* Since when a rundown has been waiting for the runtime to finish starting, or 0. */
 	uint64_t rundown_due_since;
 	pthread_t thread;

@@ -16,6 +16,7 @@ import pytest
 from harness import PATIENCE, App, Missing, Process, Recorder, Trace, dntrace, fails, figure, wait_until
 
 HERE = Path(__file__).parent
+SAMPLING = ["--profile", "cpu-sampling", "--frequency", 100]
 
 
 def in_namespaces(test):
@@ -24,7 +25,8 @@ def in_namespaces(test):
         if not os.path.exists("/dev/fuse"):
             raise Missing("this kernel has no FUSE")
         code = f"import pathlib, {__name__}; {__name__}.{test.__name__}.__wrapped__(pathlib.Path('{tmp_path}'))"
-        subprocess.run(["unshare", "--mount", "--pid", "--kill-child", "--mount-proc", sys.executable, "-B", "-c", code],
+        subprocess.run(["unshare", "--mount", "--pid", "--kill-child", "--mount-proc",
+                        sys.executable, "-B", "-c", code],
                        cwd=HERE, stdin=subprocess.DEVNULL, timeout=2 * PATIENCE, check=True)
     return run
 
@@ -108,7 +110,7 @@ def record_beside_a_program_on_fuse(place, hangs_at_once):
         if hangs_at_once:
             switch.touch()
         with timed("seconds for the recording"), \
-             Recorder(target.pid, place / "t", "-p", healthy.pid, "--profile", "cpu-sampling", "--frequency", 100) as recorder:
+             Recorder(target.pid, place / "t", "-p", healthy.pid, *SAMPLING) as recorder:
             has_grown(recorder.path)
             switch.touch()
             trace = recorder.stop()
@@ -136,7 +138,7 @@ def test_a_file_system_that_hangs_later_costs_nothing(tmp_path):
 def test_a_hung_directory_of_debug_files_is_skipped(tmp_path):
     with file_system(tmp_path) as (mount, switch), Process(["yes"], stdout=subprocess.DEVNULL) as target:
         target.process.send_signal(signal.SIGSTOP)
-        with Recorder(target.pid, tmp_path / "t", "--profile", "cpu-sampling", "--frequency", 100, "--symbols", mount) as recorder:
+        with Recorder(target.pid, tmp_path / "t", *SAMPLING, "--symbols", mount) as recorder:
             switch.touch()
             target.process.send_signal(signal.SIGCONT)
             with recorder.deadline():
