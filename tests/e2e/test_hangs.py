@@ -67,7 +67,7 @@ def record_this_process(path):
     return Trace(path, result.stderr)
 
 
-@pytest.mark.parametrize("size, pause", [(1, 0.2), pytest.param(1 << 16, 0, marks=pytest.mark.full)],
+@pytest.mark.parametrize("size, pause", [pytest.param(1, 0.2, marks=pytest.mark.full), (1 << 16, 0)],
                          ids=["a trickle", "a flood"])
 def test_a_runtime_that_never_finishes_is_cut_off_and_named(size, pause, path):
     def send_for_ever(stream):
