@@ -9,6 +9,9 @@
 #include "export/pprof.h"
 #include "report/overview.h"
 
+/* How far the table of functions may grow beyond twice what the first interval needed. */
+#define OLD_NAMES (32 * MIB)
+
 /* Pyroscope's defaults are 16,000 samples, 1,000 frames, and bursts of 2 MB before compression. */
 #define MAX_SAMPLES 15000
 #define MAX_DEPTH 1000
@@ -249,6 +252,21 @@ static char *make_comment(const struct group *group, const char *warning)
 	return buf_string(&text);
 }
 
+static void check_names(struct aggregator *aggregator)
+{
+	const struct frames *frames = &aggregator->tables->frames;
+
+	aggregator->first_names = aggregator->first_names ?: frames->bytes;
+	aggregator->has_old_names = frames->bytes >= 2 * aggregator->first_names + OLD_NAMES;
+	if (!frames->was_full)
+		return;
+	auto_free char *full =
+		xasprintf("The names of functions have reached their limit of %zu MiB, so new "
+			  "functions have no names. Restart the agent to name them.",
+			  frames->limit / MIB);
+	aggregator->warn(full);
+}
+
 static struct error *close_interval(struct chunker *chunker)
 {
 	struct aggregator *aggregator = container_of(chunker, struct aggregator, chunker);
@@ -258,13 +276,7 @@ static struct error *close_interval(struct chunker *chunker)
 	auto_free char *warning = overview_warning(&aggregator->analysis.stats);
 	if (warning)
 		aggregator->warn(warning);
-	if (aggregator->tables->frames.was_full) {
-		auto_free char *full =
-			xasprintf("The names of functions have reached their limit of %zu MiB, so "
-				  "new functions have no names. Restart the agent to name them.",
-				  aggregator->tables->frames.limit / MIB);
-		aggregator->warn(full);
-	}
+	check_names(aggregator);
 	add_unexplained(aggregator);
 	group_profiles(aggregator, &groups);
 	map_each(struct group, group, &groups) {
@@ -289,6 +301,9 @@ static bool is_due(struct chunker *chunker, uint64_t time)
 void aggregator_init(struct aggregator *aggregator)
 {
 	static const struct chunker_ops ops = { open_interval, close_interval, is_due };
+
+	aggregator->first_names = 0;
+	aggregator->has_old_names = false;
 	chunker_init(&aggregator->chunker, &ops, &aggregator->tables->frames, NULL);
 }
 

@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "agent/upload_queue.h"
 #include "analysis/analysis.h"
 #include "chunks/chunker.h"
@@ -28,7 +30,11 @@ struct aggregator {
 	bool is_open;
 	struct map profiles; /* from a process's index to its `struct process_profile` */
 	uint64_t serial;
+	size_t first_names; /* the bytes of the table of functions after the first interval */
+	/* That table has grown so much that most of it is likely to be for code that is gone. */
+	atomic_bool has_old_names;
 };
 
+/* It may be called again after aggregator_deinit(), for another recording. */
 void aggregator_init(struct aggregator *aggregator);
 void aggregator_deinit(struct aggregator *aggregator);

@@ -24,6 +24,9 @@ struct agent {
 	struct upload_queue uploads;
 	struct aggregator aggregator;
 	int signal_fd;
+	pid_t sole_pid; /* the only process that was named, or 0 */
+	bool restarts;	/* The recording has been ended only to begin another. */
+	uint64_t elapsed;
 };
 
 static struct error *choose_credentials(struct agent *a, const struct arguments *arguments)
@@ -120,11 +123,48 @@ static void on_started(void *context)
 
 static const char *on_check(void *context, uint64_t elapsed)
 {
-	const struct agent *a = context;
+	struct agent *a = context;
 	struct signalfd_siginfo signal;
 
-	return read(a->signal_fd, &signal, sizeof(signal)) > 0 ? handle_signal(&a->spec, &signal) :
-								 NULL;
+	a->elapsed = elapsed;
+	if (read(a->signal_fd, &signal, sizeof(signal)) > 0)
+		return handle_signal(&a->spec, &signal);
+	/* A command cannot be started again, and of several pids some may have been reused. */
+	a->restarts = a->aggregator.has_old_names && (a->spec.kind < TARGET_COMMAND || a->sole_pid);
+	return a->restarts ? "the names of functions were forgotten" : NULL;
+}
+
+/* Every cache of a recording points into the table of functions, so only a new one can forget them.
+ */
+static struct error *forget_names(struct agent *a)
+{
+	say("Attaching again, to forget %s of names. The profiles have a short gap here.",
+	    format_size(a->tables.frames.bytes).text);
+	aggregator_deinit(&a->aggregator);
+	tables_deinit(&a->tables);
+	tables_init(&a->tables);
+	aggregator_init(&a->aggregator);
+	if (!a->sole_pid)
+		return NULL;
+	target_spec_deinit(&a->spec);
+	a->spec = (struct target_spec){ .only_runtimes = true };
+	TRY(target_spec_add_process(&a->spec, a->sole_pid));
+	return connect_target(&a->spec, a->signal_fd);
+}
+
+static struct error *record(struct agent *a, struct recorder_params *params)
+{
+	const struct target *sole = target_spec_sole_target(&a->spec);
+
+	a->sole_pid = sole && !a->spec.port.path ? sole->pid : 0;
+	for (;;) {
+		a->restarts = false;
+		TRY(recorder_run(params));
+		if (!a->restarts || (params->duration && params->duration <= a->elapsed))
+			return NULL;
+		params->duration -= params->duration ? a->elapsed : 0;
+		TRY(forget_names(a));
+	}
 }
 
 static struct error *finish_uploads(struct agent *a)
@@ -169,7 +209,7 @@ static struct error *serve(struct agent *a, const struct arguments *arguments)
 	a->aggregator.sample_period = SECOND / a->config.frequency;
 	a->aggregator.takes_any_process = a->spec.kind == TARGET_PROCESSES;
 	TRY(upload_queue_start(&a->uploads));
-	struct error *err = recorder_run(&params);
+	struct error *err = record(a, &params);
 	return finish_command(&a->spec, a->signal_fd, error_first(err, finish_uploads(a)));
 }
 

@@ -14,7 +14,7 @@ import pytest
 
 import scenarios
 from backends import Backend
-from harness import DNTRACE, LAB, App, Process, dntrace, fails, figure, has, share, tool, wait_until
+from harness import CASES, DNTRACE, LAB, App, Process, dntrace, fails, figure, has, share, tool, wait_until
 from tiers import in_full
 
 DIRECT = {"no_proxy": "127.0.0.1", "NO_PROXY": "127.0.0.1"}
@@ -214,3 +214,15 @@ def test_bad_options(app, options, status, text):
         result = dntrace("agent", "-p", app.pid, "--duration", "10ms", *options.replace("URL", server.url).split())
     fails(result, status, text)
     assert SECRET not in result.stderr
+
+
+@pytest.mark.full
+def test_old_names_are_forgotten_and_new_ones_still_arrive():
+    with Backend("pyroscope").start() as server, Process([*CASES, "new-names"], stdout=subprocess.PIPE) as app:
+        app.process.stdout.readline()
+        with Agent("--pyroscope", server.url, "-p", app.pid, "--frequency", 4000) as agent:
+            agent.read_until("Attaching again")
+            before = len(server.pushes)
+            wait_until(lambda: total(server.pushes[before + 4:], "Named") > 0, "names arrive again")
+            agent.stop()
+    assert agent.log.count("Following process") >= 2
