@@ -237,14 +237,17 @@ static void find_hot_code(struct writer *w)
 	}
 	if (is_significant(w, f->compiling_ns, 20) && percent(f->compiling_ns, total) >= 20) {
 		buf_printf(&w->text,
-			   "The JIT compiler takes %.0f%% of the CPU time (%s). The process is still warming up, or keeps generating code.",
+			   "The JIT compiler takes %.0f%% of the CPU time (%s). The process is "
+			   "still warming up, or keeps generating code.",
 			   percent(f->compiling_ns, total), format_time(f->compiling_ns).text);
 		add_finding(w, "jit", NULL, VIEW_CPU, f->compiling_ns);
 	}
 	if (is_significant(w, f->spinning_ns, 10) && percent(f->spinning_ns, total) >= 15) {
 		buf_printf(
 			&w->text,
-			"Idle thread pool threads spin while they wait for work, which takes %.0f%% of the CPU time (%s). DOTNET_ThreadPool_UnfairSemaphoreSpinLimit=0 saves that, at some cost in latency.",
+			"Idle thread pool threads spin while they wait for work, which takes "
+			"%.0f%% of the CPU time (%s). DOTNET_ThreadPool_UnfairSemaphoreSpinLimit=0 "
+			"saves that, at some cost in latency.",
 			percent(f->spinning_ns, total), format_time(f->spinning_ns).text);
 		add_finding(w, "pool-spinning", NULL, VIEW_CPU, f->spinning_ns);
 	}
@@ -308,7 +311,8 @@ static void find_blocked_pool(struct writer *w, const struct function_totals *to
 	buf_text(&w->text, on_tasks ? "Sync-over-async: " : "");
 	put_name(w, entry->function);
 	buf_printf(&w->text,
-		   " blocks thread pool threads %s for %s in all, which keeps %.1f of them from other work.",
+		   " blocks thread pool threads %s for %s in all, which keeps %.1f of them from "
+		   "other work.",
 		   on_tasks ? "on tasks (Wait, Result)" : "in sleeps, waits or I/O",
 		   format_time(entry->weight).text, percent(entry->weight, w->duration) / 100);
 	if (w->analysis->starvations)
@@ -436,13 +440,13 @@ static void find_cpu_shortage(struct writer *w)
 		worst = total->periods && (!worst || total->ns > worst->ns) ? total : worst;
 	if (worst) {
 		const struct cgroup *cgroup = worst->cgroup;
-		buf_printf(
-			&w->text,
-			"CPU throttling: the cgroup%s%s runs out of its quota of %.2f CPUs in %s of %s, and is held back for %s, summed over CPUs.",
-			*cgroup->path ? " " : "", cgroup->path,
-			percent(cgroup->quota_ns, cgroup->period_ns) / 100,
-			format_counted(worst->periods, "period").text,
-			format_time(cgroup->period_ns).text, format_time(worst->ns).text);
+		buf_printf(&w->text,
+			   "CPU throttling: the cgroup%s%s runs out of its quota of %.2f CPUs in "
+			   "%s of %s, and is held back for %s, summed over CPUs.",
+			   *cgroup->path ? " " : "", cgroup->path,
+			   percent(cgroup->quota_ns, cgroup->period_ns) / 100,
+			   format_counted(worst->periods, "period").text,
+			   format_time(cgroup->period_ns).text, format_time(worst->ns).text);
 		add_finding(w, "cpu-throttling", NULL, VIEW_THREAD_TIME, worst->ns);
 	} else if (is_significant(w, states[STATE_RUNNABLE], 25) &&
 		   percent(states[STATE_RUNNABLE], states[STATE_RUNNING]) >= 33) {

@@ -97,7 +97,8 @@ char *explain_empty_view(const struct analysis *a, enum view view)
 		return explain_absence(a, info->contents, info->recorded_by, events[view]);
 	if (view == VIEW_EVENT)
 		return xasprintf(
-			"The trace has no event '%s'. Its summary lists those that it has; the other views are cpu, thread-time, blocked, alloc, exceptions and locks.",
+			"The trace has no event '%s'. Its summary lists those that it has; the "
+			"other views are cpu, thread-time, blocked, alloc, exceptions and locks.",
 			a->config.event_name);
 	return explain(a, info->contents, info->recorded_by,
 		       builtin_schema(view == VIEW_CPU ? BUILTIN_SAMPLE : BUILTIN_SWITCH_OUT));
@@ -109,9 +110,12 @@ char *explain_view_limits(const struct analysis *a, enum view view)
 		return xasprintf("Threads were idle for %s, which is left out. --idle includes it.",
 				 format_time(a->idle_left_out).text);
 	if (view == VIEW_BLOCKED && a->has_only_reported_waits)
-		return xstrdup("The trace has only the waits for tasks and wait handles, and no sleeps or I/O.");
+		return xstrdup("The trace has only the waits for tasks and wait handles, and no "
+			       "sleeps or I/O.");
 	/* A runtime sends a tick or two before its first random sample. */
 	if (view == VIEW_ALLOC && 10 * a->allocated_by_ticks > a->allocated)
-		return xstrdup("The allocations were sampled at a fixed distance, so in a regular loop one type may take the share of others. The total is right. On .NET 10 and later, --profile gc-verbose samples at random.");
+		return xstrdup("The allocations were sampled at a fixed distance, so in a regular "
+			       "loop one type may take the share of others. The total is right. On "
+			       ".NET 10 and later, --profile gc-verbose samples at random.");
 	return NULL;
 }

@@ -47,7 +47,8 @@ static void print_states(FILE *out, const uint64_t states[STATES])
 	}
 	fputs(".\n", out);
 	if (states[STATE_TRACING])
-		fputs("The time under 'tracing' is the cost of attaching: threads waited for the runtime's work for us.\n",
+		fputs("The time under 'tracing' is the cost of attaching: threads waited for the "
+		      "runtime's work for us.\n",
 		      out);
 }
 
