@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "export/pprof.h"
 #include "report/overview.h"
+#include "report/request_notes.h"
 
 /* How far the table of functions may grow beyond twice what the first interval needed. */
 #define OLD_NAMES (32 * MIB)
@@ -51,6 +52,11 @@ static const struct kind kinds[] = {
 	  .name = "memory",
 	  .weight = { "alloc_space", "bytes" },
 	  .period_type = { "space", "bytes" } },
+	{ .view = VIEW_ASYNC,
+	  .kind = "requests",
+	  .name = "requests",
+	  .weight = { "request_wall", "nanoseconds" },
+	  .period_type = { "request_wall", "nanoseconds" } },
 };
 
 static const struct kind off_cpu_for_parca = { .view = VIEW_BLOCKED,
@@ -59,8 +65,10 @@ static const struct kind off_cpu_for_parca = { .view = VIEW_BLOCKED,
 					       .weight = { "wallclock", "nanoseconds" },
 					       .period_type = { "samples", "count" } };
 
-/* The samples of one process in the present interval, for each of `kinds`. */
+/* The samples of one process and route in the present interval, for each of `kinds`. */
 struct process_profile {
+	const struct process *process;
+	const struct route *route; /* NULL for the samples outside requests */
 	struct call_tree trees[ARRAY_SIZE(kinds)];
 	VEC(uint64_t) counts[ARRAY_SIZE(kinds)]; /* how many samples each tree node has */
 };
@@ -78,8 +86,11 @@ static void add_sample(struct aggregator *aggregator, const struct process *proc
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
 		if (kinds[i].view != sample->view)
 			continue;
+		const void *key[] = { process, sample->request ? sample->request->route : NULL };
 		struct process_profile *profile =
-			map_intern_id(&aggregator->profiles, process->index, sizeof(*profile));
+			map_intern(&aggregator->profiles, key, sizeof(key), sizeof(*profile), NULL);
+		profile->process = key[0];
+		profile->route = key[1];
 		profile->trees[i].rare = aggregator->tables->frames.rare->function;
 		uint32_t node = call_tree_add(&profile->trees[i], sample->stack, sample->weight);
 		++*vec_slot(&profile->counts[i], node);
@@ -198,7 +209,8 @@ static void send_kind(struct aggregator *aggregator, const struct group *group, 
 					aggregator->tables->frames.cut;
 			if (!pprof.samples)
 				pprof_begin(&pprof, &header);
-			pprof_add(&pprof, stack_of(&stack), count, tree->nodes.at[node].self, NULL);
+			pprof_add(&pprof, stack_of(&stack), count, tree->nodes.at[node].self, NULL,
+				  (*profile)->route ? (*profile)->route->name : NULL);
 			if (pprof.samples >= MAX_SAMPLES || pprof_size(&pprof) >= MAX_BYTES)
 				send_profile(aggregator, group, kind, &pprof, parts++);
 		}
@@ -223,8 +235,7 @@ static void discard_interval(struct aggregator *aggregator)
 static void group_profiles(struct aggregator *aggregator, struct map *groups)
 {
 	map_each(const struct process_profile, profile, &aggregator->profiles) {
-		const struct process *process =
-			aggregator->analysis.model.processes.at[map_key_id(profile)];
+		const struct process *process = profile->process;
 		label_list labels = { 0 };
 		if (!process->name || (!process->runtime_version && !aggregator->takes_any_process))
 			continue;
@@ -234,9 +245,11 @@ static void group_profiles(struct aggregator *aggregator, struct map *groups)
 		labels_free(&group->labels);
 		group->labels = labels;
 		vec_push(&group->profiles, profile);
-		interval_totals_merge(
-			&group->pauses,
-			vec_slot(&aggregator->analysis.pause_totals_by_process, process->index));
+		/* A process has a profile for each route, and its pauses count once. */
+		struct interval_totals *pauses =
+			vec_slot(&aggregator->analysis.pause_totals_by_process, process->index);
+		interval_totals_merge(&group->pauses, pauses);
+		*pauses = (struct interval_totals){ 0 };
 	}
 }
 
@@ -267,6 +280,14 @@ static void check_names(struct aggregator *aggregator)
 	aggregator->warn(full);
 }
 
+static void warn_of_requests(const struct aggregator *aggregator)
+{
+	auto_free char *notes = request_notes_on_coverage(&aggregator->analysis);
+
+	for (char *rest = notes, *line; (line = text_next_item(&rest, "\n"));)
+		aggregator->warn(line);
+}
+
 static struct error *close_interval(struct chunker *chunker)
 {
 	struct aggregator *aggregator = container_of(chunker, struct aggregator, chunker);
@@ -276,6 +297,7 @@ static struct error *close_interval(struct chunker *chunker)
 	auto_free char *warning = overview_warning(&aggregator->analysis.stats);
 	if (warning)
 		aggregator->warn(warning);
+	warn_of_requests(aggregator);
 	check_names(aggregator);
 	add_unexplained(aggregator);
 	group_profiles(aggregator, &groups);

@@ -28,7 +28,7 @@ struct aggregator {
 	struct chunker chunker; /* its sink takes the records */
 	struct analysis analysis;
 	bool is_open;
-	struct map profiles; /* from a process's index to its `struct process_profile` */
+	struct map profiles; /* from a process and a route to their `struct process_profile` */
 	uint64_t serial;
 	size_t first_names; /* the bytes of the table of functions after the first interval */
 	/* That table has grown so much that most of it is likely to be for code that is gone. */

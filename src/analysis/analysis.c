@@ -1,8 +1,10 @@
 #include "analysis/analysis.h"
 
+#include "analysis/async_stack.h"
 #include "analysis/attribution.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "model/runs.h"
 
 #define MAX_LISTED (2 * 1000 * 1000)
 #define MAX_WAKERS 64
@@ -33,6 +35,52 @@ static bool clip(const struct analysis *a, uint64_t *start, uint64_t *end)
 	return *start < *end;
 }
 
+static struct request *request_of(const struct thread *thread)
+{
+	return thread ? thread->work.request : NULL;
+}
+
+static void deliver_sample(void *context, const struct sample *sample)
+{
+	struct analysis *a = context;
+
+	if (filter_selects_request(&a->config.filter, sample->request))
+		a->config.on_sample(a->config.context, sample);
+}
+
+static void deliver_record(void *context, const struct thread *thread, const struct record *record,
+			   const struct request_tag *request)
+{
+	struct analysis *a = context;
+
+	if (!a->failure && (!schema_is_event(record->schema) ||
+			    filter_selects_request(&a->config.filter, request)))
+		a->failure = a->config.record(a->config.context, thread, record, request);
+}
+
+/* Adds a slice or a CPU sample to the run of the request that its thread works for, if any. */
+static void add_step(struct analysis *a, enum step_kind kind, const struct sample *sample)
+{
+	const struct request *request = request_of(sample->thread);
+
+	if (!request || !a->model.requests.keeps_steps)
+		return;
+	uint32_t self = kind == STEP_SAMPLE ? attribution_user_frame(sample->stack) : sample->self;
+	const struct function *function =
+		sample->stack.depth ? stack_function(sample->stack, self) : NULL;
+	if (request->tag.route)
+		await_names_learn(&a->await_names, request->tag.route, sample->stack);
+	runs_add_step(&a->model, sample->thread,
+		      (struct step){ .kind = kind,
+				     .since = sample->start,
+				     .time = sample->end,
+				     .state = sample->state,
+				     .function = function && function_is_user_code(function) ?
+							 function :
+							 NULL },
+		      wants(a, VIEW_ASYNC) ? sample->stack : (struct stack){ 0 });
+}
+
 /*
  * Passes `sample` to the consumer, if it wants `view`. `label`, unless it is NULL, becomes the leaf
  * frame. An empty stack becomes "[no stack]".
@@ -44,7 +92,7 @@ static void emit_sample(struct analysis *a, enum view view, struct sample sample
 		return;
 	if (view == VIEW_THREAD_TIME && sample.state == STATE_IDLE &&
 	    a->config.filter.without_idle) {
-		a->idle_left_out += sample.weight;
+		a->idle_left_out += filter_needs_request(&a->config.filter) ? 0 : sample.weight;
 		return;
 	}
 	if (label || !sample.stack.depth) {
@@ -61,7 +109,7 @@ static void emit_sample(struct analysis *a, enum view view, struct sample sample
 		sample.stack = stack_of(&a->stack);
 	}
 	sample.view = view;
-	a->config.on_sample(a->config.context, &sample);
+	route_queue_add_sample(&a->route_queue, &sample, request_of(sample.thread));
 }
 
 static struct stack drop_leaves(struct stack stack, uint32_t count)
@@ -126,14 +174,15 @@ static void on_slice(void *context, const struct state_slice *slice)
 
 	if (state == STATE_LOCK && thread->lock.since && own_waker)
 		analysis_thread(a, thread)->lock_releaser = own_waker;
+	if (state >= FIRST_BLOCKED_STATE)
+		set_wait_stack(&sample, explained.stack, &explained.from_stack);
+	add_step(a, STEP_SLICE, &sample);
 	if (!analysis_selects(a, thread) || !clip(a, &sample.start, &sample.end))
 		return;
 	sample.weight = sample.end - sample.start;
 	analysis_thread(a, thread)->ns[state] += sample.weight;
 	if (slice->was_woken && state != STATE_IDLE)
 		count_waker(a, slice);
-	if (state >= FIRST_BLOCKED_STATE)
-		set_wait_stack(&sample, explained.stack, &explained.from_stack);
 	emit_sample(a, VIEW_STATES, sample, NULL);
 	/* CPU samples stand for running time, and for whatever ran in time of an unknown state. */
 	if (state == STATE_RUNNING || state == STATE_UNKNOWN ||
@@ -175,6 +224,8 @@ static void on_lock_wait(void *context, const struct lock_wait *wait)
 	struct stack_reason from_stack = stack_reason_of(&a->reasons.roles, wait->stack, "");
 	sample.weight = sample.end - sample.start;
 	set_wait_stack(&sample, wait->stack, &from_stack);
+	if (!a->model.has_states)
+		add_step(a, STEP_SLICE, &sample);
 	emit_sample(a, VIEW_LOCKS, sample, NULL);
 }
 
@@ -192,6 +243,7 @@ static void on_handle_wait(void *context, const struct handle_wait *wait)
 	sample.weight = sample.end - sample.start;
 	sample.state = from_stack.explicit ? from_stack.reason : STATE_WAIT;
 	set_wait_stack(&sample, wait->stack, &from_stack);
+	add_step(a, STEP_SLICE, &sample);
 	if (sample.state != STATE_IDLE)
 		emit_sample(a, VIEW_BLOCKED, sample, a->state_labels[sample.state]);
 }
@@ -229,6 +281,52 @@ static void on_throttled(void *context, const struct throttling_report *report)
 	total->ns += report->ns;
 	if (a->throttling.len < MAX_LISTED)
 		vec_push(&a->throttling, *report);
+}
+
+static void on_routed(void *context, const struct request *request)
+{
+	route_queue_release(&((struct analysis *)context)->route_queue, request);
+}
+
+static void emit_path(struct analysis *a, const struct request *request)
+{
+	vec_each(piece, &a->path.pieces) {
+		const struct call_use *use =
+			piece->call != NO_INDEX ? a->requests.call_uses.at[piece->call] : NULL;
+		struct sample sample = { .view = VIEW_ASYNC,
+					 .thread = request->thread,
+					 .request = &request->tag,
+					 .start = MAX(piece->start, a->from),
+					 .end = MAX(piece->end, a->from),
+					 .weight = piece->end - piece->start };
+		sample.self = async_stack_of(&a->config.tables->frames, request, &a->path, piece,
+					     use ? use->call->text : NULL, &a->stack);
+		sample.stack = stack_of(&a->stack);
+		a->config.on_sample(a->config.context, &sample);
+	}
+}
+
+/* A request is selected whole, by its start. */
+static void on_request(void *context, const struct request *request)
+{
+	struct analysis *a = context;
+	const struct filter *filter = &a->config.filter;
+
+	if ((filter->pid && filter->pid != request->process->pid) ||
+	    !is_in_range(a, MAX(request->start, a->info.start)) ||
+	    !filter_selects_request(filter, &request->tag))
+		return;
+	a->selected_requests++;
+	if (!a->model.requests.keeps_steps)
+		return;
+	critical_path_find(&a->path, &a->await_names, request, a->model.has_states, a->pauses.at,
+			   a->pauses.len);
+	request_totals_add(&a->requests, request, &a->path);
+	if (wants(a, VIEW_ASYNC) && !filter->thread &&
+	    (request->finished || filter_has_request(filter)))
+		emit_path(a, request);
+	if (a->config.on_request)
+		a->config.on_request(a->config.context, request, &a->path);
 }
 
 static const struct location *type_label(struct analysis *a, struct cursor type)
@@ -323,6 +421,12 @@ static void add_runtime_sample(struct analysis *a, const struct record *record,
 
 	a->has_runtime_samples = true;
 	sample.state = runtime_sampler_state(record, &from_stack);
+	if (!a->model.has_states) {
+		struct sample slice = sample;
+		slice.start -= MIN(sample.weight, slice.start);
+		slice.self = attribution_user_frame(slice.stack);
+		add_step(a, STEP_SLICE, &slice);
+	}
 	if (sample.state < FIRST_BLOCKED_STATE || !sample.thread) {
 		emit_sample(a, VIEW_CPU, sample, NULL);
 		emit_sample(a, VIEW_THREAD_TIME, sample, NULL);
@@ -365,7 +469,8 @@ static void add_selected(struct analysis *a, const struct thread *thread,
 	}
 	if (record->schema->builtin == BUILTIN_SAMPLE) {
 		sample.weight = cursor_peek(record_payload(record), 0, sizeof(uint64_t));
-
+		sample.in_pause = thread && thread->process->gc.pause.start;
+		add_step(a, STEP_SAMPLE, &sample);
 		emit_sample(a, VIEW_CPU, sample, NULL);
 		if (a->model.has_states)
 			emit_sample(a, VIEW_THREAD_TIME, sample, NULL);
@@ -378,6 +483,19 @@ static void add_selected(struct analysis *a, const struct thread *thread,
 	} else if (record->schema->is_clr) {
 		add_runtime_event(a, record, sample);
 	}
+}
+
+/* A record waits for its route only if the filter needs that. */
+static void add_for_consumer(struct analysis *a, const struct thread *thread,
+			     const struct record *record)
+{
+	struct request *request = request_of(thread);
+
+	if (filter_needs_request(&a->config.filter))
+		route_queue_add_record(&a->route_queue, thread, record, request);
+	else
+		a->failure = a->config.record(a->config.context, thread, record,
+					      request ? &request->tag : NULL);
 }
 
 static struct error *on_record(struct sink *sink, const struct record *record)
@@ -401,8 +519,12 @@ static struct error *on_record(struct sink *sink, const struct record *record)
 	if (selected)
 		add_selected(a, thread, record, sampled_ns);
 	if (a->config.record && (selected || !schema_is_event(record->schema)))
-		return a->config.record(a->config.context, thread, record);
-	return NULL;
+		add_for_consumer(a, thread, record);
+	for (struct request *overdue; (overdue = route_queue_overdue(&a->route_queue));)
+		request_settle_route(&a->model, overdue);
+	struct error *failure = a->failure;
+	a->failure = NULL;
+	return failure;
 }
 
 static struct error *on_begin(struct sink *sink, const struct trace_info *info)
@@ -421,6 +543,7 @@ static struct error *on_begin(struct sink *sink, const struct trace_info *info)
 void analysis_finish(struct analysis *a)
 {
 	model_finish(&a->model, a->last_time);
+	request_totals_finish(&a->requests);
 	a->stats.untracked = a->model.untracked;
 	a->to = MAX(MIN(a->to, a->last_time), a->from);
 }
@@ -428,15 +551,24 @@ void analysis_finish(struct analysis *a)
 void analysis_init(struct analysis *a, const struct analysis_config *config)
 {
 	*a = (struct analysis){ .sink = { .begin = on_begin, .record = on_record },
-				.config = *config };
+				.config = *config,
+				.requests.slowest_limit =
+					config->slowest_requests ?: DEFAULT_SLOWEST,
+				.await_names.frames = &config->tables->frames,
+				.route_queue = { .on_sample = deliver_sample,
+						 .on_record = deliver_record,
+						 .context = a } };
 	model_init(&a->model,
 		   &(struct model_listener){ .slice = on_slice,
 					     .lock_wait = on_lock_wait,
 					     .handle_wait = on_handle_wait,
 					     .pause = on_pause,
 					     .throttled = on_throttled,
+					     .routed = on_routed,
+					     .request = on_request,
 					     .context = a },
 		   true);
+	a->model.requests.keeps_steps = config->wants_paths || wants(a, VIEW_ASYNC);
 	if (config->filter.thread && !text_to_u64(config->filter.thread, 10, &a->filter_tid))
 		a->filter_tid = 0;
 	for (enum state state = 0; state < STATES; state++) {
@@ -453,6 +585,11 @@ void analysis_deinit(struct analysis *a)
 	trace_stats_deinit(&a->stats);
 	cpu_ledger_deinit(&a->cpu);
 	model_deinit(&a->model);
+	request_totals_deinit(&a->requests);
+	await_names_deinit(&a->await_names);
+	critical_path_deinit(&a->path);
+	route_queue_deinit(&a->route_queue);
+	error_free(a->failure);
 	wait_reasons_deinit(&a->reasons);
 	vec_each(totals, &a->thread_totals)
 		map_clear(&totals->wakers);

@@ -5,18 +5,14 @@
 #pragma once
 
 #include "analysis/cpu_ledger.h"
+#include "analysis/filter.h"
+#include "analysis/request_totals.h"
+#include "analysis/route_queue.h"
 #include "analysis/runtime_sampler.h"
 #include "analysis/trace_stats.h"
 #include "analysis/view.h"
 #include "analysis/wait_reason.h"
 #include "model/totals.h"
-
-struct filter {
-	uint32_t pid;	    /* 0 for all */
-	const char *thread; /* an id or a name; NULL for all */
-	uint64_t from, to;  /* in ns from the start of the trace; `to` is 0 for its end */
-	bool without_idle;  /* The view of thread time leaves out the time that threads are idle. */
-};
 
 struct compilation {
 	char *name;
@@ -50,10 +46,15 @@ struct analysis_config {
 	void (*on_sample)(void *context, const struct sample *sample);
 	/*
 	 * Called with each selected event, and with all records that describe the recording. It may
-	 * be NULL, and so may its argument `thread`.
+	 * be NULL, and so may its arguments `thread` and `request`. The latter may lack its route.
 	 */
 	struct error *(*record)(void *context, const struct thread *thread,
-				const struct record *record);
+				const struct record *record, const struct request_tag *request);
+	/* Called at the end of each selected request. It may be NULL. */
+	void (*on_request)(void *context, const struct request *request,
+			   const struct critical_path *path);
+	bool wants_paths; /* It needs `requests`, or has `on_request`. The async view implies it. */
+	size_t slowest_requests; /* how many to keep; 0 for the default */
 	void *context;
 };
 
@@ -77,12 +78,18 @@ struct analysis {
 	/* By cgroup index; zeroed for a cgroup that was not throttled. */
 	VEC(struct throttling_report) throttling_totals;
 	VEC(struct compilation) compilations;
+	struct request_totals requests;
+	uint64_t selected_requests; /* finished or not */
 	uint64_t starvations; /* how often the thread pool added a thread because all were stuck */
 	uint64_t idle_left_out; /* the time that `without_idle` has kept from the view */
 	uint64_t allocated, allocated_by_ticks; /* all estimated bytes, and those from ticks */
 	bool has_runtime_samples, has_wait_samples;
 	bool has_only_reported_waits; /* Blocked time comes from the runtime's wait events alone. */
 
+	struct await_names await_names;
+	struct critical_path path;
+	struct route_queue route_queue;
+	struct error *failure; /* of `config.record` for a record that had to wait */
 	struct runtime_sampler sampler;
 	/* By process index, whether its runtime has sent a random sample of allocations. */
 	VEC(bool) samples_allocations;

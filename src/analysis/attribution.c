@@ -53,6 +53,23 @@ static bool runs_continuations(const struct function *function)
 			    "System.Threading.Tasks.AwaitTaskContinuation.RunOrScheduleAction("));
 }
 
+bool function_starts_state_machine(const struct function *function, const struct function *callee)
+{
+	size_t len = function->name ? strcspn(function->name, "(") : 0;
+
+	return len && callee->name && strncmp(function->name, callee->name, len) == 0 &&
+	       text_starts(callee->name + len, ".MoveNext(");
+}
+
+uint32_t attribution_own_depth(struct stack stack)
+{
+	uint32_t depth = 0;
+
+	while (depth < stack.depth && !runs_continuations(stack_function(stack, depth)))
+		depth++;
+	return depth;
+}
+
 /* Returns the index of the first frame of user code from `first` outwards, or else `otherwise`. */
 static uint32_t find_user_frame(struct stack stack, uint32_t first, uint32_t otherwise)
 {

@@ -9,6 +9,13 @@
 
 /* Whether `function` is managed code from outside .NET's own and other common libraries. */
 bool function_is_user_code(const struct function *function);
+/* Whether `function` is the stub of the async method whose body is `callee`. */
+bool function_starts_state_machine(const struct function *function, const struct function *callee);
+/*
+ * Returns how many frames, from the leaf, belong to the code that is running. Any further ones have
+ * only completed the task that this code awaited.
+ */
+uint32_t attribution_own_depth(struct stack stack);
 /*
  * Returns the index of the innermost frame of user code; else of managed code; else 0. User code
  * that has only completed a task does not count for the continuations that run on top of it.

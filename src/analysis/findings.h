@@ -1,31 +1,18 @@
 /* findings.h - the few things in a trace that are most likely to be why the process is slow. */
 #pragma once
 
-#include "analysis/analysis.h"
+#include "analysis/finding_writer.h"
 
 #define FINDING_VIEWS                                                                     \
 	(1U << VIEW_CPU | 1U << VIEW_BLOCKED | 1U << VIEW_ALLOC | 1U << VIEW_EXCEPTIONS | \
 	 1U << VIEW_LOCKS | 1U << VIEW_GC_TRIGGERS | 1U << VIEW_STATES)
 
-struct finding {
-	const char *kind; /* a stable word, for scripts */
-	char *text;
-	const struct function *function; /* the method to look at, or NULL */
-	enum view view;			 /* the view that shows the problem */
-	double cost; /* roughly, the number of threads' worth of time that it takes */
-};
-
-/* The weights of samples, added up by function. */
-struct function_totals {
-	struct map entries; /* by function index */
-	uint64_t weight, count;
-};
-
-/* A zeroed struct is empty. */
+/* A zeroed struct is empty. Its analysis needs `wants_paths`. */
 struct findings {
 	struct function_totals cpu, allocators, allocated_types, throwers, thrown_types;
 	/* All CPU time, and the parts that go to the JIT compiler and to idle pool threads. */
 	uint64_t cpu_ns, compiling_ns, spinning_ns;
+	uint64_t request_cpu_ns, request_compiling_ns; /* the parts of the first two in requests */
 	/* The waits for locks that user code takes itself, and that libraries take for it. */
 	struct function_totals locks, library_locks;
 	/* The waits of thread pool threads: for a Task, and for anything else. */
@@ -33,7 +20,7 @@ struct findings {
 	/* The code that started a collection: by inducing it, as GC.Collect does, or otherwise. */
 	struct function_totals gc_inducers, gc_triggers;
 	uint64_t states[STATES];
-	VEC(struct finding) list;
+	finding_list list;
 };
 
 void findings_add(struct findings *findings, const struct sample *sample);

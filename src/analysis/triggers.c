@@ -9,12 +9,13 @@
 
 #define LONGEST_BUCKET SECOND
 #define SHORTEST_CPU_TIME (200 * MILLISECOND)
-#define SYNTAX_HINT                                                                            \
-	"the triggers are gc-pause=TIME, lock-wait=TIME, exception[=TYPE], cpu=PERCENT:TIME, " \
+#define SYNTAX_HINT                                                                        \
+	"the triggers are request=TIME, gc-pause=TIME, lock-wait=TIME, exception[=TYPE], " \
+	"cpu=PERCENT:TIME, "                                                               \
 	"event=PROVIDER/EVENT[:FIELD=VALUE,...] and exit"
 
-static const char *const names[TRIGGER_KINDS] = { "gc-pause", "lock-wait", "exception",
-						  "cpu",      "event",	   "exit" };
+static const char *const names[TRIGGER_KINDS] = { "gc-pause", "lock-wait", "exception", "cpu",
+						  "event",    "exit",	   "request" };
 
 /* When and where a trigger's cause began. */
 struct cause {
@@ -100,6 +101,7 @@ static struct error *parse_value(struct trigger *trigger, const char *value)
 	switch (trigger->kind) {
 	case TRIGGER_GC_PAUSE:
 	case TRIGGER_LOCK_WAIT:
+	case TRIGGER_REQUEST:
 		return duration_parse(value, &trigger->duration);
 	case TRIGGER_EXCEPTION:
 		return parse_exception(trigger, value);
@@ -112,12 +114,26 @@ static struct error *parse_value(struct trigger *trigger, const char *value)
 	}
 }
 
-struct error *triggers_add(struct triggers *t, const char *text)
+/* Returns the kind of the trigger `text`, and sets `*rest` to its value. */
+static enum trigger_kind split_trigger(const char *text, const char **rest)
 {
 	size_t len = strcspn(text, "=>:");
 	auto_free char *name = xstrndup(text, len);
-	auto_free char *value = xstrdup(text + len + (text[len] != '\0'));
-	enum trigger_kind kind = kind_named(text_trim(name));
+
+	*rest = text + len + (text[len] != '\0');
+	return kind_named(text_trim(name));
+}
+
+bool triggers_need_requests(const char *text)
+{
+	return split_trigger(text, &text) == TRIGGER_REQUEST;
+}
+
+struct error *triggers_add(struct triggers *t, const char *text)
+{
+	const char *rest;
+	enum trigger_kind kind = split_trigger(text, &rest);
+	auto_free char *value = xstrdup(rest);
 
 	if (kind == TRIGGER_KINDS)
 		return error_remedy(error_with(STATUS_ARGUMENT, "there is no trigger '%s'", text),
@@ -159,9 +175,9 @@ static void fire(const struct triggers *t, struct cause cause, char *what)
 
 /*
  * Returns true once for each interval that reaches the trigger's duration. `key` is the index of
- * the interval's thread or process.
+ * the interval's thread or process, or its request's id.
  */
-static bool is_too_long(struct trigger *trigger, uint32_t key, uint64_t length, bool has_ended)
+static bool is_too_long(struct trigger *trigger, uint64_t key, uint64_t length, bool has_ended)
 {
 	void *fired = map_find_id(&trigger->fired, key);
 	bool fires = !fired && length && length >= trigger->duration;
@@ -210,6 +226,33 @@ static void check_pause(struct triggers *t, const struct gc_pause *pause, uint64
 	}
 }
 
+static void check_request(struct triggers *t, const struct request *request, uint64_t end,
+			  bool has_ended)
+{
+	const struct route *route = request->tag.route;
+
+	vec_each(trigger, &t->list) {
+		if (trigger->kind == TRIGGER_REQUEST &&
+		    is_too_long(trigger, request->tag.id, end - MIN(end, request->start),
+				has_ended))
+			fire(t,
+			     (struct cause){ .time = request->start, .pid = request->process->pid },
+			     xasprintf("took over %s for a request%s%s",
+				       format_time(trigger->duration).text, route ? " to " : "",
+				       route ? route->name : ""));
+	}
+}
+
+static void on_request(void *context, const struct request *request)
+{
+	struct triggers *t = context;
+
+	if (request->finished)
+		interval_totals_add(&t->requests, request->end - request->start, false);
+	/* A request whose stop may have been lost is not known to be long. */
+	check_request(t, request, request->finished || !request->gap ? request->end : 0, true);
+}
+
 static void on_lock_wait(void *context, const struct lock_wait *wait)
 {
 	struct triggers *t = context;
@@ -244,6 +287,7 @@ struct model_listener triggers_listener(struct triggers *t)
 										       NULL,
 					.lock_wait = on_lock_wait,
 					.pause = on_pause,
+					.request = on_request,
 					.context = t };
 }
 
@@ -334,6 +378,7 @@ static void check_loads(const struct triggers *t, struct trigger *trigger, uint6
 void triggers_advance(struct triggers *t, const struct model *model, uint64_t time)
 {
 	const struct process *process;
+	const struct request *request;
 	const struct thread *thread;
 
 	vec_each(trigger, &t->list) {
@@ -343,6 +388,10 @@ void triggers_advance(struct triggers *t, const struct model *model, uint64_t ti
 	TAILQ_FOREACH(process, &model->live_processes, link) {
 		if (process->gc.pause.start)
 			check_pause(t, &process->gc.pause, time, false);
+		TAILQ_FOREACH(request, &process->requests, link) {
+			if (!request->gap)
+				check_request(t, request, time, false);
+		}
 		TAILQ_FOREACH(thread, &process->live_threads, link) {
 			if (thread->lock.since)
 				check_lock_wait(t,
@@ -373,6 +422,8 @@ char *triggers_totals(const struct triggers *t)
 		interval_totals_put(&text, "GC pauses", &t->pauses);
 	if (triggers_have(t, TRIGGER_LOCK_WAIT))
 		interval_totals_put(&text, text.len ? " Lock waits" : "Lock waits", &t->lock_waits);
+	if (triggers_have(t, TRIGGER_REQUEST))
+		interval_totals_put(&text, text.len ? " Requests" : "Requests", &t->requests);
 	return buf_string(&text);
 }
 

@@ -11,6 +11,7 @@ enum view {
 	VIEW_ALLOC,
 	VIEW_EXCEPTIONS,
 	VIEW_LOCKS,
+	VIEW_ASYNC,
 	NAMED_VIEWS,
 	VIEW_EVENT = NAMED_VIEWS, /* the event that the configuration names */
 	VIEW_GC_TRIGGERS,
@@ -30,13 +31,15 @@ struct view_info {
 /* One weighted stack of one view. It is valid only during the call that it is passed to. */
 struct sample {
 	enum view view;
-	const struct thread *thread; /* may be NULL */
-	uint64_t start, end;	     /* equal for an event that has no duration */
+	const struct thread *thread;	   /* may be NULL */
+	const struct request_tag *request; /* the request that it belongs to, or NULL */
+	uint64_t start, end;		   /* equal for an event that has no duration */
 	uint64_t weight;
 	bool length_unknown; /* It is a lock wait whose end was not recorded. Its weight is 0. */
 	struct stack stack;  /* It is never empty. Its leaf may be a label: a reason, or a type. */
 	uint32_t self;	     /* the index of the frame that gets the self time (attribution.h) */
 	enum state state;   /* In the CPU view, STATE_UNKNOWN says that it may have been waiting. */
+	bool in_pause;	    /* It is a CPU sample from a GC pause, and so shows the GC at work. */
 	bool for_task;	    /* The thread waits for a Task. */
 	bool in_library;    /* A library or the runtime asked for the wait, on behalf of `self`. */
 	uint32_t other_tid; /* the thread that released a lock, or 0 */

@@ -71,6 +71,30 @@ char *text_read_wide(struct cursor *c)
 	return buf_string(&text);
 }
 
+bool wide_skip(struct cursor *wide, const char *prefix)
+{
+	struct cursor c = *wide;
+
+	for (; *prefix; prefix++) {
+		if (cursor_u16(&c) != *prefix)
+			return false;
+	}
+	*wide = cursor_split(&c, cursor_left(&c));
+	return true;
+}
+
+bool wide_equals(struct cursor wide, const char *ascii)
+{
+	return wide.len == 2 * strlen(ascii) && wide_skip(&wide, ascii);
+}
+
+bool wide_ends(struct cursor wide, const char *suffix)
+{
+	struct cursor end = cursor_at(wide, wide.len - 2 * strlen(suffix));
+
+	return wide_skip(&end, suffix);
+}
+
 void text_to_wide(struct buf *out, const char *text)
 {
 	while (*text) {

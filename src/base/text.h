@@ -13,6 +13,10 @@ void text_put(struct buf *out, uint32_t character);
 void text_from_wide(struct buf *out, struct cursor units);
 /* Reads a zero-terminated UTF-16 string. The caller frees the result. */
 char *text_read_wide(struct cursor *c);
+/* These three compare UTF-16 with ASCII. wide_skip() steps past `prefix` if `wide` starts so. */
+bool wide_equals(struct cursor wide, const char *ascii);
+bool wide_ends(struct cursor wide, const char *suffix);
+bool wide_skip(struct cursor *wide, const char *prefix);
 /* Appends `text` as UTF-16 with a zero unit at the end. */
 void text_to_wide(struct buf *out, const char *text);
 /* Returns a copy that is safe on a terminal: valid UTF-8, with control characters escaped. */

@@ -274,6 +274,7 @@ static const struct option_spec options[] = {
 	  .value = "DIR",
 	  .help = "Also look here for the debug files of native code" },
 	{ .name = "duration", .value = "TIME", .help = "Stop after this long" },
+	REQUEST_OPTIONS,
 	{ 0 },
 };
 

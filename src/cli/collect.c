@@ -73,6 +73,8 @@ static const struct option_spec options[] = {
 	{ .name = "dport", .value = "PATH", .help = "Short for --diagnostic-port" },
 	{ .help = "What to record (default: --profile " DEFAULT_PROFILES ")" },
 	PROVIDER_OPTIONS,
+	REQUEST_OPTIONS,
+	METERS_OPTION,
 	{ .help = "How" },
 	{ .name = "buffersize",
 	  .value = "MB",

@@ -42,6 +42,8 @@ static const struct option_spec options[] = {
 	{ .name = "perf-events",
 	  .value = "LIST",
 	  .help = "Tracepoints (ext4:*) and counters (page-faults)" },
+	REQUEST_OPTIONS,
+	METERS_OPTION,
 	{ .help = "How" },
 	SAMPLING_OPTIONS("1000"),
 	{ .name = "no-stacks",

@@ -258,7 +258,7 @@ static void print_record_config(const struct record_config *config, const struct
 	const struct target *target = target_spec_sole_target(spec);
 	bool has_runtime = !target || target->has_runtime;
 
-	if (has_runtime && config->providers.len)
+	if (has_runtime && (config->providers.len || config->request_tracing.enabled_by))
 		say("%-40s%-20s%-20s%s", "Provider Name", "Keywords", "Level", "Enabled By");
 	vec_each(request, &config->requests) {
 		const struct provider_spec *provider = &request->provider;

@@ -108,7 +108,7 @@ static struct error *convert(const struct arguments *arguments, struct job_reque
 			format->name);
 	if (sample_profiler && format->kind)
 		return error_new("--sample-profiler goes with --format nettrace");
-	if (!format->kind && (filter->pid || filter->thread || filter->from || filter->to))
+	if (!format->kind && filter_is_set(filter))
 		return error_new("--format nettrace keeps the whole trace, so it takes no filter");
 
 	const char *path = arguments->operands.at[0];

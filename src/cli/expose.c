@@ -98,6 +98,8 @@ static struct error *run(const struct arguments *arguments)
 	if (duration_text)
 		TRY(duration_parse(duration_text, &duration));
 	TRY(make_record_config(arguments, "expose", "dotnet-common", &config));
+	if (config.request_tracing.enabled_by)
+		return error_with(STATUS_ARGUMENT, "only dntrace itself can record requests");
 	if (!config.providers.len)
 		return error_with(STATUS_ARGUMENT, "these options enable no provider");
 	config.transport = TRANSPORT_USER_EVENTS;

@@ -25,6 +25,18 @@ struct error *symbol_directories(const struct arguments *arguments, directory_li
 	return NULL;
 }
 
+static struct error *parse_request(const char *text, struct filter *filter)
+{
+	if (strlen(text) == TRACE_ID_LENGTH && !text[strspn(text, "0123456789abcdefABCDEF")])
+		filter->trace_id = text;
+	else if (!text_to_u64(text, 10, &filter->request_id) || !filter->request_id)
+		return error_remedy(
+			error_with(STATUS_ARGUMENT,
+				   "'%s' is neither the number of a request nor a trace id", text),
+			"'dntrace report FILE requests' lists the slowest requests");
+	return NULL;
+}
+
 struct error *job_parse(const struct arguments *arguments, struct job_request *r)
 {
 	const char *from = arguments_get(arguments, "from"), *to = arguments_get(arguments, "to");
@@ -39,6 +51,12 @@ struct error *job_parse(const struct arguments *arguments, struct job_request *r
 	TRY(arguments_number(arguments, "pid", INT32_MAX, &pid));
 	r->filter.pid = pid;
 	r->filter.thread = arguments_get(arguments, "thread");
+	r->filter.route = arguments_get(arguments, "route");
+	if (arguments_get(arguments, "request"))
+		TRY(parse_request(arguments_get(arguments, "request"), &r->filter));
+	if (r->filter.thread && r->options.view == VIEW_ASYNC)
+		return error_new(
+			"a request has no one thread, so --thread does not go with the view async");
 	if (from)
 		TRY(duration_parse(from, &r->filter.from));
 	if (to)
@@ -98,12 +116,21 @@ static struct error *output_failure(struct job *job)
 }
 
 static struct error *on_record(void *context, const struct thread *thread,
-			       const struct record *record)
+			       const struct record *record, const struct request_tag *request)
 {
 	struct job *job = context;
 
+	job->report.request = request;
 	TRY(job->kind->record(&job->report, thread, record));
 	return output_failure(job);
+}
+
+static void on_request(void *context, const struct request *request,
+		       const struct critical_path *path)
+{
+	struct job *job = context;
+
+	job->kind->on_request(&job->report, request, path);
 }
 
 static struct error *flush(struct sink *sink)
@@ -137,8 +164,32 @@ void job_init(struct job *job, const struct job_request *r, struct tables *table
 						 .wants_compilations = kind->wants_compilations,
 						 .on_sample = on_sample,
 						 .record = kind->record ? on_record : NULL,
+						 .on_request = kind->on_request ? on_request : NULL,
+						 .wants_paths = kind->wants_paths,
+						 .slowest_requests = r->options.rows,
 						 .context = job });
 	job->analysis.sink.flush = flush;
+}
+
+static struct error *check_request_filter(const struct analysis *a)
+{
+	const struct filter *filter = &a->config.filter;
+
+	if (!filter_needs_request(filter) || a->selected_requests)
+		return NULL;
+	if (!a->model.requests.were_recorded)
+		return error_remedy(error_with(STATUS_ARGUMENT, "the trace has no requests"),
+				    "record them with --profile requests");
+	vec_each(route, &a->model.requests.routes.list) {
+		if (!filter_has_request(filter) && filter_selects_route(filter, *route))
+			return NULL;
+	}
+	return error_remedy(
+		filter_has_request(filter) ?
+			error_with(STATUS_ARGUMENT,
+				   "the trace, or the chosen part of it, has no such request") :
+			error_with(STATUS_ARGUMENT, "the trace has no route '%s'", filter->route),
+		"'dntrace report FILE requests' lists the routes and the slowest requests");
 }
 
 /* Fails if the filter selects nothing. That is a mistake, and an empty report would hide it. */
@@ -164,13 +215,15 @@ struct error *job_finish(struct job *job)
 {
 	analysis_finish(&job->analysis);
 	TRY(check_filter(&job->analysis));
+	TRY(check_request_filter(&job->analysis));
 	return job->kind->finish(&job->report);
 }
 
 struct error *job_load(struct job *job, const struct job_request *r, const char *path)
 {
 	/* Show no progress line if the report is already printing lines to a terminal. */
-	bool scrolls = job->kind->record && isatty(job->report.output->fd), cut = false;
+	bool scrolls = job->kind->record && !job->kind->print && isatty(job->report.output->fd),
+	     cut = false;
 	struct error *err =
 		load_trace(&(struct load_params){ .path = path,
 						  .tables = job->analysis.config.tables,

@@ -11,6 +11,12 @@
 		{ .name = "thread",                                                      \
 		  .value = "THREAD",                                                     \
 		  .help = "Only the thread with this id, or those with this name" },     \
+		{ .name = "route",                                                       \
+		  .value = "NAME",                                                       \
+		  .help = "Only the requests of this route, as in 'GET /orders/{id}'" }, \
+		{ .name = "request",                                                     \
+		  .value = "ID",                                                         \
+		  .help = "Only the request with this number or trace id" },             \
 		{ .name = "from",                                                        \
 		  .value = "TIME",                                                       \
 		  .help = "From this long after the start: 1.5s, 200ms" },               \

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <sys/signalfd.h>
 
+#include "analysis/triggers.h"
 #include "base/output.h"
 #include "base/text.h"
 #include "config/profiles.h"
@@ -44,10 +45,17 @@ struct error *make_record_config(const struct arguments *arguments, const char *
 			TRY(profiles_apply(config, verb, option->value));
 	}
 	vec_each(option, &arguments->options) {
+		if (strcmp(option->name, "trigger") == 0 && triggers_need_requests(option->value))
+			TRY(profiles_apply(config, verb, "requests"));
 		if (record_config_has_option(option->name))
-			TRY(record_config_set(&group, option->name, option->value));
+			TRY(record_config_set(&group, option->name, option->value ?: "false"));
 	}
 	TRY(record_config_end_group(&group));
+	TRY(record_config_finish(config));
+	if (config->request_tracing.span_sources.len)
+		warn("With --spans, the app creates those spans even if nothing else listens to "
+		     "them, "
+		     "and so its calls inside them may gain a traceparent header.");
 	if (group.has_clr_level && !group.clr_keywords)
 		warn("--clreventlevel does nothing without --clrevents.");
 	vec_each(map, &config->tracepoint_maps) {

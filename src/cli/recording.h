@@ -44,6 +44,21 @@
 		.name = "clreventlevel", .value = "LEVEL",                   \
 		.help = "The level for --clrevents (default: informational)" \
 	}
+#define REQUEST_OPTIONS                                                                            \
+	{ .help = "With --profile requests" },                                                     \
+		{ .name = "spans",                                                                 \
+		  .value = "SOURCES",                                                              \
+		  .help = "Take the spans of these ActivitySources as requests too" },             \
+		{ .name = "keep-literals", .help = "Keep query strings and the literals of SQL" }, \
+	{                                                                                          \
+		.name = "max-request-events", .value = "RATE",                                     \
+		.help = "Record less past this many events a second (default: 250000)"             \
+	}
+#define METERS_OPTION                                                    \
+	{                                                                \
+		.name = "meters", .value = "LIST",                       \
+		.help = "Record these meters too, for 'report counters'" \
+	}
 #define TRACEPOINTS_OPTION                                                            \
 	{                                                                             \
 		.name = "tracepoints", .value = "FILE",                               \

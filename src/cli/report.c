@@ -2,11 +2,13 @@
 
 #define DEFAULT_LEAST_PERCENT 1.0
 
-static const struct report_kind *const kinds[] = { &summary_report,    &top_report,   &tree_report,
-						   &threads_report,    &gc_report,    &locks_report,
-						   &exceptions_report, &alloc_report, &jit_report };
+static const struct report_kind *const kinds[] = {
+	&summary_report, &top_report,	   &tree_report,       &threads_report,
+	&gc_report,	 &locks_report,	   &exceptions_report, &alloc_report,
+	&jit_report,	 &requests_report, &calls_report,      &counters_report
+};
 
-struct request {
+struct report_request {
 	struct job_request job;
 	const char *paths[3]; /* ended by NULL; a diff has two */
 	const char *output;
@@ -35,7 +37,7 @@ static struct error *parse_options(const struct arguments *arguments,
 	return arguments_number(arguments, "depth", INT32_MAX, &options->depth);
 }
 
-static struct error *choose_kind(const struct arguments *arguments, struct request *r)
+static struct error *choose_kind(const struct arguments *arguments, struct report_request *r)
 {
 	const char *const *words = arguments->operands.at;
 	size_t count = arguments->operands.len;
@@ -53,23 +55,24 @@ static struct error *choose_kind(const struct arguments *arguments, struct reque
 		return NULL;
 	}
 	/* An option that only one view has implies that view. */
-	const char *name = count > 1			    ? words[1] :
-			   r->job.options.method	    ? "tree" :
-			   arguments_get(arguments, "view") ? "topN" :
-							      "summary";
+	const char *name = count > 1				? words[1] :
+			   r->job.options.method		? "tree" :
+			   arguments_get(arguments, "view")	? "topN" :
+			   filter_needs_request(&r->job.filter) ? "requests" :
+								  "summary";
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
 		r->job.kind = strcasecmp(name, kinds[i]->name) == 0 ? kinds[i] : r->job.kind;
 	if (!r->job.kind)
 		return error_remedy(error_new("there is no view '%s'", name),
-				    "choose summary, topN, tree, threads, gc, locks, exceptions, "
-				    "alloc, jit or diff");
+				    "choose summary, requests, calls, topN, tree, threads, gc, "
+				    "locks, exceptions, alloc, jit, counters or diff");
 	bool names_method = r->job.kind == &tree_report && count > 2 && !r->job.options.method;
 	if (names_method)
 		r->job.options.method = words[2];
 	return arguments_allow(arguments, 2 + names_method);
 }
 
-static struct error *parse(const struct arguments *arguments, struct request *r)
+static struct error *parse(const struct arguments *arguments, struct report_request *r)
 {
 	r->output = arguments_get(arguments, "output");
 	r->json = arguments_get(arguments, "json");
@@ -87,13 +90,19 @@ static struct error *parse(const struct arguments *arguments, struct request *r)
 				 r->job.kind->name);
 	} else if (r->job.options.method && r->job.kind != &tree_report) {
 		return error_new("--callers and --callees go with tree");
+	} else if (r->job.kind->ignores_requests && filter_needs_request(&r->job.filter)) {
+		return error_new("--route and --request do not go with %s", r->job.kind->name);
+	} else if (r->job.filter.thread &&
+		   (r->job.kind == &requests_report || r->job.kind == &calls_report)) {
+		return error_new("a request has no one thread, so --thread does not go with %s",
+				 r->job.kind->name);
 	}
 	r->json |= strcasecmp(extension, ".json") == 0;
 	r->job.options.compact = !r->json && !r->job.options.verbose;
 	return NULL;
 }
 
-static void print(const struct request *r, struct job jobs[2])
+static void print(const struct report_request *r, struct job jobs[2])
 {
 	struct report *report = &jobs[r->paths[1] != NULL].report;
 
@@ -109,7 +118,7 @@ static void print(const struct request *r, struct job jobs[2])
 		fputc('\n', report->out);
 }
 
-static struct error *make_report(const struct request *r)
+static struct error *make_report(const struct report_request *r)
 {
 	struct job jobs[2] = { 0 };
 	struct error *err = NULL;
@@ -139,7 +148,7 @@ static struct error *make_report(const struct request *r)
 
 static struct error *run(const struct arguments *arguments)
 {
-	struct request request = { 0 };
+	struct report_request request = { 0 };
 	struct error *err = parse(arguments, &request) ?: make_report(&request);
 
 	vec_free(&request.job.symbol_directories);
@@ -151,7 +160,8 @@ static const struct option_spec options[] = {
 	{ .help = "For topN, tree and diff" },
 	{ .name = "view",
 	  .value = "STACKS",
-	  .help = "cpu (default), thread-time, blocked, alloc, exceptions, locks, or an event" },
+	  .help = "cpu (default), thread-time, blocked, alloc, exceptions, locks, async, or an "
+		  "event" },
 	{ .name = "idle", .help = "In thread-time, include the time that threads are idle" },
 	{ .name = "inclusive", .help = "Rank functions with their callees included" },
 	{ .name = "callees",
@@ -181,6 +191,9 @@ const struct command report_command = {
 	.options = options,
 	.epilogue = "Views:\n"
 		    "  summary     What stands out, and what was recorded (default)\n"
+		    "  requests    Each route's latency and where its time goes; with --request, a "
+		    "waterfall\n"
+		    "  calls       The requests' queries and outgoing calls\n"
 		    "  topN        The heaviest functions\n"
 		    "  tree        The call tree, or one method's callers or callees\n"
 		    "  threads     Each thread's time: running, runnable, and blocked by reason\n"
@@ -189,10 +202,12 @@ const struct command report_command = {
 		    "  exceptions  By type and stack\n"
 		    "  alloc       Allocations by type and stack\n"
 		    "  jit         The methods that were compiled\n"
+		    "  counters    The runtime's, Kestrel's and the pools' counters over time\n"
 		    "\n"
 		    "Examples:\n"
 		    "  dntrace report slow.nettrace\n"
 		    "  dntrace report slow.nettrace -o slow.html\n"
+		    "  dntrace report slow.nettrace tree --view async --route 'GET /orders/{id}'\n"
 		    "  dntrace report slow.nettrace tree --view blocked --callers Task.Wait\n",
 	.run = run,
 };

@@ -33,13 +33,24 @@ static char *name_of(const char *path)
 static struct error *apply_list(struct record_config *config, const char *verb, const char *names,
 				const char *from);
 
+/* A section with the name of one of these applies only to that verb. */
+static bool is_recording_verb(const char *name)
+{
+	return strcasecmp(name, "collect-linux") == 0 || strcasecmp(name, "collect") == 0 ||
+	       strcasecmp(name, "agent") == 0;
+}
+
 static struct error *on_entry(void *context, const char *section, const char *key,
 			      const char *value)
 {
 	struct reader *r = context;
 
-	if (*section && strcmp(section, "profile") != 0)
-		return error_new("a profile has no section [%s]", section);
+	if (*section && strcmp(section, "profile") != 0) {
+		if (!is_recording_verb(section))
+			return error_new("a profile has no section [%s]", section);
+		if (r->verb && strcasecmp(section, r->verb) != 0)
+			return NULL;
+	}
 	key += strspn(key, "-");
 	if (strcmp(key, "description") == 0) {
 		replace_string(&r->summary->description, value);

@@ -32,6 +32,7 @@ void record_config_deinit(struct record_config *config)
 	vec_each(name, &config->profiles)
 		free(*name);
 	tracepoint_maps_free(&config->tracepoint_maps);
+	request_tracing_deinit(&config->request_tracing);
 	vec_free(&config->requests);
 	vec_free(&config->providers);
 	vec_free(&config->no_stacks);
@@ -49,6 +50,15 @@ static struct error *add_request(struct option_group *group, const char *option,
 		       NULL;
 }
 
+static struct provider_spec *find_provider(const struct record_config *config, const char *name)
+{
+	vec_each(provider, &config->providers) {
+		if (strcasecmp(provider->name, name) == 0)
+			return provider;
+	}
+	return NULL;
+}
+
 /* Takes over `spec`. */
 static struct error *add_provider(struct option_group *group, const char *option,
 				  struct provider_spec spec)
@@ -59,13 +69,10 @@ static struct error *add_provider(struct option_group *group, const char *option
 	if (known)
 		replace_string(&spec.name, known);
 	TRY(add_request(group, option, (struct event_request){ .provider = spec }));
-	vec_each(provider, &config->providers) {
-		if (strcasecmp(provider->name, spec.name) == 0)
-			return provider_spec_merge(provider, &spec);
-	}
-	vec_push(&config->providers,
-		 (struct provider_spec){ .name = xstrdup(spec.name), .level = spec.level });
-	return provider_spec_merge(vec_last(&config->providers), &spec);
+	if (!find_provider(config, spec.name))
+		vec_push(&config->providers,
+			 (struct provider_spec){ .name = xstrdup(spec.name), .level = spec.level });
+	return provider_spec_merge(find_provider(config, spec.name), &spec);
 }
 
 static struct error *add_named_provider(struct option_group *group, const char *text)
@@ -170,15 +177,56 @@ static struct error *set_tracepoints(struct option_group *group, char *path)
 	return tracepoint_maps_parse(path, text, &group->config->tracepoint_maps);
 }
 
+static struct error *set_request_events(struct option_group *group, char *list)
+{
+	return request_tracing_set_events(&group->config->request_tracing,
+					  group->profile ?: "--request-events", list);
+}
+
+static struct error *set_spans(struct option_group *group, char *list)
+{
+	return request_tracing_set_spans(&group->config->request_tracing, list);
+}
+
+static struct error *set_meters(struct option_group *group, char *list)
+{
+	return request_tracing_set_meters(&group->config->request_tracing, list);
+}
+
+static struct error *set_max_request_events(struct option_group *group, char *value)
+{
+	return request_tracing_set_max_events(&group->config->request_tracing, value);
+}
+
+static struct error *set_keep_literals(struct option_group *group, char *value)
+{
+	bool is_on = !*value || strcasecmp(value, "true") == 0;
+
+	group->config->request_tracing.keeps_literals = is_on;
+	return is_on || strcasecmp(value, "false") == 0 ?
+		       NULL :
+		       error_with(STATUS_ARGUMENT, "keep-literals is true or false, not '%s'",
+				  value);
+}
+
 static const struct {
 	const char *name;
 	struct error *(*set)(struct option_group *group, char *value);
 } options[] = {
-	{ "providers", set_providers },	    { "clrevents", set_clr_events },
-	{ "clreventlevel", set_clr_level }, { "perf-events", set_perf_events },
-	{ "no-stacks", set_no_stacks },	    { "frequency", set_frequency },
-	{ "stack-size", set_stack_size },   { "transport", set_transport },
+	{ "providers", set_providers },
+	{ "clrevents", set_clr_events },
+	{ "clreventlevel", set_clr_level },
+	{ "perf-events", set_perf_events },
+	{ "no-stacks", set_no_stacks },
+	{ "frequency", set_frequency },
+	{ "stack-size", set_stack_size },
+	{ "transport", set_transport },
 	{ "tracepoints", set_tracepoints },
+	{ "request-events", set_request_events },
+	{ "spans", set_spans },
+	{ "meters", set_meters },
+	{ "max-request-events", set_max_request_events },
+	{ "keep-literals", set_keep_literals },
 };
 
 bool record_config_has_option(const char *option)
@@ -214,6 +262,61 @@ struct error *record_config_end_group(struct option_group *group)
 						    .level = group->has_clr_level ?
 								     group->clr_level :
 								     LEVEL_INFORMATIONAL });
+}
+
+/*
+ * Takes over `source`. It joins the other providers if it is one of counters, if all have to go
+ * through user_events, or if something else has asked for it: two sessions would double its events.
+ */
+static struct error *add_request_source(struct option_group *group, struct request_source source)
+{
+	struct record_config *config = group->config;
+	struct request_tracing *tracing = &config->request_tracing;
+	uint32_t bit = 1U << request_provider_named(source.spec.name);
+	struct provider_spec *theirs =
+		tracing->own_providers & bit ? NULL : find_provider(config, source.spec.name);
+
+	if (theirs) {
+		request_tracing_join_filters(theirs, &source.spec);
+		if (theirs->arguments) { /* An interval or a list of meters is the user's to choose.
+					  */
+			free(source.spec.arguments);
+			source.spec.arguments = NULL;
+		}
+		return add_provider(group, NULL, source.spec);
+	}
+	tracing->own_providers |= bit;
+	if (!source.needed_for || config->transport == TRANSPORT_USER_EVENTS) {
+		vec_push(&config->no_stacks, xstrdup(source.spec.name));
+		return add_provider(group, NULL, source.spec);
+	}
+	vec_push(&tracing->sources, source);
+	return add_request(group, NULL,
+			   (struct event_request){ .provider = { .name = xstrdup(source.spec.name),
+								 .keywords = source.spec.keywords,
+								 .level = source.spec.level } });
+}
+
+struct error *record_config_finish(struct record_config *config)
+{
+	struct request_tracing *tracing = &config->request_tracing;
+	struct option_group group = { .config = config, .profile = tracing->enabled_by };
+	auto_vec request_source_list sources = { 0 };
+	struct error *err = NULL;
+
+	if (!tracing->enabled_by)
+		return tracing->span_sources.len || tracing->meters.len ||
+				       tracing->keeps_literals || tracing->has_max_events ?
+			       error_with(STATUS_ARGUMENT,
+					  "--spans, --meters, --keep-literals and "
+					  "--max-request-events go with --profile requests") :
+			       NULL;
+	if (!tracing->has_max_events)
+		tracing->max_events = DEFAULT_MAX_REQUEST_EVENTS;
+	request_tracing_list(tracing, &sources);
+	vec_each(source, &sources)
+		err = error_first(err, add_request_source(&group, *source));
+	return err;
 }
 
 bool record_config_has_event(const struct record_config *config, const char *perf_event)

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "config/provider_spec.h"
+#include "config/request_tracing.h"
 #include "config/tracepoint_map.h"
 
 #define DEFAULT_FREQUENCY 1000
@@ -30,6 +30,7 @@ struct record_config {
 	VEC(struct provider_spec) providers; /* The requests for each provider, merged. */
 	VEC(char *) no_stacks;		     /* Shell patterns for the events that get no stacks. */
 	VEC(char *) profiles;		     /* The profiles that have been applied so far. */
+	struct request_tracing request_tracing;
 	uint32_t frequency, stack_size;
 	enum transport_choice transport;
 	tracepoint_map_list tracepoint_maps; /* The maps from --tracepoints. */
@@ -61,6 +62,9 @@ struct error *record_config_set(struct option_group *group, const char *option, 
 bool record_config_has_option(const char *option);
 /* Adds the provider that the group's --clrevents and --clreventlevel describe, if any. */
 struct error *record_config_end_group(struct option_group *group);
+
+/* Adds the providers that requests need, if those are asked for. Call it after the last option. */
+struct error *record_config_finish(struct record_config *config);
 
 bool record_config_has_event(const struct record_config *config, const char *perf_event);
 /* Returns true if a request names this provider or subsystem. Other perf events count as "perf". */

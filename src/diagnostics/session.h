@@ -10,13 +10,15 @@
  */
 #define DEFAULT_BUFFER_MB 256
 
-/* The sessions that dntrace has with one runtime, in the order in which they start. */
+/* The sessions that dntrace has with one runtime. */
 enum session_role {
 	SESSION_NAMES,	      /* method and module loads, for our own use */
 	SESSION_KERNEL,	      /* events that go through user_events */
 	SESSION_STREAM,	      /* streamed events with stacks */
 	SESSION_PLAIN_STREAM, /* streamed events without stacks */
 	SESSION_RUNDOWN,
+	SESSION_REQUESTS, /* requests and their calls */
+	SESSION_AWAITS,	  /* the await sites of requests */
 	SESSION_ROLES,
 };
 

@@ -1,9 +1,10 @@
 /*
  * The Trace Event format of Chromium and Perfetto: thread states, CPU stacks, GC pauses,
- * activities.
+ * activities and requests.
  */
 #include "export/activities.h"
 #include "export/export.h"
+#include "report/waterfall.h"
 
 /*
  * Slices on one track have to nest, so stacks and pauses get tracks of their own, above any real
@@ -33,6 +34,7 @@ struct flame_chart {
 struct chromium {
 	VEC(struct flame_chart) flame_charts; /* by thread index */
 	struct activities activities;
+	struct request_decoder decoder;
 	uint64_t slices;
 };
 
@@ -144,6 +146,9 @@ static struct error *on_record(struct report *report, const struct thread *threa
 	uint32_t pid = thread ? pid_of(thread->process) : record->pid;
 	struct activity_span span;
 
+	/* These are written with their requests. */
+	if (thread && thread->process->coverage && request_decode(&c->decoder, record).kind)
+		return NULL;
 	if (!activities_add(&c->activities, pid, record, &span))
 		return NULL;
 	auto_free char *number = xasprintf("0x%lx", c->slices);
@@ -156,6 +161,57 @@ static struct error *on_record(struct report *report, const struct thread *threa
 	free(span.name);
 	free(span.fields);
 	return NULL;
+}
+
+/* Writes the beginning or the end of an asynchronous slice. Those with one `id` nest. */
+static struct json *put_async(struct report *report, const struct request *request, bool ends,
+			      const char *id, const char *name, uint64_t time)
+{
+	struct json *json =
+		begin_event(report, ends ? "e" : "b", "request", name, pid_of(request->process),
+			    request->thread ? request->thread->tid : 0, time);
+
+	json_string(json, "id", id);
+	return json;
+}
+
+static void put_row(struct report *report, const struct request *request, const char *id,
+		    const struct waterfall_row *row)
+{
+	auto_free char *name = xasprintf("%s%s%s", row->kind, *row->text ? ": " : "", row->text);
+	auto_free char *method = row->function ? function_label(row->function) : NULL;
+
+	end_event(put_async(report, request, false, id, name, row->start), method ? "in" : NULL,
+		  method);
+	end_event(put_async(report, request, true, id, name, row->end), NULL, NULL);
+}
+
+/* A request's slice holds its critical path. The calls beside that would overlap, so they stand
+ * alone. */
+static void on_request(struct report *report, const struct request *request,
+		       const struct critical_path *path)
+{
+	__attribute__((cleanup(waterfall_deinit))) struct waterfall waterfall;
+	auto_free char *id = xasprintf("request-%lu", request->tag.id);
+	const char *name = request->tag.route->name;
+
+	waterfall_init(&waterfall, request, path);
+	struct json *json = put_async(report, request, false, id, name, request->start);
+	json_begin_object(json, "args");
+	json_uint(json, "request", request->tag.id);
+	json_string(json, "path", waterfall.path);
+	json_string(json, "trace_id", request->tag.trace_id);
+	json_uint(json, "status", request->status);
+	json_bool(json, "finished", request->finished);
+	json_end_object(json);
+	json_end_object(json);
+	vec_each(row, &waterfall.rows) {
+		auto_free char *own_id = row->time == TIME_KINDS ?
+						 xasprintf("%s-%td", id, row - waterfall.rows.at) :
+						 NULL;
+		put_row(report, request, own_id ?: id, row);
+	}
+	end_event(put_async(report, request, true, id, name, request->end), NULL, NULL);
 }
 
 static void name_track(struct report *report, const char *what, uint32_t pid, uint32_t tid,
@@ -226,12 +282,15 @@ static void deinit(struct report *report)
 		vec_free(&flame_chart->open);
 	vec_free(&c->flame_charts);
 	activities_deinit(&c->activities);
+	request_decoder_deinit(&c->decoder);
 }
 
 const struct report_kind chromium_export = {
 	.name = "chromium",
 	.state_size = sizeof(struct chromium),
 	.views = 1U << VIEW_CPU | 1U << VIEW_STATES,
+	.wants_paths = true,
+	.on_request = on_request,
 	.on_sample = on_sample,
 	.finish = finish,
 	.print = print,

@@ -149,8 +149,17 @@ size_t pprof_size(const struct pprof *p)
 	return p->stream->total_in + p->bytes.len;
 }
 
+static void put_label(struct pprof *p, const char *name, const char *value)
+{
+	if (!value)
+		return;
+	put_number(&p->part, 1, string_id(p, name));
+	put_number(&p->part, 2, string_id(p, value));
+	put_part(&p->message, 3, &p->part);
+}
+
 void pprof_add(struct pprof *p, struct stack stack, uint64_t count, uint64_t weight,
-	       const char *thread)
+	       const char *thread, const char *route)
 {
 	for (uint32_t i = 0, first = 0; i < stack.depth; i++) {
 		if (stack.frames[i]->inlined && i + 1 < stack.depth)
@@ -162,11 +171,8 @@ void pprof_add(struct pprof *p, struct stack stack, uint64_t count, uint64_t wei
 	if (p->has_counts)
 		put_number(&p->message, 2, count);
 	put_number(&p->message, 2, weight);
-	if (thread) {
-		put_number(&p->part, 1, string_id(p, "thread"));
-		put_number(&p->part, 2, string_id(p, thread));
-		put_part(&p->message, 3, &p->part);
-	}
+	put_label(p, "thread", thread);
+	put_label(p, "route", route);
 	put_part(&p->bytes, SAMPLE, &p->message);
 	p->samples++;
 	if (p->bytes.len >= CHUNK)

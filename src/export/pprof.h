@@ -26,9 +26,9 @@ struct pprof {
 };
 
 void pprof_begin(struct pprof *pprof, const struct pprof_header *header);
-/* Adds one sample. `thread` becomes its label "thread", unless it is NULL. */
+/* Adds one sample. `thread` and `route` become its labels of those names, unless they are NULL. */
 void pprof_add(struct pprof *pprof, struct stack stack, uint64_t count, uint64_t weight,
-	       const char *thread);
+	       const char *thread, const char *route);
 /* Returns the size of the profile so far, before compression. */
 size_t pprof_size(const struct pprof *pprof);
 /* Completes `file`, and frees all other members. */

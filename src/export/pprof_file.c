@@ -12,6 +12,7 @@ struct sum {
 
 struct key {
 	const struct thread *thread;
+	const struct route *route;
 	const struct location *frames[];
 };
 
@@ -33,8 +34,8 @@ static void write_batch(struct report *report)
 	static const char *const units[] = {
 		[UNIT_TIME] = "nanoseconds", [UNIT_BYTES] = "bytes", [UNIT_COUNT] = "count"
 	};
-	static const char *const types[] = { "cpu",	   "wall",  "off_cpu", "alloc_space",
-					     "exceptions", "delay", "events" };
+	static const char *const types[] = { "cpu",	   "wall",  "off_cpu",	    "alloc_space",
+					     "exceptions", "delay", "request_wall", "events" };
 	enum view view = report->options->view;
 	const struct pprof_type type = { types[view], units[view_info(view)->unit] };
 	struct profile *profile = report->state;
@@ -51,7 +52,8 @@ static void write_batch(struct report *report)
 			  (struct stack){ key->frames, (map_key_len(sum) - sizeof(*key)) /
 							       sizeof(*key->frames) },
 			  sum->count, sum->weight,
-			  key->thread && *key->thread->name ? key->thread->name : NULL);
+			  key->thread && *key->thread->name ? key->thread->name : NULL,
+			  key->route ? key->route->name : NULL);
 		if (profile->pprof.file.len)
 			write_out(report, &profile->pprof.file);
 	}
@@ -65,7 +67,10 @@ static void on_sample(struct report *report, const struct sample *sample)
 	bool added;
 
 	profile->key.len = 0;
-	buf_bytes(&profile->key, &sample->thread, sizeof(struct key));
+	/* A request has no one thread. */
+	const struct key key = { sample->view == VIEW_ASYNC ? NULL : sample->thread,
+				 sample->request ? sample->request->route : NULL };
+	buf_bytes(&profile->key, &key, sizeof(key));
 	buf_bytes(&profile->key, sample->stack.frames,
 		  sample->stack.depth * sizeof(*sample->stack.frames));
 	struct sum *sum =

@@ -151,6 +151,8 @@ static struct error *put_json(struct report *report, const struct thread *thread
 		if (id)
 			json_string(&json, activity_keys[i], id);
 	}
+	if (report->request)
+		json_uint(&json, "request", report->request->id);
 	json_begin_array(&json, "stack");
 	for (uint32_t i = 0; i < record->stack.depth; i++)
 		json_function(&json, NULL, stack_function(record->stack, i));

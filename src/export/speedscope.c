@@ -5,13 +5,13 @@
 #define MAX_RUNS (3 * 1000 * 1000)
 
 /* Consecutive samples that have the same stack. */
-struct __attribute__((packed)) run {
+struct __attribute__((packed)) stack_run {
 	uint32_t node;
 	uint64_t weight;
 };
 
 struct thread_profile {
-	VEC(struct run) runs;
+	VEC(struct stack_run) runs;
 	uint64_t weight;
 };
 
@@ -24,7 +24,7 @@ struct profile {
 
 static int by_node(const void *a, const void *b)
 {
-	const struct run *x = a, *y = b;
+	const struct stack_run *x = a, *y = b;
 	return COMPARE(x->node, y->node);
 }
 
@@ -55,7 +55,7 @@ static void on_sample(struct report *report, const struct sample *sample)
 	profile->tree.rare = report->analysis->config.tables->frames.rare->function;
 	uint32_t node = call_tree_add(&profile->tree, sample->stack, sample->weight);
 	if (!thread_profile->runs.len || vec_last(&thread_profile->runs)->node != node) {
-		vec_push(&thread_profile->runs, (struct run){ node, 0 });
+		vec_push(&thread_profile->runs, (struct stack_run){ node, 0 });
 		profile->runs++;
 	}
 	vec_last(&thread_profile->runs)->weight += sample->weight;

@@ -154,7 +154,7 @@ static struct error *collect_names(void *context, struct nettrace_event *event)
 	else if (strcmp(record->schema->name, "ProcessInfo") == 0 && !process->command_line)
 		process->command_line = record_text(record, "CommandLine");
 	else
-		jit_events_add(process->space, record);
+		jit_events_add(process->space, NULL, record);
 	im->name_bytes += methods->bytes - methods_before;
 	im->name_payload_bytes += im->name_bytes > before ? record->size : 0;
 	if (methods->was_full)

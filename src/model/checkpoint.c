@@ -92,6 +92,38 @@ static struct error *put_pause(const struct checkpoint_writer *w, const struct p
 					 NUMBER(pause->background))));
 }
 
+static struct error *put_request(const struct checkpoint_writer *w, const struct request *request,
+				 uint32_t tid)
+{
+	struct activity_path activity = request_activity(request);
+	struct cursor bytes = cursor_over(activity.bytes, sizeof(activity.bytes));
+	const struct route *route = request->tag.route;
+
+	return put(w, builtin_record(
+			      BUILTIN_OPEN_REQUEST, 0, request->process->pid, tid, w->payload,
+			      VALUES(NUMBER(cursor_peek(bytes, 0, 8)),
+				     NUMBER(cursor_peek(bytes, 8, 4)),
+				     NUMBER(w->time - request->start), NUMBER(request->is_span),
+				     TEXT(request->method), TEXT(request->path),
+				     TEXT(route ? route->name : ""), TEXT(request->tag.trace_id))));
+}
+
+static struct error *put_requests(const struct checkpoint_writer *w, const struct process *process)
+{
+	const struct request *request;
+	const struct thread *thread;
+
+	if (process->coverage || process->uncovered_since)
+		TRY(put_for_process(w, process, BUILTIN_REQUEST_COVERAGE,
+				    VALUES(NUMBER(process->coverage))));
+	TAILQ_FOREACH(request, &process->requests, link) {
+		TRY(put_request(w, request, 0));
+		LIST_FOREACH(thread, &request->threads, work.link)
+			TRY(put_request(w, request, thread->tid));
+	}
+	return NULL;
+}
+
 static struct error *put_process(const struct checkpoint_writer *w, const struct process *process)
 {
 	const struct thread *thread;
@@ -110,6 +142,7 @@ static struct error *put_process(const struct checkpoint_writer *w, const struct
 					   NUMBER((*cgroup)->period_ns))));
 	TAILQ_FOREACH(thread, &process->live_threads, link)
 		TRY(put_thread(w, thread));
+	TRY(put_requests(w, process));
 	return put_pause(w, process);
 }
 

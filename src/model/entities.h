@@ -9,6 +9,7 @@
 #include <sys/queue.h>
 
 #include "clr/events.h"
+#include "model/request.h"
 
 /* Once the model takes this many bytes, it tracks no new process or thread, and no stack grows. */
 #define MODEL_LIMIT (256 * MIB)
@@ -49,6 +50,7 @@ struct thread {
 
 	/* waits.c sets these: the thread's open waits for a lock and for a wait handle. */
 	struct open_wait lock, handle;
+	struct thread_work work;
 
 	TAILQ_ENTRY(thread) link; /* in its process's live threads, or the model's ended ones */
 };
@@ -112,6 +114,9 @@ struct process {
 	size_t thread_count; /* how many threads, live or ended, point to this process */
 	TAILQ_HEAD(, thread) live_threads;
 	struct gc_state gc;
+	enum request_coverage coverage;
+	uint64_t uncovered_since;	/* when the last window of recording requests ended, or 0 */
+	TAILQ_HEAD(, request) requests; /* the open ones, oldest first */
 	/* analysis/wait_reason.c sets this: the function in which threads wait for the GC. */
 	const struct function *gc_wait_site;
 
@@ -165,6 +170,8 @@ struct model_listener {
 	void (*handle_wait)(void *context, const struct handle_wait *wait);
 	void (*pause)(void *context, const struct gc_pause *pause);
 	void (*throttled)(void *context, const struct throttling_report *report);
+	void (*routed)(void *context, const struct request *request); /* It has got its route. */
+	void (*request)(void *context, const struct request *request);
 	void *context;
 };
 
@@ -177,6 +184,7 @@ struct model {
 	struct map by_pid; /* from a pid to the latest `struct process *` */
 	struct process *last_used;
 	struct map cgroups; /* by path */
+	struct requests requests;
 	TAILQ_HEAD(, process) live_processes, ended_processes;
 	TAILQ_HEAD(, thread) ended_threads;
 	uint32_t process_count, thread_count, cgroup_count;

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "model/runs.h"
 #include "model/scheduler.h"
 #include "model/waits.h"
 #include "trace/loss.h"
@@ -30,6 +31,7 @@ static void end_thread(struct model *model, struct thread *thread, uint64_t time
 {
 	scheduler_end(model, thread, time);
 	waits_end(model, thread, time);
+	runs_switch(model, thread, NULL, time);
 	thread_mark_ended(model, thread, time);
 }
 
@@ -47,6 +49,7 @@ static void end_process(struct model *model, struct process *process, uint64_t t
 {
 	gc_abandon(model, process, time);
 	end_threads(model, process, time);
+	requests_end(model, process, time);
 	process_mark_ended(model, process, time);
 }
 
@@ -73,6 +76,7 @@ static void add_loss(struct model *model, const struct record *record)
 		    !may_include_runtime_events(source, process))
 			continue;
 		gc_abandon(model, process, record->time);
+		requests_note_loss(model, process, record->time);
 		TAILQ_FOREACH(thread, &process->live_threads, link)
 			waits_abandon(model, thread);
 	}
@@ -95,6 +99,12 @@ static void add_to_process(struct model *model, struct process *process,
 		process_describe(model, process, record);
 	else if (builtin == BUILTIN_CGROUP || builtin == BUILTIN_THROTTLED)
 		cgroups_add(model, process, record);
+	else if (builtin == BUILTIN_REQUEST_COVERAGE && !process->ended)
+		requests_set_coverage(model, process, record_number(record, "Coverage"),
+				      record->time);
+	else if (builtin == BUILTIN_OPEN_REQUEST && process->coverage && !process->ended &&
+		 !record->tid)
+		requests_add(model, process, NULL, record);
 	else if (builtin == BUILTIN_PROCESS_EXIT && !process->ended)
 		end_process(model, process, record->time);
 }
@@ -112,8 +122,10 @@ static void add_to_thread(struct model *model, struct thread *thread, const stru
 		struct clr_event event = clr_decode(record);
 		waits_add(model, thread, record, &event);
 		gc_add(model, thread->process, record, &event);
-	} else if (builtin) {
+	} else if (builtin && builtin != BUILTIN_OPEN_REQUEST) {
 		scheduler_add(model, thread, record);
+	} else if (thread->process->coverage && !thread->process->ended) {
+		requests_add(model, thread->process, thread, record);
 	}
 }
 
@@ -150,6 +162,7 @@ void model_finish(struct model *model, uint64_t time)
 	TAILQ_FOREACH(process, &model->live_processes, link) {
 		gc_end(model, process, time);
 		end_threads(model, process, time);
+		requests_end(model, process, time);
 	}
 }
 
@@ -179,6 +192,7 @@ void model_deinit(struct model *model)
 	processes_free_ended(model, UINT64_MAX);
 	map_clear(&model->by_pid);
 	map_clear(&model->cgroups);
+	requests_deinit(&model->requests);
 	vec_free(&model->processes);
 	vec_free(&model->threads);
 }

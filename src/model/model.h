@@ -1,5 +1,5 @@
 /*
- * model.h - track processes, threads, GC pauses, waits and cgroups for all consumers.
+ * model.h - track processes, threads, GC pauses, waits, requests and cgroups for all consumers.
  *
  * Only the model turns records into states and intervals. So the reports, the triggers, the chunks
  * and the agent agree, and a file gives the same answers as a live stream. A consumer passes each
@@ -12,6 +12,7 @@
 #include "model/cgroup.h"
 #include "model/gc.h"
 #include "model/processes.h"
+#include "model/requests.h"
 
 /*
  * Initializes an empty model, which must not be moved afterwards. With `keeps_history`, it keeps

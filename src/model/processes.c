@@ -51,6 +51,7 @@ struct process *process_of_record(struct model *model, const struct record *reco
 				     .reuse = latest ? latest->reuse + 1 : 0,
 				     .start = describes ? record->time : model->start };
 	TAILQ_INIT(&process->live_threads);
+	TAILQ_INIT(&process->requests);
 	TAILQ_INSERT_TAIL(&model->live_processes, process, link);
 	if (model->keeps_history)
 		vec_push(&model->processes, process);

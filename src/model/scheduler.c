@@ -116,6 +116,15 @@ void scheduler_add(struct model *model, struct thread *thread, const struct reco
 	}
 }
 
+void scheduler_split(struct model *model, struct thread *thread, uint64_t time)
+{
+	if (!model->has_states || thread->ended)
+		return;
+	assume_state(thread, SCHED_RUNNING);
+	if (thread->state == SCHED_RUNNING)
+		change_state(model, thread, time, SCHED_RUNNING, NULL);
+}
+
 void scheduler_end(struct model *model, struct thread *thread, uint64_t time)
 {
 	if (model->has_states)

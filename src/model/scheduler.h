@@ -11,6 +11,8 @@
 
 /* Applies a built-in event about `thread`. Ignores the events that change no state. */
 void scheduler_add(struct model *model, struct thread *thread, const struct record *record);
+/* Ends the slice of a running thread at `time`, and begins another. */
+void scheduler_split(struct model *model, struct thread *thread, uint64_t time);
 /* Ends the thread's last slice. */
 void scheduler_end(struct model *model, struct thread *thread, uint64_t time);
 /* Returns the thread's present state, or SCHED_UNKNOWN if a change of it may have been lost. */

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "clr/events.h"
 #include "nettrace/encoder.h"
+#include "pipeline/request_filter.h"
 #include "pipeline/thread_ids.h"
 
 /* The runtime's own stack walk stops after this many frames. */
@@ -169,7 +170,8 @@ static void emit_thread_record(struct pipeline *p, struct pipeline_process *proc
 static bool is_about_the_recording(const struct record *record)
 {
 	enum builtin_event builtin = record->schema ? record->schema->builtin : BUILTIN_NONE;
-	return builtin == BUILTIN_LOST || builtin == BUILTIN_NOTICE || builtin == BUILTIN_RUNTIME;
+	return builtin == BUILTIN_LOST || builtin == BUILTIN_NOTICE || builtin == BUILTIN_RUNTIME ||
+	       builtin == BUILTIN_REQUEST_COVERAGE;
 }
 
 /*
@@ -201,6 +203,9 @@ void emit_pending(struct pipeline *p, struct pending_record *pending)
 		reorder_add_loss(p, NULL, record->time, "oversized or malformed events", 1);
 		return;
 	}
+	if (pending->from_runtime && p->params.requests.enabled &&
+	    !request_filter_apply(p, pending))
+		return;
 	if (pending->from_runtime && process->has_inner_ids &&
 	    clr_event_of(record->schema) == CLR_CONTENTION_START)
 		translate_lock_owner(process, record);

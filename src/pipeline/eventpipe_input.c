@@ -35,7 +35,10 @@ static void learn_names(struct pipeline_process *process, const struct record *r
 		address_space_read_mappings(process->space, 0);
 		process->mappings_are_fresh = true;
 	}
-	jit_events_add(process->space, record);
+	jit_events_add(process->space,
+		       process->pipeline->params.requests.await_sites ? &process->state_machines :
+									NULL,
+		       record);
 }
 
 static bool carries_names(const struct stream *stream)
@@ -170,4 +173,5 @@ void eventpipe_input_forget(struct pipeline_process *process)
 	for (enum session_role role = 0; role < SESSION_ROLES; role++)
 		nettrace_reader_free(process->streams[role].reader);
 	map_clear(&process->named_threads);
+	state_machines_deinit(&process->state_machines);
 }

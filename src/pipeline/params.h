@@ -4,6 +4,12 @@
 #include "pipeline/queue.h"
 #include "symbols/debug_file.h"
 
+/* What request_filter.h does. All is zero unless requests are recorded. */
+struct request_filter_params {
+	bool enabled, await_sites, keeps_literals;
+	uint32_t own_providers; /* as in `struct request_tracing` */
+};
+
 struct pipeline_params {
 	struct queue *queue;
 	struct tables *tables;
@@ -16,4 +22,5 @@ struct pipeline_params {
 	bool thread_states, wait_samples;
 	/* How many bytes of a blocked thread's stack to read from /proc; may be 0. */
 	uint32_t wait_stack_size;
+	struct request_filter_params requests;
 };

@@ -365,6 +365,9 @@ void pipeline_free(struct pipeline *p)
 	merge_deinit(&p->merge);
 	vec_free(&p->frames);
 	vec_free(&p->payload);
+	request_decoder_deinit(&p->request_decoder);
+	vec_free(&p->own_schemas);
+	vec_free(&p->redacted);
 	free(p->end_reason);
 	free(p);
 }

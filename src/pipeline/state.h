@@ -3,15 +3,17 @@
  * that has started.
  *
  * Each stage has a header of its own, and calls only the stages below it: pipeline.c, then the two
- * inputs, then processes.c, emit.c and off_cpu_sampler.c, then throttling.c, cpu_time.c,
- * reorder.c and thread_ids.c.
+ * inputs, then processes.c, emit.c and off_cpu_sampler.c, then request_filter.c,
+ * throttling.c, cpu_time.c, reorder.c and thread_ids.c.
  */
 #pragma once
 
 #include "base/arena.h"
+#include "clr/request_events.h"
 #include "diagnostics/user_event.h"
 #include "nettrace/reader.h"
 #include "pipeline/params.h"
+#include "symbols/state_machines.h"
 #include "trace/merge.h"
 #include "unwind/unwind.h"
 
@@ -57,6 +59,11 @@ struct pipeline_process {
 
 	struct cpu_clock cpu_clock;
 
+	/* request_filter.c uses these. */
+	struct state_machines state_machines;
+	uint32_t unanswered_requests;
+	bool noted_takeover;
+
 	uint64_t attached_at;
 	/*
 	 * From this time on, the runtime's method load events may be incomplete. NEVER while they
@@ -93,6 +100,10 @@ struct pipeline {
 	char *end_reason;
 	location_list frames;
 	struct buf payload;
+	/* request_filter.c uses these three. */
+	struct request_decoder request_decoder;
+	VEC(uint8_t) own_schemas;
+	struct buf redacted;
 	struct stack_quality quality;
 	uint64_t unmapped_events;
 	struct error *failure;

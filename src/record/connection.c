@@ -34,6 +34,9 @@
 #define SMALL_READ (16 * KIB)
 #define SMALL_READ_PAUSE_MS 100
 
+/* Before .NET 9, a runtime walks the stack for every event, which makes it this much dearer. */
+#define STACK_WALK_FACTOR 4
+
 static void set_state(struct connection *connection, enum connection_state state)
 {
 	connection->state = state;
@@ -64,6 +67,8 @@ static void close_session(struct connection *connection, enum session_role role)
 		  session_role_name(role));
 	shutdown(*socket, SHUT_RDWR);
 	close_if_open(socket);
+	if (session_role_coverage(role))
+		event_counter_reset(&connection->counters[session_role_coverage(role)]);
 	if (role != SESSION_KERNEL)
 		queue_stream_data(connection, role, "", 0);
 }
@@ -120,6 +125,85 @@ static struct error *start_session(struct connection *connection, enum session_r
 	return NULL;
 }
 
+static void queue_builtin(struct connection *connection, enum builtin_event builtin,
+			  const union field_value *values)
+{
+	queue_push(connection->shared->queue,
+		   message_from_builtin(builtin, clock_now(), connection->pid, 0, values));
+}
+
+/*
+ * Starts and stops the sessions of requests until they give the throttle's coverage. The trace says
+ * that it has more only once that is so, and that it has less before that is so.
+ */
+static struct error *apply_coverage(struct connection *connection)
+{
+	static const enum session_role roles[] = { SESSION_AWAITS, SESSION_REQUESTS };
+	enum request_coverage coverage = connection->throttle.coverage;
+
+	for (const enum session_role *role = roles; role < roles + ARRAY_SIZE(roles); role++) {
+		if (session_role_coverage(*role) > coverage ||
+		    connection->sessions[*role].socket >= 0)
+			continue;
+		connection->stop_sent[*role] = false;
+		close_if_open(&connection->stop_sockets[*role]);
+		TRY(start_session(connection, *role, false));
+	}
+	queue_builtin(connection, BUILTIN_REQUEST_COVERAGE, VALUES(NUMBER(coverage)));
+	for (const enum session_role *role = roles; role < roles + ARRAY_SIZE(roles); role++) {
+		if (session_role_coverage(*role) > coverage)
+			request_stop(connection, *role);
+	}
+	return NULL;
+}
+
+static struct error *start_requests(struct connection *connection)
+{
+	const struct request_tracing *tracing =
+		&connection->shared->transport->config->request_tracing;
+	uint64_t factor = connection->target.runtime.major < 9 ? STACK_WALK_FACTOR : 1;
+	enum request_coverage coverage = request_tracing_coverage(tracing);
+
+	connection->throttle =
+		(struct request_throttle){ .limit = (tracing->max_events + factor - 1) / factor,
+					   .wanted = coverage,
+					   .coverage = coverage,
+					   .since = clock_now() };
+	if (!tracing->sources.len)
+		connection->throttle.limit = 0;
+	return coverage ? apply_coverage(connection) : NULL;
+}
+
+/* Whether a session of requests has been asked to stop, and is still sending. */
+static bool is_changing_coverage(const struct connection *connection)
+{
+	for (enum session_role role = 0; role < SESSION_ROLES; role++) {
+		if (session_role_coverage(role) && connection->stop_sent[role] &&
+		    connection->sessions[role].socket >= 0)
+			return true;
+	}
+	return false;
+}
+
+static void throttle_requests(struct connection *connection)
+{
+	struct request_throttle *throttle = &connection->throttle;
+	enum request_coverage before = throttle->coverage;
+
+	if (is_changing_coverage(connection) || !request_throttle_update(throttle, clock_now()))
+		return;
+	if (throttle->coverage < before && !connection->noted_coverage[throttle->coverage]) {
+		auto_free char *notice = request_throttle_notice(throttle, connection->pid);
+		connection->noted_coverage[throttle->coverage] = true;
+		queue_builtin(connection, BUILTIN_NOTICE, VALUES(TEXT(notice)));
+	}
+	struct error *err = apply_coverage(connection);
+	/* The trace still has the lower coverage, and the next period tries again. */
+	if (err)
+		throttle->coverage = before;
+	error_free(err);
+}
+
 static struct error *start_sessions(struct connection *connection)
 {
 	const struct transport *transport = connection->shared->transport;
@@ -143,6 +227,7 @@ static struct error *start_sessions(struct connection *connection)
 	bool use_kernel = connection->sessions[SESSION_KERNEL].socket >= 0;
 	TRY(start_session(connection, SESSION_STREAM, use_kernel));
 	TRY(start_session(connection, SESSION_PLAIN_STREAM, use_kernel));
+	TRY(start_requests(connection));
 
 	const char *name = use_kernel ? "user-events" : "stream";
 	connection->transport_text = why ? xasprintf("%s (%s)", name, why) : xstrdup(name);
@@ -150,11 +235,9 @@ static struct error *start_sessions(struct connection *connection)
 		  connection->transport_text);
 	auto_free char *service = runtime_service_name(runtime->server.pid);
 	auto_free char *container = cgroup_container_id(runtime->server.pid);
-	queue_push(
-		connection->shared->queue,
-		message_from_builtin(BUILTIN_RUNTIME, clock_now(), connection->pid, 0,
-				     VALUES(TEXT(runtime->version), TEXT(runtime->entry_assembly),
-					    TEXT(name), TEXT(service), TEXT(container))));
+	queue_builtin(connection, BUILTIN_RUNTIME,
+		      VALUES(TEXT(runtime->version), TEXT(runtime->entry_assembly), TEXT(name),
+			     TEXT(service), TEXT(container)));
 	return NULL;
 }
 
@@ -190,6 +273,10 @@ static void read_stream(struct connection *connection, enum session_role role)
 	connection->is_running |= n > 0;
 	connection->received += MAX(n, 0);
 	connection->stop.bytes += connection->stop.since ? MAX(n, 0) : 0;
+	enum request_coverage coverage = session_role_coverage(role);
+	if (n > 0 && coverage && connection->throttle.limit)
+		connection->throttle.events[coverage] +=
+			event_counter_feed(&connection->counters[coverage], connection->buffer, n);
 	if (n > 0 && role != SESSION_KERNEL)
 		queue_stream_data(connection, role, connection->buffer, n);
 	else if (n == 0 || (n < 0 && errno != EAGAIN && errno != EINTR))
@@ -248,7 +335,9 @@ static bool poll_sessions(struct connection *connection, uint64_t *deadline)
 	bool backlog = !*deadline && connection->shared->queue->bytes > STREAMS_LIMIT, busy = false;
 
 	for (enum session_role role = 0; role < SESSION_ROLES; role++) {
-		bool paused = backlog && (role == SESSION_STREAM || role == SESSION_PLAIN_STREAM);
+		bool paused = backlog && !connection->stop_sent[role] &&
+			      (role == SESSION_STREAM || role == SESSION_PLAIN_STREAM ||
+			       session_role_coverage(role));
 		fds[role] = (struct pollfd){ paused ? -1 : connection->sessions[role].socket,
 					     POLLIN, 0 };
 		fds[SESSION_ROLES + role] =
@@ -259,11 +348,13 @@ static bool poll_sessions(struct connection *connection, uint64_t *deadline)
 	*stop = (struct pollfd){ *deadline ? -1 : connection->stop_fd, POLLIN, 0 };
 	if (!busy)
 		return false;
-	int ready = poll(fds, ARRAY_SIZE(fds),
-			 backlog		       ? 5 :
-			 *deadline		       ? clock_timeout(*deadline) :
-			 connection->rundown_due_since ? STAGE_INTERVAL_MS :
-							 -1);
+	int ready =
+		poll(fds, ARRAY_SIZE(fds),
+		     backlog   ? 5 :
+		     *deadline ? clock_timeout(*deadline) :
+		     connection->rundown_due_since || is_changing_coverage(connection) ?
+				 STAGE_INTERVAL_MS :
+				 clock_timeout(request_throttle_deadline(&connection->throttle)));
 	if (!*deadline)
 		try_rundown(connection);
 	/* The names session stops last, so that it covers all the other sessions' events. */
@@ -280,6 +371,8 @@ static bool poll_sessions(struct connection *connection, uint64_t *deadline)
 	}
 	if (stop->revents || (*deadline && ready))
 		*deadline = renew_deadline(connection);
+	if (!*deadline && connection->sessions[SESSION_NAMES].socket >= 0)
+		throttle_requests(connection);
 	return !*deadline || clock_now() < *deadline;
 }
 

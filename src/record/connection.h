@@ -8,6 +8,8 @@
 
 #include "diagnostics/session_cleanup.h"
 #include "pipeline/queue.h"
+#include "record/event_counter.h"
+#include "record/request_throttle.h"
 #include "record/target.h"
 #include "record/transport.h"
 
@@ -67,6 +69,9 @@ struct connection {
 	struct session sessions[SESSION_ROLES];
 	int stop_sockets[SESSION_ROLES];
 	bool stop_sent[SESSION_ROLES];
+	struct request_throttle throttle;
+	struct event_counter counters[COVERAGE_AWAITS + 1]; /* for the two sessions of requests */
+	bool noted_coverage[COVERAGE_AWAITS]; /* A notice has told of the step down to it. */
 };
 
 struct error *connection_start(struct connection *connection);

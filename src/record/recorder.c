@@ -204,6 +204,7 @@ static struct error *prepare(struct recorder *r)
 static struct error *start_pipeline(struct recorder *r)
 {
 	const struct recorder_params *params = r->params;
+	const struct request_tracing *tracing = &params->config->request_tracing;
 
 	r->start = clock_now();
 	r->pipeline = pipeline_new(&(struct pipeline_params){
@@ -220,7 +221,11 @@ static struct error *start_pipeline(struct recorder *r)
 		.wait_samples = record_config_has_event(params->config, EVENT_WAIT_SAMPLES),
 		.wait_stack_size = record_config_wants_stacks(params->config, EVENT_THREAD_STATES) ?
 					   params->config->stack_size :
-					   0 });
+					   0,
+		.requests = { .enabled = tracing->enabled_by,
+			      .await_sites = tracing->await_sites,
+			      .keeps_literals = tracing->keeps_literals,
+			      .own_providers = tracing->own_providers } });
 	r->watchdog.pipeline = r->pipeline;
 	return pipeline_start(r->pipeline);
 }

@@ -266,6 +266,23 @@ static void request_provider(const struct transport *t, int major, const struct 
 		vec_push(&request->providers, provider);
 }
 
+static void request_sources(const struct request_tracing *tracing, enum request_coverage coverage,
+			    struct session_request *request)
+{
+	vec_each(source, &tracing->sources) {
+		struct session_provider provider = { .name = source->spec.name,
+						     .arguments = source->spec.arguments,
+						     .keywords = source->spec.keywords ?:
+									 SESSION_KEYWORDS,
+						     .level = source->spec.level };
+		if (source->needed_for != coverage)
+			continue;
+		for (const uint32_t *id = source->unwanted_ids; id && *id; id++)
+			vec_push(&provider.filter, *id);
+		vec_push(&request->providers, provider);
+	}
+}
+
 void transport_request(const struct transport *t, const struct runtime *runtime,
 		       enum session_role role, bool use_kernel, struct session_request *ret)
 {
@@ -280,6 +297,9 @@ void transport_request(const struct transport *t, const struct runtime *runtime,
 		/* A session needs a provider, even one that does not exist. */
 		vec_push(&ret->providers,
 			 (struct session_provider){ .name = "Dntrace-Rundown", .level = 1 });
+	} else if (role == SESSION_REQUESTS || role == SESSION_AWAITS) {
+		ret->buffer_mb = t->config->buffer_mb;
+		request_sources(&t->config->request_tracing, session_role_coverage(role), ret);
 	} else {
 		ret->buffer_mb = t->config->buffer_mb;
 		vec_each(provider, &t->config->providers)

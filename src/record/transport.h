@@ -39,6 +39,14 @@ struct error *transport_check(const struct transport *transport, const struct ru
 struct error *transport_suits_kernel(const struct runtime *runtime);
 bool transport_uses_kernel(const struct transport *transport);
 
+/* Returns the coverage of requests that needs this session, or COVERAGE_NONE. */
+static inline enum request_coverage session_role_coverage(enum session_role role)
+{
+	return role == SESSION_AWAITS	? COVERAGE_AWAITS :
+	       role == SESSION_REQUESTS ? COVERAGE_REQUESTS :
+					  COVERAGE_NONE;
+}
+
 /*
  * Fills in the request for the session with this role. If the request gets no providers, the
  * session is not needed. With `use_kernel` false, everything is streamed.

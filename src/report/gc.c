@@ -142,6 +142,7 @@ const struct report_kind gc_report = {
 	.name = "gc",
 	.state_size = sizeof(struct totals),
 	.views = 1U << VIEW_STATES,
+	.ignores_requests = true,
 	.finish = finish,
 	.print = print,
 	.print_json = print_json,

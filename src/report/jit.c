@@ -130,6 +130,7 @@ const struct report_kind jit_report = {
 	.name = "jit",
 	.state_size = sizeof(struct jit),
 	.views = 1U << VIEW_STATES,
+	.ignores_requests = true,
 	.wants_compilations = true,
 	.finish = finish,
 	.print = print,

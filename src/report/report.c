@@ -15,6 +15,12 @@ void print_line(FILE *out, const char *format, ...)
 	fprintf(out, "%s\n", safe);
 }
 
+void print_lines(FILE *out, char *text)
+{
+	for (const char *line; (line = text_next_item(&text, "\n"));)
+		print_line(out, "%s", line);
+}
+
 struct label format_weight(enum unit unit, uint64_t weight)
 {
 	return unit == UNIT_TIME  ? format_time(weight) :
@@ -65,8 +71,7 @@ static bool was_enabled(const struct trace_stats *stats, const struct schema *sc
 static char *explain(const struct analysis *a, const char *contents, const char *recorded_by,
 		     const struct schema *needed)
 {
-	const struct filter *filter = &a->config.filter;
-	bool filtered = filter->pid || filter->thread || filter->from || filter->to;
+	bool filtered = filter_is_set(&a->config.filter);
 
 	if (needed && was_enabled(&a->stats, needed))
 		return xasprintf("%s no %s, although they were being recorded (as by %s).",
@@ -95,10 +100,13 @@ char *explain_empty_view(const struct analysis *a, enum view view)
 
 	if (events[view])
 		return explain_absence(a, info->contents, info->recorded_by, events[view]);
+	if (view == VIEW_ASYNC)
+		return explain(a, "finished requests", info->recorded_by, NULL);
 	if (view == VIEW_EVENT)
 		return xasprintf(
 			"The trace has no event '%s'. Its summary lists those that it has; the "
-			"other views are cpu, thread-time, blocked, alloc, exceptions and locks.",
+			"other views are cpu, thread-time, blocked, alloc, exceptions, locks and "
+			"async.",
 			a->config.event_name);
 	return explain(a, info->contents, info->recorded_by,
 		       builtin_schema(view == VIEW_CPU ? BUILTIN_SAMPLE : BUILTIN_SWITCH_OUT));
@@ -109,6 +117,10 @@ char *explain_view_limits(const struct analysis *a, enum view view)
 	if (view == VIEW_THREAD_TIME && a->idle_left_out)
 		return xasprintf("Threads were idle for %s, which is left out. --idle includes it.",
 				 format_time(a->idle_left_out).text);
+	if (view == VIEW_ASYNC && a->requests.count &&
+	    (!a->model.requests.had_await_sites || a->model.requests.lost_await_sites))
+		return xstrdup("Await sites were not recorded all the time, so stacks lack methods "
+			       "that await.");
 	if (view == VIEW_BLOCKED && a->has_only_reported_waits)
 		return xstrdup("The trace has only the waits for tasks and wait handles, and no "
 			       "sleeps or I/O.");

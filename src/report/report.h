@@ -29,6 +29,7 @@ struct report {
 	struct output *output;
 	FILE *out; /* the stream of `output` */
 	struct json json;
+	const struct request_tag *request; /* that of the record which is being passed, or NULL */
 	char *remark;  /* something that the user should know of the result, or NULL */
 	char *missing; /* why there is nothing to show, or NULL */
 };
@@ -37,7 +38,10 @@ struct report_kind {
 	const char *name;
 	size_t state_size;
 	unsigned views; /* a bit for each view that it takes; 0 for the view in the options */
-	bool wants_compilations;
+	bool wants_compilations, wants_paths; /* as in `struct analysis_config` */
+	bool ignores_requests;		      /* It cannot be narrowed to a route or a request. */
+	void (*on_request)(struct report *report, const struct request *request,
+			   const struct critical_path *path);
 	void (*on_sample)(struct report *report, const struct sample *sample);
 	/* Called after the last record. It may set `missing`. */
 	struct error *(*finish)(struct report *report);
@@ -53,7 +57,8 @@ struct report_kind {
 };
 
 extern const struct report_kind summary_report, top_report, tree_report, threads_report, gc_report,
-	locks_report, exceptions_report, alloc_report, jit_report, page_report;
+	locks_report, exceptions_report, alloc_report, jit_report, page_report, requests_report,
+	calls_report, counters_report;
 
 /* These two print the difference between two finished reports of kind top_report. */
 void diff_print(const struct report *before, const struct report *after);
@@ -61,6 +66,8 @@ void diff_print_json(const struct report *before, struct report *after);
 
 /* Prints one line like fprintf(), but makes control characters from the target printable. */
 void print_line(FILE *out, const char *format, ...) printf_like(2);
+/* Prints each line of `text` in that way. It changes `text`. */
+void print_lines(FILE *out, char *text);
 struct label format_weight(enum unit unit, uint64_t weight);
 /* Writes a weight. A time is written in milliseconds. */
 void json_weight(struct json *json, const char *key, enum unit unit, uint64_t weight);

@@ -93,7 +93,7 @@ void self_check_json(struct json *json, const struct analysis *analysis)
 
 char *self_check_remark(const struct analysis *analysis, enum view view)
 {
-	if (view != VIEW_CPU)
+	if (view != VIEW_CPU || filter_needs_request(&analysis->config.filter))
 		return NULL;
 	struct self_check check = self_check_of(analysis);
 	return cpu_check_warning(&check.cpu);
@@ -103,6 +103,7 @@ void self_check_json_unexplained(struct json *json, const struct analysis *analy
 {
 	struct self_check check = self_check_of(analysis);
 
-	if (view == VIEW_CPU && check.cpu.is_compared)
+	if (view == VIEW_CPU && check.cpu.is_compared &&
+	    !filter_needs_request(&analysis->config.filter))
 		json_milliseconds(json, "unexplained", check.cpu.unexplained_ns);
 }

@@ -33,14 +33,6 @@ bool function_is_async_plumbing(const struct function *function)
 		strstr(function->name, ">.InnerInvoke("));
 }
 
-bool function_starts_state_machine(const struct function *function, const struct function *callee)
-{
-	size_t len = function->name ? strcspn(function->name, "(") : 0;
-
-	return len && callee->name && strncmp(function->name, callee->name, len) == 0 &&
-	       text_starts(callee->name + len, ".MoveNext(");
-}
-
 /* Appends `name` up to its parameters, without type arguments. "<Main>$" is a name, and stays. */
 static void put_bare_name(struct buf *out, const char *name)
 {

@@ -10,5 +10,3 @@
 char *function_short_name(const struct function *function);
 /* Whether `function` only starts, resumes or completes an async method or a task. */
 bool function_is_async_plumbing(const struct function *function);
-/* Whether `function` is the stub of the async method whose body is `callee`. */
-bool function_starts_state_machine(const struct function *function, const struct function *callee);

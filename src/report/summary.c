@@ -4,9 +4,14 @@
 #include "analysis/runtime_support.h"
 #include "base/clock.h"
 #include "report/overview.h"
+#include "report/request_notes.h"
 #include "report/self_check.h"
+#include "report/waterfall.h"
 
 #define WIDTH 96
+#define AWAITS_ARE_INVISIBLE                                                                       \
+	"This is a web service, and the time that its requests await is invisible in this trace. " \
+	"--profile requests shows it."
 
 static void on_sample(struct report *report, const struct sample *sample)
 {
@@ -78,6 +83,23 @@ static void print_waits(FILE *out, const struct analysis *a, const struct findin
 	fprintf(out, "%s %s records each one.\n", known, view_info(VIEW_BLOCKED)->recorded_by);
 }
 
+static void print_requests(FILE *out, const struct analysis *a)
+{
+	auto_free char *time = describe_time(a->requests.time, TIME_KINDS);
+	auto_free char *notes = request_notes(a);
+
+	if (request_notes_are_missing(a))
+		fputs(AWAITS_ARE_INVISIBLE "\n", out);
+	if (a->requests.count)
+		fprintf(out,
+			"Requests: %s, which took %s in all: %s.\n"
+			"  The views 'requests' and 'calls' have the routes, the slowest and their "
+			"queries.\n",
+			format_count(a->requests.count).text, format_time(a->requests.ns).text,
+			time);
+	print_lines(out, notes);
+}
+
 static void print(struct report *report)
 {
 	const struct analysis *a = report->analysis;
@@ -89,6 +111,7 @@ static void print(struct report *report)
 	fprintf(out, "%s\n", processes);
 	print_findings(out, report->state);
 	fputc('\n', out);
+	print_requests(out, a);
 	print_waits(out, a, report->state);
 	overview_print_health(out, &a->stats);
 	self_check_print(out, a);
@@ -130,6 +153,8 @@ static void print_json(struct report *report)
 	json_processes(json, &a->model);
 	auto_free char *note = runtime_support_note(&a->model);
 	json_string(json, "runtime_note", note);
+	json_string(json, "requests_note",
+		    request_notes_are_missing(a) ? AWAITS_ARE_INVISIBLE : NULL);
 	overview_json(json, &a->stats);
 	self_check_json(json, a);
 	json_begin_array(json, "findings");
@@ -137,6 +162,7 @@ static void print_json(struct report *report)
 		json_begin_object(json, NULL);
 		json_string(json, "kind", finding->kind);
 		json_function(json, "method", finding->function);
+		json_string(json, "route", finding->route ? finding->route->name : NULL);
 		json_string(json, "text", finding->text);
 		json_end_object(json);
 	}
@@ -153,6 +179,7 @@ const struct report_kind summary_report = {
 	.name = "summary",
 	.state_size = sizeof(struct findings),
 	.views = FINDING_VIEWS,
+	.wants_paths = true,
 	.on_sample = on_sample,
 	.finish = finish,
 	.print = print,

@@ -156,6 +156,7 @@ const struct report_kind threads_report = {
 	.name = "threads",
 	.state_size = sizeof(struct table),
 	.views = 1U << VIEW_STATES,
+	.ignores_requests = true,
 	.finish = finish,
 	.print = print,
 	.print_json = print_json,

@@ -1,6 +1,7 @@
 /* The call tree: from the roots of threads, or the callees or callers of one method. */
 #include <sys/ioctl.h>
 
+#include "analysis/attribution.h"
 #include "analysis/call_tree.h"
 #include "report/report.h"
 #include "report/short_names.h"

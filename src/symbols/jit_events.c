@@ -22,13 +22,16 @@ static void add_method(struct address_space *space, const struct clr_event *even
 	address_space_add_method(space, &method);
 }
 
-void jit_events_add(struct address_space *space, const struct record *record)
+void jit_events_add(struct address_space *space, struct state_machines *state_machines,
+		    const struct record *record)
 {
 	struct clr_event event = clr_decode_with_rundown(record);
 
 	if (event.id == CLR_METHOD_LOAD || event.id == CLR_METHOD_UNLOAD ||
 	    event.id == CLR_PRECOMPILED_METHOD) {
 		add_method(space, &event, record->time);
+		if (state_machines && event.id != CLR_METHOD_UNLOAD)
+			state_machines_add(state_machines, &event.method);
 	} else if (event.id == CLR_MODULE_LOAD) {
 		auto_free char *path = clr_text(event.module.path);
 		address_space_add_module(space, event.module.id, event.module.assembly_id, path);

@@ -71,6 +71,10 @@ static const struct schema schemas[BUILTIN_COUNT] = {
 	BUILTIN(BUILTIN_CGROUP, "Cgroup",
 		FIELDS(STRING("Cgroup"), U64("QuotaNs"), U64("PeriodNs"))),
 	BUILTIN(BUILTIN_CPU_TIME, "CpuTime", FIELDS(U64("CpuNs"), U64("IntervalNs"))),
+	BUILTIN(BUILTIN_REQUEST_COVERAGE, "RequestCoverage", FIELDS(U8("Coverage"))),
+	BUILTIN(BUILTIN_OPEN_REQUEST, "OpenRequest",
+		FIELDS(U64("ActivityLow"), U32("ActivityHigh"), U64("ElapsedNs"), U8("IsSpan"),
+		       STRING("Method"), STRING("Path"), STRING("Route"), STRING("TraceId"))),
 	BUILTIN(BUILTIN_END, "End", FIELDS(STRING("Reason"))),
 };
 

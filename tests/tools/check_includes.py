@@ -18,7 +18,7 @@ USES: dict[str, set[str]] = {
     "symbols": COMMON,
     "unwind": COMMON | {"symbols"},
     "pipeline": COMMON | {"kernel", "diagnostics", "nettrace", "symbols", "unwind"},
-    "record": COMMON | {"config", "pipeline", "kernel", "diagnostics", "symbols"},
+    "record": COMMON | {"config", "pipeline", "kernel", "diagnostics", "nettrace", "symbols"},
     "load": COMMON | {"nettrace", "symbols"},
     "model": COMMON,
     "analysis": COMMON | {"model"},

@@ -71,8 +71,8 @@ TEST(pprof_gets_lines_and_one_location_for_an_inlined_call)
 
 	make_stacks(&s);
 	pprof_begin(&pprof, &(struct pprof_header){ .weight = type, .period_type = type });
-	pprof_add(&pprof, (struct stack){ s.first, 2 }, 1, 5, NULL);
-	pprof_add(&pprof, (struct stack){ s.second, 3 }, 1, 2, NULL);
+	pprof_add(&pprof, (struct stack){ s.first, 2 }, 1, 5, NULL, NULL);
+	pprof_add(&pprof, (struct stack){ s.second, 3 }, 1, 2, NULL, NULL);
 	assert_int_equal(map_count(&pprof.functions), 3);
 	assert_int_equal(map_count(&pprof.locations), 4);
 	pprof_end(&pprof, 1, 1);
