@@ -108,6 +108,15 @@ need_dotnet() {
 	export DOTNET_ROOT
 }
 
+# Sets POSTGRES to the directory of PostgreSQL's server programs.
+need_postgres() {
+	command -v initdb >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null ||
+		need_packages postgresql
+	POSTGRES=$(command -v initdb || compgen -G '/usr/lib/postgresql/*/bin/initdb' | sort -V | tail -n 1) ||
+		die "PostgreSQL's initdb is not on PATH"
+	POSTGRES=$(dirname "$(readlink -f "$POSTGRES")")
+}
+
 # dotnet_publish PROJECT NAME [OPTION...]: build into build/apps/NAME, leaving no server running.
 # The file .built holds a hash of all that went into the app, and exists only after a whole build.
 dotnet_publish() {

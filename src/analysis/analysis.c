@@ -464,7 +464,9 @@ static void add_selected(struct analysis *a, const struct thread *thread,
 	cpu_ledger_add(&a->cpu, &a->model, record, a->from);
 	if (wants(a, VIEW_EVENT) && analysis_is_chosen_event(a, record->schema)) {
 		struct sample event = sample;
-		event.self = attribution_user_frame(event.stack);
+		bool is_sample = record->schema->builtin == BUILTIN_SAMPLE ||
+				 is_runtime_sample(record->schema);
+		event.self = is_sample ? 0 : attribution_user_frame(event.stack);
 		emit_sample(a, VIEW_EVENT, event, NULL);
 	}
 	if (record->schema->builtin == BUILTIN_SAMPLE) {

@@ -5,6 +5,8 @@
  */
 #include "analysis/callers.h"
 
+#include "analysis/stack_reason.h"
+
 static void add_waiting(struct callers *c, struct caller_run *run, uint32_t call)
 {
 	vec_push(&c->waiting, (struct waiting_call){ call, run->first_waiting });
@@ -51,6 +53,9 @@ static void add_step(struct callers *c, const struct request *request, const str
 		break;
 	case STEP_SLICE:
 	case STEP_SAMPLE:
+		/* A method that blocks on the task of a call has made that call. */
+		if (step->function && run->has_suspended && step->state == STATE_WAIT)
+			name_waiting(c, request, run, step->function, step->since, true);
 		if (!step->function || run->has_suspended)
 			break;
 		run->sampled = step->function;

@@ -10,6 +10,9 @@
 /* A wait that ends this shortly after a GC pause is taken to have been held up by it. */
 #define RESUMING_AFTER_GC (5 * MILLISECOND)
 
+/* A logical stack is searched to this depth. */
+#define MAX_AWAITERS 256
+
 struct walk {
 	struct critical_path *path;
 	const struct request *request;
@@ -33,22 +36,35 @@ const struct awaiter *path_next_awaiter(const struct critical_path *path, const 
 	uint32_t i = inner ? inner->outer : piece->awaiter;
 
 	/* A callee is suspended before its callers are, which until then are still on the stack. */
-	while (i != NO_INDEX && path->awaiters.at[i].since >= piece->stack_time)
+	while (i != NO_INDEX && path->awaiters.at[i].created >= piece->stack_time)
 		i = path->awaiters.at[i].outer;
 	return i == NO_INDEX ? NULL : &path->awaiters.at[i];
 }
 
+/* Whether it is a middleware, or Kestrel's loop, which awaits whatever the endpoint has returned.
+ */
+static bool only_passes_on(const struct awaiter *awaiter)
+{
+	const char *assembly = awaiter->frame.function->module->name;
+
+	return text_starts(awaiter->site->name, "ProcessRequests") ||
+	       (text_starts(assembly, "Microsoft.AspNetCore") &&
+		!text_starts(assembly, KESTREL_ASSEMBLY));
+}
+
 const struct awaiter *path_awaited(const struct critical_path *path, const struct piece *piece)
 {
-	const struct awaiter *awaited = NULL;
+	const struct awaiter *innermost = path_next_awaiter(path, piece, NULL), *awaited = NULL;
 
-	for (const struct awaiter *at = NULL;
-	     (at = path_next_awaiter(path, piece, at)) && !at->frame.is_user_code;) {
-		/* A delay says more than the methods that lead to it. */
-		if (!awaited || awaited->site->kind != SITE_DELAY)
-			awaited = at;
+	/* A delay says more than the methods that lead to it. */
+	if (innermost && innermost->site->kind == SITE_DELAY)
+		return innermost;
+	for (const struct awaiter *at = innermost; at; at = path_next_awaiter(path, piece, at)) {
+		if (at->frame.is_user_code)
+			return awaited;
+		awaited = at;
 	}
-	return awaited;
+	return innermost && !only_passes_on(innermost) ? innermost : NULL;
 }
 
 bool path_awaits_connection(const struct critical_path *path, const struct piece *piece)
@@ -68,7 +84,7 @@ static void go_back(struct walk *w, uint64_t start, struct piece piece)
 	piece.end = w->time;
 	if (piece.start >= piece.end)
 		return;
-	while (w->awaiter != NO_INDEX && path->awaiters.at[w->awaiter].since >= w->time)
+	while (w->awaiter != NO_INDEX && path->awaiters.at[w->awaiter].created >= w->time)
 		w->awaiter = path->awaiters.at[w->awaiter].outer;
 	piece.awaiter = w->awaiter;
 	piece.stack_time = piece.stack_time ?: piece.end;
@@ -131,11 +147,17 @@ static void push_awaiter(struct walk *w, const struct step *step)
 	struct critical_path *path = w->path;
 	uint64_t since = MIN(step->since, w->request->runs.at[step->other].end);
 
-	while (w->awaiter != NO_INDEX && path->awaiters.at[w->awaiter].since >= step->time)
-		w->awaiter = path->awaiters.at[w->awaiter].outer;
+	/* A later resumption of this task may be on the stack. Then this one takes its place. */
+	for (uint32_t i = w->awaiter, depth = 0; i != NO_INDEX && depth < MAX_AWAITERS;
+	     i = path->awaiters.at[i].outer, depth++) {
+		if (path->awaiters.at[i].site == step->site &&
+		    path->awaiters.at[i].created == step->created)
+			w->awaiter = path->awaiters.at[i].outer;
+	}
 	vec_push(&path->awaiters,
 		 (struct awaiter){ .frame = path->callers.of_steps.at[step - w->request->steps.at],
 				   .site = step->site,
+				   .created = step->created,
 				   .since = MIN(since, step->time - 1),
 				   .outer = w->awaiter,
 				   .suspended_in = step->other,

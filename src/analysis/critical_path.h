@@ -12,6 +12,8 @@
 #include "analysis/stack_reason.h"
 #include "model/entities.h"
 
+#define KESTREL_ASSEMBLY "Microsoft.AspNetCore.Server.Kestrel"
+
 enum time_kind {
 	TIME_CPU,
 	TIME_RUNNABLE,
@@ -27,11 +29,11 @@ enum time_kind {
 
 const char *time_kind_name(enum time_kind kind);
 
-/* A method or task that is suspended. Through `outer`, these form the logical stack. */
+/* A method or task that has been suspended. Through `outer`, these form the logical stack. */
 struct awaiter {
 	struct await_frame frame;
 	const struct await_site *site;
-	uint64_t since;
+	uint64_t created, since; /* when it was first, and last, suspended */
 	uint32_t outer;
 	uint32_t suspended_in, resumed_in; /* runs */
 };

@@ -348,11 +348,13 @@ static void find_blocked_pool(struct writer *w, const struct function_totals *to
 		return;
 	buf_text(&w->out.text, on_tasks ? "Sync-over-async: " : "");
 	finding_put_name(&w->out, entry->function);
-	buf_printf(&w->out.text,
-		   " blocks thread pool threads %s for %s in all, which keeps %.1f of them from "
-		   "other work.",
+	buf_printf(&w->out.text, " blocks thread pool threads %s for %s in all",
 		   on_tasks ? "on tasks (Wait, Result)" : "in sleeps, waits or I/O",
-		   format_time(entry->weight).text, percent(entry->weight, w->out.duration) / 100);
+		   format_time(entry->weight).text);
+	if (is_significant(w, entry->weight, 5))
+		buf_printf(&w->out.text, ", which keeps %.1f of them from other work",
+			   percent(entry->weight, w->out.duration) / 100);
+	buf_u8(&w->out.text, '.');
 	finding_put_share(&w->out, route_of(entry), route_weight(entry));
 	if (w->out.analysis->starvations)
 		buf_printf(&w->out.text, " The pool was starved, and added %s.",

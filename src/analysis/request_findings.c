@@ -170,10 +170,10 @@ static void find_slow_await(struct finding_writer *w, const struct await_totals 
 	const struct analysis *a = w->analysis;
 	uint64_t each = await->ns / await->requests;
 
-	/* Where no code of the user's awaits, Kestrel is waiting for the client. */
+	/* Where only Kestrel awaits, it is waiting for the client. */
 	if (each < (await->is_delay || !await->function ? LONG_DELAY : SLOW_AWAIT) ||
-	    (!await->function && await->awaited && !await->is_delay &&
-	     text_starts(await->awaited->module->name, "Microsoft.AspNetCore")) ||
+	    (!await->function && await->awaited &&
+	     text_starts(await->awaited->module->name, KESTREL_ASSEMBLY)) ||
 	    !request_time_matters(a, await->route, await->ns, 0))
 		return;
 	buf_text(&w->text, "A slow await: ");

@@ -67,6 +67,7 @@ enum step_kind {
 
 struct step {
 	uint64_t time, since;
+	uint64_t created; /* for STEP_RESUME: when it was first suspended */
 	union {
 		const struct await_site *site;
 		const struct function *function; /* for a slice or a sample: its user's frame */
@@ -87,6 +88,7 @@ struct suspended_task {
 	const struct await_site *site;
 	uint32_t run;	/* in which it was last suspended */
 	uint64_t since; /* when that was; UINT64_MAX for the end of that run */
+	uint64_t created;
 	LIST_ENTRY(suspended_task) link;
 };
 

@@ -90,6 +90,7 @@ static void resume(struct model *model, struct thread *thread, struct suspended_
 	struct step step = { .kind = STEP_RESUME,
 			     .time = time,
 			     .since = task->since,
+			     .created = task->created,
 			     .site = task->site,
 			     .other = task->run };
 
@@ -200,9 +201,11 @@ static void suspend(struct model *model, struct thread *thread, const struct rec
 		return;
 	struct suspended_task *task =
 		map_intern_id(&model->requests.tasks, task_key(thread, event->task), sizeof(*task));
-	*task = (struct suspended_task){
-		.request = request, .site = site, .run = thread->work.run, .since = record->time
-	};
+	*task = (struct suspended_task){ .request = request,
+					 .site = site,
+					 .run = thread->work.run,
+					 .since = record->time,
+					 .created = record->time };
 	LIST_INSERT_HEAD(&request->tasks, task, link);
 	runs_add_step(model, thread,
 		      (struct step){ .kind = STEP_SUSPEND, .time = record->time, .site = site },

@@ -37,10 +37,10 @@ struct connection {
 	 * the rest.
 	 */
 	const struct connection_context *shared;
-	pid_t pid;
 	uint64_t serial;
 	/* The target if its runtime is already reached; with NULL, the thread finds it. */
 	const struct target *reached_target;
+	pid_t pid;
 	bool is_starting; /* It is passed to target_find_runtime(). */
 
 	_Atomic enum connection_state state;
@@ -58,19 +58,19 @@ struct connection {
 	struct stop_progress stop;
 
 	_Atomic uint64_t give_up_at; /* Set by connection_stop(); see `struct ipc_server`. */
+	int stop_fd;
 	bool has_execd;	 /* The streams ended because of an exec. Valid once it has ended. */
 	bool is_running; /* We have resumed the runtime, or it has begun to send. */
 	/* Since when a rundown has been waiting for the runtime to finish starting, or 0. */
 	uint64_t rundown_due_since;
 	pthread_t thread;
-	int stop_fd;
 	uint8_t *buffer;
 	size_t received; /* The bytes read in this round of the thread's loop. */
 	struct session sessions[SESSION_ROLES];
-	int stop_sockets[SESSION_ROLES];
-	bool stop_sent[SESSION_ROLES];
 	struct request_throttle throttle;
 	struct event_counter counters[COVERAGE_AWAITS + 1]; /* for the two sessions of requests */
+	int stop_sockets[SESSION_ROLES];
+	bool stop_sent[SESSION_ROLES];
 	bool noted_coverage[COVERAGE_AWAITS]; /* A notice has told of the step down to it. */
 };
 

@@ -54,7 +54,8 @@ char *short_label(const struct function *function, size_t width)
 {
 	char *label = function_label(function), *parameters = strchr(label, '(');
 
-	if (strlen(label) > width && parameters && strlen(parameters) > strlen("(...)"))
+	if (strlen(label) > width && function->kind != MODULE_MARKER && parameters &&
+	    strlen(parameters) > strlen("(...)"))
 		memcpy(parameters, "(...)", sizeof("(...)"));
 	return label;
 }

@@ -10,10 +10,11 @@ import signal
 import socket
 import subprocess
 import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
-from harness import APPS, NOBODY, PATIENCE, Process, need_app, wait_until
+from harness import APPS, NOBODY, PATIENCE, Process, Recorder, need_app, wait_until
 
 # The build, and the installation of .NET, for each major version.
 RUNTIMES = {8: ("Orders8", "Waiter/dotnet/8"), 10: ("Orders", None), 11: ("Orders", "Waiter/dotnet/11")}
@@ -28,7 +29,7 @@ def postgres_program(name):
 @contextmanager
 def postgres():
     """Gives the connection string of a new server on a loopback port."""
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as directory, socket.socket() as unused:
+    with tempfile.TemporaryDirectory() as directory, socket.socket() as unused:
         os.chown(directory, NOBODY["user"], NOBODY["group"])
         subprocess.run([postgres_program("initdb"), "--no-sync", "-U", "test", "-A", "trust", directory], check=True,
                        stdout=subprocess.DEVNULL, cwd="/", timeout=PATIENCE, **NOBODY)
@@ -53,6 +54,7 @@ class Server(Process):
     def __init__(self, *arguments, major=10, env=None):
         build, installation = RUNTIMES[major]
         need_app(build)
+        self.major = major
         variables = {"DOTNET_ROOT": str(APPS / installation)} if installation else {}
         super().__init__([APPS / build / "Orders", *arguments], {**variables, **(env or {})}, stdout=subprocess.PIPE)
         with self.deadline():
@@ -86,6 +88,30 @@ class Server(Process):
             parts = pool.map(client, [paths[i::clients] for i in range(clients)])
             return {trace_id: path for part in parts for trace_id, path in part.items()}
 
+    def warm(self, paths):
+        """Runs the paths until their code is compiled, and forgets what that has logged."""
+        self.load(paths, min(len(paths), 4))
+        self.truth()
+
     def truth(self):
         """Returns what the service has logged since the last call."""
         return json.loads(self.get("/truth", logged=False)[1])
+
+
+SHAPES = ["/orders/7", "/sequence", "/together", "/offload", "/consume", "/enqueue", "/synchronous",
+          "/api/customers/ann/notes/3"]
+HUNDREDS = ["/hundred/in-turn", "/hundred/at-once"]
+MARKS = [f"/marked/{mark}" for mark in range(4)]
+
+
+def record_shapes(server, path, rounds, *options):
+    """Records requests of every shape. Returns the log, the service's truth, and the path of each trace id."""
+    paths = (SHAPES + MARKS) * 3 + HUNDREDS
+    server.warm(paths)
+    with Recorder(server.pid, path, "--profile", "requests", *options) as recorder:
+        # The first events make the process compile the code that writes them.
+        server.load(["/ping"] * 3 + ["/orders/1"] * 3)
+        time.sleep(1)
+        sent = server.load(paths * rounds, 3)
+        truth = server.truth()
+        return {"log": recorder.stop().log, "truth": truth, "paths": sent}

@@ -16,6 +16,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import orders
 from harness import LAB, NOBODY, TOP, App, Missing, Recorder, Trace, dntrace, record, wait_until
 
 
@@ -61,6 +62,11 @@ def commands(variant, transport, options, during, before=()):
         trace, more = record(app, "trace.nettrace", f"--transport {transport} {options}", *during)
         return {**answers, **more, "log": trace.log,
                 "tainted": int(Path("/proc/sys/kernel/tainted").read_text())}
+
+
+def requests():
+    with orders.postgres() as database, orders.Server() as downstream, orders.Server(database, downstream.url) as server:
+        return orders.record_shapes(server, "trace.nettrace", 1, "--transport", "user-events", "--frequency", "250")
 
 
 def our_tracepoints(pid):

@@ -14,7 +14,7 @@ GUID = "00112233-4455-6677-8899-aabbccddeeff"
 def recorded(request, tmp_path_factory):
     trace, results = scenarios.run_on(
         request.param, scenarios.commands, tmp_path_factory.mktemp("events"),
-        options="--providers Lab::5 --profile gc-verbose --perf-events sched:sched_switch",
+        options="--providers Lab::5 --clrevents gc+gchandle+exception --clreventlevel verbose --perf-events sched:sched_switch",
         during=["events 20000", "typed", "deep 30", "sleeps 200", "gc 25"])
     (runtime,) = trace.named("Dntrace", "Runtime")
     assert runtime.fields["Transport"] == ("user-events" if request.param == "user-events" else "stream")

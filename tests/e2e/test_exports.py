@@ -189,7 +189,7 @@ def test_stock_dotnet_trace_reports_with_sample_profiler_events(app, path, tmp_p
 
 @pytest.mark.parametrize("options, status, text", [
     ("-o out.pb.gz --view alloc", 3, "nothing to write. The trace has no allocation samples"),
-    ("-o out.speedscope.json", 3, "Record them with --profile cpu-sampling"),
+    ("-o out.speedscope.json", 3, "Record them with collect-linux --profile cpu-sampling"),
     ("-o out.data", 3, "has no events"), ("-o out.script", 3, "has no events"), ("-o out.chromium.json", 3, "nothing to write"),
     ("-o out.json", 1, "does not tell the format"), ("--format svg", 1, "no format 'svg'"), ("", 1, "no format was given"),
     ("-o out.data --view cpu", 1, "--view goes with"), ("-o trace.nettrace", 3, "would overwrite"),

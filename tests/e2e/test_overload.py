@@ -262,7 +262,7 @@ HEADER = b"Nettrace" + struct.pack("<3I", 0, 6, 0) + block(1, struct.pack("<8Hqq
     (lambda: [block(5, struct.pack("<III", 1, 2**32 - 1, 2**32 - 1))], "corrupt"),
     (lambda: [block(3, b"\0\0\xff\xff")], "corrupt"),
     (lambda: [block(2, struct.pack("<HHQQ", 20, 1, 0, 0) + b"\x81\x05\0\xff\xff\xff\xff\x0f")], "corrupt"),
-    (lambda: (block(5, struct.pack("<III", n + 1, 1, 8_000_000) + bytes(8_000_000)) for n in range(40)), "MiB of stacks"),
+    (lambda: (block(5, struct.pack("<II", n * 250 + 1, 250) + (struct.pack("<I", 32_000) + bytes(32_000)) * 250) for n in range(40)), "MiB of stacks"),
     (lambda: (block(5, struct.pack("<II", n * 10**6 + 1, 10**6) + bytes(4 * 10**6)) for n in range(10)), "MiB of stacks"),
 ], ids=["huge counts", "cut metadata", "huge payload", "endless stacks", "endless empty stacks"])
 @pytest.mark.plain

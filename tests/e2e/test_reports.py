@@ -1,6 +1,7 @@
 """The views of `dntrace report`, and its findings on the example service."""
 
 import json
+import re
 import os
 import pty
 import subprocess
@@ -60,7 +61,7 @@ def test_the_summary_counts_what_traceevent_counts(everything):
 @pytest.mark.parametrize("options", [[view] for view in VIEWS] + [[kind, "--view", view] for kind in ("topN", "tree") for view in STACK_VIEWS], ids=" ".join)
 def test_every_view_has_data_and_keeps_text_as_text(everything, options):
     for form in ["-n", "999"], ["-v", "-n", "999", "--json"]:
-        result = dntrace("report", everything.path, *options, "--min-percent", "0", *form)
+        result = dntrace("report", everything.path, *options, "--idle", "--min-percent", "0", *form)
         assert (result.returncode, result.stderr) == (0, "")
         assert len(result.stdout) > 100 and "\x1b" not in result.stdout
     assert json.loads(result.stdout) and MARKUP not in result.stdout
@@ -125,7 +126,7 @@ def test_mistakes_are_explained(everything, options, status, text):
 def test_a_view_without_data_names_the_profile(app, path, options, profile):
     record(app, path, "--providers Lab", "events 1")
     result = dntrace("report", path, *options.split())
-    assert (result.returncode, result.stdout) == (0, "") and f"Record them with --profile {profile}" in result.stderr
+    assert (result.returncode, result.stdout) == (0, "") and re.search(f"Record them with (collect-linux )?--profile {profile}", result.stderr)
     json.loads(dntrace("report", path, *options.split(), "--json").stdout)
 
 

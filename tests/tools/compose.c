@@ -7,6 +7,10 @@
  * EVENT is one of dntrace's own or of the runtime's, by name. Fields that are not given are zero,
  * and a "~" in a value stands for a space. The stack comes leaf first. A native
  * function such as 0x1f0 has that offset and no name.
+ *
+ * An EVENT such as Provider/Name is an EventSource's. Its fields are described as they are given,
+ * as NAME:TYPE=VALUE with the types text, u16, i32 and guid. A guid is in hex, and so is the word
+ * #ACTIVITY, which gives any record an activity id.
  */
 #include <stdio.h>
 
@@ -59,6 +63,41 @@ static size_t put_field(struct buf *payload, const struct field *field, const wo
 	return used;
 }
 
+static void read_guid(const char *hex, uint8_t guid[16])
+{
+	for (size_t i = 0; i < 16; i++, hex += strnlen(hex, 2))
+		guid[i] = strtoul((char[]){ hex[0], *hex ? hex[1] : '\0', '\0' }, NULL, 16);
+}
+
+static const struct schema *describe_event(struct schemas *schemas, const word_list *words,
+					   struct buf *payload)
+{
+	char *name = words->at[3];
+	auto_draft struct schema_draft draft = { .schema = { .provider = strsep(&name, "/"),
+							     .opcode = NO_OPCODE } };
+
+	draft.schema.name = name;
+	for (size_t i = 4; i < words->len; i++) {
+		char *value = words->at[i];
+		const char *field = strsep(&value, ":"), *type = value ? strsep(&value, "=") : NULL;
+		if (!value)
+			return NULL;
+		enum field_type kind = strcmp(type, "text") == 0 ? FIELD_WIDE_STRING :
+				       strcmp(type, "guid") == 0 ? FIELD_GUID :
+				       strcmp(type, "u16") == 0	 ? FIELD_U16 :
+								   FIELD_I32;
+		schema_draft_field(&draft, field, kind, 0);
+		if (kind == FIELD_WIDE_STRING)
+			text_to_wide(payload, value);
+		else if (kind == FIELD_GUID)
+			read_guid(value, buf_extend(payload, field_size(kind)));
+		else
+			buf_bytes(payload, &(uint64_t){ strtoul(value, NULL, 0) },
+				  field_size(kind));
+	}
+	return schemas_intern(schemas, &draft);
+}
+
 static const struct location *frame_named(struct frames *table, char *text)
 {
 	const char *module = strsep(&text, "!");
@@ -80,25 +119,33 @@ static struct error *write_line(struct sink *writer, struct tables *tables, char
 	auto_vec word_list words = { 0 };
 	auto_vec location_list stack = { 0 };
 	auto_vec struct buf payload = { 0 };
+	struct activity activity = { 0 };
+	bool has_activity = false;
 	size_t used = 4;
 
 	for (char *word; (word = text_next_item(&line, " "));) {
 		for (char *tilde; (tilde = strchr(word, '~'));)
 			*tilde = ' ';
+		has_activity |= *word == '#';
 		if (*word == '@')
 			vec_push(&stack, frame_named(&tables->frames, word + 1));
+		else if (*word == '#')
+			read_guid(word + 1, activity.id);
 		else
 			vec_push(&words, word);
 	}
 	if (!words.len)
 		return NULL;
+	bool is_described = words.len >= used && strchr(words.at[3], '/');
 	const struct schema *schema =
-		words.len >= used ? find_schema(&tables->schemas, words.at[3]) : NULL;
+		words.len < used ? NULL :
+		is_described	 ? describe_event(&tables->schemas, &words, &payload) :
+				   find_schema(&tables->schemas, words.at[3]);
 	if (!schema)
 		return error_new("the record at %s has no event that is known", words.at[0]);
-	for (uint32_t i = 0; i < schema->field_count; i++)
+	for (uint32_t i = 0; !is_described && i < schema->field_count; i++)
 		used += put_field(&payload, &schema->fields[i], &words);
-	if (used != words.len)
+	if (!is_described && used != words.len)
 		return error_new("the record at %s has a field that %s lacks", words.at[0],
 				 schema->name);
 	return writer->record(
@@ -111,7 +158,8 @@ static struct error *write_line(struct sink *writer, struct tables *tables, char
 				  .schema = schema,
 				  .payload = payload.at,
 				  .size = payload.len,
-				  .stack = stack_of(&stack) });
+				  .stack = stack_of(&stack),
+				  .activity = has_activity ? &activity : NULL });
 }
 
 static struct error *write_lines(struct sink *writer, struct tables *tables)

@@ -50,7 +50,7 @@ TEST(profiles_combine_by_union)
 
 	record_config_init(&config);
 	assert_ok(profiles_apply(&config, "collect-linux", "dotnet-common, GC-VERBOSE,database"));
-	assert_int_equal(config.providers.at[0].keywords, 0x100003801F);
+	assert_int_equal(config.providers.at[0].keywords, 0x8100003801F);
 	assert_int_equal(config.providers.at[0].level, 5);
 	assert_non_null(strstr(config.providers.at[2].arguments,
 			       "Activity1Stop:\r\nMicrosoft.EntityFrameworkCore/"));
