@@ -28,7 +28,7 @@ SECRET = "hunter2"
 def backends():
     with postgres() as database, Server() as downstream:
         downstream.timer.cancel()
-        downstream.warm(["/delay/1"] * 200)
+        downstream.load(["/delay/1"] * 200)
         yield database, downstream.url
 
 
@@ -277,6 +277,7 @@ def test_another_tool_that_takes_over_the_filter_is_noticed(latest, path):
 
 def test_our_own_filter_joins_that_of_another_profile(latest, path):
     with recording(latest, path, "--profile", "database") as trace:
+        time.sleep(1.1)  # EF Core asks only once a second whether anything listens.
         latest.load(["/orders/1"] * 3)
     assert counts_of(trace) == {"GET /orders/{id}": 3}
     assert trace.report("requests")["unexplained"]["with_guessed_route"] == 0
@@ -290,7 +291,8 @@ def test_past_the_limit_await_sites_go_first_and_then_there_are_windows(latest, 
             sent += len(latest.load(["/orders/1"] * 5))
             time.sleep(max(0, sent / 250 - (7 - end + time.monotonic())))
     assert trace.log.index("await sites were left out") < trace.log.index("only in windows")
-    coverage = [event.fields["Coverage"] for event in trace.named("Dntrace", "RequestCoverage")]
+    changes = dntrace("script", path, "--json", "--event", "RequestCoverage").stdout.splitlines()
+    coverage = [json.loads(line)["fields"]["Coverage"] for line in changes]
     assert coverage[:4] == [2, 1, 0, 1]
     report = trace.report("requests")
     (route,) = report["routes"]
