@@ -132,6 +132,7 @@ static void set_wait_stack(struct sample *sample, struct stack stack,
 	sample->stack = drop_leaves(stack, hidden);
 	sample->self = attribution_waiting_frame(stack, sample->state, from_stack) - hidden;
 	sample->for_task = from_stack->for_task;
+	sample->in_runtime = !from_stack->explicit;
 	sample->in_library = from_stack->native_lock || sample->self + hidden != from_stack->caller;
 }
 

@@ -96,7 +96,7 @@ static void add_blocked(struct findings *f, const struct sample *sample,
 {
 	if ((sample->state == STATE_SLEEP || sample->state == STATE_WAIT ||
 	     sample->state == STATE_IO) &&
-	    function_is_user_code(function) && is_on_pool_thread(sample))
+	    !(sample->in_library && sample->in_runtime) && function_is_user_code(function) && is_on_pool_thread(sample))
 		function_totals_add(sample->for_task ? &f->task_waits : &f->pool_waits, function,
 				    sample);
 }
@@ -618,7 +618,7 @@ void findings_finish(struct findings *f, const struct analysis *analysis)
 	find_cpu_shortage(&w);
 	find_exceptions(&w);
 	find_starvation(&w);
-	request_findings_write(&w.out);
+	request_findings_write(&w.out, analysis->starvations || is_significant(&w, f->task_waits.weight, 100));
 	vec_free(&w.out.text);
 	vec_sort(&f->list, by_cost);
 	while (f->list.len > MAX_FINDINGS)

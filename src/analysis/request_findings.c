@@ -198,7 +198,7 @@ static void find_slow_await(struct finding_writer *w, const struct await_totals 
 	add(w, "slow-await", await->function, await->route, await->ns);
 }
 
-void request_findings_write(struct finding_writer *w)
+void request_findings_write(struct finding_writer *w, bool pool_is_short)
 {
 	const struct request_totals *totals = &w->analysis->requests;
 	auto_vec VEC(bool) is_reported = { 0 }; /* by the index of a call's text */
@@ -209,8 +209,7 @@ void request_findings_write(struct finding_writer *w)
 			*vec_slot(&is_reported, use->call->index) = true;
 	}
 	map_each(const struct call_totals, call, &totals->calls) {
-		if (!*vec_slot(&is_reported, call->index) && !call->is_mixed &&
-		    !w->analysis->starvations)
+		if (!*vec_slot(&is_reported, call->index) && !call->is_mixed && !pool_is_short)
 			find_slow_tail(w, call);
 	}
 	map_each(const struct await_totals, await, &totals->awaits)

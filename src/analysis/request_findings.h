@@ -3,7 +3,8 @@
 
 #include "analysis/finding_writer.h"
 
-void request_findings_write(struct finding_writer *writer);
+/* With `pool_is_short`, threads were lacking at times, which delays the end of any await. */
+void request_findings_write(struct finding_writer *writer, bool pool_is_short);
 /*
  * Whether `ns` of the time of `route` is worth a finding: it is a fair share, and at least `each`
  * for each request.

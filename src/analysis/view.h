@@ -41,6 +41,7 @@ struct sample {
 	enum state state;   /* In the CPU view, STATE_UNKNOWN says that it may have been waiting. */
 	bool in_pause;	    /* It is a CPU sample from a GC pause, and so shows the GC at work. */
 	bool for_task;	    /* The thread waits for a Task. */
+	bool in_runtime; /* No frame asks for the wait: the runtime waits, as for its own locks. */
 	bool in_library;    /* A library or the runtime asked for the wait, on behalf of `self`. */
 	uint32_t other_tid; /* the thread that released a lock, or 0 */
 	const char *message; /* an exception's message, or NULL */

@@ -104,14 +104,18 @@ HUNDREDS = ["/hundred/in-turn", "/hundred/at-once"]
 MARKS = [f"/marked/{mark}" for mark in range(4)]
 
 
-def record_shapes(server, path, rounds, *options):
-    """Records requests of every shape. Returns the log, the service's truth, and the path of each trace id."""
+def record_shapes(server, path, rounds, *options, scale=1):
+    """Records requests of every shape. Returns the log, the service's truth, and the path of each trace id.
+
+    With a `scale`, as under emulation, every step takes that many times as long, and there is one client.
+    """
     paths = (SHAPES + MARKS) * 3 + HUNDREDS
     server.warm(paths)
     with Recorder(server.pid, path, "--profile", "requests", *options) as recorder:
         # The first events make the process compile the code that writes them.
         server.load(["/ping"] * 3 + ["/orders/1"] * 3)
         time.sleep(1)
-        sent = server.load(paths * rounds, 3)
+        server.load([f"/scale/{scale}"])
+        sent = server.load(paths * rounds, 3 if scale == 1 else 1)
         truth = server.truth()
-        return {"log": recorder.stop().log, "truth": truth, "paths": sent}
+        return {"log": recorder.stop().log, "truth": truth, "paths": sent, "scale": scale}

@@ -66,7 +66,8 @@ def commands(variant, transport, options, during, before=()):
 
 def requests():
     with orders.postgres() as database, orders.Server() as downstream, orders.Server(database, downstream.url) as server:
-        return orders.record_shapes(server, "trace.nettrace", 1, "--transport", "user-events", "--frequency", "250")
+        return orders.record_shapes(server, "trace.nettrace", 1, "--transport", "user-events", "--frequency", "99",
+                                    scale=30)
 
 
 def our_tracepoints(pid):

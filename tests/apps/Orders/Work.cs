@@ -10,10 +10,13 @@ static class Work
 {
     public static HttpClient Downstream = null!;
 
+    /// <summary>Makes every step this many times as long, for an emulated machine.</summary>
+    public static int Scale = 1;
+
     [MethodImpl(MethodImplOptions.AggressiveInlining)]
     public static void Spin(int ms)
     {
-        for (long start = Stopwatch.GetTimestamp(); Stopwatch.GetElapsedTime(start).TotalMilliseconds < ms;)
+        for (long start = Stopwatch.GetTimestamp(); Stopwatch.GetElapsedTime(start).TotalMilliseconds < ms * Scale;)
             Thread.SpinWait(100);
     }
 
@@ -27,19 +30,19 @@ static class Work
     public static async Task Call(int ms)
     {
         using (Truth.Of("http"))
-            await Downstream.GetStringAsync($"delay/{ms}");
+            await Downstream.GetStringAsync($"delay/{ms * Scale}");
     }
 
     public static async Task Query(Store store, int ms)
     {
         using (Truth.Of("sql"))
-            await store.Database.ExecuteSqlAsync($"SELECT pg_sleep({ms / 1000.0})");
+            await store.Database.ExecuteSqlAsync($"SELECT pg_sleep({ms * Scale / 1000.0})");
     }
 
     public static async Task Pause(int ms)
     {
         using (Truth.Of("await"))
-            await Task.Delay(ms);
+            await Task.Delay(ms * Scale);
     }
 
     /// <summary>Two queries and a call, as a healthy endpoint has.</summary>
@@ -97,7 +100,7 @@ static class Work
     {
         await foreach (var job in Jobs.Reader.ReadAllAsync())
         {
-            await Task.Delay(10);
+            await Task.Delay(10 * Scale);
             job.SetResult();
         }
     }
@@ -126,14 +129,14 @@ static class Work
             await Task.WhenAll(Enumerable.Range(0, 100).Select(i => Fetch(50 + i)));
     }
 
-    static async Task Fetch(int ms) => await Downstream.GetStringAsync($"delay/{ms}");
+    static async Task Fetch(int ms) => await Downstream.GetStringAsync($"delay/{ms * Scale}");
 
     public static void Synchronous(Store store)
     {
         using (Truth.Of("sql"))
-            store.Database.ExecuteSqlRaw("SELECT pg_sleep(0.015)");
+            store.Database.ExecuteSql($"SELECT pg_sleep({0.015 * Scale})");
         using (Truth.Of("blocked"))
-            Thread.Sleep(10);
+            Thread.Sleep(10 * Scale);
     }
 
     /// <summary>Computes between awaits, in a method whose type argument tells which request it is.</summary>
