@@ -18,41 +18,47 @@ noinst_LIBRARIES = libdntrace.a
 nodist_libdntrace_a_SOURCES = builtin_files.c
 libdntrace_a_SOURCES = \
 	src/agent/aggregator.c src/agent/aggregator.h src/agent/exporter.c src/agent/exporter.h \
-	src/agent/http.c src/agent/http.h src/agent/upload.c src/agent/upload.h \
-	src/agent/upload_queue.c src/agent/upload_queue.h \
+	src/agent/upload.c src/agent/upload.h src/agent/upload_queue.c src/agent/upload_queue.h \
 	src/analysis/analysis.c src/analysis/analysis.h src/analysis/async_stack.c \
 	src/analysis/async_stack.h src/analysis/attribution.c src/analysis/attribution.h \
-	src/analysis/await_names.c src/analysis/await_names.h src/analysis/call_text.c \
-	src/analysis/call_text.h src/analysis/call_tree.c src/analysis/call_tree.h \
-	src/analysis/callers.c src/analysis/callers.h src/analysis/cpu_ledger.c \
-	src/analysis/cpu_ledger.h src/analysis/critical_path.c src/analysis/critical_path.h \
-	src/analysis/event_filter.c src/analysis/event_filter.h src/analysis/filter.h \
+	src/analysis/await_lines.c src/analysis/await_lines.h src/analysis/await_names.c \
+	src/analysis/await_names.h src/analysis/call_text.c src/analysis/call_text.h \
+	src/analysis/call_tree.c src/analysis/call_tree.h src/analysis/callers.c \
+	src/analysis/callers.h src/analysis/cpu_ledger.c src/analysis/cpu_ledger.h \
+	src/analysis/cpu_split.c src/analysis/cpu_split.h src/analysis/critical_path.c \
+	src/analysis/critical_path.h src/analysis/display_name.c src/analysis/display_name.h \
+	src/analysis/endpoint_names.c src/analysis/endpoint_names.h src/analysis/event_filter.c \
+	src/analysis/event_filter.h src/analysis/filter.h src/analysis/finding_totals.c \
 	src/analysis/finding_writer.h src/analysis/findings.c src/analysis/findings.h \
 	src/analysis/function_totals.c src/analysis/function_totals.h src/analysis/histogram.c \
-	src/analysis/histogram.h src/analysis/request_findings.c src/analysis/request_findings.h \
+	src/analysis/histogram.h src/analysis/line_totals.c src/analysis/line_totals.h \
+	src/analysis/request_findings.c src/analysis/request_findings.h \
 	src/analysis/request_totals.c src/analysis/request_totals.h src/analysis/route_queue.c \
-	src/analysis/route_queue.h src/analysis/runtime_sampler.c src/analysis/runtime_sampler.h \
+	src/analysis/route_queue.h src/analysis/runtime_frames.c src/analysis/runtime_frames.h \
+	src/analysis/runtime_sampler.c src/analysis/runtime_sampler.h \
 	src/analysis/runtime_support.c src/analysis/runtime_support.h src/analysis/self_check.c \
 	src/analysis/self_check.h src/analysis/stack_reason.c src/analysis/stack_reason.h \
-	src/analysis/top.c src/analysis/top.h src/analysis/trace_stats.c \
-	src/analysis/trace_stats.h src/analysis/triggers.c src/analysis/triggers.h \
-	src/analysis/view.c src/analysis/view.h src/analysis/votes.h src/analysis/wait_reason.c \
-	src/analysis/wait_reason.h \
+	src/analysis/startup.c src/analysis/startup.h src/analysis/top.c src/analysis/top.h \
+	src/analysis/trace_stats.c src/analysis/trace_stats.h src/analysis/triggers.c \
+	src/analysis/triggers.h src/analysis/view.c src/analysis/view.h src/analysis/votes.h \
+	src/analysis/wait_reason.c src/analysis/wait_reason.h \
 	src/base/alloc.c src/base/alloc.h src/base/arena.c src/base/arena.h src/base/buf.c \
 	src/base/buf.h src/base/clock.c src/base/clock.h src/base/config.c src/base/config.h \
 	src/base/cursor.h src/base/error.c src/base/error.h src/base/file.c src/base/file.h \
-	src/base/file_helper.c src/base/file_helper.h src/base/json.c src/base/json.h \
-	src/base/log.c src/base/log.h src/base/map.c src/base/map.h src/base/output.c \
-	src/base/output.h src/base/output_path.c src/base/output_path.h src/base/proc.c \
-	src/base/proc.h src/base/socket.c src/base/socket.h src/base/stderr.c src/base/stderr.h \
-	src/base/target_file.c src/base/target_file.h src/base/text.c src/base/text.h \
+	src/base/file_helper.c src/base/file_helper.h src/base/http.c src/base/http.h \
+	src/base/inflate.h src/base/json.c src/base/json.h src/base/log.c src/base/log.h \
+	src/base/map.c src/base/map.h src/base/output.c src/base/output.h src/base/output_path.c \
+	src/base/output_path.h src/base/proc.c src/base/proc.h src/base/socket.c src/base/socket.h \
+	src/base/stderr.c src/base/stderr.h src/base/target_file.c src/base/target_file.h \
+	src/base/text.c src/base/text.h \
 	src/chunks/chunker.c src/chunks/chunker.h src/chunks/concat.c src/chunks/concat.h \
 	src/chunks/file_sequence.c src/chunks/file_sequence.h src/chunks/flight_recorder.c \
 	src/chunks/flight_recorder.h src/chunks/rotation.c src/chunks/rotation.h \
 	src/clr/activity_id.c src/clr/activity_id.h src/clr/counter_events.c \
-	src/clr/counter_events.h src/clr/events.c src/clr/events.h src/clr/method_name.c \
-	src/clr/method_name.h src/clr/redact.c src/clr/redact.h src/clr/request_events.c \
-	src/clr/request_events.h src/clr/schemas.c src/clr/schemas.h \
+	src/clr/counter_events.h src/clr/events.c src/clr/events.h src/clr/libraries.c \
+	src/clr/libraries.h src/clr/method_name.c src/clr/method_name.h src/clr/redact.c \
+	src/clr/redact.h src/clr/request_events.c src/clr/request_events.h src/clr/schemas.c \
+	src/clr/schemas.h \
 	src/config/profiles.c src/config/profiles.h src/config/provider_names.c \
 	src/config/provider_names.h src/config/provider_spec.c src/config/provider_spec.h \
 	src/config/record_config.c src/config/record_config.h src/config/request_tracing.c \
@@ -74,8 +80,8 @@ libdntrace_a_SOURCES = \
 	src/kernel/sample_scope.h src/kernel/tracepoint_print.c src/kernel/tracepoint_print.h \
 	src/kernel/tracepoints.c src/kernel/tracepoints.h src/kernel/user_events.c \
 	src/kernel/user_events.h \
-	src/load/import.c src/load/import.h src/load/input.c src/load/input.h src/load/load.c \
-	src/load/load.h src/load/params.h \
+	src/load/declared_frames.c src/load/declared_frames.h src/load/import.c src/load/import.h \
+	src/load/input.c src/load/input.h src/load/load.c src/load/load.h src/load/params.h \
 	src/model/calls.c src/model/calls.h src/model/cgroup.c src/model/cgroup.h \
 	src/model/checkpoint.c src/model/checkpoint.h src/model/entities.h src/model/gc.c \
 	src/model/gc.h src/model/model.c src/model/model.h src/model/processes.c \
@@ -83,10 +89,12 @@ libdntrace_a_SOURCES = \
 	src/model/routes.c src/model/routes.h src/model/runs.c src/model/runs.h \
 	src/model/scheduler.c src/model/scheduler.h src/model/totals.c src/model/totals.h \
 	src/model/waits.c src/model/waits.h \
-	src/nettrace/blocks.c src/nettrace/blocks.h src/nettrace/callbacks.h \
-	src/nettrace/encoder.c src/nettrace/encoder.h src/nettrace/format.h src/nettrace/intern.c \
-	src/nettrace/intern.h src/nettrace/metadata.c src/nettrace/metadata.h \
-	src/nettrace/reader.c src/nettrace/reader.h src/nettrace/writer.c src/nettrace/writer.h \
+	src/nettrace/addresses.c src/nettrace/addresses.h src/nettrace/blocks.c \
+	src/nettrace/blocks.h src/nettrace/callbacks.h src/nettrace/derived.c \
+	src/nettrace/derived.h src/nettrace/encoder.c src/nettrace/encoder.h src/nettrace/format.h \
+	src/nettrace/intern.c src/nettrace/intern.h src/nettrace/metadata.c \
+	src/nettrace/metadata.h src/nettrace/reader.c src/nettrace/reader.h src/nettrace/writer.c \
+	src/nettrace/writer.h \
 	src/pipeline/cpu_time.c src/pipeline/cpu_time.h src/pipeline/emit.c src/pipeline/emit.h \
 	src/pipeline/eventpipe_input.c src/pipeline/eventpipe_input.h \
 	src/pipeline/off_cpu_sampler.c src/pipeline/off_cpu_sampler.h src/pipeline/params.h \
@@ -97,32 +105,44 @@ libdntrace_a_SOURCES = \
 	src/pipeline/thread_ids.c src/pipeline/thread_ids.h src/pipeline/throttling.c \
 	src/pipeline/throttling.h src/pipeline/watchdog.c src/pipeline/watchdog.h \
 	src/pipeline/zero_copy.c src/pipeline/zero_copy.h \
-	src/record/connection.c src/record/connection.h src/record/diagnostics_switch.c \
-	src/record/diagnostics_switch.h src/record/discovery_thread.c \
-	src/record/discovery_thread.h src/record/drain.c src/record/drain.h \
-	src/record/event_counter.c src/record/event_counter.h src/record/expose.c \
-	src/record/expose.h src/record/launch.c src/record/launch.h src/record/perf_sources.c \
-	src/record/perf_sources.h src/record/recorder.c src/record/recorder.h \
-	src/record/request_throttle.c src/record/request_throttle.h src/record/target.c \
-	src/record/target.h src/record/target_spec.c src/record/target_spec.h \
+	src/record/await_windows.c src/record/await_windows.h src/record/connection.c \
+	src/record/connection.h src/record/diagnostics_switch.c src/record/diagnostics_switch.h \
+	src/record/discovery_thread.c src/record/discovery_thread.h src/record/drain.c \
+	src/record/drain.h src/record/event_counter.c src/record/event_counter.h \
+	src/record/expose.c src/record/expose.h src/record/launch.c src/record/launch.h \
+	src/record/perf_sources.c src/record/perf_sources.h src/record/recorder.c \
+	src/record/recorder.h src/record/request_throttle.c src/record/request_throttle.h \
+	src/record/target.c src/record/target.h src/record/target_spec.c src/record/target_spec.h \
 	src/record/target_table.c src/record/target_table.h src/record/transport.c \
 	src/record/transport.h src/record/wakeup_filter.c src/record/wakeup_filter.h \
+	src/report/annotate.c src/report/async_plumbing.c src/report/async_plumbing.h \
 	src/report/calls.c src/report/counters.c src/report/gc.c src/report/jit.c \
-	src/report/overview.c src/report/overview.h src/report/page.c src/report/page_data.c \
-	src/report/page_data.h src/report/report.c src/report/report.h src/report/request_notes.c \
-	src/report/request_notes.h src/report/requests.c src/report/self_check.c \
-	src/report/self_check.h src/report/short_names.c src/report/short_names.h \
-	src/report/stacks.c src/report/summary.c src/report/threads.c src/report/top.c \
-	src/report/tree.c src/report/waterfall.c src/report/waterfall.h \
-	src/symbols/address_space.c src/symbols/address_space.h src/symbols/debug_file.c \
-	src/symbols/debug_file.h src/symbols/demangle.c src/symbols/demangle.h src/symbols/ecma.c \
-	src/symbols/ecma.h src/symbols/elf.c src/symbols/elf.h src/symbols/images.c \
+	src/report/lines.c src/report/overview.c src/report/overview.h src/report/page.c \
+	src/report/page_data.c src/report/page_data.h src/report/report.c src/report/report.h \
+	src/report/request_notes.c src/report/request_notes.h src/report/requests.c \
+	src/report/self_check.c src/report/self_check.h src/report/stacks.c src/report/startup.c \
+	src/report/summary.c src/report/symbol_notes.c src/report/symbol_notes.h \
+	src/report/threads.c src/report/top.c src/report/tree.c src/report/waterfall.c \
+	src/report/waterfall.h \
+	src/symbols/address_space.c src/symbols/address_space.h src/symbols/bundle.c \
+	src/symbols/bundle.h src/symbols/debug_file.c src/symbols/debug_file.h \
+	src/symbols/debug_info.c src/symbols/debug_info.h src/symbols/demangle.c \
+	src/symbols/demangle.h src/symbols/dwarf_lines.c src/symbols/dwarf_lines.h \
+	src/symbols/ecma.c src/symbols/ecma.h src/symbols/elf.c src/symbols/elf.h \
+	src/symbols/il_body.c src/symbols/il_body.h src/symbols/il_map.c src/symbols/il_map.h \
+	src/symbols/il_opcodes.c src/symbols/il_opcodes.h src/symbols/images.c \
 	src/symbols/images.h src/symbols/jit_events.c src/symbols/jit_events.h \
-	src/symbols/kallsyms.c src/symbols/kallsyms.h src/symbols/method_desc.c \
-	src/symbols/method_desc.h src/symbols/methods.c src/symbols/methods.h src/symbols/pe.c \
-	src/symbols/pe.h src/symbols/process_memory.c src/symbols/process_memory.h \
-	src/symbols/read_cache.c src/symbols/read_cache.h src/symbols/ready_to_run.c \
-	src/symbols/ready_to_run.h src/symbols/state_machines.c src/symbols/state_machines.h \
+	src/symbols/kallsyms.c src/symbols/kallsyms.h src/symbols/lines.c src/symbols/lines.h \
+	src/symbols/method_desc.c src/symbols/method_desc.h src/symbols/methods.c \
+	src/symbols/methods.h src/symbols/pdb.c src/symbols/pdb.h src/symbols/pdb_search.c \
+	src/symbols/pdb_search.h src/symbols/pe.c src/symbols/pe.h src/symbols/pe_debug.c \
+	src/symbols/pe_debug.h src/symbols/process_lines.c src/symbols/process_lines.h \
+	src/symbols/process_memory.c src/symbols/process_memory.h src/symbols/read_cache.c \
+	src/symbols/read_cache.h src/symbols/ready_to_run.c src/symbols/ready_to_run.h \
+	src/symbols/runtime_code.c src/symbols/runtime_code.h src/symbols/source.c \
+	src/symbols/source.h src/symbols/state_machines.c src/symbols/state_machines.h \
+	src/symbols/stripped_image.c src/symbols/stripped_image.h src/symbols/symbol_server.c \
+	src/symbols/symbol_server.h \
 	src/trace/builtin_events.c src/trace/builtin_events.h src/trace/frame.c src/trace/frame.h \
 	src/trace/layout.c src/trace/layout.h src/trace/loss.h src/trace/merge.c src/trace/merge.h \
 	src/trace/raw_stack.h src/trace/record.c src/trace/record.h src/trace/schema.c \

@@ -24,12 +24,14 @@ Install it, or run examples/quickstart, which builds it from Debian's Linux sour
 AC_SUBST([LIBPERF_PREFIX], [$with_libperf])
 
 AC_SEARCH_LIBS([expm1], [m])
-PKG_CHECK_MODULES([DEPS], [libtracefs >= 1.5 libtraceevent >= 1.6 libdw libelf inih zlib])
+PKG_CHECK_MODULES([DEPS], [libtracefs >= 1.5 libtraceevent >= 1.6 libdw libelf libmd inih zlib])
 AC_SUBST([STATIC_LIBS], [`$PKG_CONFIG --static --libs libtracefs libdw inih zlib`])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 AC_CHECK_HEADER([curl/curl.h], [],
 	[AC_MSG_ERROR([the headers of libcurl are missing (Debian: libcurl4-gnutls-dev)])])
+AC_CHECK_HEADER([elfutils/debuginfod.h], [],
+	[AC_MSG_ERROR([libdebuginfod's header is missing (Debian: libdebuginfod-dev)])])
 AC_CHECK_LIB([iberty], [cplus_demangle], [],
 	[AC_MSG_ERROR([libiberty is missing (Debian: libiberty-dev)])])
 AC_CHECK_DECL([ini_max_line], [],

@@ -92,6 +92,7 @@ static void add_sample(struct aggregator *aggregator, const struct process *proc
 		profile->process = key[0];
 		profile->route = key[1];
 		profile->trees[i].rare = aggregator->tables->frames.rare->function;
+		profile->trees[i].by_line = true;
 		uint32_t node = call_tree_add(&profile->trees[i], sample->stack, sample->weight);
 		++*vec_slot(&profile->counts[i], node);
 	}

@@ -1,8 +1,8 @@
 /* exporter.h - send one profile to Pyroscope, to Parca or to a directory. */
 #pragma once
 
-#include "agent/http.h"
 #include "agent/upload.h"
+#include "base/http.h"
 
 enum exporter_kind { EXPORTER_PYROSCOPE, EXPORTER_PARCA, EXPORTER_DIRECTORY };
 

@@ -40,12 +40,34 @@ static struct request *request_of(const struct thread *thread)
 	return thread ? thread->work.request : NULL;
 }
 
+static struct stack shown_stack(struct analysis *a, const struct thread *thread, struct stack stack,
+				uint32_t *self)
+{
+	return a->config.raw_frames ? stack :
+				      runtime_frames_fold(&a->runtime_frames, stack,
+							  thread ? thread->name : "", self);
+}
+
+static struct error *pass_record(struct analysis *a, const struct thread *thread,
+				 const struct record *record, const struct request_tag *request)
+{
+	struct record shown = *record;
+
+	shown.stack = shown_stack(a, thread, record->stack, &(uint32_t){ 0 });
+	return a->config.record(a->config.context, thread, &shown, request);
+}
+
 static void deliver_sample(void *context, const struct sample *sample)
 {
 	struct analysis *a = context;
 
-	if (filter_selects_request(&a->config.filter, sample->request))
-		a->config.on_sample(a->config.context, sample);
+	struct sample shown = *sample;
+
+	endpoint_names_learn(&a->endpoint_names, sample);
+	if (!filter_selects_request(&a->config.filter, sample->request))
+		return;
+	shown.stack = shown_stack(a, sample->thread, sample->stack, &shown.self);
+	a->config.on_sample(a->config.context, &shown);
 }
 
 static void deliver_record(void *context, const struct thread *thread, const struct record *record,
@@ -55,7 +77,7 @@ static void deliver_record(void *context, const struct thread *thread, const str
 
 	if (!a->failure && (!schema_is_event(record->schema) ||
 			    filter_selects_request(&a->config.filter, request)))
-		a->failure = a->config.record(a->config.context, thread, record, request);
+		a->failure = pass_record(a, thread, record, request);
 }
 
 /* Adds a slice or a CPU sample to the run of the request that its thread works for, if any. */
@@ -66,8 +88,8 @@ static void add_step(struct analysis *a, enum step_kind kind, const struct sampl
 	if (!request || !a->model.requests.keeps_steps)
 		return;
 	uint32_t self = kind == STEP_SAMPLE ? attribution_user_frame(sample->stack) : sample->self;
-	const struct function *function =
-		sample->stack.depth ? stack_function(sample->stack, self) : NULL;
+	const struct location *frame = sample->stack.depth ? sample->stack.frames[self] : NULL;
+	frame = frame && function_is_user_code(frame->function) ? frame : NULL;
 	if (request->tag.route)
 		await_names_learn(&a->await_names, request->tag.route, sample->stack);
 	runs_add_step(&a->model, sample->thread,
@@ -75,9 +97,8 @@ static void add_step(struct analysis *a, enum step_kind kind, const struct sampl
 				     .since = sample->start,
 				     .time = sample->end,
 				     .state = sample->state,
-				     .function = function && function_is_user_code(function) ?
-							 function :
-							 NULL },
+				     .function = frame ? frame->function : NULL,
+				     .location = frame },
 		      wants(a, VIEW_ASYNC) ? sample->stack : (struct stack){ 0 });
 }
 
@@ -322,6 +343,7 @@ static void on_request(void *context, const struct request *request)
 		return;
 	critical_path_find(&a->path, &a->await_names, request, a->model.has_states, a->pauses.at,
 			   a->pauses.len);
+	await_lines_complete(&a->await_lines, request->tag.route, &a->path);
 	request_totals_add(&a->requests, request, &a->path);
 	if (wants(a, VIEW_ASYNC) && !filter->thread &&
 	    (request->finished || filter_has_request(filter)))
@@ -497,8 +519,7 @@ static void add_for_consumer(struct analysis *a, const struct thread *thread,
 	if (filter_needs_request(&a->config.filter))
 		route_queue_add_record(&a->route_queue, thread, record, request);
 	else
-		a->failure = a->config.record(a->config.context, thread, record,
-					      request ? &request->tag : NULL);
+		a->failure = pass_record(a, thread, record, request ? &request->tag : NULL);
 }
 
 static struct error *on_record(struct sink *sink, const struct record *record)
@@ -547,6 +568,7 @@ void analysis_finish(struct analysis *a)
 {
 	model_finish(&a->model, a->last_time);
 	request_totals_finish(&a->requests);
+	endpoint_names_finish(&a->endpoint_names);
 	a->stats.untracked = a->model.untracked;
 	a->to = MAX(MIN(a->to, a->last_time), a->from);
 }
@@ -557,6 +579,8 @@ void analysis_init(struct analysis *a, const struct analysis_config *config)
 				.config = *config,
 				.requests.slowest_limit =
 					config->slowest_requests ?: DEFAULT_SLOWEST,
+				.runtime_frames.frames = &config->tables->frames,
+				.endpoint_names.frames = &config->tables->frames,
 				.await_names.frames = &config->tables->frames,
 				.route_queue = { .on_sample = deliver_sample,
 						 .on_record = deliver_record,
@@ -590,6 +614,8 @@ void analysis_deinit(struct analysis *a)
 	model_deinit(&a->model);
 	request_totals_deinit(&a->requests);
 	await_names_deinit(&a->await_names);
+	await_lines_deinit(&a->await_lines);
+	endpoint_names_deinit(&a->endpoint_names);
 	critical_path_deinit(&a->path);
 	route_queue_deinit(&a->route_queue);
 	error_free(a->failure);
@@ -604,6 +630,7 @@ void analysis_deinit(struct analysis *a)
 	vec_free(&a->compilations);
 	vec_free(&a->event_matches);
 	vec_free(&a->samples_allocations);
+	runtime_frames_deinit(&a->runtime_frames);
 	runtime_sampler_deinit(&a->sampler);
 	vec_free(&a->stack);
 }

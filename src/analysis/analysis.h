@@ -4,10 +4,13 @@
  */
 #pragma once
 
+#include "analysis/await_lines.h"
 #include "analysis/cpu_ledger.h"
+#include "analysis/endpoint_names.h"
 #include "analysis/filter.h"
 #include "analysis/request_totals.h"
 #include "analysis/route_queue.h"
+#include "analysis/runtime_frames.h"
 #include "analysis/runtime_sampler.h"
 #include "analysis/trace_stats.h"
 #include "analysis/view.h"
@@ -43,6 +46,7 @@ struct analysis_config {
 	unsigned views;		/* a bit for each view whose samples `on_sample` gets */
 	const char *event_name; /* for VIEW_EVENT: Provider/Event, provider:event or Event */
 	bool wants_compilations;
+	bool raw_frames; /* The runtime's nameless frames are not folded. */
 	void (*on_sample)(void *context, const struct sample *sample);
 	/*
 	 * Called with each selected event, and with all records that describe the recording. It may
@@ -87,10 +91,13 @@ struct analysis {
 	bool has_only_reported_waits; /* Blocked time comes from the runtime's wait events alone. */
 
 	struct await_names await_names;
+	struct await_lines await_lines;
+	struct endpoint_names endpoint_names;
 	struct critical_path path;
 	struct route_queue route_queue;
 	struct error *failure; /* of `config.record` for a record that had to wait */
 	struct runtime_sampler sampler;
+	struct runtime_frames runtime_frames;
 	/* By process index, whether its runtime has sent a random sample of allocations. */
 	VEC(bool) samples_allocations;
 	uint64_t filter_tid;

@@ -48,7 +48,7 @@ uint32_t async_stack_of(struct frames *frames, const struct request *request,
 	/* The method that made a call may have no place among the awaiters. */
 	if (!self && piece->function) {
 		self = out->len;
-		vec_push(out, &piece->function->anywhere);
+		vec_push(out, piece->location ?: &piece->function->anywhere);
 	}
 	bool is_first = true;
 	for (const struct awaiter *at = NULL; (at = path_next_awaiter(path, piece, at));) {
@@ -56,7 +56,7 @@ uint32_t async_stack_of(struct frames *frames, const struct request *request,
 			continue;
 		if (!is_first || at->frame.function != (*vec_last(out))->function) {
 			self = self ?: out->len;
-			vec_push(out, &at->frame.function->anywhere);
+			vec_push(out, at->location ?: &at->frame.function->anywhere);
 		}
 		is_first = false;
 	}

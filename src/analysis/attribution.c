@@ -1,44 +1,13 @@
 #include "analysis/attribution.h"
 
 #include "base/text.h"
-
-/* The starts of the names of assemblies that few of dntrace's users have written. */
-static const char *const libraries[] = {
-	"System.",
-	"Microsoft.AspNetCore",
-	"Microsoft.Extensions.",
-	"Microsoft.EntityFrameworkCore",
-	"Microsoft.Data.",
-	"Microsoft.Win32.",
-	"Microsoft.CSharp",
-	"Microsoft.IdentityModel.",
-	"Microsoft.Net.Http.",
-	"Anonymously Hosted",
-	"FSharp.Core",
-	"Npgsql",
-	"MySqlConnector",
-	"SQLitePCLRaw.",
-	"Dapper",
-	"StackExchange.Redis",
-	"MongoDB.",
-	"Newtonsoft.Json",
-	"Google.Protobuf",
-	"Grpc.",
-	"Serilog",
-	"OpenTelemetry",
-};
+#include "clr/libraries.h"
 
 bool function_is_user_code(const struct function *function)
 {
-	const char *assembly = function->module->name;
-
-	if (function->kind != MODULE_MANAGED || !function->name)
-		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(libraries); i++) {
-		if (text_starts(assembly, libraries[i]))
-			return false;
-	}
-	return !text_starts(function->name, "IL_STUB_");
+	return function->kind == MODULE_MANAGED && function->name &&
+	       !assembly_is_library(function->module->name) &&
+	       !text_starts(function->name, "IL_STUB_");
 }
 
 /*
@@ -70,16 +39,50 @@ uint32_t attribution_own_depth(struct stack stack)
 	return depth;
 }
 
+bool frame_is_endpoint_stub(struct stack stack, uint32_t index)
+{
+	const struct function *function = stack_function(stack, index);
+
+	/* EF Core and others compile expressions too. Before .NET 9, the parameters have no types.
+	 */
+	return function->kind == MODULE_MANAGED &&
+	       text_starts(function->name ?: "", "lambda_method") &&
+	       (strstr(function->name, "HttpContext") ||
+		(index + 1 < stack.depth &&
+		 text_starts(stack_function(stack, index + 1)->module->name,
+			     "Microsoft.AspNetCore.")));
+}
+
+/*
+ * Whether the frames further out than `index` are not to blame for those up to it. An endpoint's
+ * handler may be inlined in its stub, and then the user's frames beyond that are only middleware.
+ */
+static bool ends_blame(struct stack stack, uint32_t index)
+{
+	return runs_continuations(stack_function(stack, index)) ||
+	       frame_is_endpoint_stub(stack, index);
+}
+
 /* Returns the index of the first frame of user code from `first` outwards, or else `otherwise`. */
 static uint32_t find_user_frame(struct stack stack, uint32_t first, uint32_t otherwise)
 {
-	for (uint32_t i = first; i < stack.depth; i++) {
+	for (uint32_t i = first; i < stack.depth && !ends_blame(stack, i); i++) {
 		if (function_is_user_code(stack_function(stack, i)))
 			return i;
-		if (runs_continuations(stack_function(stack, i)))
-			break;
 	}
 	return otherwise;
+}
+
+uint32_t attribution_line_frame(struct stack stack, uint32_t self)
+{
+	uint32_t i = 0;
+
+	while (i < stack.depth && !stack.frames[i]->document && !ends_blame(stack, i))
+		i++;
+	if (i < stack.depth && stack.frames[i]->document)
+		return i;
+	return find_user_frame(stack, 0,
+			       i < stack.depth && frame_is_endpoint_stub(stack, i) ? i : self);
 }
 
 uint32_t attribution_user_frame(struct stack stack)

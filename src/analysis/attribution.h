@@ -9,6 +9,8 @@
 
 /* Whether `function` is managed code from outside .NET's own and other common libraries. */
 bool function_is_user_code(const struct function *function);
+/* Whether the frame is the method that ASP.NET Core generates to call an endpoint's handler. */
+bool frame_is_endpoint_stub(struct stack stack, uint32_t index);
 /* Whether `function` is the stub of the async method whose body is `callee`. */
 bool function_starts_state_machine(const struct function *function, const struct function *callee);
 /*
@@ -22,6 +24,11 @@ uint32_t attribution_own_depth(struct stack stack);
  */
 uint32_t attribution_user_frame(struct stack stack);
 
+/*
+ * Returns the index of the frame whose line is charged: the innermost that has one. Without any, it
+ * is the innermost frame of user code, or else `self`.
+ */
+uint32_t attribution_line_frame(struct stack stack, uint32_t self);
 /*
  * Returns the index of the frame that is charged with time off the CPU: the innermost frame of user
  * code. If there is none, or if the thread is idle and so no code is to blame, it is the frame that

@@ -5,16 +5,19 @@
 
 struct call_node {
 	const struct function *function; /* NULL for the root, which is node 0 */
+	const struct location *location; /* in a tree by line, the line; else `anywhere` */
 	uint32_t parent; /* the parent's index, which is always lower than the node's own */
 	uint64_t total, self;
 };
 
 /*
- * Set `rare`, and optionally `limit`, before the first addition. The other members start as zero.
+ * Set `rare`, and optionally `limit` and `by_line`, before the first addition. The other members
+ * start as zero.
  */
 struct call_tree {
 	const struct function *rare; /* once the tree is full, this stands for any new branch */
 	size_t limit;		     /* the most nodes to hold; 0 for the default */
+	bool by_line; /* call_tree_add() gives each line of a function its own node. */
 	VEC(struct call_node) nodes;
 	/* A hash table of node indices. A map would triple the memory of a large tree. */
 	VEC(uint32_t) slots;

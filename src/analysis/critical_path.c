@@ -131,6 +131,7 @@ static void follow_thread(struct walk *w, uint64_t start)
 		piece.state = slice->state;
 		if (source && (source == slice || piece.kind == TIME_CPU)) {
 			piece.function = source->function;
+			piece.location = source->location;
 			piece.stack_time = source->time;
 			if (source->depth)
 				piece.stack = (struct stack){ w->request->frames.at + source->other,
@@ -157,6 +158,8 @@ static void push_awaiter(struct walk *w, const struct step *step)
 	vec_push(&path->awaiters,
 		 (struct awaiter){ .frame = path->callers.of_steps.at[step - w->request->steps.at],
 				   .site = step->site,
+				   .location = step->location,
+				   .suspensions = step->suspensions,
 				   .created = step->created,
 				   .since = MIN(since, step->time - 1),
 				   .outer = w->awaiter,

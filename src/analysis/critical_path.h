@@ -33,7 +33,9 @@ const char *time_kind_name(enum time_kind kind);
 struct awaiter {
 	struct await_frame frame;
 	const struct await_site *site;
-	uint64_t created, since; /* when it was first, and last, suspended */
+	const struct location *location; /* the await, or NULL */
+	uint32_t suspensions;		 /* how often it had been resumed before */
+	uint64_t created, since;	 /* when it was first, and last, suspended */
 	uint32_t outer;
 	uint32_t suspended_in, resumed_in; /* runs */
 };
@@ -45,6 +47,7 @@ struct piece {
 	uint32_t call;			 /* or NO_INDEX */
 	uint32_t awaiter;		 /* the innermost, or NO_INDEX; see path_next_awaiter() */
 	const struct function *function; /* the user's method, or NULL */
+	const struct location *location; /* the place in that method, or NULL */
 	struct stack stack;		 /* the thread's stack, if steps have frames */
 	uint64_t stack_time;		 /* when that was taken; else the piece's end */
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/analysis.h"
+#include "analysis/display_name.h"
 #include "analysis/function_totals.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -13,6 +14,7 @@ struct finding {
 	const char *kind; /* a stable word, for scripts */
 	char *text;
 	const struct function *function; /* the method to look at, or NULL */
+	const struct location *location; /* the line to look at, or NULL */
 	const struct route *route;	 /* the route that suffers most, or NULL */
 	enum view view;			 /* the view that shows the problem */
 	uint64_t request_ns;		 /* the time that it costs requests */
@@ -30,8 +32,19 @@ struct finding_writer {
 
 static inline void finding_put_name(struct finding_writer *w, const struct function *function)
 {
-	auto_free char *label = function_label(function);
+	auto_free char *label = display_label(function);
 	buf_text(&w->text, label);
+}
+
+/* Appends the name, and " at FILE:LINE" unless `location` is NULL. */
+static inline void finding_put_place(struct finding_writer *w, const struct function *function,
+				     const struct location *location)
+{
+	auto_free char *place = display_place(location, false);
+
+	finding_put_name(w, function);
+	if (place)
+		buf_printf(&w->text, " at %s", place);
 }
 
 /* Adds `finding` with the text that has been written since the last one. */

@@ -10,142 +10,9 @@
 #define CANDIDATES 10
 #define OF_ONE_KIND 2
 
-#define POOL_SEMAPHORE "System.Threading.LowLevelLifoSemaphore."
 /* Fewer collections than this say too little about who allocates. */
 #define ENOUGH_TRIGGERS 10
 #define EXCEPTION_COST (10 * MICROSECOND) /* roughly */
-
-static bool is_compiling(struct stack stack)
-{
-	for (uint32_t i = 0; i < stack.depth && stack_function(stack, i)->kind != MODULE_MANAGED;
-	     i++) {
-		if (text_starts(stack_function(stack, i)->module->name, "libclrjit"))
-			return true;
-	}
-	return false;
-}
-
-/*
- * Returns the function that a finding blames for a CPU sample. It skips kernel frames, because the
- * author of a process without managed code cannot change those.
- */
-static const struct function *charged_cpu_function(struct stack stack)
-{
-	uint32_t i = attribution_user_frame(stack);
-
-	while (i + 1 < stack.depth && stack_function(stack, i)->kind == MODULE_KERNEL)
-		i++;
-	return stack_function(stack, i);
-}
-
-/* Whether `function` is one function, and not a label or all the unnamed code of a module. */
-static bool is_identified(const struct function *function)
-{
-	return function->kind != MODULE_MARKER && (function->name || function->offset);
-}
-
-/* Whether a function of `stack`, from `first` to before `end`, has a name that starts with `text`.
- */
-static bool has_frame(struct stack stack, uint32_t first, uint32_t end, const char *text)
-{
-	for (uint32_t i = first; i < end; i++) {
-		if (text_starts(stack_function(stack, i)->name ?: "", text))
-			return true;
-	}
-	return false;
-}
-
-/* A thread has no name in the traces of other tools, but its stack shows the pool's loop. */
-static bool is_on_pool_thread(const struct sample *sample)
-{
-	const char *name = sample->thread ? sample->thread->name : "";
-
-	return text_starts(name, ".NET TP Worker") || text_starts(name, ".NET ThreadPool") ||
-	       (!*name && has_frame(sample->stack, sample->self, sample->stack.depth,
-				    "System.Threading.ThreadPoolWorkQueue.Dispatch"));
-}
-
-static void add_cpu(struct findings *f, const struct sample *sample)
-{
-	struct stack stack = sample->stack;
-	const struct function *function = charged_cpu_function(stack);
-
-	/* The thread may have been waiting in native code, so the sample is no evidence of work. */
-	if (sample->state == STATE_UNKNOWN)
-		return;
-	f->cpu_ns += sample->weight;
-	f->request_cpu_ns += sample->request ? sample->weight : 0;
-	/* The findings about the GC have this time. */
-	if (sample->request && sample->in_pause)
-		return;
-	if (!function_is_user_code(function) &&
-	    has_frame(stack, 0, stack.depth, POOL_SEMAPHORE "Wait")) {
-		/* Below WaitForSignal, the thread has stopped spinning, and parks or wakes. */
-		if (!has_frame(stack, 0, stack.depth, POOL_SEMAPHORE "WaitForSignal"))
-			f->spinning_ns += sample->weight;
-	} else if (is_compiling(stack)) {
-		f->compiling_ns += sample->weight;
-		f->request_compiling_ns += sample->request ? sample->weight : 0;
-	} else if (is_identified(function) && !text_starts(function->name ?: "", POOL_SEMAPHORE)) {
-		function_totals_add(&f->cpu, function, sample);
-	}
-}
-
-static void add_blocked(struct findings *f, const struct sample *sample,
-			const struct function *function)
-{
-	if ((sample->state == STATE_SLEEP || sample->state == STATE_WAIT ||
-	     sample->state == STATE_IO) &&
-	    !(sample->in_library && sample->in_runtime) && function_is_user_code(function) && is_on_pool_thread(sample))
-		function_totals_add(sample->for_task ? &f->task_waits : &f->pool_waits, function,
-				    sample);
-}
-
-static void add_lock_wait(struct findings *f, const struct sample *sample,
-			  const struct function *function)
-{
-	/* The runtime holds EventSource's lock for a moment when a session starts or stops. */
-	if (sample->length_unknown || !function_is_user_code(function) ||
-	    has_frame(sample->stack, 0, sample->self, "System.Diagnostics.Tracing."))
-		return;
-	function_totals_add(sample->in_library ? &f->library_locks : &f->locks, function, sample);
-}
-
-void findings_add(struct findings *f, const struct sample *sample)
-{
-	/* These threads work for the recording. */
-	if (sample->thread && thread_serves_tracing(sample->thread))
-		return;
-	const struct function *function = sample_self_function(sample);
-	switch (sample->view) {
-	case VIEW_CPU:
-		add_cpu(f, sample);
-		break;
-	case VIEW_BLOCKED:
-		add_blocked(f, sample, function);
-		break;
-	case VIEW_LOCKS:
-		add_lock_wait(f, sample, function);
-		break;
-	case VIEW_ALLOC:
-		function_totals_add(&f->allocators, function, sample);
-		function_totals_add(&f->allocated_types, stack_function(sample->stack, 0), sample);
-		break;
-	case VIEW_EXCEPTIONS:
-		function_totals_add(&f->throwers, function, sample);
-		function_totals_add(&f->thrown_types, stack_function(sample->stack, 0), sample);
-		break;
-	case VIEW_GC_TRIGGERS:
-		function_totals_add(sample->state == STATE_GC ? &f->gc_triggers : &f->gc_inducers,
-				    function, sample);
-		break;
-	case VIEW_STATES:
-		f->states[sample->state] += sample->weight;
-		break;
-	default:
-		break;
-	}
-}
 
 struct writer {
 	struct finding_writer out;
@@ -165,11 +32,17 @@ static uint64_t route_weight(const struct function_total *entry)
 	return votes_winner(&entry->routes).weight;
 }
 
+static void put_place(struct writer *w, const struct function_total *entry)
+{
+	finding_put_place(&w->out, entry->function, function_total_line(entry));
+}
+
 static void add_finding(struct writer *w, const char *kind, const struct function_total *entry,
 			enum view view, uint64_t cost_ns, uint64_t request_ns)
 {
 	finding_add(&w->out, (struct finding){ .kind = kind,
 					       .function = entry ? entry->function : NULL,
+					       .location = function_total_line(entry),
 					       .route = route_of(entry),
 					       .view = view,
 					       .request_ns = request_ns,
@@ -230,6 +103,9 @@ static void describe_hot_method(struct writer *w, const struct function_total *e
 {
 	const struct route *route = route_of(entry);
 
+	const struct location *line = function_total_line(entry);
+	auto_free char *place = display_place(line, false);
+
 	finding_put_name(&w->out, entry->function);
 	buf_printf(&w->out.text, " is hot: it takes %.0f%% of the CPU time (%s, %.2f of a CPU)%s.",
 		   percent(entry->weight, w->findings->cpu_ns), format_time(entry->weight).text,
@@ -238,6 +114,9 @@ static void describe_hot_method(struct writer *w, const struct function_total *e
 			   ", with the library code that it calls" :
 			   "");
 	finding_put_share(&w->out, route, route_weight(entry));
+	if (place)
+		buf_printf(&w->out.text, " %.0f%% of its time is at %s.",
+			   percent(votes_winner(&entry->lines).weight, entry->weight), place);
 	add_finding(w, "hot-method", entry, VIEW_CPU, entry->weight,
 		    with_runnable(w, route, entry->request_weight));
 }
@@ -296,13 +175,13 @@ static void describe_lock(struct writer *w, const struct function_total *entry, 
 
 	if (entry->longest == w->out.duration) {
 		buf_printf(&w->out.text, "A thread waits for a lock in %s", place);
-		finding_put_name(&w->out, entry->function);
+		put_place(w, entry);
 		buf_printf(&w->out.text, " for the whole %s. It may be deadlocked.",
 			   format_time(w->out.duration).text);
 		return;
 	}
 	buf_printf(&w->out.text, "A lock is contended in %s", place);
-	finding_put_name(&w->out, entry->function);
+	put_place(w, entry);
 	buf_printf(&w->out.text, ": threads wait for it for %s in all, in %s. The longest takes %s",
 		   format_time(entry->weight).text, format_counted(entry->count, "wait").text,
 		   format_time(entry->longest).text);
@@ -347,7 +226,7 @@ static void find_blocked_pool(struct writer *w, const struct function_totals *to
 	    (!is_significant(w, entry->weight, on_tasks ? 5 : 25) && !slows_route(w, entry)))
 		return;
 	buf_text(&w->out.text, on_tasks ? "Sync-over-async: " : "");
-	finding_put_name(&w->out, entry->function);
+	put_place(w, entry);
 	buf_printf(&w->out.text, " blocks thread pool threads %s for %s in all",
 		   on_tasks ? "on tasks (Wait, Result)" : "in sleeps, waits or I/O",
 		   format_time(entry->weight).text);
@@ -387,7 +266,7 @@ static void find_starvation(struct writer *w)
 			format_counted(w->out.analysis->starvations, "time").text);
 	if (blocker) {
 		buf_text(&w->out.text, " Its threads are blocked most in ");
-		finding_put_name(&w->out, blocker->function);
+		put_place(w, blocker);
 		buf_u8(&w->out.text, '.');
 	}
 	/* It ranks below the finding about its cause. */
@@ -471,7 +350,7 @@ static void find_allocation(struct writer *w, const struct gc_totals *gc)
 		entry = NULL;
 	if (entry) {
 		buf_u8(&w->out.text, ' ');
-		finding_put_name(&w->out, entry->function);
+		put_place(w, entry);
 		buf_printf(&w->out.text,
 			   type ? " allocates %.0f%% of the bytes." :
 				  " sets off %.0f%% of the collections.",
@@ -498,7 +377,7 @@ static void find_pauses(struct writer *w, const struct gc_totals *gc)
 			   format_counted(gc->induced, "time").text);
 		if (inducer && inducer->function->kind == MODULE_MANAGED) {
 			buf_text(&w->out.text, ", most often by ");
-			finding_put_name(&w->out, inducer->function);
+			put_place(w, inducer);
 		}
 		buf_printf(&w->out.text, ". That pauses the process for %s (%.1f%% of the time).",
 			   format_time(gc->paused_by_induced).text,
@@ -532,7 +411,7 @@ static void find_pauses(struct writer *w, const struct gc_totals *gc)
 		cause = NULL;
 	if (cause) {
 		buf_u8(&w->out.text, ' ');
-		finding_put_name(&w->out, cause->function);
+		put_place(w, cause);
 		buf_text(&w->out.text, " sets off most of them.");
 	}
 	add_finding(w, "gc-pauses", cause, VIEW_BLOCKED, all->ns, request_ns);
@@ -583,7 +462,7 @@ static void find_exceptions(struct writer *w)
 		   "%.0f exceptions a second are thrown. %.0f%% are %s, and %.0f%% come from ",
 		   per_second(w, f->throwers.count), percent(type->count, f->throwers.count),
 		   type->function->name, percent(thrower->count, f->throwers.count));
-	finding_put_name(&w->out, thrower->function);
+	put_place(w, thrower);
 	buf_u8(&w->out.text, '.');
 	add_finding(w, "exceptions", thrower, VIEW_EXCEPTIONS, f->throwers.count * EXCEPTION_COST,
 		    f->throwers.request_weight * EXCEPTION_COST);
@@ -618,7 +497,8 @@ void findings_finish(struct findings *f, const struct analysis *analysis)
 	find_cpu_shortage(&w);
 	find_exceptions(&w);
 	find_starvation(&w);
-	request_findings_write(&w.out, analysis->starvations || is_significant(&w, f->task_waits.weight, 100));
+	request_findings_write(&w.out, analysis->starvations ||
+					       is_significant(&w, f->task_waits.weight, 100));
 	vec_free(&w.out.text);
 	vec_sort(&f->list, by_cost);
 	while (f->list.len > MAX_FINDINGS)

@@ -1,6 +1,7 @@
 /* findings.h - the few things in a trace that are most likely to be why the process is slow. */
 #pragma once
 
+#include "analysis/cpu_split.h"
 #include "analysis/finding_writer.h"
 
 #define FINDING_VIEWS                                                                     \
@@ -20,6 +21,7 @@ struct findings {
 	/* The code that started a collection: by inducing it, as GC.Collect does, or otherwise. */
 	struct function_totals gc_inducers, gc_triggers;
 	uint64_t states[STATES];
+	struct cpu_split split;
 	finding_list list;
 };
 

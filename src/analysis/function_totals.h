@@ -10,7 +10,7 @@ struct function_total {
 	uint32_t other_tid; /* the `other_tid` of the longest sample */
 	const struct process *process;
 	uint64_t request_weight; /* the part of `weight` that belongs to requests */
-	struct votes routes;
+	struct votes routes, lines;
 };
 
 /* A zeroed struct is empty. */
@@ -21,6 +21,8 @@ struct function_totals {
 
 void function_totals_add(struct function_totals *totals, const struct function *function,
 			 const struct sample *sample);
+/* Returns the line with most of the entry's weight, or NULL if none has a fair share of it. */
+const struct location *function_total_line(const struct function_total *entry);
 /* Returns the next entry after `previous` by falling weight, or the heaviest for NULL. */
 const struct function_total *function_totals_next(const struct function_totals *totals,
 						  const struct function_total *previous);

@@ -33,7 +33,7 @@ void finding_put_share(struct finding_writer *w, const struct route *route, uint
 }
 
 static void put_call(struct finding_writer *w, const struct call_totals *call,
-		     const struct function *caller)
+		     const struct function *caller, const struct votes *lines)
 {
 	bool is_long = strlen(call->text) > LONGEST_QUOTE;
 
@@ -41,16 +41,17 @@ static void put_call(struct finding_writer *w, const struct call_totals *call,
 		   LONGEST_QUOTE, call->text, is_long ? "..." : "");
 	if (caller) {
 		buf_text(&w->text, " from ");
-		finding_put_name(w, caller);
+		finding_put_place(w, caller, line_of_votes(lines, caller));
 	}
 }
 
 static void add(struct finding_writer *w, const char *kind, const struct function *function,
-		const struct route *route, uint64_t ns)
+		const struct votes *lines, const struct route *route, uint64_t ns)
 {
 	finding_put_share(w, route, ns);
 	finding_add(w, (struct finding){ .kind = kind,
 					 .function = function,
+					 .location = line_of_votes(lines, function),
 					 .route = route,
 					 .view = VIEW_ASYNC,
 					 .request_ns = ns });
@@ -64,14 +65,14 @@ static bool find_repeats(struct finding_writer *w, const struct call_use *use)
 	    !request_time_matters(w->analysis, use->route, use->repeats_ns, 0))
 		return false;
 	buf_text(&w->text, use->call->kind == CALL_SQL ? "Repeated queries: " : "Repeated calls: ");
-	put_call(w, use->call, caller);
+	put_call(w, use->call, caller, &use->lines);
 	buf_printf(
 		&w->text,
 		" is made %.0f times in a request, one after another. From the first to the last "
 		"they take %s.",
 		(double)use->repeats / (double)use->repeating_requests,
 		format_time(use->repeats_ns / use->repeating_requests).text);
-	add(w, "repeated-queries", caller, use->route, use->repeats_ns);
+	add(w, "repeated-queries", caller, &use->lines, use->route, use->repeats_ns);
 	return true;
 }
 
@@ -94,7 +95,7 @@ static bool find_slow_call(struct finding_writer *w, const struct call_use *use)
 	    !request_time_matters(w->analysis, use->route, use->path_ns, 0))
 		return false;
 	buf_text(&w->text, "A dependency is slow: ");
-	put_call(w, call, caller);
+	put_call(w, call, caller, &use->lines);
 	buf_printf(&w->text, " takes %s on average, in %s.",
 		   format_time(use->path_ns / use->on_path).text,
 		   format_counted(use->on_path, "call").text);
@@ -103,7 +104,7 @@ static bool find_slow_call(struct finding_writer *w, const struct call_use *use)
 			   " %.0f%% of that is waiting for one of HttpClient's connections.",
 			   percent(call->queued_ns, call->durations.sum));
 	put_starvation_caveat(w);
-	add(w, "slow-dependency", caller, use->route, use->path_ns);
+	add(w, "slow-dependency", caller, &use->lines, use->route, use->path_ns);
 	return true;
 }
 
@@ -143,11 +144,11 @@ static void find_slow_tail(struct finding_writer *w, const struct call_totals *c
 	if (percent(excess, route_ns(w->analysis, route)) < LEAST_TAIL_SHARE)
 		return;
 	buf_text(&w->text, "A dependency is slow now and then: ");
-	put_call(w, call, votes_winner(&callers).item);
+	put_call(w, call, votes_winner(&callers).item, &call->lines);
 	buf_printf(&w->text, " usually takes %s, but %s of %s calls take %s on average.",
 		   format_time(median).text, format_count(tail.count).text,
 		   format_count(call->on_path.count).text, format_time(tail.sum / tail.count).text);
-	add(w, "slow-dependency", votes_winner(&callers).item, route, excess);
+	add(w, "slow-dependency", votes_winner(&callers).item, &call->lines, route, excess);
 }
 
 static void put_awaited(struct finding_writer *w, const struct await_totals *await)
@@ -178,7 +179,8 @@ static void find_slow_await(struct finding_writer *w, const struct await_totals 
 		return;
 	buf_text(&w->text, "A slow await: ");
 	if (await->function)
-		finding_put_name(w, await->function);
+		finding_put_place(w, await->function,
+				  line_of_votes(&await->lines, await->function));
 	else
 		buf_text(&w->text, "a request");
 	buf_text(&w->text, " awaits ");
@@ -195,7 +197,7 @@ static void find_slow_await(struct finding_writer *w, const struct await_totals 
 	if (!a->model.requests.had_await_sites)
 		buf_text(&w->text, " collect-linux --profile requests names the method.");
 	put_starvation_caveat(w);
-	add(w, "slow-await", await->function, await->route, await->ns);
+	add(w, "slow-await", await->function, &await->lines, await->route, await->ns);
 }
 
 void request_findings_write(struct finding_writer *w, bool pool_is_short)

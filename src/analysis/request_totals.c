@@ -114,6 +114,12 @@ static struct call_use *add_call(struct request_totals *t, const struct request 
 	return use;
 }
 
+static void vote_for_line(struct votes *lines, const struct piece *piece)
+{
+	if (piece->location && piece->location->document)
+		votes_add(lines, piece->location, piece->end - piece->start);
+}
+
 static void add_calls(struct request_totals *t, const struct request *request,
 		      const struct critical_path *path)
 {
@@ -130,6 +136,15 @@ static void add_calls(struct request_totals *t, const struct request *request,
 			 call->end ? add_call(t, request, call, path->callers.of_calls.at[i],
 					      t->call_path_ns.at[i]) :
 				     NULL);
+	}
+	vec_each(piece, &path->pieces) {
+		struct call_use *use =
+			piece->call != NO_INDEX ? t->call_uses.at[piece->call] : NULL;
+
+		if (use) {
+			vote_for_line(&use->lines, piece);
+			vote_for_line(&use->call->lines, piece);
+		}
 	}
 	vec_each(entry, &t->call_uses) {
 		struct call_use *use = *entry;
@@ -164,6 +179,7 @@ static void add_await(struct request_totals *t, const struct request *request,
 	totals->ns += piece->end - piece->start;
 	totals->requests += totals->latest_id != request->tag.id;
 	totals->latest_id = request->tag.id;
+	vote_for_line(&totals->lines, piece);
 }
 
 void request_totals_add(struct request_totals *t, const struct request *request,

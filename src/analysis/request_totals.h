@@ -36,7 +36,7 @@ struct call_totals {
 	struct histogram durations;
 	uint64_t errors, queued_ns;
 	uint64_t requests, most_in_request;
-	struct votes callers, routes;
+	struct votes callers, routes, lines;
 
 	/* The time that each call had on a critical path, and the intervals of the longest. */
 	struct histogram on_path;
@@ -49,9 +49,9 @@ struct call_totals {
 
 /* The calls with one text that one route makes. */
 struct call_use {
-	const struct call_totals *call;
+	struct call_totals *call;
 	const struct route *route;
-	struct votes callers;
+	struct votes callers, lines;
 	uint64_t on_path, path_ns; /* how many were on critical paths, and their time there */
 	/* The requests that repeat it, their calls, and the time from their first to their last. */
 	uint64_t repeating_requests, repeats, repeats_ns;
@@ -69,6 +69,7 @@ struct await_totals {
 	bool is_delay, is_queued;
 	bool is_pool; /* It waits for a connection of a database's pool. */
 	uint64_t ns, requests, latest_id;
+	struct votes lines;
 };
 
 /* Set `slowest_limit`, and zero the rest. */
@@ -92,6 +93,15 @@ struct request_totals {
 	VEC(uint64_t) call_path_ns;
 	struct buf text;
 };
+
+/* Returns the line in `function` that has won `lines`, or NULL if the winner is elsewhere. */
+static inline const struct location *line_of_votes(const struct votes *lines,
+						   const struct function *function)
+{
+	const struct location *line = votes_winner(lines).item;
+
+	return line && line->function == function ? line : NULL;
+}
 
 struct request_summary request_summary_of(const struct request *request,
 					  const struct critical_path *path);

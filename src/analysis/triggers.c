@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "analysis/attribution.h"
+#include "analysis/display_name.h"
 #include "analysis/trace_stats.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -164,7 +165,7 @@ uint64_t triggers_longest(const struct triggers *t)
 /* Calls `t->fire` with a clause built from `cause` and `what`. Frees `what`. */
 static void fire(const struct triggers *t, struct cause cause, char *what)
 {
-	auto_free char *label = cause.function ? function_label(cause.function) : NULL;
+	auto_free char *label = cause.function ? display_label(cause.function) : NULL;
 	auto_free char *thread = cause.tid ? xasprintf("thread %u of ", cause.tid) : NULL;
 	auto_free char *why = xasprintf("%sprocess %u %s%s%s", thread ?: "", cause.pid, what,
 					label ? " in " : "", label ?: "");

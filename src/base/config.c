@@ -112,26 +112,6 @@ struct error *config_parse(const char *name, const char *text, config_handler *h
 	return error_status(error_wrap(p.err, "%s:%d", name, p.line), STATUS_ARGUMENT);
 }
 
-/*
- * Converts a file's bytes to UTF-8. UTF-16 without a byte order mark is recognised by the zero byte
- * in its first character, which is taken to be ASCII.
- */
-static void decode(struct buf *bytes, struct buf *text)
-{
-	struct cursor c = cursor_over(bytes->at, bytes->len);
-	uint16_t first = cursor_peek(c, 0, 2);
-	bool big_endian = first == 0xfffe || (first && !(first & 0xff));
-
-	for (size_t i = 0; big_endian && i + 1 < bytes->len; i += 2)
-		buf_patch(bytes, i, __builtin_bswap16(cursor_peek(c, i, 2)), 2);
-	if (big_endian || first == 0xfeff || (first && first < 0x100))
-		text_from_wide(text, c);
-	else
-		buf_bytes(text, bytes->at, bytes->len);
-	if (text_starts(buf_string(text), "\xef\xbb\xbf"))
-		buf_consume(text, 3);
-}
-
 struct error *config_read(const char *path, char **ret)
 {
 	auto_vec struct buf bytes = { 0 };
@@ -142,7 +122,7 @@ struct error *config_read(const char *path, char **ret)
 		return error_with(STATUS_ARGUMENT, "%s is over the limit of 1 MiB", path);
 	if (errnum)
 		return error_status(error_errno(errnum, "cannot read %s", path), STATUS_ARGUMENT);
-	decode(&bytes, &text);
+	text_decode_file(&bytes, &text);
 	if (strlen(buf_string(&text)) != text.len)
 		return error_with(STATUS_ARGUMENT, "%s is not a text file", path);
 	*ret = xstrdup(buf_string(&text));

@@ -63,6 +63,22 @@ void text_from_wide(struct buf *out, struct cursor units)
 	}
 }
 
+void text_decode_file(struct buf *bytes, struct buf *text)
+{
+	struct cursor c = cursor_over(bytes->at, bytes->len);
+	uint16_t first = cursor_peek(c, 0, 2);
+	bool big_endian = first == 0xfffe || (first && !(first & 0xff));
+
+	for (size_t i = 0; big_endian && i + 1 < bytes->len; i += 2)
+		buf_patch(bytes, i, __builtin_bswap16(cursor_peek(c, i, 2)), 2);
+	if (big_endian || first == 0xfeff || (first && first < 0x100))
+		text_from_wide(text, c);
+	else
+		buf_bytes(text, bytes->at, bytes->len);
+	if (text_starts(buf_string(text), "\xef\xbb\xbf"))
+		buf_consume(text, 3);
+}
+
 char *text_read_wide(struct cursor *c)
 {
 	struct buf text = { 0 };
@@ -202,6 +218,13 @@ bool text_ends(const char *text, const char *suffix)
 {
 	size_t len = strlen(text), suffix_len = strlen(suffix);
 	return len >= suffix_len && strcmp(text + len - suffix_len, suffix) == 0;
+}
+
+const char *text_any_basename(const char *path)
+{
+	const char *backslash = strrchr(path, '\\');
+
+	return text_basename(backslash ? backslash + 1 : path);
 }
 
 const char *text_basename(const char *path)

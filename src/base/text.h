@@ -11,6 +11,11 @@ uint32_t text_next(const char **text);
 void text_put(struct buf *out, uint32_t character);
 /* Appends UTF-16 `units` as UTF-8. */
 void text_from_wide(struct buf *out, struct cursor units);
+/*
+ * Appends a file's bytes, which it may change, as UTF-8. UTF-16 without a byte order mark is
+ * recognised by the zero byte in its first character, which is taken to be ASCII.
+ */
+void text_decode_file(struct buf *bytes, struct buf *text);
 /* Reads a zero-terminated UTF-16 string. The caller frees the result. */
 char *text_read_wide(struct cursor *c);
 /* These three compare UTF-16 with ASCII. wide_skip() steps past `prefix` if `wide` starts so. */
@@ -35,6 +40,8 @@ char *text_next_item(char **list, const char *separators);
 char *text_next_line(const char **text);
 bool text_ends(const char *text, const char *suffix);
 const char *text_basename(const char *path);
+/* The same for a path that may come from Windows. */
+const char *text_any_basename(const char *path);
 /* Accepts digits of `base` only, with "0x" optional in base 16. */
 bool text_to_u64(const char *text, int base, uint64_t *ret);
 

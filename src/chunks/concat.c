@@ -51,6 +51,7 @@ static struct error *join(struct concat *concat, const chunk_list *chunks, const
 		TRY(load_trace(&(struct load_params){ .path = path,
 						      .tables = &concat->tables,
 						      .symbol_directories = &(directory_list){ 0 },
+						      .keeps_offsets = true,
 						      .sink = &concat->sink },
 			       &cut));
 	}

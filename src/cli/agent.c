@@ -105,7 +105,7 @@ static struct error *parse(struct agent *a, const struct arguments *arguments)
 		if (strcmp(option->name, "label") == 0)
 			TRY(labels_parse(&a->labels, option->value));
 	}
-	return symbol_directories(arguments, &a->directories);
+	return directories_of(arguments, "symbols", &a->directories);
 }
 
 static void on_attached(const struct target *target, const char *transport)

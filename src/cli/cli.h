@@ -22,4 +22,5 @@ void clear_status(void);
 /* Writes the trace at `path` in another format, under the name that convert would choose. */
 struct error *convert_beside(const char *path, const char *format);
 /* Appends the values of all --symbols options to `out`. Fails if one is not a directory. */
-struct error *symbol_directories(const struct arguments *arguments, directory_list *out);
+struct error *directories_of(const struct arguments *arguments, const char *name,
+			     directory_list *out);

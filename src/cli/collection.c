@@ -365,7 +365,7 @@ static struct error *collect(struct collection *c, struct tables *tables)
 		TRY(duration_parse(duration, &params.duration));
 	TRY(destination_parse(&c->destination, arguments, c->request->config));
 	TRY(parse_stop_filter(c));
-	TRY(symbol_directories(arguments, &directories));
+	TRY(directories_of(arguments, "symbols", &directories));
 	TRY(choose_targets(arguments, &c->spec));
 	if (c->spec.without_kernel && c->spec.kind == TARGET_MACHINE)
 		return error_remedy(error_with(STATUS_ARGUMENT, "no process was given"),

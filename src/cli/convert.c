@@ -74,9 +74,12 @@ static struct error *write_nettrace(const struct job_request *request, const cha
 	struct load_params config = { .path = path,
 				      .tables = &tables,
 				      .symbol_directories = &request->symbol_directories,
+				      .symbol_servers = request->symbol_servers,
+				      .keeps_offsets = true,
 				      .sink = writer,
 				      .progress = job_show_progress };
-	struct error *err = sample_profiler || request->symbol_directories.len ?
+	struct error *err = sample_profiler || request->symbol_directories.len ||
+					    request->symbol_servers->list.len ?
 				    load_trace(&config, &cut) ?: nettrace_writer_finish(writer) :
 				    load_copy(&config, output_stream(output), &cut);
 	clear_status();
@@ -102,6 +105,7 @@ static struct error *convert(const struct arguments *arguments, struct job_reque
 	TRY(job_parse(arguments, request));
 	TRY(choose_format(arguments_get(arguments, "format"), given, &format));
 	request->kind = format->kind;
+	request->options.without_lines = arguments_get(arguments, "no-lines");
 	if (arguments_get(arguments, "view") && (!format->kind || format->kind->views))
 		return error_new(
 			"--view goes with pprof, speedscope and folded; %s holds every event",
@@ -127,7 +131,7 @@ static struct error *run(const struct arguments *arguments)
 	struct job_request request = { 0 };
 	struct error *err = convert(arguments, &request);
 
-	vec_free(&request.symbol_directories);
+	job_request_deinit(&request);
 	return err;
 }
 
@@ -155,7 +159,8 @@ static const struct option_spec options[] = {
 	  .help = "Where to write; without --format, its extension decides" },
 	{ .name = "sample-profiler",
 	  .help = "Add the events that dotnet-trace report and convert need" },
-	SYMBOLS_OPTION,
+	{ .name = "no-lines", .help = "Give each function one frame, not one for each line" },
+	NAMING_OPTIONS,
 	{ 0 },
 };
 

@@ -10,19 +10,51 @@
 
 #define PROGRESS_DELAY (300 * MILLISECOND)
 
-struct error *symbol_directories(const struct arguments *arguments, directory_list *out)
+struct error *directories_of(const struct arguments *arguments, const char *name,
+			     directory_list *out)
 {
 	vec_each(option, &arguments->options) {
 		struct stat st;
-		if (strcmp(option->name, "symbols") != 0)
+		if (strcmp(option->name, name) != 0)
 			continue;
 		if (stat(option->value, &st) < 0 || !S_ISDIR(st.st_mode))
 			return error_with(STATUS_ARGUMENT,
-					  "--symbols needs a directory, and '%s' is not one",
+					  "--%s needs a directory, and '%s' is not one", name,
 					  option->value);
 		vec_push(out, option->value);
 	}
 	return NULL;
+}
+
+static void warn_of_server(const char *text)
+{
+	warn("%s", text);
+}
+
+static struct error *parse_servers(const struct arguments *arguments, struct job_request *r)
+{
+	r->symbol_servers = xcalloc(1, sizeof(*r->symbol_servers));
+	r->symbol_servers->warn = warn_of_server;
+	vec_each(option, &arguments->options) {
+		if (strcmp(option->name, "symbol-server") != 0)
+			continue;
+		if (strncasecmp(option->value, "http://", 7) != 0 &&
+		    strncasecmp(option->value, "https://", 8) != 0)
+			return error_remedy(error_with(STATUS_ARGUMENT,
+						       "--symbol-server needs a URL that "
+						       "begins with http:// or https://"),
+					    "for a directory, use --symbols");
+		vec_push(&r->symbol_servers->list, (struct symbol_server){ .url = option->value });
+	}
+	return NULL;
+}
+
+void job_request_deinit(struct job_request *r)
+{
+	if (r->symbol_servers)
+		symbol_servers_deinit(r->symbol_servers);
+	free(r->symbol_servers);
+	vec_free(&r->symbol_directories);
 }
 
 static struct error *parse_request(const char *text, struct filter *filter)
@@ -47,7 +79,9 @@ struct error *job_parse(const struct arguments *arguments, struct job_request *r
 	       strcasecmp(view, view_info(r->options.view)->name) != 0)
 		r->options.view++;
 	r->options.event_name = r->options.view == VIEW_EVENT ? view : NULL;
-	TRY(symbol_directories(arguments, &r->symbol_directories));
+	TRY(directories_of(arguments, "symbols", &r->symbol_directories));
+	TRY(parse_servers(arguments, r));
+	r->options.raw_frames = arguments_get(arguments, "raw-frames");
 	TRY(arguments_number(arguments, "pid", INT32_MAX, &pid));
 	r->filter.pid = pid;
 	r->filter.thread = arguments_get(arguments, "thread");
@@ -162,6 +196,8 @@ void job_init(struct job *job, const struct job_request *r, struct tables *table
 						 .views = kind->views | chosen,
 						 .event_name = r->options.event_name,
 						 .wants_compilations = kind->wants_compilations,
+						 .raw_frames = kind->wants_raw_frames ||
+							       r->options.raw_frames,
 						 .on_sample = on_sample,
 						 .record = kind->record ? on_record : NULL,
 						 .on_request = kind->on_request ? on_request : NULL,
@@ -228,6 +264,7 @@ struct error *job_load(struct job *job, const struct job_request *r, const char 
 		load_trace(&(struct load_params){ .path = path,
 						  .tables = job->analysis.config.tables,
 						  .symbol_directories = &r->symbol_directories,
+						  .symbol_servers = r->symbol_servers,
 						  .sink = &job->analysis.sink,
 						  .progress = scrolls ? NULL : job_show_progress },
 			   &cut);
@@ -239,6 +276,10 @@ struct error *job_load(struct job *job, const struct job_request *r, const char 
 	if (warning || cut)
 		warn("%s: %s", path,
 		     warning ?: "The file is cut short, but none of its events are missing.");
+	map_each(struct pdb_reference, pdb, &job->analysis.config.tables->frames.pdbs) {
+		if (pdb->problem && !pdb->is_found)
+			warn("%s Its code has no lines.", pdb->problem);
+	}
 	auto_free char *note = runtime_support_note(&job->analysis.model);
 	if (note)
 		warn("%s: %s", path, note);

@@ -23,10 +23,19 @@
 	{                                                                                \
 		.name = "to", .value = "TIME", .help = "Up to this long after the start" \
 	}
-#define SYMBOLS_OPTION                                                 \
-	{                                                              \
-		.name = "symbols", .value = "DIR",                     \
-		.help = "Look here for the debug files of native code" \
+#define SYMBOLS_OPTION                                                              \
+	{                                                                           \
+		.name = "symbols", .value = "DIR",                                  \
+		.help = "Look here for PDBs and for the debug files of native code" \
+	}
+#define NAMING_OPTIONS                                                               \
+	{ .help = "Names and lines" }, SYMBOLS_OPTION,                               \
+		{ .name = "symbol-server",                                           \
+		  .value = "URL",                                                    \
+		  .help = "Fetch missing PDBs and debug files from this server" },   \
+	{                                                                            \
+		.name = "raw-frames",                                                \
+		.help = "Show the runtime's nameless frames instead of what they do" \
 	}
 
 /* Zero the struct before job_parse(). */
@@ -35,6 +44,7 @@ struct job_request {
 	struct report_options options;
 	struct filter filter;
 	directory_list symbol_directories;
+	struct symbol_servers *symbol_servers;
 };
 
 struct job {
@@ -43,8 +53,9 @@ struct job {
 	struct report report;
 };
 
-/* Reads the filter, --view and --symbols. Free `symbol_directories` afterwards. */
+/* Reads the filter, --view and NAMING_OPTIONS. Call job_request_deinit() even if it fails. */
 struct error *job_parse(const struct arguments *arguments, struct job_request *request);
+void job_request_deinit(struct job_request *request);
 /*
  * Opens `path` for writing, or standard output for NULL. Fails if `path` is the same file as one of
  * `inputs`, a list that ends with NULL.

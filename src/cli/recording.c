@@ -10,6 +10,7 @@
 #include "diagnostics/runtime.h"
 #include "kernel/cgroup.h"
 #include "kernel/perf.h"
+#include "symbols/debug_info.h"
 
 /* The signals stay blocked until we exit, so that a second one cannot cut the file short. */
 int catch_signals(void)
@@ -130,6 +131,11 @@ struct error *choose_targets(const struct arguments *arguments, struct target_sp
 		return error_with(
 			STATUS_ARGUMENT,
 			"processes, a cgroup, a diagnostic port and a command cannot be combined");
+	if (arguments_get(arguments, "inlined-frames") && !command)
+		return error_remedy(
+			error_with(STATUS_ARGUMENT, "--inlined-frames needs a command to run"),
+			"start the process with " INLINING_VARIABLE
+			"=1, and its inlined frames are recorded without the option");
 	if (port)
 		return target_spec_open_port(spec, port);
 	if (cgroup) {
@@ -139,6 +145,8 @@ struct error *choose_targets(const struct arguments *arguments, struct target_sp
 	if (!command)
 		return NULL;
 	spec->kind = TARGET_COMMAND;
+	if (arguments_get(arguments, "inlined-frames"))
+		setenv(INLINING_VARIABLE, "1", true);
 	return launch_prepare(&spec->launch, command, output && output_is_standard(output));
 }
 

@@ -1,17 +1,19 @@
 #include "cli/job.h"
+#include "symbols/source.h"
 
 #define DEFAULT_LEAST_PERCENT 1.0
 
 static const struct report_kind *const kinds[] = {
-	&summary_report, &top_report,	   &tree_report,       &threads_report,
-	&gc_report,	 &locks_report,	   &exceptions_report, &alloc_report,
-	&jit_report,	 &requests_report, &calls_report,      &counters_report
+	&summary_report, &top_report,	     &tree_report,  &threads_report,  &gc_report,
+	&locks_report,	 &exceptions_report, &alloc_report, &jit_report,      &requests_report,
+	&calls_report,	 &counters_report,   &lines_report, &annotate_report, &startup_report
 };
 
 struct report_request {
 	struct job_request job;
 	const char *paths[3]; /* ended by NULL; a diff has two */
 	const char *output;
+	directory_list source_directories;
 	bool json;
 };
 
@@ -63,13 +65,28 @@ static struct error *choose_kind(const struct arguments *arguments, struct repor
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
 		r->job.kind = strcasecmp(name, kinds[i]->name) == 0 ? kinds[i] : r->job.kind;
 	if (!r->job.kind)
-		return error_remedy(error_new("there is no view '%s'", name),
-				    "choose summary, requests, calls, topN, tree, threads, gc, "
-				    "locks, exceptions, alloc, jit, counters or diff");
-	bool names_method = r->job.kind == &tree_report && count > 2 && !r->job.options.method;
+		return error_remedy(
+			error_new("there is no view '%s'", name),
+			"choose summary, requests, calls, topN, tree, lines, annotate, threads, "
+			"gc, locks, exceptions, alloc, jit, startup, counters or diff");
+	bool names_method = (r->job.kind == &tree_report || r->job.kind == &annotate_report) &&
+			    count > 2 && !r->job.options.method;
+	if (r->job.kind == &annotate_report && !names_method)
+		return error_remedy(
+			error_new("annotate needs a method"),
+			"write 'dntrace report FILE annotate METHOD', with any part of its name");
 	if (names_method)
 		r->job.options.method = words[2];
 	return arguments_allow(arguments, 2 + names_method);
+}
+
+static void read_source(const void *context, const struct document *document, struct source *ret)
+{
+	const struct report_request *r = context;
+
+	*ret = source_find(document, &r->source_directories,
+			   &(struct symbol_places){ -1, false, &r->job.symbol_directories,
+						    r->job.symbol_servers });
 }
 
 static struct error *parse(const struct arguments *arguments, struct report_request *r)
@@ -78,18 +95,29 @@ static struct error *parse(const struct arguments *arguments, struct report_requ
 	r->json = arguments_get(arguments, "json");
 	TRY(job_parse(arguments, &r->job));
 	TRY(parse_options(arguments, &r->job.options));
-	r->job.filter.without_idle = !arguments_get(arguments, "idle");
+	TRY(directories_of(arguments, "source", &r->source_directories));
+	r->job.options.read_source = read_source;
+	r->job.options.source_context = r;
 	TRY(choose_kind(arguments, r));
+	r->job.filter.without_idle =
+		!arguments_get(arguments, "idle") && r->job.kind != &startup_report;
 	const char *extension = r->output ? strrchr(r->output, '.') ?: "" : "";
 	if (strcasecmp(extension, ".html") == 0 || strcasecmp(extension, ".htm") == 0) {
 		if (r->json || r->paths[1])
 			return error_new("a page cannot show %s", r->json ? "JSON" : "a diff");
 		r->job.kind = &page_report;
 	} else if (r->job.kind->views && arguments_get(arguments, "view")) {
-		return error_new("--view goes with topN, tree and diff, not with %s",
-				 r->job.kind->name);
-	} else if (r->job.options.method && r->job.kind != &tree_report) {
+		return error_new(
+			"--view goes with topN, tree, lines, annotate and diff, not with %s",
+			r->job.kind->name);
+	} else if (r->source_directories.len && r->job.kind != &annotate_report) {
+		return error_new("--source goes with annotate");
+	} else if (r->job.options.method && r->job.kind != &tree_report &&
+		   r->job.kind != &annotate_report) {
 		return error_new("--callers and --callees go with tree");
+	} else if (r->job.kind == &startup_report &&
+		   (r->job.filter.thread || r->job.filter.from || r->job.filter.to)) {
+		return error_new("--thread, --from and --to do not go with startup");
 	} else if (r->job.kind->ignores_requests && filter_needs_request(&r->job.filter)) {
 		return error_new("--route and --request do not go with %s", r->job.kind->name);
 	} else if (r->job.filter.thread &&
@@ -151,13 +179,14 @@ static struct error *run(const struct arguments *arguments)
 	struct report_request request = { 0 };
 	struct error *err = parse(arguments, &request) ?: make_report(&request);
 
-	vec_free(&request.job.symbol_directories);
+	job_request_deinit(&request.job);
+	vec_free(&request.source_directories);
 	return err;
 }
 
 static const struct option_spec options[] = {
 	FILTER_OPTIONS,
-	{ .help = "For topN, tree and diff" },
+	{ .help = "For topN, tree, lines, annotate and diff" },
 	{ .name = "view",
 	  .value = "STACKS",
 	  .help = "cpu (default), thread-time, blocked, alloc, exceptions, locks, async, or an "
@@ -180,7 +209,8 @@ static const struct option_spec options[] = {
 	  .letter = 'o',
 	  .value = "FILE",
 	  .help = "Write to a file; FILE.html makes a page with every view" },
-	SYMBOLS_OPTION,
+	NAMING_OPTIONS,
+	{ .name = "source", .value = "DIR", .help = "For annotate, look here for source files" },
 	{ 0 },
 };
 
@@ -196,17 +226,22 @@ const struct command report_command = {
 		    "  calls       The requests' queries and outgoing calls\n"
 		    "  topN        The heaviest functions\n"
 		    "  tree        The call tree, or one method's callers or callees\n"
+		    "  lines       The heaviest source lines\n"
+		    "  annotate    The source of METHOD, with amounts beside its lines\n"
 		    "  threads     Each thread's time: running, runnable, and blocked by reason\n"
 		    "  gc          Each pause, and percentiles\n"
 		    "  locks       Waits for locks by stack, and who released them\n"
 		    "  exceptions  By type and stack\n"
 		    "  alloc       Allocations by type and stack\n"
 		    "  jit         The methods that were compiled\n"
+		    "  startup     Where a launched program's time goes, up to its first request "
+		    "or its exit\n"
 		    "  counters    The runtime's, Kestrel's and the pools' counters over time\n"
 		    "\n"
 		    "Examples:\n"
 		    "  dntrace report slow.nettrace\n"
 		    "  dntrace report slow.nettrace -o slow.html\n"
+		    "  dntrace report slow.nettrace annotate Orders.Total\n"
 		    "  dntrace report slow.nettrace tree --view async --route 'GET /orders/{id}'\n"
 		    "  dntrace report slow.nettrace tree --view blocked --callers Task.Wait\n",
 	.run = run,

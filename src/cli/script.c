@@ -10,6 +10,7 @@ static struct error *print(const struct arguments *arguments, struct job_request
 	TRY(arguments_allow(arguments, 1));
 	TRY(job_parse(arguments, request));
 	request->options.event_name = arguments_get(arguments, "event");
+	request->options.without_lines = arguments_get(arguments, "no-lines");
 	TRY(job_open_output(&output, NULL, false, NULL));
 	struct error *err = job_export(request, arguments->operands.at[0], &output);
 	return error_first(err, output_close(&output));
@@ -22,7 +23,7 @@ static struct error *run(const struct arguments *arguments)
 						       &script_export };
 	struct error *err = print(arguments, &request);
 
-	vec_free(&request.symbol_directories);
+	job_request_deinit(&request);
 	return err;
 }
 
@@ -33,7 +34,8 @@ static const struct option_spec options[] = {
 	  .help = "Only this event: cpu, sched:sched_switch, Provider/Event" },
 	{ .help = "Output" },
 	{ .name = "json", .help = "Print a line of JSON for each event" },
-	SYMBOLS_OPTION,
+	NAMING_OPTIONS,
+	{ .name = "no-lines", .help = "Print no source line under a frame" },
 	{ 0 },
 };
 

@@ -14,7 +14,7 @@ enum { GC_TYPE_BACKGROUND = 1 };
 enum { POOL_STARVATION = 6 };
 enum { METHOD_IS_DYNAMIC = 0x1, METHOD_IS_JITTED = 0x8, METHOD_TIER_SHIFT = 7 };
 enum { ASSEMBLY_IS_COLLECTIBLE = 0x8 };
-enum { RUNDOWN_METHOD = 144, RUNDOWN_MODULE = 154, RUNDOWN_ASSEMBLY = 156 };
+enum { RUNDOWN_METHOD = 144, RUNDOWN_IL_MAP = 150, RUNDOWN_MODULE = 154, RUNDOWN_ASSEMBLY = 156 };
 
 static void read_method_name(struct cursor *c, struct clr_method *method)
 {
@@ -40,6 +40,32 @@ static void read_method(struct cursor *c, struct clr_method *method)
 	method->jitted = flags & (METHOD_IS_JITTED | METHOD_IS_DYNAMIC);
 	method->tier = tiers[(flags >> METHOD_TIER_SHIFT) % ARRAY_SIZE(tiers)];
 	read_method_name(c, method);
+	/* ClrInstanceID comes between. The first version of the event ends there. */
+	method->code_version = cursor_peek(*c, c->pos + sizeof(uint16_t), sizeof(uint64_t));
+}
+
+static void read_module(struct cursor *c, struct clr_event *event)
+{
+	event->module.id = cursor_u64(c);
+	event->module.assembly_id = cursor_u64(c);
+	cursor_take(c, 8); /* ModuleFlags, Reserved1 */
+	event->module.path = cursor_wide(c);
+	struct cursor rest = *c;
+	cursor_wide(&rest); /* ModuleNativePath */
+	cursor_u16(&rest);  /* ClrInstanceID */
+	event->module.pdb_guid = cursor_take(&rest, 16);
+	cursor_u32(&rest); /* ManagedPdbAge */
+	event->module.pdb_path = cursor_wide(&rest);
+}
+
+static void read_il_map(struct cursor *c, struct clr_event *event)
+{
+	event->il_map.method_id = cursor_u64(c);
+	event->il_map.code_version = cursor_u64(c);
+	cursor_u8(c); /* MethodExtent */
+	size_t len = cursor_u16(c) * sizeof(uint32_t);
+	event->il_map.il_offsets = cursor_split(c, len);
+	event->il_map.native_offsets = cursor_split(c, len);
 }
 
 static void read_allocation_tick(struct cursor *c, struct clr_event *event)
@@ -115,10 +141,10 @@ static void read_fields(struct cursor *c, struct clr_event *event)
 		event->method.start = cursor_u64(c);
 		break;
 	case CLR_MODULE_LOAD:
-		event->module.id = cursor_u64(c);
-		event->module.assembly_id = cursor_u64(c);
-		cursor_take(c, 8); /* ModuleFlags, Reserved1 */
-		event->module.path = cursor_wide(c);
+		read_module(c, event);
+		break;
+	case CLR_IL_MAP:
+		read_il_map(c, event);
 		break;
 	case CLR_ASSEMBLY_LOAD:
 		event->assembly.id = cursor_u64(c);
@@ -153,6 +179,7 @@ struct clr_event clr_decode_with_rundown(const struct record *record)
 		return decode_as(strcmp(record->schema->provider, CLR_PROVIDER) == 0 ? id : 0,
 				 record);
 	struct clr_event event = decode_as(id == RUNDOWN_METHOD	  ? CLR_METHOD_LOAD :
+					   id == RUNDOWN_IL_MAP	  ? CLR_IL_MAP :
 					   id == RUNDOWN_MODULE	  ? CLR_MODULE_LOAD :
 					   id == RUNDOWN_ASSEMBLY ? CLR_ASSEMBLY_LOAD :
 								    0,
@@ -188,6 +215,14 @@ char *clr_readable_method(const struct clr_method *method)
 	auto_free char *signature = clr_text(method->signature);
 
 	return clr_method_name(type, name, signature);
+}
+
+bool clr_method_is_state_machine(const struct clr_method *method)
+{
+	auto_free char *type =
+		wide_equals(method->name, "MoveNext") ? clr_text(method->type) : NULL;
+
+	return type && clr_is_state_machine(type, "MoveNext");
 }
 
 const char *gc_reason_name(uint32_t reason)

@@ -13,8 +13,9 @@
 /* The strings are UTF-16, and borrow the record's payload. */
 struct clr_method {
 	uint64_t id, module_id;
-	uint64_t start; /* 0 for a method that has no precompiled code */
-	uint32_t size;	/* 0 for CLR_PRECOMPILED_METHOD */
+	uint64_t code_version; /* Each tier of a method has its own. */
+	uint64_t start;	       /* 0 for a method that has no precompiled code */
+	uint32_t size;	       /* 0 for CLR_PRECOMPILED_METHOD */
 	uint32_t token;
 	bool dynamic, jitted;
 	const char *tier;
@@ -52,8 +53,13 @@ struct clr_event {
 		struct clr_method method; /* CLR_METHOD_LOAD and _UNLOAD, CLR_PRECOMPILED_METHOD */
 		struct {
 			uint64_t id, assembly_id;
-			struct cursor path;
+			struct cursor path, pdb_path;
+			const uint8_t *pdb_guid; /* 16 bytes, or NULL */
 		} module;
+		struct {
+			uint64_t method_id, code_version;
+			struct cursor il_offsets, native_offsets; /* arrays of 32 bits */
+		} il_map;
 		struct {
 			uint64_t id;
 			bool collectible;
@@ -75,6 +81,8 @@ bool clr_sample_is_managed(const struct record *record);
 char *clr_text(struct cursor wide);
 char *clr_readable_type(struct cursor type);
 char *clr_readable_method(const struct clr_method *method);
+
+bool clr_method_is_state_machine(const struct clr_method *method);
 
 /* Stands for the reason of a collection when that is not known. */
 #define GC_REASON_UNKNOWN UINT32_MAX

@@ -339,6 +339,14 @@ char *clr_method_name(const char *type, const char *method, const char *signatur
 	return xrealloc(name, out.len + 1);
 }
 
+bool clr_is_state_machine(const char *type, const char *method)
+{
+	const char *nested =
+		strcmp(method, "MoveNext") == 0 ? memrchr(type, '+', strcspn(type, "[")) : NULL;
+
+	return nested && nested[1] == '<' && strstr(nested, ">d");
+}
+
 char *clr_type_name(const char *type)
 {
 	auto_names name_list arguments = { 0 };

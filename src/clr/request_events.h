@@ -46,6 +46,10 @@ enum request_provider request_provider_named(const char *name);
 /* The start of the name of a task that is a suspended async method. */
 #define ASYNC_METHOD_PREFIX "Async: "
 
+/* The ids of the two events that a method writes while it is being suspended. */
+#define TASK_WAIT_BEGIN 10
+#define TASK_OPERATION_BEGIN 14
+
 /* How much of its requests is being recorded for a process. Traces store these values. */
 enum request_coverage { COVERAGE_NONE = 0, COVERAGE_REQUESTS = 1, COVERAGE_AWAITS = 2 };
 
@@ -94,3 +98,6 @@ struct request_decoder {
 
 struct request_event request_decode(struct request_decoder *decoder, const struct record *record);
 void request_decoder_deinit(struct request_decoder *decoder);
+
+/* Returns the task of the async method that the event shows being suspended, or 0. */
+uint32_t request_awaiting_task(const struct record *record);

@@ -7,7 +7,8 @@
 /* Starting runs the EventSources' managed callbacks, which can be slow on a busy machine. */
 #define START_TIME (30 * SECOND)
 #define FORMAT_NETTRACE 1
-#define RUNDOWN_METHODS_AND_MODULES 0x18
+/* Modules, methods, and the maps from their code to their IL. */
+#define RUNDOWN_METHODS_AND_MODULES 0x20018
 
 static void put_ids(struct buf *body, const id_list *ids)
 {
@@ -88,10 +89,10 @@ static struct error *start_with(const struct runtime *runtime,
 const char *session_role_name(enum session_role role)
 {
 	static const char *const names[SESSION_ROLES] = {
-		[SESSION_NAMES] = "names",	 [SESSION_KERNEL] = "user_events",
-		[SESSION_STREAM] = "stream",	 [SESSION_PLAIN_STREAM] = "stackless stream",
-		[SESSION_RUNDOWN] = "rundown",	 [SESSION_REQUESTS] = "requests",
-		[SESSION_AWAITS] = "await sites"
+		[SESSION_NAMES] = "names",	  [SESSION_KERNEL] = "user_events",
+		[SESSION_STREAM] = "stream",	  [SESSION_PLAIN_STREAM] = "stackless stream",
+		[SESSION_RUNDOWN] = "rundown",	  [SESSION_REQUESTS] = "requests",
+		[SESSION_AWAITS] = "await sites", [SESSION_AWAIT_STACKS] = "await stacks"
 	};
 	return names[role];
 }

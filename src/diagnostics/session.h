@@ -17,8 +17,9 @@ enum session_role {
 	SESSION_STREAM,	      /* streamed events with stacks */
 	SESSION_PLAIN_STREAM, /* streamed events without stacks */
 	SESSION_RUNDOWN,
-	SESSION_REQUESTS, /* requests and their calls */
-	SESSION_AWAITS,	  /* the await sites of requests */
+	SESSION_REQUESTS,     /* requests and their calls */
+	SESSION_AWAITS,	      /* the await sites of requests */
+	SESSION_AWAIT_STACKS, /* the stacks of awaits, for their lines */
 	SESSION_ROLES,
 };
 

@@ -444,6 +444,7 @@ static void deinit(struct report *report)
 
 const struct report_kind perf_export = {
 	.name = "perf",
+	.wants_raw_frames = true, /* perf can find their names itself, by the build id. */
 	.state_size = sizeof(struct perf_file),
 	.views = 1U << VIEW_STATES,
 	.finish = finish,

@@ -89,7 +89,7 @@ void pprof_begin(struct pprof *p, const struct pprof_header *header)
  */
 static uint64_t function_id(struct pprof *p, const struct location *location)
 {
-	const char *file = location->file ?: "";
+	const char *file = location->document ? location->document->path : "";
 	const uint64_t key[] = { location->function->index, string_id(p, file) };
 	uint64_t *id = map_intern(&p->functions, key, sizeof(key), sizeof(*id), NULL);
 

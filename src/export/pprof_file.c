@@ -71,8 +71,11 @@ static void on_sample(struct report *report, const struct sample *sample)
 	const struct key key = { sample->view == VIEW_ASYNC ? NULL : sample->thread,
 				 sample->request ? sample->request->route : NULL };
 	buf_bytes(&profile->key, &key, sizeof(key));
-	buf_bytes(&profile->key, sample->stack.frames,
-		  sample->stack.depth * sizeof(*sample->stack.frames));
+	for (uint32_t i = 0; i < sample->stack.depth; i++)
+		buf_u64(&profile->key,
+			(uintptr_t)(!report->options->without_lines ?
+					    location_by_line(sample->stack.frames[i]) :
+					    &stack_function(sample->stack, i)->anywhere));
 	struct sum *sum =
 		map_intern(&profile->sums, profile->key.at, profile->key.len, sizeof(*sum), &added);
 	sum->count++;

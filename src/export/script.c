@@ -52,7 +52,7 @@ static char *activity_text(const struct record *record, size_t index)
 	return buf_string(&text);
 }
 
-static void put_stack(FILE *out, struct stack stack)
+static void put_stack(FILE *out, struct stack stack, bool with_lines)
 {
 	for (uint32_t i = 0; i < stack.depth; i++) {
 		const struct function *function = stack_function(stack, i);
@@ -65,6 +65,10 @@ static void put_stack(FILE *out, struct stack stack)
 		for (char *space; (space = strchr(module, ' '));)
 			*space = '_';
 		fprintf(out, "\t%16x %s (%s)\n", function->offset, name, module);
+		auto_free char *place = with_lines ? display_place(stack.frames[i], true) : NULL;
+		if (place)
+			print_line(out, "  %s%s", place,
+				   stack.frames[i]->inlined ? " (inlined)" : "");
 	}
 	if (stack.depth)
 		fputc('\n', out);
@@ -119,10 +123,32 @@ static struct error *put_text(struct report *report, const struct thread *thread
 		   record->time / SECOND, record->time % SECOND / 1000);
 	put_description(report, record);
 	print_line(report->out, "%s", buf_string(line));
-	put_stack(report->out, record->stack);
+	put_stack(report->out, record->stack, !report->options->without_lines);
 	if (!record->stack.depth)
 		fputc('\n', report->out);
 	return NULL;
+}
+
+/* Writes "lines", unless no frame has one. Each element has its frame's index in "stack". */
+static void put_json_lines(struct json *json, struct stack stack)
+{
+	bool has_any = false;
+
+	for (uint32_t i = 0; i < stack.depth; i++) {
+		if (!stack.frames[i]->document && !stack.frames[i]->inlined)
+			continue;
+		if (!has_any)
+			json_begin_array(json, "lines");
+		has_any = true;
+		json_begin_object(json, NULL);
+		json_uint(json, "frame", i);
+		json_place(json, stack.frames[i]);
+		if (stack.frames[i]->inlined)
+			json_bool(json, "inlined", true);
+		json_end_object(json);
+	}
+	if (has_any)
+		json_end_array(json);
 }
 
 static struct error *put_json(struct report *report, const struct thread *thread,
@@ -157,6 +183,7 @@ static struct error *put_json(struct report *report, const struct thread *thread
 	for (uint32_t i = 0; i < record->stack.depth; i++)
 		json_function(&json, NULL, stack_function(record->stack, i));
 	json_end_array(&json);
+	put_json_lines(&json, record->stack);
 	json_end_object(&json);
 	fputc('\n', report->out);
 	return NULL;

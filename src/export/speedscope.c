@@ -19,7 +19,9 @@ struct profile {
 	struct call_tree tree;
 	VEC(struct thread_profile) threads; /* by thread index plus 1; the first is for no thread */
 	size_t runs, runs_after_merging;
-	VEC(uint32_t) function_ids; /* by function index: its place in "frames", plus 1 */
+	/* By the index of a function, or of a location with a line: its place in "frames", plus 1.
+	 */
+	VEC(uint32_t) function_ids, location_ids;
 };
 
 static int by_node(const void *a, const void *b)
@@ -53,6 +55,7 @@ static void on_sample(struct report *report, const struct sample *sample)
 		vec_slot(&profile->threads, sample->thread ? sample->thread->index + 1 : 0);
 
 	profile->tree.rare = report->analysis->config.tables->frames.rare->function;
+	profile->tree.by_line = !report->options->without_lines;
 	uint32_t node = call_tree_add(&profile->tree, sample->stack, sample->weight);
 	if (!thread_profile->runs.len || vec_last(&thread_profile->runs)->node != node) {
 		vec_push(&thread_profile->runs, (struct stack_run){ node, 0 });
@@ -77,6 +80,12 @@ static struct error *finish(struct report *report)
 	return NULL;
 }
 
+static uint32_t *frame_id(struct profile *profile, const struct location *location)
+{
+	return location->index ? vec_slot(&profile->location_ids, location->index) :
+				 vec_slot(&profile->function_ids, location->function->index);
+}
+
 static void put_frames(struct json *json, struct profile *profile)
 {
 	uint32_t count = 0;
@@ -84,14 +93,14 @@ static void put_frames(struct json *json, struct profile *profile)
 	json_begin_object(json, "shared");
 	json_begin_array(json, "frames");
 	vec_each(node, &profile->tree.nodes) {
-		uint32_t *id = node->function ?
-				       vec_slot(&profile->function_ids, node->function->index) :
-				       NULL;
+		uint32_t *id = node->function ? frame_id(profile, node->location) : NULL;
 		if (!id || *id)
 			continue;
 		*id = ++count;
 		json_begin_object(json, NULL);
 		json_function(json, "name", node->function);
+		if (node->location->document)
+			json_place(json, node->location);
 		json_end_object(json);
 	}
 	json_end_array(json);
@@ -104,7 +113,7 @@ static void put_thread_profile(struct report *report, const struct thread_profil
 	static const char *const units[] = {
 		[UNIT_TIME] = "nanoseconds", [UNIT_BYTES] = "bytes", [UNIT_COUNT] = "none"
 	};
-	const struct profile *profile = report->state;
+	struct profile *profile = report->state;
 	auto_free char *name =
 		thread ? xasprintf("%s (%u)", thread->name, thread->tid) : xstrdup("no thread");
 	auto_vec location_list stack = { 0 };
@@ -119,8 +128,7 @@ static void put_thread_profile(struct report *report, const struct thread_profil
 		call_tree_stack(&profile->tree, run->node, &stack);
 		json_begin_array(json, NULL);
 		for (size_t i = stack.len; i--;)
-			json_uint(json, NULL,
-				  profile->function_ids.at[stack.at[i]->function->index] - 1);
+			json_uint(json, NULL, *frame_id(profile, stack.at[i]) - 1);
 		json_end_array(json);
 	}
 	json_end_array(json);
@@ -168,6 +176,7 @@ static void deinit(struct report *report)
 		vec_free(&thread_profile->runs);
 	vec_free(&profile->threads);
 	vec_free(&profile->function_ids);
+	vec_free(&profile->location_ids);
 }
 
 const struct report_kind speedscope_export = {

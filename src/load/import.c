@@ -199,10 +199,7 @@ static struct error *begin(void *context, const struct nettrace_header *header)
 		auto_free char *program =
 			xstrndup(line + (*line == '"'),
 				 strcspn(line + (*line == '"'), *line == '"' ? "\"" : " "));
-		const char *name =
-			process->name ?:
-				text_basename(strrchr(program, '\\') ? strrchr(program, '\\') + 1 :
-								       program);
+		const char *name = process->name ?: text_any_basename(program);
 		if (map_key_id(process))
 			TRY(emit_builtin(im, BUILTIN_PROCESS, map_key_id(process),
 					 VALUES(TEXT(name), TEXT(line))));
@@ -222,7 +219,7 @@ static const struct location *name_address(struct import *im, const struct impor
 	struct code code = address_space_look_up(process->space, address, time, true);
 
 	if (code.method)
-		return code.frame;
+		return address_space_place(process->space, &code, address, false);
 	const struct range *range =
 		find_range(&process->symbols, address) ?: find_range(&process->mappings, address);
 	if (!range)

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "clr/schemas.h"
+#include "load/declared_frames.h"
 #include "load/import.h"
 #include "load/input.h"
 #include "nettrace/format.h"
@@ -10,8 +11,6 @@
 #include "trace/builtin_events.h"
 
 #define MAX_ADDRESS_BYTES (69 * MIB)
-#define ADDRESS_COST (MAP_ENTRY_COST + 2 * sizeof(uint64_t))
-#define RECENT_BITS 14
 
 /* How the loader treats an event in the file. */
 enum role {
@@ -19,32 +18,23 @@ enum role {
 	EVENT,
 	BUILTIN,
 	SAMPLE,
-	SYMBOL,
-	MODULE,
+	DECLARATION,
 	SAMPLE_PERIOD,
 	CSWITCH,
 	THREAD_SAMPLE,
 	DERIVED
 };
 
-struct recent_frame {
-	uint64_t address;
-	const struct location *frame;
-};
-
 struct loader {
 	const struct load_params *params;
 	const struct input *input;
-	struct images *images;
+	struct declared_frames frames;
 	/*
 	 * True once the file has shown context switches, or CPU samples. The writer derives cswitch
 	 * and ThreadSample events from those, so the loader then drops the derived events.
 	 */
 	bool has_switches, has_samples;
-	VEC(uint8_t) roles;	     /* by schema index */
-	struct map modules;	     /* by address */
-	struct map frames;	     /* by address */
-	struct recent_frame *recent; /* a direct-mapped cache of `frames` */
+	VEC(uint8_t) roles; /* by schema index */
 	uint64_t sample_period, last_time;
 	struct buf payload;
 };
@@ -65,81 +55,23 @@ static struct error *on_header(void *context, const struct nettrace_header *head
 
 static enum role role_of(const struct schema *schema)
 {
+	if (declared_frames_takes(schema))
+		return DECLARATION;
 	if (strcmp(schema->provider, SYSTEM_PROVIDER) == 0)
-		return schema->id == SYSTEM_SYMBOL ? SYMBOL : DERIVED;
+		return DERIVED;
 	if (strcmp(schema->provider, EVENTS_PROVIDER) == 0)
 		return strcmp(schema->name, "cpu") == 0 ? SAMPLE : CSWITCH;
 	if (is_runtime_sample(schema))
 		return THREAD_SAMPLE;
 	if (strcmp(schema->provider, DNTRACE_PROVIDER) != 0)
 		return EVENT;
-	if (schema->id == FILE_EVENT_MODULE || schema->id == FILE_EVENT_SAMPLE_PERIOD)
-		return schema->id == FILE_EVENT_MODULE ? MODULE : SAMPLE_PERIOD;
+	if (schema->id == FILE_EVENT_SAMPLE_PERIOD)
+		return SAMPLE_PERIOD;
 	/* A target is free to call its EventSource "Dntrace" as well. */
 	return schema->id && schema->id < BUILTIN_COUNT &&
 			       strcmp(schema->name, builtin_schema(schema->id)->name) == 0 ?
 		       BUILTIN :
 		       EVENT;
-}
-
-static void define_module(struct loader *l, struct cursor c)
-{
-	uint64_t address = cursor_varint(&c), kind = cursor_varint(&c);
-	auto_free char *path = text_read_wide(&c);
-	auto_free char *build_id = text_read_wide(&c);
-	const struct module **module = map_intern_id(&l->modules, address, sizeof(*module));
-
-	*module = frames_module(&l->params->tables->frames,
-				kind < MODULE_KINDS ? kind : MODULE_NATIVE, path, build_id);
-}
-
-static struct recent_frame *recent_slot(const struct loader *l, uint64_t address)
-{
-	return &l->recent[hash_to_bits(address, RECENT_BITS)];
-}
-
-/* Interns the frame at `address`, and returns it. `name` is NULL if it has no symbol. */
-static const struct location *define_frame(struct loader *l, uint64_t address, const char *name)
-{
-	struct frames *table = &l->params->tables->frames;
-	const struct module **module = map_find_id(&l->modules, address - address % MODULE_SPAN);
-	uint64_t offset = address % MODULE_SPAN;
-	const struct location **frame = map_intern_id(&l->frames, address, sizeof(*frame));
-
-	recent_slot(l, address)->frame = NULL;
-	if (!module)
-		return *frame = frames_marker(table, "[unknown]");
-	*frame = frames_intern(table, *module, offset < NAMED_HALF ? offset : 0, name);
-	return *frame = images_name_late(l->images, *frame);
-}
-
-static void define_symbol(struct loader *l, struct cursor c)
-{
-	cursor_varint(&c); /* the symbol's id, then its mapping's id */
-	cursor_varint(&c);
-	uint64_t address = cursor_varint(&c);
-	cursor_varint(&c);
-	struct cursor text = cursor_split(&c, cursor_u16(&c));
-	auto_free char *name = xstrndup((const char *)text.data, text.len);
-	define_frame(l, address, name);
-}
-
-static struct stack name_stack(struct loader *l, const struct nettrace_stack *stack)
-{
-	uint32_t depth = MIN(stack->depth, MAX_STACK_DEPTH);
-
-	for (uint32_t i = 0; i < depth && !stack->frames[i]; i++) {
-		uint64_t address = stack->addresses[i];
-		struct recent_frame *recent = recent_slot(l, address);
-		if (recent->address != address || !recent->frame) {
-			const struct location **known = map_find_id(&l->frames, address);
-			const struct location *frame =
-				known ? *known : define_frame(l, address, NULL);
-			*recent = (struct recent_frame){ address, frame };
-		}
-		stack->frames[i] = recent->frame;
-	}
-	return (struct stack){ stack->frames, depth };
 }
 
 static struct error *on_event(void *context, struct nettrace_event *event)
@@ -150,15 +82,12 @@ static struct error *on_event(void *context, struct nettrace_event *event)
 	uint8_t *role = vec_slot(&l->roles, record->schema->index);
 
 	size_t limit = nettrace_grown_limit(MAX_ADDRESS_BYTES, l->input->offset);
-	if ((map_count(&l->frames) + map_count(&l->modules)) * ADDRESS_COST > limit)
+	if (declared_frames_size(&l->frames) > limit)
 		return error_new("it has over %zu MiB of different addresses", limit / MIB);
 	*role = *role ?: role_of(record->schema);
 	switch (*role) {
-	case SYMBOL:
-		define_symbol(l, payload);
-		return NULL;
-	case MODULE:
-		define_module(l, payload);
+	case DECLARATION:
+		declared_frames_add(&l->frames, record);
 		return NULL;
 	case SAMPLE_PERIOD:
 		l->sample_period = cursor_varint(&payload);
@@ -187,7 +116,7 @@ static struct error *on_event(void *context, struct nettrace_event *event)
 	if (record->time < l->last_time)
 		return error_new("it is corrupt: its events are out of order");
 	l->last_time = record->time;
-	record->stack = name_stack(l, &event->stack);
+	record->stack = declared_frames_stack(&l->frames, &event->stack);
 	return l->params->sink->record(l->params->sink, record);
 }
 
@@ -208,12 +137,12 @@ static struct error *load_own(const struct load_params *params, struct input *in
 {
 	static const struct nettrace_callbacks callbacks = { .header = on_header,
 							     .event = on_event };
-	auto_free struct recent_frame *recent = xcalloc(1 << RECENT_BITS, sizeof(*recent));
-	struct loader l = { .params = params, .input = input, .images = images, .recent = recent };
+	struct loader l = { .params = params, .input = input };
+
+	declared_frames_init(&l.frames, params, images);
 	struct error *err = input_read(input, &callbacks, &l, NULL) ?: emit_notices(&l);
 
-	map_clear(&l.modules);
-	map_clear(&l.frames);
+	declared_frames_deinit(&l.frames);
 	vec_free(&l.roles);
 	vec_free(&l.payload);
 	return err;
@@ -239,6 +168,7 @@ struct error *load_trace(const struct load_params *params, bool *cut)
 
 	TRY(input_open(&input, params));
 	images_init(&images, &params->tables->frames, params->symbol_directories);
+	images.servers = params->symbol_servers;
 	struct error *err =
 		(input.header.dntrace_format ? load_own : load_imported)(params, &input, &images);
 	images_deinit(&images);

@@ -122,6 +122,9 @@ static void add_to_thread(struct model *model, struct thread *thread, const stru
 		struct clr_event event = clr_decode(record);
 		waits_add(model, thread, record, &event);
 		gc_add(model, thread->process, record, &event);
+	} else if (builtin == BUILTIN_AWAIT) {
+		if (!record->true_time)
+			runs_add_await(model, thread, record);
 	} else if (builtin && builtin != BUILTIN_OPEN_REQUEST) {
 		scheduler_add(model, thread, record);
 	} else if (thread->process->coverage && !thread->process->ended) {

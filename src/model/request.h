@@ -72,6 +72,9 @@ struct step {
 		const struct await_site *site;
 		const struct function *function; /* for a slice or a sample: its user's frame */
 	};
+	/* That frame with its line; for STEP_RESUME, the await. It may be NULL. */
+	const struct location *location;
+	uint32_t suspensions;	/* for STEP_RESUME: how often it had been resumed before */
 	uint32_t run, previous; /* `previous` is the step before it in that run. */
 	uint32_t other;		/* for a slice or a sample: where its frames start in `frames` */
 	uint16_t depth;		/* how many frames it has there */
@@ -89,6 +92,8 @@ struct suspended_task {
 	uint32_t run;	/* in which it was last suspended */
 	uint64_t since; /* when that was; UINT64_MAX for the end of that run */
 	uint64_t created;
+	const struct location *location; /* of its present await, or NULL */
+	uint32_t suspensions;
 	LIST_ENTRY(suspended_task) link;
 };
 
@@ -138,6 +143,9 @@ struct thread_work {
 	/* A task is reported to run just before the thread takes up its request. */
 	uint32_t pending[PENDING_TASKS];
 	uint8_t pending_count;
+	/* The line of a first await may be reported just before the task is. */
+	uint32_t awaiting_task;
+	const struct location *awaiting_at;
 };
 
 /* The routes that have been seen. A zeroed struct is empty. */

@@ -92,10 +92,13 @@ static void resume(struct model *model, struct thread *thread, struct suspended_
 			     .since = task->since,
 			     .created = task->created,
 			     .site = task->site,
+			     .location = task->location,
+			     .suspensions = task->suspensions++,
 			     .other = task->run };
 
 	task->run = thread->work.run;
 	task->since = UINT64_MAX;
+	task->location = NULL;
 	if (task->site->kind != SITE_METHOD)
 		forget_task(model, task);
 	runs_add_step(model, thread, step, (struct stack){ 0 });
@@ -188,6 +191,25 @@ static const struct await_site *intern_site(struct requests *requests, struct cu
 	return site;
 }
 
+static void set_await(struct suspended_task *task, const struct location *location)
+{
+	for (uint32_t i = 0; location && i < task->site->count; i++)
+		task->location =
+			task->site->methods[i] == location->function ? location : task->location;
+}
+
+void runs_add_await(struct model *model, struct thread *thread, const struct record *record)
+{
+	struct thread_work *work = &thread->work;
+
+	work->awaiting_task = record_number(record, "Task");
+	work->awaiting_at = record->stack.depth ? record->stack.frames[0] : NULL;
+	struct suspended_task *task =
+		map_find_id(&model->requests.tasks, task_key(thread, work->awaiting_task));
+	if (task)
+		set_await(task, work->awaiting_at);
+}
+
 static void suspend(struct model *model, struct thread *thread, const struct record *record,
 		    const struct request_event *event)
 {
@@ -206,6 +228,8 @@ static void suspend(struct model *model, struct thread *thread, const struct rec
 					 .run = thread->work.run,
 					 .since = record->time,
 					 .created = record->time };
+	set_await(task,
+		  thread->work.awaiting_task == event->task ? thread->work.awaiting_at : NULL);
 	LIST_INSERT_HEAD(&request->tasks, task, link);
 	runs_add_step(model, thread,
 		      (struct step){ .kind = STEP_SUSPEND, .time = record->time, .site = site },

@@ -16,6 +16,8 @@ void runs_add_step(struct model *model, const struct thread *thread, struct step
 /* Applies an event about a task. */
 void runs_add_task_event(struct model *model, struct thread *thread, const struct record *record,
 			 const struct request_event *event);
+/* Applies an Await record, which has the line at which a task is being suspended. */
+void runs_add_await(struct model *model, struct thread *thread, const struct record *record);
 /* Counts `bytes` more for the request. Returns false if it or the model has no room for them. */
 bool request_reserve(struct model *model, struct request *request, size_t bytes);
 /* Frees the request's runs and tasks, so that none of its time is explained. */

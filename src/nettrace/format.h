@@ -83,11 +83,15 @@ enum system_event {
 enum {
 	FILE_EVENT_MODULE = 1000,
 	FILE_EVENT_SAMPLE_PERIOD = 1001,
+	FILE_EVENT_FUNCTION = 1002,
+	FILE_EVENT_PDB = 1003,
+	FILE_EVENT_DOCUMENT = 1004,
+	FILE_EVENT_LOCATION = 1005,
 };
 
 /* The trace block's key for the version of our conventions, and that version. */
 #define FORMAT_KEY "DntraceFormat"
-#define FORMAT_VERSION 1
+#define FORMAT_VERSION 2
 #define TRUE_TIME_LABEL "TrueTime"
 #define TRACEPOINT_FORMAT_KEY "TracepointFormat"
 
@@ -99,3 +103,5 @@ enum {
 #define MODULE_BASE (1UL << 48)
 #define MODULE_SPAN (1UL << 32)
 #define NAMED_HALF (MODULE_SPAN / 2)
+/* A function in the upper half has this many addresses, for itself and its locations. */
+#define FUNCTION_SPAN 1024UL

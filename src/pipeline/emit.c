@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "clr/events.h"
+#include "clr/libraries.h"
 #include "nettrace/encoder.h"
 #include "pipeline/request_filter.h"
 #include "pipeline/thread_ids.h"
@@ -77,6 +78,22 @@ static struct stack without_event_writing(struct stack stack)
 	return stack;
 }
 
+/* Gives each method that was inlined at a location a frame of its own. */
+static void expand_inlined(location_list *frames)
+{
+	size_t count = frames->len;
+
+	for (size_t i = 0; i < count; i++) {
+		for (const struct location *at = frames->at[i]; at; at = at->call)
+			vec_push(frames, at);
+	}
+	size_t depth = frames->len - count;
+	/* If they do not all fit, the stack stays as it was. */
+	if (depth <= MAX_STACK_DEPTH)
+		memmove(frames->at, frames->at + count, depth * sizeof(*frames->at));
+	frames->len = depth <= MAX_STACK_DEPTH ? depth : count;
+}
+
 static struct stack complete_stack(struct pipeline *p, const struct pending_record *pending)
 {
 	location_list_set(&p->frames, pending->record.stack);
@@ -91,6 +108,10 @@ static struct stack complete_stack(struct pipeline *p, const struct pending_reco
 	}
 	if (pending->process)
 		address_space_retract(pending->process->space, &p->frames, pending->record.time);
+	for (size_t i = 0; pending->has_only_methods && i < p->frames.len; i++)
+		p->frames.at[i] = &p->frames.at[i]->function->anywhere;
+	if (p->params.tables->frames.has_inlined && p->frames.len)
+		expand_inlined(&p->frames);
 	struct stack stack = stack_of(&p->frames);
 	return pending->from_runtime && !is_runtime_sample(pending->record.schema) ?
 		       without_event_writing(stack) :
@@ -187,6 +208,21 @@ static void translate_lock_owner(struct pipeline_process *process, const struct 
 		memcpy((void *)event.contention.owner_field, &outer, sizeof(outer));
 }
 
+/* Reduces the stack of an Await to the innermost state machine. Returns false if it has no line. */
+static bool keep_await_line(struct record *record)
+{
+	for (uint32_t i = 0; i < record->stack.depth; i++) {
+		const struct location *frame = record->stack.frames[i];
+
+		if (frame->function->is_state_machine) {
+			record->stack = (struct stack){ record->stack.frames + i, 1 };
+			return frame->document ||
+			       (frame->pdb && !assembly_is_library(frame->function->module->name));
+		}
+	}
+	return false;
+}
+
 void emit_pending(struct pipeline *p, struct pending_record *pending)
 {
 	struct record *record = &pending->record;
@@ -210,6 +246,8 @@ void emit_pending(struct pipeline *p, struct pending_record *pending)
 	    clr_event_of(record->schema) == CLR_CONTENTION_START)
 		translate_lock_owner(process, record);
 	record->stack = complete_stack(p, pending);
+	if (record->schema && record->schema->builtin == BUILTIN_AWAIT && !keep_await_line(record))
+		return;
 	if (!record->schema ||
 	    (record->schema->builtin && record->tid && record->schema->builtin != BUILTIN_SAMPLE))
 		emit_thread_record(p, process, record);

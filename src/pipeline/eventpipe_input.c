@@ -13,6 +13,8 @@
 #define UNSENT_TIME (250 * MILLISECOND)
 #define LONG_COMMAND_LINE 30000
 #define MAX_NAMED_THREADS 100000
+/* The method that awaits is within this many frames of the event. */
+#define AWAIT_FRAMES 24
 
 /* Adds a ThreadName record at a thread's first event. Without perf, nothing else announces it. */
 static void name_thread(struct pipeline_process *process, const struct record *record)
@@ -46,6 +48,20 @@ static bool carries_names(const struct stream *stream)
 	return stream->role == SESSION_NAMES || stream->role == SESSION_RUNDOWN;
 }
 
+/* Adds an Await record, whose stack emit.c reduces to the line of the await. */
+static void add_await(struct pipeline_process *process, const struct nettrace_event *event)
+{
+	struct pipeline *p = process->pipeline;
+	uint32_t task = request_awaiting_task(&event->record);
+	struct record record = builtin_record(BUILTIN_AWAIT, event->record.time, process->pid,
+					      event->record.tid, &p->payload, VALUES(NUMBER(task)));
+
+	if (task && record.tid)
+		reorder_add(p, process, &record,
+			    (struct address_list){ event->stack.addresses,
+						   MIN(event->stack.depth, AWAIT_FRAMES) });
+}
+
 static struct error *on_event(void *context, struct nettrace_event *event)
 {
 	struct stream *stream = context;
@@ -70,7 +86,10 @@ static struct error *on_event(void *context, struct nettrace_event *event)
 	if (!p->params.has_kernel)
 		name_thread(process, record);
 	record->cpu = CPU_UNKNOWN;
-	reorder_add(p, process, record, addresses)->from_runtime = true;
+	if (stream->role == SESSION_AWAIT_STACKS)
+		add_await(process, event);
+	else
+		reorder_add(p, process, record, addresses)->from_runtime = true;
 	return NULL;
 }
 
@@ -92,6 +111,9 @@ static void on_lost(void *context, uint64_t time, uint64_t count)
 	 */
 	if (carries_names(stream) && strlen(process->command_line) > LONG_COMMAND_LINE &&
 	    count < SESSION_ROLES)
+		return;
+	/* Those stacks are only samples, so nothing depends on having all. */
+	if (stream->role == SESSION_AWAIT_STACKS)
 		return;
 	time -= process->clock_offset;
 	reorder_add_loss(process->pipeline, process, MIN(time, process->pipeline->tick),
@@ -130,7 +152,7 @@ static void on_end(struct stream *stream, bool was_cut)
 		mark_names_incomplete(process,
 				      MIN(process->pipeline->tick, process->pipeline->end) -
 					      (complete ? 0 : UNSENT_TIME));
-	} else if (!complete && !broken && !was_cut) {
+	} else if (!complete && !broken && !was_cut && stream->role != SESSION_AWAIT_STACKS) {
 		notify(process, "was killed or stopped before it had sent all its "
 				"events; about its last 100 ms are missing.");
 	}

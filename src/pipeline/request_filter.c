@@ -80,7 +80,9 @@ static void find_await_site(struct pending_record *pending, struct cursor name)
 			state_machines_find(&pending->process->state_machines, name, &addresses) :
 			0;
 
-	if (!pending->deferred && !pending->addresses.len && !pending->record.stack.depth)
+	pending->has_only_methods =
+		!pending->deferred && !pending->addresses.len && !pending->record.stack.depth;
+	if (pending->has_only_methods)
 		pending->addresses = (struct address_list){ addresses, count };
 }
 

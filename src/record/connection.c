@@ -132,6 +132,14 @@ static void queue_builtin(struct connection *connection, enum builtin_event buil
 		   message_from_builtin(builtin, clock_now(), connection->pid, 0, values));
 }
 
+/* Starts a session again that may have run before. */
+static struct error *restart_session(struct connection *connection, enum session_role role)
+{
+	connection->stop_sent[role] = false;
+	close_if_open(&connection->stop_sockets[role]);
+	return start_session(connection, role, false);
+}
+
 /*
  * Starts and stops the sessions of requests until they give the throttle's coverage. The trace says
  * that it has more only once that is so, and that it has less before that is so.
@@ -145,9 +153,7 @@ static struct error *apply_coverage(struct connection *connection)
 		if (session_role_coverage(*role) > coverage ||
 		    connection->sessions[*role].socket >= 0)
 			continue;
-		connection->stop_sent[*role] = false;
-		close_if_open(&connection->stop_sockets[*role]);
-		TRY(start_session(connection, *role, false));
+		TRY(restart_session(connection, *role));
 	}
 	queue_builtin(connection, BUILTIN_REQUEST_COVERAGE, VALUES(NUMBER(coverage)));
 	for (const enum session_role *role = roles; role < roles + ARRAY_SIZE(roles); role++) {
@@ -155,6 +161,23 @@ static struct error *apply_coverage(struct connection *connection)
 			request_stop(connection, *role);
 	}
 	return NULL;
+}
+
+static bool wants_await_stacks(const struct connection *connection)
+{
+	return connection->throttle.coverage == COVERAGE_AWAITS &&
+	       connection->sessions[SESSION_AWAITS].socket >= 0;
+}
+
+/* Starts or stops the session of await stacks. If that fails, awaits only lack their lines. */
+static void apply_await_windows(struct connection *connection)
+{
+	if (wants_await_stacks(connection))
+		await_windows_update(&connection->await_windows, clock_now());
+	if (!wants_await_stacks(connection) || !connection->await_windows.is_open)
+		request_stop(connection, SESSION_AWAIT_STACKS);
+	else if (connection->sessions[SESSION_AWAIT_STACKS].socket < 0)
+		error_free(restart_session(connection, SESSION_AWAIT_STACKS));
 }
 
 static struct error *start_requests(struct connection *connection)
@@ -274,9 +297,12 @@ static void read_stream(struct connection *connection, enum session_role role)
 	connection->received += MAX(n, 0);
 	connection->stop.bytes += connection->stop.since ? MAX(n, 0) : 0;
 	enum request_coverage coverage = session_role_coverage(role);
-	if (n > 0 && coverage && connection->throttle.limit)
-		connection->throttle.events[coverage] +=
-			event_counter_feed(&connection->counters[coverage], connection->buffer, n);
+	uint64_t events = n > 0 && coverage ? event_counter_feed(&connection->counters[coverage],
+								 connection->buffer, n) :
+					      0;
+
+	connection->throttle.events[coverage] += events;
+	connection->await_windows.events += role == SESSION_AWAITS ? events : 0;
 	if (n > 0 && role != SESSION_KERNEL)
 		queue_stream_data(connection, role, connection->buffer, n);
 	else if (n == 0 || (n < 0 && errno != EAGAIN && errno != EINTR))
@@ -335,9 +361,8 @@ static bool poll_sessions(struct connection *connection, uint64_t *deadline)
 	bool backlog = !*deadline && connection->shared->queue->bytes > STREAMS_LIMIT, busy = false;
 
 	for (enum session_role role = 0; role < SESSION_ROLES; role++) {
-		bool paused = backlog && !connection->stop_sent[role] &&
-			      (role == SESSION_STREAM || role == SESSION_PLAIN_STREAM ||
-			       session_role_coverage(role));
+		bool paused = backlog && !connection->stop_sent[role] && role != SESSION_NAMES &&
+			      role != SESSION_KERNEL && role != SESSION_RUNDOWN;
 		fds[role] = (struct pollfd){ paused ? -1 : connection->sessions[role].socket,
 					     POLLIN, 0 };
 		fds[SESSION_ROLES + role] =
@@ -354,7 +379,10 @@ static bool poll_sessions(struct connection *connection, uint64_t *deadline)
 		     *deadline ? clock_timeout(*deadline) :
 		     connection->rundown_due_since || is_changing_coverage(connection) ?
 				 STAGE_INTERVAL_MS :
-				 clock_timeout(request_throttle_deadline(&connection->throttle)));
+				 clock_timeout(MIN(request_throttle_deadline(&connection->throttle),
+						   wants_await_stacks(connection) ?
+							   connection->await_windows.next :
+							   UINT64_MAX)));
 	if (!*deadline)
 		try_rundown(connection);
 	/* The names session stops last, so that it covers all the other sessions' events. */
@@ -371,8 +399,10 @@ static bool poll_sessions(struct connection *connection, uint64_t *deadline)
 	}
 	if (stop->revents || (*deadline && ready))
 		*deadline = renew_deadline(connection);
-	if (!*deadline && connection->sessions[SESSION_NAMES].socket >= 0)
+	if (!*deadline && connection->sessions[SESSION_NAMES].socket >= 0) {
 		throttle_requests(connection);
+		apply_await_windows(connection);
+	}
 	return !*deadline || clock_now() < *deadline;
 }
 
@@ -408,6 +438,10 @@ static void attach(struct connection *connection)
 		info.from_birth = true;
 		queue_push(shared->queue, message_for_process(MESSAGE_ATTACH, info, 0));
 	}
+	/* A process that has yet to run is quiet, so the awaits of its start get their lines. */
+	connection->await_windows = await_windows_begin(clock_now(), suspended);
+	if (!err)
+		apply_await_windows(connection);
 	if (suspended || config->resumes) {
 		struct error *refusal = runtime_resume(&connection->target.runtime);
 		connection->is_running = !refusal;

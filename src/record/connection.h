@@ -8,6 +8,7 @@
 
 #include "diagnostics/session_cleanup.h"
 #include "pipeline/queue.h"
+#include "record/await_windows.h"
 #include "record/event_counter.h"
 #include "record/request_throttle.h"
 #include "record/target.h"
@@ -68,6 +69,7 @@ struct connection {
 	size_t received; /* The bytes read in this round of the thread's loop. */
 	struct session sessions[SESSION_ROLES];
 	struct request_throttle throttle;
+	struct await_windows await_windows;
 	struct event_counter counters[COVERAGE_AWAITS + 1]; /* for the two sessions of requests */
 	int stop_sockets[SESSION_ROLES];
 	bool stop_sent[SESSION_ROLES];

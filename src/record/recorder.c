@@ -184,6 +184,8 @@ static struct error *prepare(struct recorder *r)
 
 	const struct perf_source *cpu = perf_sources_find(&r->sources, SOURCE_CPU);
 	store_builtin(r, BUILTIN_SETTING, VALUES(TEXT("version"), TEXT(PACKAGE_VERSION)));
+	if (spec->kind == TARGET_COMMAND)
+		store_setting(r, "launched", spec->launch.pid);
 	if (spec->without_kernel)
 		return NULL;
 	store_setting(r, "stack-size", params->config->stack_size);

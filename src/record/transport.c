@@ -1,10 +1,13 @@
 #include "record/transport.h"
 
 #include "base/text.h"
+#include "clr/request_events.h"
 #include "clr/schemas.h"
 
-/* Loader, JIT, and the first use of precompiled methods. Method names need the verbose level. */
-#define NAMES_KEYWORDS 0x2000000018UL
+/* Loader, JIT, IL maps, and the first use of precompiled methods. Names need the verbose level. */
+#define NAMES_KEYWORDS 0x2000020018UL
+/* TaskTransfer and AsyncCausalityOperation. */
+#define AWAIT_STACK_KEYWORDS 0x9
 
 static const struct tracepoint_map *map_of(const struct transport *t,
 					   const struct provider_spec *provider)
@@ -140,8 +143,9 @@ bool transport_uses_kernel(const struct transport *t)
 
 static void request_names(struct session_request *request)
 {
-	static const uint32_t wanted[] = { CLR_METHOD_LOAD, CLR_METHOD_UNLOAD, CLR_MODULE_LOAD,
-					   CLR_ASSEMBLY_LOAD, CLR_PRECOMPILED_METHOD };
+	static const uint32_t wanted[] = { CLR_METHOD_LOAD,	   CLR_METHOD_UNLOAD,
+					   CLR_MODULE_LOAD,	   CLR_ASSEMBLY_LOAD,
+					   CLR_PRECOMPILED_METHOD, CLR_IL_MAP };
 	struct session_provider provider = { .name = CLR_PROVIDER,
 					     .keywords = NAMES_KEYWORDS,
 					     .level = LEVEL_VERBOSE,
@@ -283,12 +287,24 @@ static void request_sources(const struct request_tracing *tracing, enum request_
 	}
 }
 
+static void request_await_stacks(struct session_request *request)
+{
+	struct session_provider provider = { .name = request_provider_name(PROVIDER_TASKS),
+					     .keywords = AWAIT_STACK_KEYWORDS,
+					     .level = LEVEL_INFORMATIONAL,
+					     .only_listed = true };
+
+	vec_push(&provider.filter, TASK_WAIT_BEGIN);
+	vec_push(&provider.filter, TASK_OPERATION_BEGIN);
+	vec_push(&request->providers, provider);
+}
+
 void transport_request(const struct transport *t, const struct runtime *runtime,
 		       enum session_role role, bool use_kernel, struct session_request *ret)
 {
 	*ret = (struct session_request){
 		.user_events_fd = role == SESSION_KERNEL ? t->user_events.fd : -1,
-		.stacks = role == SESSION_STREAM,
+		.stacks = role == SESSION_STREAM || role == SESSION_AWAIT_STACKS,
 		.rundown = role == SESSION_RUNDOWN,
 	};
 	if (role == SESSION_NAMES) {
@@ -297,6 +313,9 @@ void transport_request(const struct transport *t, const struct runtime *runtime,
 		/* A session needs a provider, even one that does not exist. */
 		vec_push(&ret->providers,
 			 (struct session_provider){ .name = "Dntrace-Rundown", .level = 1 });
+	} else if (role == SESSION_AWAIT_STACKS) {
+		ret->buffer_mb = t->config->buffer_mb;
+		request_await_stacks(ret);
 	} else if (role == SESSION_REQUESTS || role == SESSION_AWAITS) {
 		ret->buffer_mb = t->config->buffer_mb;
 		request_sources(&t->config->request_tracing, session_role_coverage(role), ret);

@@ -1,7 +1,6 @@
 /* The queries and outgoing calls of requests, by their normalised text. */
 #include "analysis/call_text.h"
 #include "report/request_notes.h"
-#include "report/short_names.h"
 
 #define DEFAULT_ROWS 10
 #define TEXT_WIDTH 200
@@ -40,9 +39,7 @@ static void print_call(const struct report *report, const struct call_totals *ca
 	const struct function *caller = votes_winner(&call->callers).item;
 	const struct route *route = votes_winner(&call->routes).item;
 	bool verbose = report->options->verbose;
-	auto_free char *method = !caller ? NULL :
-				 verbose ? function_label(caller) :
-					   function_short_name(caller);
+	auto_free char *method = display_at(caller, line_of_votes(&call->lines, caller), verbose);
 
 	print_line(report->out, "%9s %9s %11.1f %6s %9s %9s  %s%s%s",
 		   format_time(call->durations.sum).text, format_count(call->durations.count).text,
@@ -97,6 +94,7 @@ static void print_json(struct report *report)
 		json_milliseconds(json, "p99_ms", histogram_percentile(&call->durations, 99));
 		json_milliseconds(json, "max_ms", call->durations.max);
 		json_function(json, "method", votes_winner(&call->callers).item);
+		json_place(json, line_of_votes(&call->lines, votes_winner(&call->callers).item));
 		json_string(json, "route", route->name);
 		json_end_object(json);
 	}

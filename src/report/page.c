@@ -68,11 +68,18 @@ static void put_tree(struct json *json, struct page *page)
 	json_end_array(json);
 }
 
+static void put_name(struct json *json, const char *key, const struct function *function)
+{
+	auto_free char *label = function ? display_label(function) : NULL;
+
+	json_string(json, key, label);
+}
+
 static void put_names(struct json *json, const struct page *page)
 {
 	json_begin_array(json, "names");
 	vec_each(function, &page->functions)
-		json_function(json, NULL, *function);
+		put_name(json, NULL, *function);
 	json_end_array(json);
 	json_begin_array(json, "kinds");
 	vec_each(function, &page->functions)
@@ -251,7 +258,7 @@ static void put_text(struct report *report)
 		json_begin_object(json, NULL);
 		json_string(json, "text", finding->text);
 		json_uint(json, "view", finding->view);
-		json_function(json, "method", finding->function);
+		put_name(json, "method", finding->function);
 		json_end_object(json);
 	}
 	json_end_array(json);

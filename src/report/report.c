@@ -28,6 +28,22 @@ struct label format_weight(enum unit unit, uint64_t weight)
 				    format_count(weight);
 }
 
+const char *unit_heading(enum unit unit)
+{
+	return unit == UNIT_TIME ? "Time" : unit == UNIT_BYTES ? "Size" : "Count";
+}
+
+void json_place(struct json *json, const struct location *location)
+{
+	const struct document *document = location ? location->document : NULL;
+
+	json_string(json, "file", document ? document->path : NULL);
+	if (document)
+		json_uint(json, "line", location->line);
+	else
+		json_string(json, "line", NULL);
+}
+
 void json_weight(struct json *json, const char *key, enum unit unit, uint64_t weight)
 {
 	(unit == UNIT_TIME ? json_milliseconds : json_uint)(json, key, weight);
@@ -52,10 +68,10 @@ void json_function(struct json *json, const char *key, const struct function *fu
 
 char *short_label(const struct function *function, size_t width)
 {
-	char *label = function_label(function), *parameters = strchr(label, '(');
+	char *label = display_label(function), *parameters = strchr(label, '(');
 
 	if (strlen(label) > width && function->kind != MODULE_MARKER && parameters &&
-	    strlen(parameters) > strlen("(...)"))
+	    text_ends(label, ")") && strlen(parameters) > strlen("(...)"))
 		memcpy(parameters, "(...)", sizeof("(...)"));
 	return label;
 }
@@ -90,6 +106,13 @@ char *explain_absence(const struct analysis *a, const char *contents, const char
 
 	clr_describe_schema(&draft);
 	return explain(a, contents, recorded_by, event ? &draft.schema : NULL);
+}
+
+struct error *no_such_method(const char *method)
+{
+	return error_remedy(
+		error_with(STATUS_ARGUMENT, "no frame in this view has '%s' in its name", method),
+		"the view topN with --inclusive lists the frames");
 }
 
 char *explain_empty_view(const struct analysis *a, enum view view)

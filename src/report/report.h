@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "analysis/analysis.h"
+#include "analysis/display_name.h"
 #include "base/json.h"
 #include "base/output.h"
 #include "base/text.h"
@@ -13,12 +14,17 @@ struct report_options {
 	const char *event_name; /* the event to show, for VIEW_EVENT */
 
 	size_t rows; /* 0 for the report's own default */
-	bool inclusive, verbose;
+	bool inclusive, verbose, raw_frames;
+	bool without_lines; /* An export leaves out the files and lines of frames. */
 	bool compact; /* A tree has short names and no async plumbing, and fits the terminal. */
-	const char *method; /* the root of a tree, or NULL */
+	const char *method; /* the root of a tree, or what to annotate; or NULL */
 	bool callers;
 	uint64_t depth;
 	double least_percent;
+	/* For annotate. The report frees the members of `ret`. */
+	void (*read_source)(const void *context, const struct document *document,
+			    struct source *ret);
+	const void *source_context;
 	bool live; /* The records come from a recording, which may end at any moment. */
 };
 
@@ -39,7 +45,8 @@ struct report_kind {
 	size_t state_size;
 	unsigned views; /* a bit for each view that it takes; 0 for the view in the options */
 	bool wants_compilations, wants_paths; /* as in `struct analysis_config` */
-	bool ignores_requests;		      /* It cannot be narrowed to a route or a request. */
+	bool wants_raw_frames;
+	bool ignores_requests; /* It cannot be narrowed to a route or a request. */
 	void (*on_request)(struct report *report, const struct request *request,
 			   const struct critical_path *path);
 	void (*on_sample)(struct report *report, const struct sample *sample);
@@ -58,7 +65,7 @@ struct report_kind {
 
 extern const struct report_kind summary_report, top_report, tree_report, threads_report, gc_report,
 	locks_report, exceptions_report, alloc_report, jit_report, page_report, requests_report,
-	calls_report, counters_report;
+	calls_report, counters_report, lines_report, annotate_report, startup_report;
 
 /* These two print the difference between two finished reports of kind top_report. */
 void diff_print(const struct report *before, const struct report *after);
@@ -69,10 +76,14 @@ void print_line(FILE *out, const char *format, ...) printf_like(2);
 /* Prints each line of `text` in that way. It changes `text`. */
 void print_lines(FILE *out, char *text);
 struct label format_weight(enum unit unit, uint64_t weight);
+/* Returns the heading of a column of weights. */
+const char *unit_heading(enum unit unit);
 /* Writes a weight. A time is written in milliseconds. */
 void json_weight(struct json *json, const char *key, enum unit unit, uint64_t weight);
 /* Writes the keys "view" and "unit". */
 void json_view(struct json *json, const struct report_options *options);
+/* Writes the keys "file" and "line", which are null if `location` is NULL or has no line. */
+void json_place(struct json *json, const struct location *location);
 void json_function(struct json *json, const char *key, const struct function *function);
 /*
  * Returns a function's label for a table. If the label is longer than `width`, its parameters
@@ -86,6 +97,7 @@ char *short_label(const struct function *function, size_t width);
  */
 char *explain_absence(const struct analysis *analysis, const char *contents,
 		      const char *recorded_by, uint32_t event);
+struct error *no_such_method(const char *method);
 char *explain_empty_view(const struct analysis *analysis, enum view view);
 /* Returns what a view leaves out or may get wrong in this trace, or NULL. The caller frees it. */
 char *explain_view_limits(const struct analysis *analysis, enum view view);

@@ -44,10 +44,13 @@ static void on_sample(struct report *report, const struct sample *sample)
 	struct stacks *stacks = report->state;
 	size_t word = sizeof(*sample->stack.frames), len = sample->stack.depth * word;
 
-	/* Stacks that differ only in their lines are one row. */
+	/* Only the innermost line tells rows apart. The lines of its callers would split them
+	 * further. */
+	uint32_t charged = attribution_line_frame(sample->stack, sample->self);
 	stacks->key.len = 0;
 	for (uint32_t i = 0; i < sample->stack.depth; i++)
-		vec_push(&stacks->key, &stack_function(sample->stack, i)->anywhere);
+		vec_push(&stacks->key, i == charged ? location_by_line(sample->stack.frames[i]) :
+						      &stack_function(sample->stack, i)->anywhere);
 	stacks->weight += sample->weight;
 	stacks->count++;
 	stacks->unknown += sample->length_unknown;
@@ -124,7 +127,8 @@ static void print_frames(const struct report *report, struct stack stack, uint32
 	for (uint32_t i = first; i < shown; i++) {
 		auto_free char *label =
 			short_label(stack_function(stack, i), verbose ? SIZE_MAX : NAME_WIDTH);
-		print_line(report->out, "      %s", label);
+		auto_free char *place = display_place(stack.frames[i], verbose);
+		print_line(report->out, "      %s%s%s", label, place ? " at " : "", place ?: "");
 	}
 	if (shown < end)
 		fprintf(report->out, "      ... and %u more; --verbose shows all\n", end - shown);
@@ -242,6 +246,7 @@ static void json_groups(struct report *report, const char *key, const struct map
 		if ((*entry)->message)
 			json_string(json, "message", (*entry)->message);
 		if (map == &stacks->by_stack) {
+			json_place(json, stack.frames[attribution_line_frame(stack, 0)]);
 			json_begin_array(json, "stack");
 			for (uint32_t i = stacks->view != VIEW_LOCKS; i < stack.depth; i++)
 				json_function(json, NULL, stack_function(stack, i));

@@ -6,6 +6,7 @@
 #include "report/overview.h"
 #include "report/request_notes.h"
 #include "report/self_check.h"
+#include "report/symbol_notes.h"
 #include "report/waterfall.h"
 
 #define WIDTH 96
@@ -100,6 +101,39 @@ static void print_requests(FILE *out, const struct analysis *a)
 	print_lines(out, notes);
 }
 
+/* The runtime's own sampler sees no native code, so its samples cannot be divided. */
+static const struct cpu_split *split_of(const struct report *report)
+{
+	const struct findings *findings = report->state;
+
+	return findings->split.total_ns && !report->analysis->has_runtime_samples ?
+		       &findings->split :
+		       NULL;
+}
+
+static void print_split(FILE *out, const struct cpu_split *split)
+{
+	fprintf(out, "CPU time, %s:", format_time(split->total_ns).text);
+	for (enum cpu_part part = 0; part < CPU_PARTS; part++) {
+		if (part != PART_UNKNOWN || percent(split->ns[part], split->total_ns) >= 0.5)
+			fprintf(out, "%s %s %.0f%%", part ? "," : "", cpu_part_title(part),
+				percent(split->ns[part], split->total_ns));
+	}
+	fputs(".\n", out);
+}
+
+static void json_split(struct json *json, const struct cpu_split *split)
+{
+	if (!split) {
+		json_string(json, "cpu_ms", NULL);
+		return;
+	}
+	json_begin_object(json, "cpu_ms");
+	for (enum cpu_part part = 0; part < CPU_PARTS; part++)
+		json_milliseconds(json, cpu_part_key(part), split->ns[part]);
+	json_end_object(json);
+}
+
 static void print(struct report *report)
 {
 	const struct analysis *a = report->analysis;
@@ -111,9 +145,14 @@ static void print(struct report *report)
 	fprintf(out, "%s\n", processes);
 	print_findings(out, report->state);
 	fputc('\n', out);
+	if (split_of(report))
+		print_split(out, split_of(report));
 	print_requests(out, a);
 	print_waits(out, a, report->state);
 	overview_print_health(out, &a->stats);
+	auto_free char *names = split_of(report) ? symbol_notes_on_names(split_of(report)) : NULL;
+	auto_free char *lines = symbol_notes_on_lines(a, true);
+	fprintf(out, "%s%s", names ?: "", lines);
 	self_check_print(out, a);
 	fputc('\n', out);
 	overview_print_events(out, &a->stats, report->options->verbose);
@@ -156,12 +195,15 @@ static void print_json(struct report *report)
 	json_string(json, "requests_note",
 		    request_notes_are_missing(a) ? AWAITS_ARE_INVISIBLE : NULL);
 	overview_json(json, &a->stats);
+	json_split(json, split_of(report));
+	symbol_notes_json(json, a);
 	self_check_json(json, a);
 	json_begin_array(json, "findings");
 	vec_each(finding, &findings->list) {
 		json_begin_object(json, NULL);
 		json_string(json, "kind", finding->kind);
 		json_function(json, "method", finding->function);
+		json_place(json, finding->location);
 		json_string(json, "route", finding->route ? finding->route->name : NULL);
 		json_string(json, "text", finding->text);
 		json_end_object(json);

@@ -49,10 +49,7 @@ static void print(struct report *report)
 		width = MAX(width, (int)MIN(strlen(label), 2 * NAME_WIDTH));
 	}
 	/* The two percentages end each row, as they do in dotnet-trace. */
-	print_line(report->out, "%-*s %9s %10s %10s", width + 5, title,
-		   unit == UNIT_TIME  ? "Time" :
-		   unit == UNIT_BYTES ? "Size" :
-					"Count",
+	print_line(report->out, "%-*s %9s %10s %10s", width + 5, title, unit_heading(unit),
 		   "Inclusive", "Exclusive");
 	for (size_t i = 0; i < row_count(report); i++) {
 		const struct top_row *row = &top->rows.at[i];

@@ -3,8 +3,8 @@
 
 #include "analysis/attribution.h"
 #include "analysis/call_tree.h"
+#include "report/async_plumbing.h"
 #include "report/report.h"
-#include "report/short_names.h"
 
 #define DEFAULT_WIDTH 120
 #define FIGURES_WIDTH 30
@@ -33,10 +33,7 @@ static bool matches(struct tree *tree, const struct function *function, const ch
 {
 	uint8_t *match = vec_slot(&tree->matches, function->index);
 
-	if (!*match) {
-		auto_free char *label = function_label(function);
-		*match = 1 + (strcasestr(label, method) != NULL);
-	}
+	*match = *match ?: 1 + function_matches(function, method);
 	return *match == 2;
 }
 
@@ -123,10 +120,7 @@ static struct error *finish(struct report *report)
 	if (!tree->total)
 		report->missing = explain_empty_view(report->analysis, report->options->view);
 	else if (!nodes[0].total)
-		return error_remedy(error_with(STATUS_ARGUMENT,
-					       "no frame in this view has '%s' in its name",
-					       report->options->method),
-				    "the view topN with --inclusive lists the frames");
+		return no_such_method(report->options->method);
 	for (uint32_t i = 1; i < tree->calls.nodes.len; i++) {
 		if (percent(nodes[i].total, nodes[0].total) >= report->options->least_percent)
 			vec_push(&tree->branches,
@@ -176,8 +170,8 @@ static void print_row(const struct report *report, const struct call_node *node,
 		options->compact ? place.width - FIGURES_WIDTH - NAME_WIDTH : DEEPEST_INDENT;
 	/* The method that was asked for keeps its full name, which shows what has matched. */
 	auto_free char *name = options->compact && (place.depth || !options->method) ?
-				       function_short_name(node->function) :
-				       function_label(node->function);
+				       display_short_name(node->function) :
+				       display_label(node->function);
 	auto_free char *level =
 		place.indent > deepest ? xasprintf("%lu: ", place.depth) : xstrdup("");
 	auto_free char *row = xasprintf(

@@ -1,7 +1,6 @@
 #include "report/waterfall.h"
 
 #include "analysis/call_text.h"
-#include "report/short_names.h"
 
 #define BAR_WIDTH 24
 #define TEXT_WIDTH 100
@@ -61,7 +60,7 @@ static char *text_of_piece(const struct request *request, const struct critical_
 		return xstrdup("a connection from the pool");
 	if (awaited && awaited->frame.function->kind == MODULE_MARKER)
 		return xstrdup(awaited->frame.function->name);
-	return awaited ? function_short_name(awaited->frame.function) : xstrdup("");
+	return awaited ? display_short_name(awaited->frame.function) : xstrdup("");
 }
 
 static int by_start(const void *a, const void *b)
@@ -77,6 +76,7 @@ static void add_piece(struct waterfall *w, struct waterfall_row row, bool may_jo
 	if (last && last->time == row.time && strcmp(last->text, row.text) == 0 &&
 	    last->function == row.function) {
 		last->end = row.end;
+		last->location = last->location == row.location ? row.location : NULL;
 		free(row.text);
 	} else {
 		vec_push(&w->rows, row);
@@ -100,6 +100,7 @@ void waterfall_init(struct waterfall *w, const struct request *request,
 						  .kind = time_kind_name(piece->kind),
 						  .text = text_of_piece(request, path, piece),
 						  .function = piece->function,
+						  .location = piece->location,
 						  .failed = is_call &&
 							    request->calls.at[piece->call].failed },
 			  !is_call || is_on_path[piece->call]);
@@ -132,9 +133,7 @@ static void print_row(const struct waterfall *w, const struct waterfall_row *row
 	       end = (size_t)(percent(row->end - w->request.start, duration) / 100 * BAR_WIDTH +
 			      0.5);
 	bool verbose = report->options->verbose;
-	auto_free char *method = !row->function ? NULL :
-				 verbose	? function_label(row->function) :
-						  function_short_name(row->function);
+	auto_free char *method = display_at(row->function, row->location, verbose);
 	char bar[BAR_WIDTH + 1] = { 0 };
 
 	memset(bar, ' ', BAR_WIDTH);
@@ -226,6 +225,7 @@ void waterfall_json(const struct waterfall *w, struct json *json)
 		json_string(json, "kind", row->kind);
 		json_bool(json, "critical", row->time != TIME_KINDS);
 		json_function(json, "method", row->function);
+		json_place(json, row->location);
 		json_string(json, "text", *row->text ? row->text : NULL);
 		json_bool(json, "failed", row->failed);
 		json_end_object(json);

@@ -9,6 +9,7 @@ struct waterfall_row {
 	const char *kind;
 	char *text; /* the call's text, or what is awaited; "" for none */
 	const struct function *function;
+	const struct location *location; /* the line in `function`, or NULL */
 	bool failed;
 };
 

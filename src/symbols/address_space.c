@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/target_file.h"
 #include "base/text.h"
+#include "clr/libraries.h"
 #include "symbols/method_desc.h"
 
 #define MAX_MAPPINGS 100000
@@ -35,6 +36,7 @@ struct address_space {
 	struct map used_images; /* keys only */
 	struct process_memory memory;
 	struct methods methods;
+	struct process_lines lines;
 	struct map modules, collectible;
 	bool is_dotnet, awaiting_rundown, may_miss_images;
 	uint64_t names_trusted_until;
@@ -79,6 +81,7 @@ static void note_runtime(struct address_space *space)
 		return;
 	space->is_dotnet = true;
 	process_memory_open(&space->memory, space->pid);
+	process_lines_read_program(&space->lines, space->pid);
 	if (proc_stat(space->pid, &stat))
 		space->started = (clock_read(CLOCK_REALTIME) - proc_age(&stat)) / SECOND;
 }
@@ -169,6 +172,9 @@ static struct address_space *empty_space(struct images *images, pid_t pid)
 	space->pid = pid;
 	space->root = proc_open_root(pid);
 	space->memory.mem = space->memory.memfd = -1;
+	space->lines = (struct process_lines){ .images = images,
+					       .memory = &space->memory,
+					       .root = &space->root };
 	return space;
 }
 
@@ -208,6 +214,7 @@ void address_space_free(struct address_space *space)
 	vec_free(&space->mappings);
 	process_memory_close(&space->memory);
 	methods_deinit(&space->methods);
+	process_lines_deinit(&space->lines);
 	map_each(struct managed_module, module, &space->modules)
 		forget_module(space, module);
 	map_clear(&space->searched_addresses);
@@ -241,7 +248,7 @@ void address_space_advance(struct address_space *space, uint64_t time)
 
 uint64_t address_space_epoch(const struct address_space *space)
 {
-	return space->remaps + space->methods.changes;
+	return space->remaps + space->methods.changes + space->lines.changes;
 }
 
 void address_space_await_rundown(struct address_space *space, bool waiting)
@@ -325,7 +332,7 @@ static void check_layout(struct address_space *space, const struct method *metho
  */
 static struct method *recover_method(struct address_space *space, uint64_t address)
 {
-	struct method method = { .unloaded = NEVER, .jitted = true };
+	struct method method = { .unloaded = NEVER, .code_version = UINT64_MAX, .jitted = true };
 	struct stat st;
 
 	if (space->layout_refuted || !space->layout_confirmations ||
@@ -357,6 +364,7 @@ void address_space_add_method(struct address_space *space, struct method *method
 		return;
 	}
 	check_layout(space, method);
+	process_lines_add_method(&space->lines, method);
 	struct method *kept = methods_add(&space->methods, method);
 	/*
 	 * Read the unwind codes now. By the time they are needed, the code may have been replaced
@@ -371,13 +379,15 @@ const struct methods *address_space_methods(const struct address_space *space)
 	return &space->methods;
 }
 
+struct process_lines *address_space_lines(struct address_space *space)
+{
+	return &space->lines;
+}
+
 void address_space_add_module(struct address_space *space, uint64_t module_id, uint64_t assembly_id,
 			      const char *path)
 {
-	/* An imported trace may have Windows paths. */
-	const char *file = text_basename(strrchr(path, '\\') ? strrchr(path, '\\') + 1 : path);
-	auto_free char *name = xstrndup(
-		file, strlen(file) - (text_ends(file, ".dll") || text_ends(file, ".exe") ? 4 : 0));
+	auto_free char *name = assembly_name_of(path);
 
 	if (map_count(&space->modules) >= MAX_MODULES)
 		forget_module(space, map_first(&space->modules));
@@ -423,6 +433,8 @@ static void describe_method(struct address_space *space, struct method *method, 
 		method->frame = frames_intern(
 			frames, method->module ?: frames_assembly(frames, "[managed]"), 0,
 			method->name);
+	if (method->is_state_machine)
+		frames_set_state_machine(method->frame->function);
 	code->frame = method->frame;
 	code->since = MAX(code->since, assumed_loaded ? method->known_since + ASSUME_LOADED_AFTER :
 							method->loaded);
@@ -521,6 +533,19 @@ struct code address_space_look_up(struct address_space *space, uint64_t address,
 			frames, frames_module(frames, MODULE_NATIVE, "[unknown]", ""), 0, NULL);
 	}
 	return code;
+}
+
+const struct location *address_space_place(struct address_space *space, const struct code *code,
+					   uint64_t address, bool is_call)
+{
+	if (code->kind == CODE_MANAGED && !code->image.assembly)
+		return process_lines_of_jitted(&space->lines, code->method,
+					       (struct code_place){ address - 1, is_call });
+	if (code->kind == CODE_MANAGED || code->kind == CODE_NATIVE)
+		return process_lines_of_image(
+			&space->lines, &code->image, code->frame,
+			(struct code_place){ address - 1 - code->bias, is_call });
+	return code->frame;
 }
 
 bool address_space_read_code(struct address_space *space, const struct code *code, uint64_t address,

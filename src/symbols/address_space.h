@@ -7,7 +7,7 @@
 #pragma once
 
 #include "symbols/images.h"
-#include "symbols/methods.h"
+#include "symbols/process_lines.h"
 
 enum code_kind {
 	CODE_UNMAPPED,
@@ -64,6 +64,7 @@ void address_space_advance(struct address_space *space, uint64_t time);
  */
 void address_space_add_method(struct address_space *space, struct method *method);
 const struct methods *address_space_methods(const struct address_space *space);
+struct process_lines *address_space_lines(struct address_space *space);
 void address_space_add_module(struct address_space *space, uint64_t module_id, uint64_t assembly_id,
 			      const char *path);
 void address_space_add_collectible(struct address_space *space, uint64_t assembly_id);
@@ -81,6 +82,12 @@ void address_space_trust_names_until(struct address_space *space, uint64_t time)
  */
 struct code address_space_look_up(struct address_space *space, uint64_t address, uint64_t time,
 				  bool final);
+/*
+ * Returns the resolved `code`'s frame for the instruction that ends at `address`, with its line or
+ * what it takes to find that later.
+ */
+const struct location *address_space_place(struct address_space *space, const struct code *code,
+					   uint64_t address, bool is_call);
 /*
  * Cuts the stack `frames`, sampled at `time`, at the first method that was wrongly assumed to be
  * loaded. A look-up assumes that of a dynamic or collectible method that has been known for over a

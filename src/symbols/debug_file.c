@@ -14,7 +14,7 @@
 struct search {
 	const struct debug_query *query;
 	struct debug_file *found;
-	int root; /* the root directory to search in, or -1 for our own */
+	bool in_target;
 };
 
 static bool has_checksum(int fd, uint32_t expected)
@@ -29,15 +29,16 @@ static bool has_checksum(int fd, uint32_t expected)
 	return crc == expected;
 }
 
-static int open_candidate(const struct search *s, const char *path)
+int symbol_places_open(const struct symbol_places *places, const char *path, bool in_target)
 {
+	int root = in_target ? places->root : -1;
 	struct stat st;
 
-	if (!s->query->is_recording)
-		return file_open_regular(s->root < 0 ? open(path, O_PATH | O_CLOEXEC) :
-						       file_locate_in_root(s->root, path),
+	if (!places->is_recording)
+		return file_open_regular(root < 0 ? open(path, O_PATH | O_CLOEXEC) :
+						    file_locate_in_root(root, path),
 					 &st);
-	auto_close int located = target_file_locate(s->root < 0 ? AT_FDCWD : s->root, path);
+	auto_close int located = target_file_locate(root < 0 ? AT_FDCWD : root, path);
 	return target_file_open(located, path);
 }
 
@@ -53,7 +54,7 @@ printf_like(2) static void try_path(struct search *s, const char *format, ...)
 	buf_vprintf(&text, format, args);
 	va_end(args);
 	const char *path = buf_string(&text);
-	auto_close_target_file int fd = open_candidate(s, path);
+	auto_close_target_file int fd = symbol_places_open(&query->places, path, s->in_target);
 	struct elf_file *elf = fd < 0 ? NULL : elf_file_open(fd);
 	if (elf && elf_file_has_symbols(elf) &&
 	    (*query->build_id ? strcmp(query->build_id, elf_file_build_id(elf)) == 0 :
@@ -77,31 +78,41 @@ static void try_build_id(struct search *s, const char *directory)
 
 void debug_file_find(const struct debug_query *query, struct debug_file *ret)
 {
-	struct search s = { query, ret, query->root };
+	auto_free char *key = symbol_key_of_debug_file(query->build_id);
+	struct search s = { query, ret, query->places.root >= 0 };
 	const char *name = text_basename(query->path);
 	const char *link = query->link ? text_basename(query->link) : NULL;
 	int directory_len = (int)(name - query->path);
 
-	if (s.root >= 0)
+	if (s.in_target)
 		try_build_id(&s, SYSTEM_DIRECTORY);
-	if (s.root >= 0 && link) {
+	if (s.in_target && link) {
 		try_path(&s, "%.*s%s", directory_len, query->path, link);
 		try_path(&s, "%.*s.debug/%s", directory_len, query->path, link);
 		try_path(&s, SYSTEM_DIRECTORY "%.*s%s", directory_len, query->path, link);
 	}
-	s.root = -1;
-	vec_each(directory, query->directories) {
+	s.in_target = false;
+	vec_each(directory, query->places.directories) {
 		try_build_id(&s, *directory);
 		if (link)
 			try_path(&s, "%s/%s", *directory, link);
 		try_path(&s, "%s/%s.dbg", *directory, name);
 		try_path(&s, "%s/%s.debug", *directory, name);
 		try_path(&s, "%s/%s", *directory, name);
-		if (!strchr(query->build_id, '/')) /* the layout of a symbol server's cache */
-			try_path(&s, "%s/_.debug/elf-buildid-sym-%s/_.debug", *directory,
-				 query->build_id);
+		if (key) /* the layout of a symbol server's cache */
+			try_path(&s, "%s/%s", *directory, key);
 	}
 	try_build_id(&s, SYSTEM_DIRECTORY);
+
+	auto_free char *fetched =
+		ret->elf ? NULL : symbol_servers_fetch(query->places.servers, key, "");
+	if (fetched)
+		try_path(&s, "%s", fetched);
+	auto_free char *served =
+		ret->elf ? NULL :
+			   symbol_servers_ask_debuginfod(query->places.servers, query->build_id);
+	if (served)
+		try_path(&s, "%s", served);
 }
 
 void debug_file_close(struct debug_file *file)

@@ -9,6 +9,7 @@ enum {
 	METHOD_DEF = 0x06,
 	ASSEMBLY = 0x20,
 	NESTED_CLASS = 0x29,
+	FIRST_PDB_TABLE = 0x30,
 };
 
 /*
@@ -22,6 +23,11 @@ static const char *const layouts[NESTED_CLASS + 1] = {
 	"b",	 "2Wso", "4f",	   "44",    "4",    "422224bss", "4",	   "444", "22224bssb",
 	"4a",	 "444a", "4sb",	   "44ssI", "44sI", "tt",
 };
+
+/* A PDB has only these tables. */
+static const char *const pdb_layouts[ECMA_TABLES - FIRST_PDB_TABLE] = { "bgbg", "db", "mivc44",
+									"22s",	"sb", "ib",
+									"mm",	"Xgb" };
 
 /*
  * The kinds of column that refer to a row. Each has the number of bits that select the table, and
@@ -54,6 +60,13 @@ static const struct reference {
 	{ 'A', 5,
 	  "\x07\x05\x02\x03\x09\x0a\x0b\x01\x0f\x18\x15\x12\x1b\x1c\x21\x24\x27\x28\x29\x2b\x2d"
 	  "\x2c" },
+	{ 'd', 0, "\x31" },
+	{ 'v', 0, "\x34" },
+	{ 'c', 0, "\x35" },
+	{ 'i', 0, "\x36" },
+	{ 'X', 5,
+	  "\x07\x05\x02\x03\x09\x0a\x0b\x01\x0f\x18\x15\x12\x1b\x1c\x21\x24\x27\x28\x29\x2b\x2d"
+	  "\x2c\x31\x33\x34\x35\x36" },
 };
 
 static unsigned column_size(const struct ecma *ecma, char column, uint8_t wide_heaps)
@@ -75,20 +88,37 @@ static unsigned column_size(const struct ecma *ecma, char column, uint8_t wide_h
 	return 2;
 }
 
+/* Reads a row count for each bit of `present`. */
+static void read_row_counts(struct ecma *ecma, struct cursor *c, uint64_t present)
+{
+	for (unsigned i = 0; i < 64; i++) {
+		uint32_t rows = present >> i & 1 ? cursor_u32(c) : 0;
+		if (i < ECMA_TABLES && rows)
+			ecma->tables[i].rows = rows;
+	}
+}
+
+/* A PDB has the row counts of its assembly, because they decide the widths of its references. */
+static void read_pdb_stream(struct ecma *ecma, struct cursor c)
+{
+	ecma->pdb_id = cursor_split(&c, 20);
+	cursor_u32(&c); /* the entry point */
+	uint64_t present = cursor_u64(&c);
+	read_row_counts(ecma, &c, present);
+}
+
 static bool read_tables(struct ecma *ecma, struct cursor c)
 {
 	uint8_t wide_heaps = cursor_peek(c, 6, 1);
 	uint64_t present = cursor_peek(c, 8, 8);
+	bool is_pdb = ecma->pdb_id.len;
 
 	cursor_take(&c, 24);
-	for (unsigned i = 0; i < 64; i++) {
-		uint32_t rows = present >> i & 1 ? cursor_u32(&c) : 0;
-		if (i < ECMA_TABLES)
-			ecma->tables[i].rows = rows;
-	}
-	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++) {
-		struct ecma_table *table = &ecma->tables[i];
-		for (const char *column = layouts[i]; *column; column++, table->columns++)
+	read_row_counts(ecma, &c, present);
+	for (size_t i = 0; i < (is_pdb ? ARRAY_SIZE(pdb_layouts) : ARRAY_SIZE(layouts)); i++) {
+		struct ecma_table *table = &ecma->tables[i + (is_pdb ? FIRST_PDB_TABLE : 0)];
+		for (const char *column = is_pdb ? pdb_layouts[i] : layouts[i]; *column;
+		     column++, table->columns++)
 			table->offsets[table->columns + 1] = table->offsets[table->columns] +
 							     column_size(ecma, *column, wide_heaps);
 		table->data =
@@ -101,7 +131,9 @@ bool ecma_open(struct ecma *ecma, struct cursor metadata)
 {
 	struct cursor c = cursor_at(metadata, 12), tables = cursor_over(NULL, 0);
 
-	*ecma = (struct ecma){ .strings = tables, .blobs = tables };
+	*ecma = (struct ecma){
+		.strings = tables, .blobs = tables, .guids = tables, .pdb_id = tables
+	};
 	cursor_take(&c, cursor_u32(&c) + 2UL); /* the version's text, and flags */
 	for (unsigned streams = cursor_u16(&c); streams && !c.failed; streams--) {
 		struct cursor at = cursor_at(metadata, cursor_u32(&c));
@@ -114,6 +146,10 @@ bool ecma_open(struct ecma *ecma, struct cursor metadata)
 			ecma->strings = stream;
 		else if (strcmp(name, "#Blob") == 0)
 			ecma->blobs = stream;
+		else if (strcmp(name, "#GUID") == 0)
+			ecma->guids = stream;
+		else if (strcmp(name, "#Pdb") == 0)
+			read_pdb_stream(ecma, stream);
 	}
 	return cursor_peek(metadata, 0, 4) == 0x424a5342 && read_tables(ecma, tables);
 }
@@ -129,8 +165,7 @@ uint32_t ecma_read_number(struct cursor *c)
 	return value;
 }
 
-/* Returns the value of a cell, or 0 if the row does not exist. */
-static uint32_t cell(const struct ecma *ecma, unsigned table_number, uint32_t row, unsigned column)
+uint32_t ecma_cell(const struct ecma *ecma, unsigned table_number, uint32_t row, unsigned column)
 {
 	const struct ecma_table *table = &ecma->tables[table_number];
 	const uint8_t *offsets = table->offsets;
@@ -140,10 +175,18 @@ static uint32_t cell(const struct ecma *ecma, unsigned table_number, uint32_t ro
 			   offsets[column + 1] - offsets[column]);
 }
 
+struct cursor ecma_blob(const struct ecma *ecma, uint32_t offset)
+{
+	struct cursor at = cursor_at(ecma->blobs, offset);
+	uint32_t len = ecma_read_number(&at);
+
+	return cursor_split(&at, len);
+}
+
 static const char *string_cell(const struct ecma *ecma, unsigned table, uint32_t row,
 			       unsigned column)
 {
-	struct cursor c = cursor_at(ecma->strings, cell(ecma, table, row, column));
+	struct cursor c = cursor_at(ecma->strings, ecma_cell(ecma, table, row, column));
 	return cursor_string(&c);
 }
 
@@ -155,7 +198,7 @@ static uint32_t last_row_at_most(const struct ecma *ecma, unsigned table, unsign
 
 	for (uint32_t high = ecma->tables[table].rows; low < high;) {
 		uint32_t middle = low + (high - low) / 2;
-		if (cell(ecma, table, middle + 1, column) <= value)
+		if (ecma_cell(ecma, table, middle + 1, column) <= value)
 			low = middle + 1;
 		else
 			high = middle;
@@ -181,12 +224,13 @@ const char *ecma_method_name(const struct ecma *ecma, uint32_t method)
 static uint32_t enclosing_type(const struct ecma *ecma, unsigned table, uint32_t row)
 {
 	if (table == TYPE_REF) {
-		uint32_t scope = cell(ecma, TYPE_REF, row, 0);
+		uint32_t scope = ecma_cell(ecma, TYPE_REF, row, 0);
 		return (scope & 3) == 3 ? scope >> 2 : 0;
 	}
 	uint32_t nesting = last_row_at_most(ecma, NESTED_CLASS, 0, row);
-	return cell(ecma, NESTED_CLASS, nesting, 0) == row ? cell(ecma, NESTED_CLASS, nesting, 1) :
-							     0;
+	return ecma_cell(ecma, NESTED_CLASS, nesting, 0) == row ?
+		       ecma_cell(ecma, NESTED_CLASS, nesting, 1) :
+		       0;
 }
 
 /*
@@ -350,8 +394,7 @@ static void put_type(struct printer *p)
 
 void ecma_put_signature(const struct ecma *ecma, uint32_t method, struct buf *out)
 {
-	struct cursor at = cursor_at(ecma->blobs, cell(ecma, METHOD_DEF, method, 4));
-	struct cursor blob = cursor_split(&at, ecma_read_number(&at));
+	struct cursor blob = ecma_blob(ecma, ecma_cell(ecma, METHOD_DEF, method, 4));
 
 	put_method_signature(&(struct printer){ .ecma = ecma, .c = &blob, .out = out });
 }

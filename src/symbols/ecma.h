@@ -1,5 +1,6 @@
 /*
- * ecma.h - the few tables of ECMA-335 metadata that it takes to name a method.
+ * ecma.h - the few tables of ECMA-335 metadata that it takes to name a method, and those of a
+ * portable PDB.
  *
  * Names are spelt as in the runtime's events, so that clr/method_name.h can format both.
  */
@@ -8,7 +9,7 @@
 #include "base/buf.h"
 #include "base/cursor.h"
 
-#define ECMA_TABLES 45
+#define ECMA_TABLES 56
 #define ECMA_MAX_COLUMNS 9
 #define ECMA_MAX_NESTING 24
 
@@ -39,13 +40,19 @@ struct ecma_table {
 
 /* An assembly's parsed metadata. It borrows the bytes given to ecma_open(). */
 struct ecma {
-	struct cursor strings, blobs;
+	struct cursor strings, blobs, guids;
+	struct cursor pdb_id; /* empty unless it is a PDB */
 	struct ecma_table tables[ECMA_TABLES];
 };
 
 bool ecma_open(struct ecma *ecma, struct cursor metadata);
 /* Reads a compressed unsigned integer, as signatures have them. */
 uint32_t ecma_read_number(struct cursor *c);
+
+/* Returns the value of a cell, or 0 if the row, which counts from 1, does not exist. */
+uint32_t ecma_cell(const struct ecma *ecma, unsigned table, uint32_t row, unsigned column);
+/* Returns the blob at this offset of its heap. The cursor has failed if there is none. */
+struct cursor ecma_blob(const struct ecma *ecma, uint32_t offset);
 
 const char *ecma_assembly_name(const struct ecma *ecma);
 uint32_t ecma_method_count(const struct ecma *ecma);

@@ -31,10 +31,11 @@ struct elf_file {
 	bool has_symtab;
 
 	/* Loaded on first use. */
-	bool symbols_loaded, frames_loaded;
+	bool symbols_loaded, frames_loaded, lines_loaded;
 	VEC(struct symbol) symbols;
 	VEC(uint64_t) function_starts;
 	Dwarf_CFI *cfi;
+	struct dwarf_lines *lines;
 };
 
 static void read_segments(struct elf_file *file)
@@ -112,6 +113,7 @@ void elf_file_free(struct elf_file *file)
 		return;
 	if (file->cfi)
 		dwarf_cfi_end(file->cfi);
+	dwarf_lines_free(file->lines);
 	elf_end(file->elf);
 	vec_free(&file->code);
 	vec_free(&file->plts);
@@ -148,7 +150,7 @@ bool elf_file_address(const struct elf_file *file, uint64_t offset, uint64_t *re
 	return false;
 }
 
-static bool read_at(const struct elf_file *file, uint64_t offset, void *out, size_t len)
+bool elf_file_read_at(const struct elf_file *file, uint64_t offset, void *out, size_t len)
 {
 	if (!file->memory)
 		return file_read_at(file->fd, out, len, offset);
@@ -161,7 +163,7 @@ bool elf_file_read(const struct elf_file *file, uint64_t address, void *out, siz
 	vec_each(segment, &file->code) {
 		uint64_t offset = address - segment->p_vaddr;
 		if (offset < segment->p_filesz && len <= segment->p_filesz - offset)
-			return read_at(file, segment->p_offset + offset, out, len);
+			return elf_file_read_at(file, segment->p_offset + offset, out, len);
 	}
 	return false;
 }
@@ -180,7 +182,8 @@ static void load_frames(struct elf_file *file)
 	file->frames_loaded = true;
 	file->cfi = dwarf_getcfi_elf(file->elf);
 	if (index->p_filesz > MAX_TABLE_SIZE ||
-	    !read_at(file, index->p_offset, buf_extend(&bytes, index->p_filesz), index->p_filesz))
+	    !elf_file_read_at(file, index->p_offset, buf_extend(&bytes, index->p_filesz),
+			      index->p_filesz))
 		return;
 	struct cursor c = cursor_over(bytes.at, bytes.len);
 	const uint8_t usual[] = { 1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
@@ -198,6 +201,26 @@ Dwarf_Frame *elf_file_frame(struct elf_file *file, uint64_t address)
 
 	load_frames(file);
 	return file->cfi && dwarf_cfi_addrframe(file->cfi, address, &frame) == 0 ? frame : NULL;
+}
+
+struct dwarf_lines *elf_file_lines(struct elf_file *file)
+{
+	if (!file->lines_loaded)
+		file->lines = dwarf_lines_open(file->elf);
+	file->lines_loaded = true;
+	return file->lines;
+}
+
+Elf *elf_file_handle(const struct elf_file *file)
+{
+	return file->elf;
+}
+
+size_t elf_file_functions(struct elf_file *file, const uint64_t **starts)
+{
+	load_frames(file);
+	*starts = file->function_starts.at;
+	return file->function_starts.len;
 }
 
 uint64_t elf_file_function_start(struct elf_file *file, uint64_t address)

@@ -10,6 +10,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "symbols/dwarf_lines.h"
+
 struct elf_file;
 
 /* Opens the ELF file at `fd`, which it borrows. Returns NULL if it is not an ELF file. */
@@ -24,10 +26,18 @@ const char *elf_file_build_id(const struct elf_file *file);
 const char *elf_file_debug_link(struct elf_file *file, uint32_t *crc);
 /* Converts a file offset to an address. Returns false if no executable segment contains it. */
 bool elf_file_address(const struct elf_file *file, uint64_t offset, uint64_t *ret);
+/* These two read at a file offset, and at an address in an executable segment. */
+bool elf_file_read_at(const struct elf_file *file, uint64_t offset, void *out, size_t len);
 bool elf_file_read(const struct elf_file *file, uint64_t address, void *out, size_t len);
 /* Returns the call frame information for `address`, or NULL. The caller frees it. */
 Dwarf_Frame *elf_file_frame(struct elf_file *file, uint64_t address);
 
+/* Returns the file's line tables, or NULL if it has none. */
+struct dwarf_lines *elf_file_lines(struct elf_file *file);
+/* Returns libelf's handle of the file. */
+Elf *elf_file_handle(const struct elf_file *file);
+/* Points `starts` at the sorted start of each function in the unwind tables, and counts them. */
+size_t elf_file_functions(struct elf_file *file, const uint64_t **starts);
 /* Returns true if the file has a full symbol table, not only the exported names. */
 bool elf_file_has_symbols(const struct elf_file *file);
 /*

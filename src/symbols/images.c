@@ -15,7 +15,9 @@
 
 void images_init(struct images *images, struct frames *frames, const directory_list *directories)
 {
-	*images = (struct images){ .frames = frames, .directories = directories };
+	*images = (struct images){ .frames = frames,
+				   .directories = directories,
+				   .lines.frames = frames };
 }
 
 static void close_image(struct images *images, struct image *image)
@@ -25,10 +27,14 @@ static void close_image(struct images *images, struct image *image)
 	while (image->assemblies) {
 		struct assembly_image *assembly = image->assemblies;
 		image->assemblies = assembly->next;
+		map_each(struct il_map *, map, &assembly->il_maps)
+			il_map_free(*map);
+		map_clear(&assembly->il_maps);
 		ready_to_run_close(&assembly->tables);
 		pe_close(&assembly->pe);
 		free(assembly);
 	}
+	runtime_code_free(image->runtime);
 	debug_file_close(&image->debug);
 	elf_file_free(image->elf);
 	target_file_close(&image->fd);
@@ -63,9 +69,7 @@ void images_deinit(struct images *images)
 {
 	map_each(struct image, image, &images->by_identity)
 		close_image(images, image);
-	map_each(struct debug_file, file, &images->late)
-		debug_file_close(file);
-	map_clear(&images->late);
+	lines_deinit(&images->lines);
 	kallsyms_deinit(&images->kernel);
 }
 
@@ -147,15 +151,15 @@ static void parse(struct images *images, struct image *image, int root)
 		image->elf = elf_file_open(image->fd);
 	const char *build_id = image->elf ? elf_file_build_id(image->elf) : "";
 	enum module_kind kind = module_kind_of(image->path);
+	if (image->elf)
+		image->runtime = runtime_code_open(image->elf, image->path);
 	image->module = frames_module(
 		images->frames, kind,
 		kind == MODULE_MANAGED ? text_basename(image->path) : image->path, build_id);
 	if (image->elf && !elf_file_has_symbols(image->elf)) {
 		struct debug_query query = { .path = image->path,
 					     .build_id = build_id,
-					     .root = root,
-					     .is_recording = true,
-					     .directories = images->directories };
+					     .places = { root, true, images->directories } };
 		query.link = elf_file_debug_link(image->elf, &query.link_crc);
 		debug_file_find(&query, &image->debug);
 	}
@@ -178,7 +182,10 @@ static const struct location *name_native(struct images *images, struct image *i
 		return frames_intern(images->frames, image->module, 0, ENTRY_NAME);
 	uint64_t start = elf_file_function_start(image->elf, address);
 	auto_free char *name = elf_file_symbol(image->debug.elf ?: image->elf, address, &start);
-	return frames_intern(images->frames, image->module, start, name);
+	const struct location *frame = frames_intern(images->frames, image->module, start, name);
+	if (image->runtime && !frame->function->work)
+		runtime_code_describe(image->runtime, images->frames, frame->function);
+	return frame;
 }
 
 static struct assembly_image *find_assembly(struct images *images, struct image *image,
@@ -198,6 +205,7 @@ static struct assembly_image *find_assembly(struct images *images, struct image 
 	assembly->pe = pe;
 	assembly->pe.cache = &images->cache;
 	assembly->file_module = image->module;
+	assembly->path = image->path;
 	assembly->next = image->assemblies;
 	image->assemblies = assembly;
 	return assembly;
@@ -213,6 +221,7 @@ struct image_code image_locate(struct images *images, struct image *image, int r
 		parse(images, image, root);
 	if (image->elf && elf_file_address(image->elf, offset, &code.address)) {
 		code.elf = image->elf;
+		code.with_lines = image->debug.elf ?: image->elf;
 		code.frame = name_native(images, image, code.address);
 		return code;
 	}
@@ -243,28 +252,12 @@ const struct location *image_name_precompiled(struct images *images, const struc
 	if (!function) /* the only code between methods is thunks for calls to other images */
 		return frames_intern(images->frames, module, 0, "[import stub]");
 	function = ready_to_run_body(&assembly->tables, &assembly->pe, function);
-	auto_free char *name =
-		ready_to_run_name(&assembly->tables, function - assembly->pe.functions.at);
-	return frames_intern(images->frames, module, name ? 0 : function->begin, name);
-}
-
-const struct location *images_name_late(struct images *images, const struct location *frame)
-{
-	const struct module *module = frame->function->module;
-	bool added;
-
-	if (frame->function->name || !frame->function->offset || !*module->build_id)
-		return frame;
-	struct debug_file *file = map_intern(&images->late, &module->index, sizeof(module->index),
-					     sizeof(*file), &added);
-	if (added)
-		debug_file_find(&(struct debug_query){ .path = module->path,
-						       .build_id = module->build_id,
-						       .root = -1,
-						       .directories = images->directories },
-				file);
-	uint64_t start = frame->function->offset;
-	auto_free char *name =
-		file->elf ? elf_file_symbol(file->elf, frame->function->offset, &start) : NULL;
-	return name ? frames_intern(images->frames, module, start, name) : frame;
+	bool is_state_machine = false;
+	auto_free char *name = ready_to_run_name(
+		&assembly->tables, function - assembly->pe.functions.at, &is_state_machine);
+	const struct location *frame =
+		frames_intern(images->frames, module, name ? 0 : function->begin, name);
+	if (is_state_machine)
+		frames_set_state_machine(frame->function);
+	return frame;
 }

@@ -6,7 +6,9 @@
 #include "base/proc.h"
 #include "symbols/debug_file.h"
 #include "symbols/kallsyms.h"
+#include "symbols/lines.h"
 #include "symbols/ready_to_run.h"
+#include "symbols/runtime_code.h"
 
 /* A ReadyToRun image: a whole file, or one of those inside a single-file app. */
 struct assembly_image {
@@ -14,6 +16,11 @@ struct assembly_image {
 	struct ready_to_run tables;
 	const struct module *module; /* set when the tables are loaded */
 	const struct module *file_module;
+	const char *path; /* of the file that holds it */
+	/* process_lines.c loads these on first use. */
+	bool is_pdb_read;
+	struct pdb_reference *pdb;
+	struct map il_maps; /* from the index of a function to its `struct il_map *` */
 	struct assembly_image *next;
 };
 
@@ -26,6 +33,7 @@ struct image {
 	char *path;
 	struct elf_file *elf;
 	struct debug_file debug;
+	struct runtime_code *runtime; /* NULL unless the file holds the runtime */
 	struct assembly_image *assemblies;
 	const struct module *module; /* set when the file is first parsed */
 	unsigned users;
@@ -35,11 +43,12 @@ struct image {
 struct images {
 	struct frames *frames;
 	const directory_list *directories; /* where to search for debug files */
+	struct symbol_servers *servers;	   /* NULL while recording */
 	struct map by_identity;
 	size_t released; /* non-zero if images_trim() may find an image without users */
 	struct kallsyms kernel;
 	struct read_cache cache;
-	struct map late; /* for images_name_late(): module index to `struct debug_file` */
+	struct lines lines;
 };
 
 /* What an image holds at one offset. */
@@ -48,6 +57,7 @@ struct image_code {
 	uint64_t address;     /* the ELF file's virtual address, or the RVA */
 	struct elf_file *elf; /* At most one of `elf` and `assembly` is set. */
 	struct assembly_image *assembly;
+	struct elf_file *with_lines; /* `elf` or its debug file, whichever may have DWARF */
 };
 
 enum module_kind module_kind_of(const char *path);
@@ -76,9 +86,3 @@ struct image_code image_locate(struct images *images, struct image *image, int r
 /* Names precompiled code from the image's own tables. */
 const struct location *image_name_precompiled(struct images *images, const struct image_code *code);
 const struct module *image_assembly_module(struct images *images, struct assembly_image *assembly);
-
-/*
- * Returns a named frame for one that was recorded without a name, if a debug file for its module
- * can be found now. Otherwise it returns `frame`.
- */
-const struct location *images_name_late(struct images *images, const struct location *frame);

@@ -60,6 +60,7 @@ static void release(struct methods *table, struct method *method)
 	table->bytes -= cost_of(method);
 	free(method->name);
 	vec_free(&method->parts);
+	inline_tree_free(method->inlinees);
 	free(method);
 	table->count--;
 }

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "symbols/debug_info.h"
 #include "symbols/process_memory.h"
 #include "trace/frame.h"
 
@@ -22,11 +23,12 @@ struct method_part {
 
 struct method {
 	uint64_t id, module_id, start, size;
-	uint64_t loaded;      /* the time of its load, or 0 if that is unknown */
-	uint64_t unloaded;    /* the time of its unload, or NEVER */
-	uint64_t known_since; /* the time of the event that described it */
-	uint32_t token;	      /* 0 if unknown */
-	bool jitted, dynamic;
+	uint64_t loaded;       /* the time of its load, or 0 if that is unknown */
+	uint64_t unloaded;     /* the time of its unload, or NEVER */
+	uint64_t known_since;  /* the time of the event that described it */
+	uint32_t token;	       /* 0 if unknown */
+	uint64_t code_version; /* as in the runtime's events; UINT64_MAX if unknown */
+	bool jitted, dynamic, is_state_machine;
 	char *name;
 
 	/* methods.c and address_space.c set the members below. Others leave them zero. */
@@ -39,7 +41,8 @@ struct method {
 	 * arrived. If one then arrives, address_space_retract() cuts the affected stacks.
 	 */
 	bool assumed_loaded;
-	bool parts_read;
+	bool parts_read, inlinees_read;
+	struct inline_tree *inlinees; /* or NULL */
 	VEC(struct method_part) parts;
 	unsigned references;
 };

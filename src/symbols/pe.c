@@ -6,6 +6,7 @@
 #define MAX_PART (256 * MIB)
 #define PE32_PLUS 0x20b
 #define DIRECTORY_EXCEPTIONS 3
+#define DIRECTORY_DEBUG 6
 #define DIRECTORY_CLR 14
 /* ReadyToRun images for Linux have their machine number XORed with this. */
 #define LINUX_MACHINE 0x7b79
@@ -14,7 +15,7 @@
 
 static void read_clr_header(struct pe_file *pe, struct pe_range range)
 {
-	uint8_t bytes[72];
+	uint8_t bytes[72] = { 0 };
 	struct cursor c = cursor_over(bytes, sizeof(bytes));
 
 	if (!range.rva || !pe_read(pe, range.rva, bytes, sizeof(bytes)))
@@ -50,6 +51,8 @@ bool pe_open(struct pe_file *pe, int fd, uint64_t start)
 	}
 	optional = cursor_at(optional, directories + 8UL * DIRECTORY_EXCEPTIONS);
 	pe->exceptions = pe_read_range(&optional);
+	optional = cursor_at(optional, directories + 8UL * DIRECTORY_DEBUG);
+	pe->debug = pe_read_range(&optional);
 	optional = cursor_at(optional, directories + 8UL * DIRECTORY_CLR);
 	read_clr_header(pe, pe_read_range(&optional));
 	if (c.failed || optional.failed)

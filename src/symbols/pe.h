@@ -26,7 +26,7 @@ struct pe_file {
 	struct read_cache *cache; /* borrowed, or NULL */
 	bool is_arm64;
 	VEC(struct pe_section) sections;
-	struct pe_range exceptions, metadata, ready_to_run;
+	struct pe_range exceptions, debug, metadata, ready_to_run;
 	VEC(struct pe_function) functions; /* loaded on first use */
 	/* For each KiB of the image, the number of `functions` that begin before it. */
 	VEC(uint32_t) first_of_page;

@@ -1,10 +1,12 @@
 #include "symbols/ready_to_run.h"
 
 #include "clr/method_name.h"
+#include "symbols/debug_info.h"
 
 #define SIGNATURE 0x525452 /* "RTR" */
 #define SECTION_IMPORTS 101
 #define SECTION_METHOD_ENTRY_POINTS 103
+#define SECTION_DEBUG_INFO 105
 #define SECTION_INSTANCE_ENTRY_POINTS 109
 #define OWNER_IS_INSTANCE (1U << 31)
 #define OWNER_IS_RESUMPTION_STUB UINT32_MAX
@@ -190,6 +192,8 @@ void ready_to_run_open(struct ready_to_run *image, struct pe_file *pe)
 	pe_function_at(pe, 0); /* loads the table */
 	vec_extend(&image->owners, pe->functions.len);
 	struct cursor header = pe_load(pe, pe->ready_to_run, &header_bytes);
+	image->version = cursor_peek(header, 4, 2);
+	image->debug_range = find_section(header, SECTION_DEBUG_INFO);
 	struct cursor methods =
 		pe_load(pe, find_section(header, SECTION_METHOD_ENTRY_POINTS), &method_bytes);
 	for (uint32_t row = 1; row <= ecma_method_count(&image->ecma); row++) {
@@ -208,6 +212,7 @@ void ready_to_run_close(struct ready_to_run *image)
 	vec_free(&image->metadata);
 	vec_free(&image->instances);
 	vec_free(&image->owners);
+	vec_free(&image->debug_info);
 }
 
 const char *ready_to_run_assembly(const struct ready_to_run *image)
@@ -234,24 +239,52 @@ const struct pe_function *ready_to_run_body(const struct ready_to_run *image,
 	return function;
 }
 
-char *ready_to_run_name(const struct ready_to_run *image, size_t index)
+/* Returns the MethodDef row of a function's method, or 0. `type` is as for read_instance(). */
+static uint32_t method_row(const struct ready_to_run *image, size_t index, struct buf *type)
 {
-	uint32_t method = index < image->owners.len ? image->owners.at[index] : 0;
+	uint32_t owner = index < image->owners.len ? image->owners.at[index] : 0;
+	struct cursor c = cursor_at(cursor_over(image->instances.at, image->instances.len),
+				    owner & ~OWNER_IS_INSTANCE);
+
+	return owner & OWNER_IS_INSTANCE ? read_instance(image, &c, type) : owner;
+}
+
+struct il_map *ready_to_run_il_map(struct ready_to_run *image, const struct pe_file *pe,
+				   size_t index)
+{
+	uint32_t method = method_row(image, index, NULL);
+
+	if (image->debug_range.size)
+		pe_load(pe, image->debug_range, &image->debug_info);
+	image->debug_range.size = 0;
+	struct cursor c = cursor_over(image->debug_info.at, image->debug_info.len);
+	if (!method || !seek_element(&c, index))
+		return NULL;
+	/* Methods with the same information share it, and then the later ones point back. */
+	size_t element = c.pos;
+	uint32_t back = read_integer(&c, false);
+	struct il_map *map =
+		debug_info_map(back ? cursor_at(c, element - back) : c, image->version);
+	if (map)
+		map->token = METHOD_TOKEN | method;
+	return map;
+}
+
+char *ready_to_run_name(const struct ready_to_run *image, size_t index, bool *is_state_machine)
+{
 	auto_vec struct buf type = { 0 };
 	auto_vec struct buf signature = { 0 };
 
-	if (method == OWNER_IS_RESUMPTION_STUB)
+	if (index < image->owners.len && image->owners.at[index] == OWNER_IS_RESUMPTION_STUB)
 		return xstrdup(RESUMPTION_STUB_NAME);
-	if (method & OWNER_IS_INSTANCE) {
-		struct cursor c = cursor_at(cursor_over(image->instances.at, image->instances.len),
-					    method & ~OWNER_IS_INSTANCE);
-		method = read_instance(image, &c, &type);
-	}
+	uint32_t method = method_row(image, index, &type);
 	if (!method)
 		return NULL;
 	if (!type.len)
 		ecma_put_declaring_type(&image->ecma, method, &type);
 	ecma_put_signature(&image->ecma, method, &signature);
+	*is_state_machine =
+		clr_is_state_machine(buf_string(&type), ecma_method_name(&image->ecma, method));
 	return clr_method_name(buf_string(&type), ecma_method_name(&image->ecma, method),
 			       buf_string(&signature));
 }

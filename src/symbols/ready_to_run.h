@@ -7,6 +7,7 @@
 #pragma once
 
 #include "symbols/ecma.h"
+#include "symbols/il_map.h"
 #include "symbols/pe.h"
 
 struct ready_to_run {
@@ -17,6 +18,9 @@ struct ready_to_run {
 	 * an offset in `instances`, or OWNER_IS_RESUMPTION_STUB.
 	 */
 	VEC(uint32_t) owners;
+	uint16_t version;	     /* the major version of the format */
+	struct pe_range debug_range; /* Its size is 0 once `debug_info` has been loaded. */
+	struct buf debug_info;
 };
 
 /* Loads the tables. If the file has no metadata or no such tables, `image` is empty but usable. */
@@ -32,4 +36,7 @@ const struct pe_function *ready_to_run_body(const struct ready_to_run *image,
  * Returns the readable name of the method whose main body is function `index`, or NULL. The caller
  * frees it.
  */
-char *ready_to_run_name(const struct ready_to_run *image, size_t index);
+char *ready_to_run_name(const struct ready_to_run *image, size_t index, bool *is_state_machine);
+/* Returns the map of that method, with its token, or NULL. The caller frees it. */
+struct il_map *ready_to_run_il_map(struct ready_to_run *image, const struct pe_file *pe,
+				   size_t index);

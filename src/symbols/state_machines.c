@@ -14,13 +14,11 @@ void state_machines_add(struct state_machines *table, const struct clr_method *m
 	struct cursor type = method->type;
 	size_t start = 0, end = 0;
 
-	if (!method->start || !wide_equals(method->name, "MoveNext") || table->bytes >= MAX_BYTES)
+	if (!method->start || !clr_method_is_state_machine(method) || table->bytes >= MAX_BYTES)
 		return;
 	/* The type is as in Shop.Cart`1+<AddAsync>d__4[System.Int32]. */
 	for (uint16_t unit; (unit = cursor_u16(&type)) && unit != '['; end = type.pos)
 		start = unit == '+' ? type.pos : start;
-	if (cursor_peek(method->type, start, 2) != '<')
-		return;
 	struct namesakes *found =
 		map_intern(&table->by_name, type.data + start, end - start, sizeof(*found), NULL);
 	uint64_t hash = map_wide_hash(0, type.data, end).low;

@@ -41,6 +41,11 @@ void frames_init(struct frames *table)
 
 void frames_deinit(struct frames *table)
 {
+	map_each(struct pdb_reference, pdb, &table->pdbs)
+		free(pdb->problem);
+	map_clear(&table->pdbs);
+	map_clear(&table->documents);
+	map_clear(&table->aliases);
 	map_clear(&table->locations);
 	map_clear(&table->functions);
 	map_clear(&table->modules);
@@ -111,26 +116,113 @@ const struct location *frames_intern(struct frames *table, const struct module *
 const struct location *frames_location(struct frames *table, const struct location *place)
 {
 	struct buf *key = &table->key;
-
-	if (!place->offset && !place->line && !place->file && !place->inlined)
-		return &place->function->anywhere;
-	key->len = 0;
-	buf_u32(key, place->function->index);
-	buf_u32(key, place->offset);
-	buf_u32(key, place->line);
-	buf_u8(key, place->inlined);
-	size_t file_at = key->len;
-	if (place->file)
-		buf_bytes(key, place->file, strnlen(place->file, MAX_NAME));
 	bool added;
+
+	if (!place->offset && !place->document && !place->inlined)
+		return &place->function->anywhere;
+	const uint32_t numbers[] = { place->function->index,
+				     place->document ? place->document->index + 1 : 0,
+				     place->document ? place->line : place->offset,
+				     place->pdb ? place->pdb->index + 1 : 0,
+				     place->token,
+				     place->inlined };
+	key->len = 0;
+	buf_bytes(key, numbers, sizeof(numbers));
+	buf_bytes(key, &place->call, place->call ? sizeof(place->call) : 0);
 	/* Locations only add detail to functions, so they are the first to be left out. */
 	struct location *location =
 		intern(table, &table->locations, sizeof(*location), table->limit / 4 * 3, &added);
 	if (!added)
-		return location ?: &place->function->anywhere;
+		return location ?: place->call ?: &place->function->anywhere;
 	*location = *place;
-	location->file = place->file ? (const char *)map_key(location) + file_at : NULL;
+	location->index = map_count(&table->locations);
+	table->has_inlined |= place->inlined;
 	return location;
+}
+
+/* Appends `text` to the key, which doubles as its storage, and returns where it starts. */
+static size_t put_text(struct buf *key, const char *text)
+{
+	size_t start = key->len;
+
+	buf_bytes(key, text, strnlen(text, MAX_NAME));
+	buf_u8(key, 0);
+	return start;
+}
+
+const struct document *frames_document(struct frames *table, const struct document *place)
+{
+	bool added;
+
+	table->key.len = 0;
+	buf_u32(&table->key, place->pdb ? place->pdb->index + 1 : 0);
+	size_t path = put_text(&table->key, place->path), hash = put_text(&table->key, place->hash);
+	struct document *document =
+		intern(table, &table->documents, sizeof(*document), table->limit / 4 * 3, &added);
+	const char *key = added ? map_key(document) : NULL;
+	if (added)
+		*document = (struct document){ map_count(&table->documents) - 1, key + path,
+					       key + hash, place->pdb };
+	return document;
+}
+
+struct pdb_reference *frames_pdb(struct frames *table, const struct pdb_reference *place)
+{
+	bool added;
+
+	table->key.len = 0;
+	put_text(&table->key, place->id);
+	size_t name = put_text(&table->key, place->name),
+	       assembly = put_text(&table->key, place->assembly),
+	       checksum = put_text(&table->key, place->checksum);
+	struct pdb_reference *pdb =
+		intern(table, &table->pdbs, sizeof(*pdb), table->limit / 4 * 3, &added);
+	const char *key = added ? map_key(pdb) : NULL;
+	if (added)
+		*pdb = (struct pdb_reference){ .index = map_count(&table->pdbs) - 1,
+					       .id = key,
+					       .name = key + name,
+					       .assembly = key + assembly,
+					       .checksum = key + checksum };
+	return pdb;
+}
+
+/* The table owns its functions, and hands them out as const only so that nothing else changes them.
+ */
+static struct function *owned(const struct function *function)
+{
+	return (struct function *)function;
+}
+
+void frames_set_work(struct frames *table, const struct function *function, enum runtime_work work)
+{
+	if (function->kind == MODULE_MARKER || !work)
+		return;
+	owned(function)->work = work < WORKS ? work : WORK_UNMARKED;
+	table->has_runtime_work = true;
+}
+
+void frames_set_alias(struct frames *table, const struct function *function, const char *alias)
+{
+	bool added;
+
+	if (!alias || !*alias || function->kind == MODULE_MARKER)
+		return;
+	table->key.len = 0;
+	put_text(&table->key, alias);
+	const void *entry = intern(table, &table->aliases, 0, table->limit, &added);
+	owned(function)->alias = entry ? map_key(entry) : NULL;
+}
+
+void frames_set_state_machine(const struct function *function)
+{
+	owned(function)->is_state_machine = function->kind == MODULE_MANAGED && function->name;
+}
+
+bool module_is_users_native_code(const struct module *module)
+{
+	return module->kind == MODULE_NATIVE && *module->path == '/' &&
+	       !text_starts(module->path, "/lib") && !text_starts(module->path, "/usr/lib");
 }
 
 char *function_label(const struct function *function)

@@ -25,7 +25,7 @@ static bool add_leaf_caller(struct walk *walk, const struct location *leaf)
 	    !address_space_is_mapped(walk->space, link - 1, walk->time))
 		return true;
 	const struct site *site = walk_site(walk, link, false);
-	return site && (site->frame == leaf || walk_add(walk, site->frame));
+	return site && (site->frame->function == leaf->function || walk_add(walk, site->frame));
 }
 
 bool ends_with_arm64_call(const uint8_t before[CALL_WINDOW])

@@ -336,6 +336,11 @@ class Trace:
         assert result.returncode == 0, result.stderr
         return json.loads(result.stdout)
 
+    def script(self, *arguments):
+        result = dntrace("script", self.path, *arguments, "--json")
+        assert result.returncode == 0, result.stderr
+        return [json.loads(line) for line in result.stdout.splitlines()]
+
 
 def has(stack, text):
     return any(text in frame for frame in stack)

@@ -8,7 +8,8 @@ import sys
 from pathlib import Path
 
 TOP = Path(__file__).resolve().parents[2]
-LAB = ["dotnet", str(TOP / "build/apps/Lab/Lab.dll"), "spin", "20"]
+APPS = TOP / "build/apps"
+LAB = ["dotnet", str(APPS / "Lab/Lab.dll"), "spin", "20"]
 corpus = Path(sys.argv[1])
 
 
@@ -43,6 +44,9 @@ def assemblies() -> None:
     for name in "System.Threading.Thread", "System.Web.HttpUtility", "System.Resources.Writer", "System.Runtime.CompilerServices.VisualC":
         shutil.copy(framework / f"{name}.dll", place("pe", name))
     shutil.copy(LAB[1], place("pe", "Lab"))
+    shutil.copy(APPS / "LinesReady/Lines.dll", place("pe", "Lines"))
+    shutil.copy(APPS / "LinesEmbedded/Lines.dll", place("pe", "LinesEmbedded"))
+    shutil.copy(APPS / "Lines/Lines.pdb", place("pdb", "Lines"))
 
 
 def libraries() -> None:

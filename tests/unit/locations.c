@@ -4,6 +4,7 @@
 #include "analysis/call_tree.h"
 #include "analysis/top.h"
 #include "export/pprof.h"
+#include "symbols/il_body.h"
 #include "unit.h"
 
 struct two_stacks {
@@ -12,6 +13,11 @@ struct two_stacks {
 };
 
 /* Main calls Score from two lines. At the second, Score is busy in Round, which was inlined. */
+static const struct location *at(struct two_stacks *s, struct location place)
+{
+	return frames_location(&s->table, &place);
+}
+
 static void make_stacks(struct two_stacks *s)
 {
 	frames_init(&s->table);
@@ -20,14 +26,14 @@ static void make_stacks(struct two_stacks *s)
 	const struct function *score = frames_intern(&s->table, app, 0, "Score")->function;
 	const struct function *round = frames_intern(&s->table, app, 0, "Round")->function;
 
-	s->first[0] =
-		frames_location(&s->table, &(struct location){ score, 8, 21, .file = "a.cs" });
-	s->first[1] = frames_location(&s->table, &(struct location){ main, 4, 10, .file = "a.cs" });
-	s->second[0] = frames_location(&s->table, &(struct location){ round, 0, 30, "a.cs", true });
-	s->second[1] =
-		frames_location(&s->table, &(struct location){ score, 9, 22, .file = "a.cs" });
-	s->second[2] =
-		frames_location(&s->table, &(struct location){ main, 6, 11, .file = "a.cs" });
+	const struct document *file =
+		frames_document(&s->table, &(struct document){ .path = "a.cs", .hash = "" });
+
+	s->first[0] = at(s, (struct location){ score, file, .line = 21 });
+	s->first[1] = at(s, (struct location){ main, file, .line = 10 });
+	s->second[0] = at(s, (struct location){ round, file, .line = 30, .inlined = true });
+	s->second[1] = at(s, (struct location){ score, file, .line = 22 });
+	s->second[2] = at(s, (struct location){ main, file, .line = 11 });
 }
 
 TEST(locations_are_interned_and_reports_add_them_up_by_function)
@@ -42,7 +48,7 @@ TEST(locations_are_interned_and_reports_add_them_up_by_function)
 	assert_ptr_not_equal(s.first[1], s.second[2]);
 	assert_ptr_equal(frames_location(&s.table, &(struct location){ .function = main }),
 			 &main->anywhere);
-	assert_string_equal(s.first[1]->file, "a.cs");
+	assert_string_equal(s.first[1]->document->path, "a.cs");
 
 	call_tree_add(&tree, (struct stack){ s.first, 2 }, 5);
 	call_tree_add(&tree, (struct stack){ s.second, 3 }, 2);
@@ -88,4 +94,39 @@ TEST(pprof_gets_lines_and_one_location_for_an_inlined_call)
 	inflateEnd(&stream);
 	vec_free(&pprof.file);
 	frames_deinit(&s.table);
+}
+
+static int32_t offset_of(const struct il_range *ranges, uint32_t count, uint32_t native,
+			 bool is_call)
+{
+	/* 0: a = 1;  2: a += F();  10: a ^= 5;  14: a = 2;  16: kept = new T[a];  27: return */
+	static const uint8_t il[] = { 0x17, 0x0a, 0x06, 0x28, 1,    0,	  0,	6,    0x58, 0x0a,
+				      0x06, 0x1b, 0x61, 0x0a, 0x18, 0x0a, 0x06, 0x8d, 1,    0,
+				      0,    1,	  0x80, 1,    0,    0,	  4,	0x2a };
+	struct il_map *map = il_map_new(count);
+
+	memcpy(map->ranges, ranges, count * sizeof(*ranges));
+	il_map_finish(map);
+
+	int32_t offset = il_offset_of_range(map, il_map_find(map, native), is_call,
+					    cursor_over(il, sizeof(il)));
+
+	il_map_free(map);
+	return offset;
+}
+
+TEST(a_call_belongs_to_the_statement_that_can_make_one)
+{
+	const struct il_range merged[] = {
+		{ 0, .il = 0 }, { 10, .il = 10 }, { 20, .il = 14 }, { 30, .il = 27 }
+	};
+	const struct il_range moved[] = {
+		{ 0, .il = 0 }, { 10, .il = IL_UNMAPPED }, { 20, .il = 10 }, { 30, .il = 2 }
+	};
+
+	assert_int_equal(offset_of(merged, 4, 15, true), 3);
+	assert_int_equal(offset_of(merged, 4, 15, false), 10);
+	assert_int_equal(offset_of(merged, 4, 25, true), 17);
+	assert_int_equal(offset_of(merged, 4, 25, false), 14);
+	assert_int_equal(offset_of(moved, 4, 15, false), 3);
 }

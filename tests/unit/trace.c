@@ -127,7 +127,7 @@ static long read_back(const char *path, const struct transcript *written, bool *
 
 	tables_init(&tables);
 	struct error *err = load_trace(
-		&(struct load_params){ path, &tables, &(directory_list){ 0 }, &read.sink, NULL },
+		&(struct load_params){ path, &tables, &(directory_list){ 0 }, .sink = &read.sink },
 		cut);
 	long len = err ? -1 : (long)read.text.len;
 	assert_true(read.text.len <= written->text.len);

@@ -1,5 +1,5 @@
 /*
- * http.h - POST with libcurl, which also handles HTTPS and the usual proxy variables.
+ * http.h - POST and GET with libcurl, which also handles HTTPS and the usual proxy variables.
  *
  * The library is loaded on first use, because it depends on thirty others.
  */
@@ -31,4 +31,11 @@ struct error *http_open(struct http **ret);
 /* Sends a POST request. Fails only if there was no response. Redirections are not followed. */
 struct error *http_post(struct http *http, const struct http_request *request,
 			struct http_response *ret);
+/*
+ * Gets `url`, and writes the body to `fd`. Redirections are followed. It fails if there was no
+ * response, or if the body exceeds `limit` bytes. `header` is a whole line, or NULL. Do not use one
+ * `struct http` for both this and http_post().
+ */
+struct error *http_download(struct http *http, const char *url, const char *header, int fd,
+			    size_t limit, long *status);
 void http_close(struct http *http);

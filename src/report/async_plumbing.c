@@ -1,6 +1,5 @@
-#include "report/short_names.h"
-
-#include "report/report.h"
+#include "report/async_plumbing.h"
+#include "base/text.h"
 
 /* Task.RunContinuations is not listed, because it shows that its callee is not a plain call. */
 static const char *const plumbing[] = {
@@ -31,37 +30,4 @@ bool function_is_async_plumbing(const struct function *function)
 	return text_starts(function->name, "System.Threading.Tasks.Task<") &&
 	       (strstr(function->name, ">.TrySetResult(") ||
 		strstr(function->name, ">.InnerInvoke("));
-}
-
-/* Appends `name` up to its parameters, without type arguments. "<Main>$" is a name, and stays. */
-static void put_bare_name(struct buf *out, const char *name)
-{
-	size_t depth = 0;
-
-	for (const char *c = name; *c && (depth || *c != '('); c++) {
-		if (*c == '<' && (depth || (c > name && c[-1] != '.' && c[-1] != '<')))
-			depth++;
-		else if (*c == '>' && depth)
-			depth--;
-		else if (!depth)
-			buf_u8(out, *c);
-	}
-}
-
-char *function_short_name(const struct function *function)
-{
-	auto_vec struct buf bare = { 0 };
-
-	if (function->kind != MODULE_MANAGED || !function->name)
-		return short_label(function, 0);
-	put_bare_name(&bare, function->name);
-	const char *name = buf_string(&bare), *start = name + strlen(name);
-	/* A MoveNext or a lambda is named after a method or an enumerator, which needs its type. */
-	for (int parts = text_ends(name, ".MoveNext") || text_ends(name, "}") ? 3 : 2; start > name;
-	     start--) {
-		bool is_separator = start[-1] == '.' && (start - 1 == name || start[-2] != '.');
-		if (is_separator && !--parts)
-			break;
-	}
-	return xstrdup(start);
 }

@@ -1,14 +1,16 @@
-#include "agent/http.h"
+#include "base/http.h"
 
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>
 #include <dlfcn.h>
+#include <errno.h>
 #include <sys/auxv.h>
 
 #include "base/clock.h"
 
 #define CONNECT_SECONDS 10L
 #define TOTAL_SECONDS 30L
+#define MAX_REDIRECTIONS 5L
 #define MAX_RESPONSE_BYTES (16 * KIB)
 
 struct http {
@@ -55,6 +57,15 @@ static int is_overdue(void *context, curl_off_t a, curl_off_t b, curl_off_t c, c
 	return *request->give_up_at && clock_now() > *request->give_up_at;
 }
 
+static void prepare(struct http *http, const char *url, const struct curl_slist *headers)
+{
+	http->setopt(http->handle, CURLOPT_URL, url);
+	http->setopt(http->handle, CURLOPT_HTTPHEADER, headers);
+	http->setopt(http->handle, CURLOPT_USERAGENT, "dntrace/" PACKAGE_VERSION);
+	http->setopt(http->handle, CURLOPT_NOSIGNAL, 1L);
+	http->setopt(http->handle, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
+}
+
 struct error *http_post(struct http *http, const struct http_request *request,
 			struct http_response *ret)
 {
@@ -70,13 +81,9 @@ struct error *http_post(struct http *http, const struct http_request *request,
 		headers[count - 1].next = &headers[count];
 		headers[count++].data = (char *)request->headers[i];
 	}
-	http->setopt(handle, CURLOPT_URL, request->url);
-	http->setopt(handle, CURLOPT_HTTPHEADER, headers);
-	http->setopt(handle, CURLOPT_USERAGENT, "dntrace/" PACKAGE_VERSION);
+	prepare(http, request->url, headers);
 	http->setopt(handle, CURLOPT_POSTFIELDS, request->body->at);
 	http->setopt(handle, CURLOPT_POSTFIELDSIZE, (long)request->body->len);
-	http->setopt(handle, CURLOPT_NOSIGNAL, 1L);
-	http->setopt(handle, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
 	http->setopt(handle, CURLOPT_TIMEOUT, TOTAL_SECONDS);
 	http->setopt(handle, CURLOPT_WRITEFUNCTION, on_response_data);
 	http->setopt(handle, CURLOPT_WRITEDATA, &ret->body);
@@ -94,6 +101,51 @@ struct error *http_post(struct http *http, const struct http_request *request,
 	http->getinfo(handle, CURLINFO_RESPONSE_CODE, &ret->status);
 	http->getinfo(handle, CURLINFO_RETRY_AFTER, &seconds);
 	ret->retry_after = MIN(MAX(seconds, 0), 3600) * SECOND;
+	return NULL;
+}
+
+struct download {
+	int fd, errnum;
+	size_t room;
+};
+
+static size_t on_download_data(const char *data, size_t size, size_t count, void *context)
+{
+	struct download *download = context;
+	size_t len = size * count;
+
+	errno = len > download->room ? EFBIG : ENOSPC;
+	if (len > download->room || write(download->fd, data, len) != (ssize_t)len) {
+		download->errnum = errno;
+		return 0;
+	}
+	download->room -= len;
+	return len;
+}
+
+struct error *http_download(struct http *http, const char *url, const char *header, int fd,
+			    size_t limit, long *status)
+{
+	struct curl_slist headers = { (char *)header, NULL };
+	struct download download = { .fd = fd, .room = limit };
+	CURL *handle = http->handle;
+
+	prepare(http, url, header ? &headers : NULL);
+	http->setopt(handle, CURLOPT_FOLLOWLOCATION, 1L);
+	http->setopt(handle, CURLOPT_MAXREDIRS, MAX_REDIRECTIONS);
+	/* A debug file can take minutes, so only a transfer that stands still is given up. */
+	http->setopt(handle, CURLOPT_LOW_SPEED_LIMIT, 1L);
+	http->setopt(handle, CURLOPT_LOW_SPEED_TIME, TOTAL_SECONDS);
+	http->setopt(handle, CURLOPT_WRITEFUNCTION, on_download_data);
+	http->setopt(handle, CURLOPT_WRITEDATA, &download);
+	CURLcode result = http->perform(handle);
+	if (download.errnum == EFBIG)
+		return error_new("the file has over %zu bytes", limit);
+	if (download.errnum)
+		return error_errno(download.errnum, "cannot write the file");
+	if (result != CURLE_OK)
+		return error_new("%s", http->strerror(result));
+	http->getinfo(handle, CURLINFO_RESPONSE_CODE, status);
 	return NULL;
 }
 
