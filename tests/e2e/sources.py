@@ -9,8 +9,12 @@ COMMANDS = {10: ["dotnet", APPS / "Lines/Lines.dll"], 8: [APPS / "Lines8/Lines"]
 
 def marks(kind, app="Lines"):
     """Returns the file name and the line of each comment `// KIND:NAME`, by its name."""
-    return {found[1]: (file.name, number) for file in (TOP / "tests/apps" / app).glob("*.cs")
-            for number, line in enumerate(file.read_text().splitlines(), 1) if (found := re.search(rf"// {kind}:(\S+)$", line))}
+    return {
+        found[1]: (file.name, number)
+        for file in (TOP / "tests/apps" / app).glob("*.cs")
+        for number, line in enumerate(file.read_text().splitlines(), 1)
+        if (found := re.search(rf"// {kind}:(\S+)$", line))
+    }
 
 
 def place(row):
@@ -31,6 +35,8 @@ def accuracy(rows):
         total = sum(row["exclusive"] for row in own)
         assert total, f"{name} has no samples"
         near = [row for row in own if place(row)[0] == file and abs(row["line"] - line) <= 1]
-        shares[name] = (sum(row["exclusive"] for row in near if row["line"] == line) / total,
-                        sum(row["exclusive"] for row in near) / total)
+        shares[name] = (
+            sum(row["exclusive"] for row in near if row["line"] == line) / total,
+            sum(row["exclusive"] for row in near) / total,
+        )
     return shares

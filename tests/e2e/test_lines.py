@@ -58,7 +58,11 @@ def test_the_terminal_has_names_as_people_wrote_them(loops):
 
 
 def test_annotate_shows_the_source_with_its_amounts(loops, tmp_path):
-    (line,) = [line for line in dntrace("report", loops.path, "annotate", "Loops.Divide").stdout.splitlines() if "hot:Divide" in line]
+    (line,) = [
+        line
+        for line in dntrace("report", loops.path, "annotate", "Loops.Divide").stdout.splitlines()
+        if "hot:Divide" in line
+    ]
     assert float(line.split("%")[0].split()[-1]) > 5
     fails(dntrace("report", loops.path, "annotate", "NoSuchMethod"), 3, "NoSuchMethod")
 
@@ -79,11 +83,15 @@ def test_the_exports_carry_lines(loops, tmp_path):
 def test_traceevent_sees_whole_methods(loops):
     """Each line has an address of its own in the file, and all of a method's have its name."""
     ours = next(row for row in loops.report("topN", "--inclusive", "-n", 1000)["rows"] if "Loops.LookUp" in row["name"])
-    assert sum(has(e.stack, "Lines.Loops.LookUp()") for e in loops.samples) == pytest.approx(ours["inclusive"], rel=0.05)
+    assert sum(has(e.stack, "Lines.Loops.LookUp()") for e in loops.samples) == pytest.approx(
+        ours["inclusive"], rel=0.05
+    )
 
 
-@pytest.mark.parametrize("verb,profile", [("collect-linux", "dotnet-common,thread-time"),
-                                          pytest.param("collect", "dotnet-common", marks=pytest.mark.full)])
+@pytest.mark.parametrize(
+    "verb,profile",
+    [("collect-linux", "dotnet-common,thread-time"), pytest.param("collect", "dotnet-common", marks=pytest.mark.full)],
+)
 @pytest.mark.parametrize("major", [10, 8])
 def test_the_lines_of_exceptions_and_locks_are_exact(major, verb, profile, path):
     with start(COMMANDS[major]) as app:
@@ -123,11 +131,17 @@ def test_lines_can_be_added_later(without_pdb, tmp_path):
     assert hottest(Trace(tmp_path / "with.nettrace").report("lines")["rows"]) == HOT
 
 
-@pytest.mark.parametrize("damage,message", [("cut", "cut short"), ("huge", "bytes"), ("windows", "Windows"), ("other", "id")])
+@pytest.mark.parametrize(
+    "damage,message", [("cut", "cut short"), ("huge", "bytes"), ("windows", "Windows"), ("other", "id")]
+)
 def test_a_bad_pdb_is_named_and_the_report_goes_on(without_pdb, damage, message, tmp_path):
     trace, pdb = without_pdb
-    contents = {"cut": pdb.read_bytes()[:1500], "huge": pdb.read_bytes(), "other": (APPS / "Lab/Lab.pdb").read_bytes(),
-                "windows": b"Microsoft C/C++ MSF 7.00\r\n\x1aDS\0\0\0" + bytes(4096)}
+    contents = {
+        "cut": pdb.read_bytes()[:1500],
+        "huge": pdb.read_bytes(),
+        "other": (APPS / "Lab/Lab.pdb").read_bytes(),
+        "windows": b"Microsoft C/C++ MSF 7.00\r\n\x1aDS\0\0\0" + bytes(4096),
+    }
     (tmp_path / "Lines.pdb").write_bytes(contents[damage])
     if damage == "huge":
         os.truncate(tmp_path / "Lines.pdb", 1 << 36)
@@ -152,15 +166,23 @@ def test_precompiled_code_has_lines(path):
     with start([APPS / "LinesReady/Lines"], env={"DOTNET_TieredCompilation": "0"}) as app:
         trace = record_loops(app, path)
     assert not has([method["name"] for method in trace.report("jit", "-n", 1000)["methods"]], "Loops.Divide")
-    assert figure("within one statement", statistics.mean(near for _, near in accuracy(trace.report("lines")["rows"]).values())) >= 0.85
+    assert (
+        figure(
+            "within one statement",
+            statistics.mean(near for _, near in accuracy(trace.report("lines")["rows"]).values()),
+        )
+        >= 0.85
+    )
 
 
 @pytest.mark.parametrize("major", [10, in_full(8)])
 def test_an_app_in_a_container(major, path):
     *host, program = COMMANDS[major]
     private = f'mount -t tmpfs none /mnt && cp -r "$1" /mnt/app && exec {" ".join(host)} /mnt/app/{program.name}'
-    with App(wrapper=["unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-c", private, "sh"],
-             command=[program.parent]) as app:
+    with App(
+        wrapper=["unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-c", private, "sh"],
+        command=[program.parent],
+    ) as app:
         trace = record_loops(app, path, scenarios.descendant(app.pid))
     assert hottest(trace.report("lines")["rows"]) == HOT
 
@@ -185,7 +207,9 @@ def test_inlined_frames_of_a_process_that_has_the_variable(major, path):
 
 
 def test_inlined_frames_of_a_command(path):
-    result = dntrace("collect-linux", "--inlined-frames", "-o", path, "--", *COMMANDS[10], stdin=None, input="inlined 1000\n")
+    result = dntrace(
+        "collect-linux", "--inlined-frames", "-o", path, "--", *COMMANDS[10], stdin=None, input="inlined 1000\n"
+    )
     assert result.returncode == 0, result.stderr
     assert Trace(path).report()["inlined_frames"]
     fails(dntrace("collect-linux", "--inlined-frames", "-p", os.getpid()), 3, "DOTNET_RichDebugInfo=1")

@@ -17,11 +17,13 @@ import pytest
 import scenarios
 from harness import DNTRACE, PATIENCE, Process, Recorder, Trace, dntrace, figure, wait_until
 from orders import Server, postgres, record_shapes
+from sources import marks, place
 from tiers import in_full
 
 MAJORS = [10, in_full(8), in_full(11)]
 KINDS = ["cpu", "runnable", "lock", "gc", "blocked", "sql", "http", "await", "unexplained"]
 SECRET = "hunter2"
+LINES = marks("at", "Orders")
 
 
 @pytest.fixture(scope="module")
@@ -92,8 +94,11 @@ def test_counts_and_percentiles_equal_the_services_own(shapes):
         assert sum(route["time_ms"].values()) == pytest.approx(route["total_ms"], abs=0.002)
         # The first requests of the recording compile code before the service starts its clock.
         if name not in ("GET /ping", "GET /orders/{id}", "GET /scale/{times}"):
-            errors += [(abs(route[f"p{p}_ms"] - true) / max(results["scale"], true / 20), name, p)
-                       for p in (50, 99) for true in [percentile(durations, p)]]
+            errors += [
+                (abs(route[f"p{p}_ms"] - true) / max(results["scale"], true / 20), name, p)
+                for p in (50, 99)
+                for true in [percentile(durations, p)]
+            ]
     figure("the worst error, as a share of 5% or 1 ms", max(errors)[0])
     # A thread that loses its CPU between the two clocks can put one request off, and so one p99.
     assert [error for error in errors if error[0] > 1 and error[2] == 50] == []
@@ -110,7 +115,9 @@ def test_the_critical_path_has_the_right_kinds_and_methods(shapes):
         rows = [row for row in request["waterfall"] if row["critical"]]
         assert sum(row["duration_ms"] for row in rows) == pytest.approx(request["duration_ms"], abs=0.001 * len(rows))
         for part, row in ((part, row) for part in truth["parts"] for row in rows):
-            shared = max(0, min(part["endMs"], row["start_ms"] + row["duration_ms"]) - max(part["startMs"], row["start_ms"]))
+            shared = max(
+                0, min(part["endMs"], row["start_ms"] + row["duration_ms"]) - max(part["startMs"], row["start_ms"])
+            )
             # The service cannot tell when it has no CPU, or stops for a collection.
             is_right = row["kind"] in (part["kind"], "gc") or (row["kind"], part["kind"]) == ("runnable", "cpu")
             checks = {"kind": is_right, truth["route"]: is_right}
@@ -127,10 +134,13 @@ def test_the_critical_path_has_the_right_kinds_and_methods(shapes):
 def test_cpu_samples_go_to_the_right_request(shapes):
     trace, results = shapes
     paths = {r["id"]: results["paths"].get(r["trace_id"]) for r in trace.report("requests", "-n", 9999)["slowest"]}
-    marks = {f"Mark<{name}>.Burn": f"/marked/{mark}" for mark, name in enumerate(["byte", "short", "int", "long"])}
-    verdicts = [paths.get(sample.get("request")) == path
-                for sample in map(json.loads, dntrace("script", trace.path, "--json", "--event", "cpu").stdout.splitlines())
-                for mark, path in marks.items() if any(mark in frame for frame in sample["stack"])]
+    burns = {f"Mark<{name}>.Burn": f"/marked/{mark}" for mark, name in enumerate(["byte", "short", "int", "long"])}
+    verdicts = [
+        paths.get(sample.get("request")) == path
+        for sample in map(json.loads, dntrace("script", trace.path, "--json", "--event", "cpu").stdout.splitlines())
+        for mark, path in burns.items()
+        if any(mark in frame for frame in sample["stack"])
+    ]
     assert figure("samples", len(verdicts)) > 100
     assert figure("right", sum(verdicts) / len(verdicts)) >= 0.99
     names = [row["name"] for row in trace.report("topN", "--route", "/offload", "--inclusive", "-n", 999)["rows"]]
@@ -144,16 +154,20 @@ def findings_under(server, path, paths, clients):
     return trace.report()["findings"]
 
 
-@pytest.mark.parametrize("route, count, clients, kind, method, text", [
-    ("/quote", 400, 4, "slow-dependency", "Faults.GetQuote", "/delay/{id} from"),
-    ("/sum", 60, 2, "repeated-queries", "Faults.SumOrders", 'FROM "Lines" AS l WHERE'),
-    ("/throttled", 120, 8, "slow-await", "Faults.Throttled", "SemaphoreSlim"),
-    ("/small-pool", 120, 12, "slow-await", "Faults.UseSmallPool", "pool is exhausted"),
-    ("/block", 160, 8, "sync-over-async", "Faults.Block", "on tasks"),
-    ("/book", 160, 8, "lock-contention", "Faults.Book", "contended"),
-    ("/score", 100, 4, "hot-method", "Faults.Score", "is hot"),
-    ("/export", 60, 4, "gc-pauses", "Faults.Export", "of the time of all requests"),
-], ids=lambda value: value if str(value).startswith("/") else "")
+@pytest.mark.parametrize(
+    "route, count, clients, kind, method, text",
+    [
+        ("/quote", 400, 4, "slow-dependency", "Faults.GetQuote", "/delay/{id} from"),
+        ("/sum", 60, 2, "repeated-queries", "Faults.SumOrders", 'FROM "Lines" AS l WHERE'),
+        ("/throttled", 120, 8, "slow-await", "Faults.Throttled", "SemaphoreSlim"),
+        ("/small-pool", 120, 12, "slow-await", "Faults.UseSmallPool", "pool is exhausted"),
+        ("/block", 160, 8, "sync-over-async", "Faults.Block", "on tasks"),
+        ("/book", 160, 8, "lock-contention", "Faults.Book", "contended"),
+        ("/score", 100, 4, "hot-method", "Faults.Score", "is hot"),
+        ("/export", 60, 4, "gc-pauses", "Faults.Export", "of the time of all requests"),
+    ],
+    ids=lambda value: value if str(value).startswith("/") else "",
+)
 def test_each_fault_is_the_first_finding(service, backends, path, route, count, clients, kind, method, text):
     # The cache that makes collections long would slow the other tests.
     env = {"DOTNET_gcConcurrent": "0"}
@@ -162,6 +176,8 @@ def test_each_fault_is_the_first_finding(service, backends, path, route, count, 
     print(*(finding["text"] for finding in (first, *others)), sep="\n")
     assert (first["kind"], first["route"]) == (kind, f"GET {route}")
     assert method in first["method"] and text in first["text"]
+    if route in LINES:
+        assert place(first) == LINES[route] and "at {}:{}".format(*LINES[route]) in first["text"]
 
 
 @pytest.mark.parametrize("clients", [2, in_full(16)])
@@ -177,9 +193,27 @@ def tls_server(directory):
             self.send_header("Content-Length", "0")
             self.end_headers()
 
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-subj",
-                    "/CN=localhost", "-keyout", directory / "key.pem", "-out", directory / "key.crt"],
-                   check=True, capture_output=True, timeout=PATIENCE)
+    subprocess.run(
+        [
+            "openssl",
+            "req",
+            "-x509",
+            "-newkey",
+            "ec",
+            "-pkeyopt",
+            "ec_paramgen_curve:P-256",
+            "-nodes",
+            "-subj",
+            "/CN=localhost",
+            "-keyout",
+            directory / "key.pem",
+            "-out",
+            directory / "key.crt",
+        ],
+        check=True,
+        capture_output=True,
+        timeout=PATIENCE,
+    )
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(directory / "key.crt", directory / "key.pem")
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
@@ -191,14 +225,33 @@ def tls_server(directory):
 
 def test_mvc_grpc_tls_and_other_drivers(service, path):
     with tls_server(path.parent) as secure, recording(service, path) as trace:
-        for request in ["/api/customers/a%20b/notes/3", "/home/show/3", "/Home/Show/4", "/files/files/a/b.txt", "/grpc/0",
-                        "/grpc/3", "/throw/1", "/nope/1", "/nope/2", "/sqlite", "/sqlclient", f"/fetch?url={secure}/a/17"]:
+        for request in [
+            "/api/customers/a%20b/notes/3",
+            "/home/show/3",
+            "/Home/Show/4",
+            "/files/files/a/b.txt",
+            "/grpc/0",
+            "/grpc/3",
+            "/throw/1",
+            "/nope/1",
+            "/nope/2",
+            "/sqlite",
+            "/sqlclient",
+            f"/fetch?url={secure}/a/17",
+        ]:
             service.get(request)
     assert {name: (route["count"], route["errors"]) for name, route in routes_of(trace).items()} == {
-        "GET /api/customers/{name}/notes/{number}": (1, 0), "GET /home/show/{id}": (2, 0),
-        "GET /files/{owner}/{path}": (1, 0), "GET /grpc/{length}": (2, 1), "POST /orders.Echo/Say": (2, 1),
-        "GET /throw/{number}": (1, 1), "GET [no route]": (2, 0), "GET /sqlite": (1, 0), "GET /sqlclient": (1, 0),
-        "GET /fetch": (1, 0)}
+        "GET /api/customers/{name}/notes/{number}": (1, 0),
+        "GET /home/show/{id}": (2, 0),
+        "GET /files/{owner}/{path}": (1, 0),
+        "GET /grpc/{length}": (2, 1),
+        "POST /orders.Echo/Say": (2, 1),
+        "GET /throw/{number}": (1, 1),
+        "GET [no route]": (2, 0),
+        "GET /sqlite": (1, 0),
+        "GET /sqlclient": (1, 0),
+        "GET /fetch": (1, 0),
+    }
     calls = {(call["kind"], call["text"]): call for call in trace.report("calls")["calls"]}
     assert calls["sql", "SELECT ?, ..."]["route"] == "GET /sqlite"
     assert calls["sql", "SELECT TOP ? [Name] FROM [Users] WHERE [Key] = ?"]["errors"] == 1
@@ -209,7 +262,10 @@ def test_mvc_grpc_tls_and_other_drivers(service, path):
 
 @pytest.mark.parametrize("options", [[], ["--keep-literals"]], ids=["stripped", "kept"])
 def test_secrets_are_not_in_the_file_unless_asked_for(service, backends, path, options):
-    statements = [f"SELECT '{SECRET}-1', $x$ {SECRET}-2 $x$, E'\\'{SECRET}-3' /* {SECRET}-4 */", f"SELECT '{SECRET}-5'::int"]
+    statements = [
+        f"SELECT '{SECRET}-1', $x$ {SECRET}-2 $x$, E'\\'{SECRET}-3' /* {SECRET}-4 */",
+        f"SELECT '{SECRET}-5'::int",
+    ]
     with recording(service, path, *options) as trace:
         service.get(f"/orders/1?token={SECRET}-0")
         service.get(f"/fetch?url={backends[1]}/delay/1?key={SECRET}-6")
@@ -220,7 +276,9 @@ def test_secrets_are_not_in_the_file_unless_asked_for(service, backends, path, o
     # Hosting never tells a query string, and from .NET 9 neither does HttpClient.
     assert found == ({1, 2, 3, 4, 5} | ({6} if service.major == 8 else set()) if options else set())
     assert {(call["text"], call["errors"]) for call in trace.report("calls", "--route", "/run")["calls"]} == {
-        ("SELECT ?, ...", 0), ("SELECT ?::int", 1)}
+        ("SELECT ?, ...", 0),
+        ("SELECT ?::int", 1),
+    }
 
 
 @pytest.mark.parametrize("logger", [{}, {"NO_LOGGER": "1"}], ids=["with an Activity", "without"])
@@ -262,8 +320,10 @@ def test_requests_in_flight_at_either_end_are_counted_apart(latest, path):
 
 
 def test_another_tool_that_takes_over_the_filter_is_noticed(latest, path):
-    theirs = ('Microsoft-Diagnostics-DiagnosticSource:2:4:FilterAndPayloadSpecs='
-              '"Microsoft.AspNetCore/Microsoft.AspNetCore.Hosting.EndRequest:-query=httpContext.Request.QueryString"')
+    theirs = (
+        "Microsoft-Diagnostics-DiagnosticSource:2:4:FilterAndPayloadSpecs="
+        '"Microsoft.AspNetCore/Microsoft.AspNetCore.Hosting.EndRequest:-query=httpContext.Request.QueryString"'
+    )
     with recording(latest, path) as trace:
         latest.get("/orders/1")
         with Recorder(latest.pid, path.with_name("theirs.nettrace"), "--providers", theirs, verb="collect") as other:
@@ -309,8 +369,11 @@ def test_collect_has_requests_calls_and_counters(latest, path):
     times = routes_of(trace)["GET /sequence"]["time_ms"]
     assert times["sql"] > 20 * 25 and times["http"] > 20 * 19 and times["await"] > 20 * 10
     assert times["cpu"] == 0 and times["unexplained"] > 20 * 3
-    most = {(counter["source"], counter["name"]): counter["max"] for counter in trace.report("counters")["counters"]
-            if "state=idle" not in counter["tags"] and counter["max"]}
+    most = {
+        (counter["source"], counter["name"]): counter["max"]
+        for counter in trace.report("counters")["counters"]
+        if "state=idle" not in counter["tags"] and counter["max"]
+    }
     assert most["Npgsql", "db.client.connection.count"] == 2
     assert most["Microsoft-AspNetCore-Server-Kestrel", "current-connections"] >= 1
     assert most["System.Runtime", "threadpool-thread-count"] >= 1
@@ -337,7 +400,18 @@ def test_a_slow_request_triggers_the_flight_recorder(latest, path):
 
 
 def test_the_agent_labels_samples_with_their_routes(latest, tmp_path):
-    command = [DNTRACE, "agent", "-p", latest.pid, "--profile", "requests", "--output-dir", tmp_path, "--interval", "1s"]
+    command = [
+        DNTRACE,
+        "agent",
+        "-p",
+        latest.pid,
+        "--profile",
+        "requests",
+        "--output-dir",
+        tmp_path,
+        "--interval",
+        "1s",
+    ]
     with Process(command, stderr=subprocess.PIPE) as agent, agent.deadline():
         while "Following process" not in agent.process.stderr.readline():
             pass
@@ -347,8 +421,13 @@ def test_the_agent_labels_samples_with_their_routes(latest, tmp_path):
 
     def tags(kind, focus):
         files = [file for file in tmp_path.rglob("*.pb.gz") if kind in file.name]
-        return subprocess.run(["go", "tool", "pprof", "-tags", f"-focus={focus}", *files], capture_output=True, text=True,
-                              check=True, timeout=PATIENCE).stdout
+        return subprocess.run(
+            ["go", "tool", "pprof", "-tags", f"-focus={focus}", *files],
+            capture_output=True,
+            text=True,
+            check=True,
+            timeout=PATIENCE,
+        ).stdout
 
     hot, queries = tags(".cpu", "Faults.Score"), tags("requests", "pg_sleep")
     assert "GET /score" in hot and "/sequence" not in hot

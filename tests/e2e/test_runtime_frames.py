@@ -24,7 +24,11 @@ AT = marks("at")
 def bare_share(trace):
     """Returns the share of CPU time whose leaf is only an address in the runtime or its host."""
     report = trace.report("topN", "-n", 1000000)
-    bare = [row for row in report["rows"] if "!0x" in row["name"] and not row["name"].startswith(("libc.", "ld-", "libstdc", "libgcc"))]
+    bare = [
+        row
+        for row in report["rows"]
+        if "!0x" in row["name"] and not row["name"].startswith(("libc.", "ld-", "libstdc", "libgcc"))
+    ]
     return sum(row["exclusive"] for row in bare) / report["total"]
 
 
@@ -38,7 +42,14 @@ def test_the_compiler_has_few_bare_addresses(major, tmp_path, path):
         shutil.copy(shutil.which("dotnet"), tmp_path)
         for folder in ("host", "shared"):
             (tmp_path / folder).symlink_to(APPS / "Waiter/dotnet/8" / folder)
-        command = [tmp_path / "dotnet", "exec", "--roll-forward", "Major", APPS / "Waiter/compiler/csc.dll", *command[3:]]
+        command = [
+            tmp_path / "dotnet",
+            "exec",
+            "--roll-forward",
+            "Major",
+            APPS / "Waiter/compiler/csc.dll",
+            *command[3:],
+        ]
     assert dntrace("collect-linux", "-o", path, "--", *command).returncode == 0
     trace = Trace(path)
     assert figure("bare", bare_share(trace)) <= 0.03
@@ -86,12 +97,25 @@ def test_samples_in_a_pause_are_the_gcs(major, path):
 
 @pytest.mark.parametrize("major", [10, 8])
 def test_the_start_of_a_program_is_divided(major, path):
-    assert dntrace("collect-linux", "--profile", "dotnet-common,requests", "-o", path, "--", *COMMANDS[major], "start").returncode == 0
+    assert (
+        dntrace(
+            "collect-linux", "--profile", "dotnet-common,requests", "-o", path, "--", *COMMANDS[major], "start"
+        ).returncode
+        == 0
+    )
     report = Trace(path).report("startup")
     parts = {part["name"]: part for part in report["parts"]}
-    assert report["until"] == "exit" and sum(part["ms"] for part in parts.values()) == pytest.approx(report["total_ms"], abs=0.1)
-    for name, mark, least, most in (("user_code", "spin", 150, 310), ("waits", "sleep", 380, 440), ("awaits", "delay", 440, 540)):
-        assert place(parts[name]["methods"][0]) == AT[mark] and least <= parts[name]["methods"][0]["ms"] <= most, parts[name]
+    assert report["until"] == "exit" and sum(part["ms"] for part in parts.values()) == pytest.approx(
+        report["total_ms"], abs=0.1
+    )
+    for name, mark, least, most in (
+        ("user_code", "spin", 150, 310),
+        ("waits", "sleep", 380, 440),
+        ("awaits", "delay", 440, 540),
+    ):
+        assert place(parts[name]["methods"][0]) == AT[mark] and least <= parts[name]["methods"][0]["ms"] <= most, parts[
+            name
+        ]
     assert "Events.cs:" in dntrace("report", path, "startup").stdout
 
 
@@ -115,7 +139,11 @@ def stripped(tmp_path_factory):
     directory = tmp_path_factory.mktemp("stripped")
     (directory / "spin.c").write_text(SPINNER)
     (directory / "debug").mkdir()
-    for command in ("gcc -O1 -g -Wl,--build-id -o spin spin.c", "objcopy --only-keep-debug spin debug/spin.debug", "strip spin"):
+    for command in (
+        "gcc -O1 -g -Wl,--build-id -o spin spin.c",
+        "objcopy --only-keep-debug spin debug/spin.debug",
+        "strip spin",
+    ):
         subprocess.run(command.split(), cwd=directory, check=True)
     assert dntrace("collect-linux", "-o", directory / "trace.nettrace", "--", directory / "spin").returncode == 0
     notes = subprocess.check_output(["readelf", "-n", directory / "spin"], text=True)
@@ -123,7 +151,9 @@ def stripped(tmp_path_factory):
 
 
 def hottest_line(trace, cache, *options, **variables):
-    result = dntrace("report", trace, "lines", "-n", 1, *options, env={**os.environ, "XDG_CACHE_HOME": str(cache), **variables})
+    result = dntrace(
+        "report", trace, "lines", "-n", 1, *options, env={**os.environ, "XDG_CACHE_HOME": str(cache), **variables}
+    )
     assert result.returncode == 0, result.stderr
     return result.stdout.splitlines()[1], result.stderr
 
@@ -154,11 +184,32 @@ def test_debuginfod_gives_names_and_lines(stripped, tmp_path):
     url = f"http://127.0.0.1:{port}"
     assert "!0x" in hottest_line(trace, tmp_path)[0]
     # This debuginfod cannot be told an address, so it and its clients get a network that has only loopback.
-    script = (f'ip link set lo up; DEBUGINFOD_URLS= {tool("debuginfod")} -d :memory: -p {port} -F "$1" >/dev/null 2>&1 & shift; '
-              f'for i in $(seq 100); do curl -m 5 -sfo /dev/null {url}/buildid/{build_id}/debuginfo && break; sleep 0.1; done; "$@"')
-    result = subprocess.run(["unshare", "--net", "--pid", "--fork", "--kill-child", "sh", "-c", script, "sh", debug, DNTRACE, "report", trace,
-                             "lines"], env={**os.environ, "XDG_CACHE_HOME": str(tmp_path), "DEBUGINFOD_URLS": url},
-                            capture_output=True, text=True, timeout=PATIENCE)
+    script = (
+        f'ip link set lo up; DEBUGINFOD_URLS= {tool("debuginfod")} -d :memory: -p {port} -F "$1" >/dev/null 2>&1 & shift; '
+        f'for i in $(seq 100); do curl -m 5 -sfo /dev/null {url}/buildid/{build_id}/debuginfo && break; sleep 0.1; done; "$@"'
+    )
+    result = subprocess.run(
+        [
+            "unshare",
+            "--net",
+            "--pid",
+            "--fork",
+            "--kill-child",
+            "sh",
+            "-c",
+            script,
+            "sh",
+            debug,
+            DNTRACE,
+            "report",
+            trace,
+            "lines",
+        ],
+        env={**os.environ, "XDG_CACHE_HOME": str(tmp_path), "DEBUGINFOD_URLS": url},
+        capture_output=True,
+        text=True,
+        timeout=PATIENCE,
+    )
     assert "spin.c:5" in result.stdout.splitlines()[1] and "hidden_spin" in result.stdout.splitlines()[1], result.stderr
 
 

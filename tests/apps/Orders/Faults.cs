@@ -14,19 +14,19 @@ static class Faults
     static int quotes;
 
     public static async Task<string> GetQuote() =>
-        await Work.Downstream.GetStringAsync($"delay/{(Interlocked.Increment(ref quotes) % 50 == 0 ? 400 : 2)}");
+        await Work.Downstream.GetStringAsync($"delay/{(Interlocked.Increment(ref quotes) % 50 == 0 ? 400 : 2)}"); // at:/quote
 
     public static async Task<decimal> SumOrders(Store store)
     {
         decimal sum = 0;
         foreach (var order in await store.Orders.Take(30).ToListAsync())
-            sum += (await store.Lines.Where(line => line.OrderId == order.Id).ToListAsync()).Sum(line => line.Price);
+            sum += (await store.Lines.Where(line => line.OrderId == order.Id).ToListAsync()).Sum(line => line.Price); // at:/sum
         return sum;
     }
 
     public static async Task Throttled()
     {
-        await Gate.WaitAsync();
+        await Gate.WaitAsync(); // at:/throttled
         try
         {
             await Work.Call(10);
@@ -39,18 +39,18 @@ static class Faults
 
     public static async Task UseSmallPool()
     {
-        await using var connection = await SmallPool.OpenConnectionAsync();
+        await using var connection = await SmallPool.OpenConnectionAsync(); // at:/small-pool
         await using var command = new NpgsqlCommand("SELECT pg_sleep(0.02)", connection);
         await command.ExecuteNonQueryAsync();
     }
 
     [MethodImpl(MethodImplOptions.NoInlining)]
-    public static string Block() => Work.Downstream.GetStringAsync("delay/30").Result;
+    public static string Block() => Work.Downstream.GetStringAsync("delay/30").Result; // at:/block
 
     [MethodImpl(MethodImplOptions.NoInlining)]
     public static void Book()
     {
-        lock (Ledger)
+        lock (Ledger) // at:/book
             Thread.Sleep(8);
     }
 
