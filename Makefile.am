@@ -65,21 +65,23 @@ libdntrace_a_SOURCES = \
 	src/config/request_tracing.h src/config/tracepoint_map.c src/config/tracepoint_map.h \
 	src/diagnostics/discovery.c src/diagnostics/discovery.h src/diagnostics/ipc.c \
 	src/diagnostics/ipc.h src/diagnostics/port.c src/diagnostics/port.h \
-	src/diagnostics/process_list.c src/diagnostics/process_list.h src/diagnostics/profiler.c \
-	src/diagnostics/profiler.h src/diagnostics/runtime.c src/diagnostics/runtime.h \
-	src/diagnostics/session.c src/diagnostics/session.h src/diagnostics/session_cleanup.c \
+	src/diagnostics/priority.c src/diagnostics/priority.h src/diagnostics/process_list.c \
+	src/diagnostics/process_list.h src/diagnostics/profiler.c src/diagnostics/profiler.h \
+	src/diagnostics/runtime.c src/diagnostics/runtime.h src/diagnostics/session.c \
+	src/diagnostics/session.h src/diagnostics/session_cleanup.c \
 	src/diagnostics/session_cleanup.h src/diagnostics/user_event.c \
 	src/diagnostics/user_event.h \
 	src/export/activities.c src/export/activities.h src/export/chromium.c src/export/export.h \
 	src/export/folded.c src/export/perf.c src/export/perf_symbols.c src/export/perf_symbols.h \
 	src/export/perf_tracepoints.c src/export/perf_tracepoints.h src/export/pprof.c \
 	src/export/pprof.h src/export/pprof_file.c src/export/script.c src/export/speedscope.c \
-	src/kernel/cgroup.c src/kernel/cgroup.h src/kernel/perf.c src/kernel/perf.h \
-	src/kernel/perf_source.c src/kernel/perf_source.h src/kernel/proc_stack.c \
-	src/kernel/proc_stack.h src/kernel/rings.c src/kernel/rings.h src/kernel/sample_scope.c \
-	src/kernel/sample_scope.h src/kernel/tracepoint_print.c src/kernel/tracepoint_print.h \
-	src/kernel/tracepoints.c src/kernel/tracepoints.h src/kernel/user_events.c \
-	src/kernel/user_events.h \
+	src/kernel/bpf.c src/kernel/bpf.h src/kernel/cgroup.c src/kernel/cgroup.h \
+	src/kernel/perf.c src/kernel/perf.h src/kernel/perf_source.c src/kernel/perf_source.h \
+	src/kernel/proc_stack.c src/kernel/proc_stack.h src/kernel/ring_sizes.c \
+	src/kernel/ring_sizes.h src/kernel/rings.c src/kernel/rings.h src/kernel/sample_scope.c \
+	src/kernel/sample_scope.h src/kernel/target_filter.c src/kernel/target_filter.h \
+	src/kernel/tracepoint_print.c src/kernel/tracepoint_print.h src/kernel/tracepoints.c \
+	src/kernel/tracepoints.h src/kernel/user_events.c src/kernel/user_events.h \
 	src/load/declared_frames.c src/load/declared_frames.h src/load/import.c src/load/import.h \
 	src/load/input.c src/load/input.h src/load/load.c src/load/load.h src/load/params.h \
 	src/model/calls.c src/model/calls.h src/model/cgroup.c src/model/cgroup.h \
@@ -97,6 +99,7 @@ libdntrace_a_SOURCES = \
 	src/nettrace/writer.h \
 	src/pipeline/cpu_time.c src/pipeline/cpu_time.h src/pipeline/emit.c src/pipeline/emit.h \
 	src/pipeline/eventpipe_input.c src/pipeline/eventpipe_input.h \
+	src/pipeline/exception_estimates.c src/pipeline/exception_estimates.h \
 	src/pipeline/off_cpu_sampler.c src/pipeline/off_cpu_sampler.h src/pipeline/params.h \
 	src/pipeline/perf_input.c src/pipeline/perf_input.h src/pipeline/pipeline.c \
 	src/pipeline/pipeline.h src/pipeline/processes.c src/pipeline/processes.h \
@@ -105,16 +108,19 @@ libdntrace_a_SOURCES = \
 	src/pipeline/thread_ids.c src/pipeline/thread_ids.h src/pipeline/throttling.c \
 	src/pipeline/throttling.h src/pipeline/watchdog.c src/pipeline/watchdog.h \
 	src/pipeline/zero_copy.c src/pipeline/zero_copy.h \
-	src/record/await_windows.c src/record/await_windows.h src/record/connection.c \
-	src/record/connection.h src/record/diagnostics_switch.c src/record/diagnostics_switch.h \
-	src/record/discovery_thread.c src/record/discovery_thread.h src/record/drain.c \
-	src/record/drain.h src/record/event_counter.c src/record/event_counter.h \
-	src/record/expose.c src/record/expose.h src/record/launch.c src/record/launch.h \
-	src/record/perf_sources.c src/record/perf_sources.h src/record/recorder.c \
-	src/record/recorder.h src/record/request_throttle.c src/record/request_throttle.h \
-	src/record/target.c src/record/target.h src/record/target_spec.c src/record/target_spec.h \
-	src/record/target_table.c src/record/target_table.h src/record/transport.c \
-	src/record/transport.h src/record/wakeup_filter.c src/record/wakeup_filter.h \
+	src/record/await_windows.c src/record/await_windows.h src/record/budget.c \
+	src/record/budget.h src/record/connection.c src/record/connection.h \
+	src/record/connection_state.h src/record/diagnostics_switch.c \
+	src/record/diagnostics_switch.h src/record/discovery_thread.c \
+	src/record/discovery_thread.h src/record/drain.c src/record/drain.h \
+	src/record/event_counter.c src/record/event_counter.h src/record/expose.c \
+	src/record/expose.h src/record/launch.c src/record/launch.h src/record/perf_sources.c \
+	src/record/perf_sources.h src/record/recorder.c src/record/recorder.h \
+	src/record/request_throttle.c src/record/request_throttle.h src/record/sessions.c \
+	src/record/sessions.h src/record/target.c src/record/target.h src/record/target_spec.c \
+	src/record/target_spec.h src/record/target_table.c src/record/target_table.h \
+	src/record/thinning.c src/record/thinning.h src/record/transport.c src/record/transport.h \
+	src/record/wakeup_filter.c src/record/wakeup_filter.h \
 	src/report/annotate.c src/report/async_plumbing.c src/report/async_plumbing.h \
 	src/report/calls.c src/report/counters.c src/report/gc.c src/report/jit.c \
 	src/report/lines.c src/report/overview.c src/report/overview.h src/report/page.c \

@@ -196,6 +196,9 @@ static void on_slice(void *context, const struct state_slice *slice)
 
 	if (state == STATE_LOCK && thread->lock.since && own_waker)
 		analysis_thread(a, thread)->lock_releaser = own_waker;
+	if (state >= FIRST_BLOCKED_STATE && !explained.stack.depth &&
+	    sample.end - sample.start < MILLISECOND)
+		a->short_waits_ns += sample.end - sample.start;
 	if (state >= FIRST_BLOCKED_STATE)
 		set_wait_stack(&sample, explained.stack, &explained.from_stack);
 	add_step(a, STEP_SLICE, &sample);
@@ -474,6 +477,19 @@ static void add_wait_sample(struct analysis *a, const struct record *record, str
 		emit_sample(a, VIEW_BLOCKED, sample, a->state_labels[sample.state]);
 }
 
+static void add_estimated_exceptions(struct analysis *a, const struct record *record,
+				     struct sample sample)
+{
+	struct cursor c = record_payload(record);
+	auto_free char *message = record_text(record, "Message");
+
+	sample.weight = cursor_u64(&c);
+	sample.message = message;
+	sample.self = attribution_user_frame(sample.stack);
+	a->estimated_exceptions += sample.weight;
+	emit_sample(a, VIEW_EXCEPTIONS, sample, type_label(a, cursor_wide(&c)));
+}
+
 /* `sampled_ns` is the time that the record stands for, if it is a sample of the runtime's. */
 static void add_selected(struct analysis *a, const struct thread *thread,
 			 const struct record *record, uint64_t sampled_ns)
@@ -505,6 +521,8 @@ static void add_selected(struct analysis *a, const struct thread *thread,
 	} else if (is_runtime_sample(record->schema)) {
 		sample.weight = sampled_ns;
 		add_runtime_sample(a, record, sample);
+	} else if (record->schema->builtin == BUILTIN_ESTIMATED_EXCEPTIONS) {
+		add_estimated_exceptions(a, record, sample);
 	} else if (record->schema->is_clr) {
 		add_runtime_event(a, record, sample);
 	}

@@ -85,7 +85,9 @@ struct analysis {
 	struct request_totals requests;
 	uint64_t selected_requests; /* finished or not */
 	uint64_t starvations; /* how often the thread pool added a thread because all were stuck */
-	uint64_t idle_left_out; /* the time that `without_idle` has kept from the view */
+	uint64_t idle_left_out;	       /* the time that `without_idle` has kept from the view */
+	uint64_t estimated_exceptions; /* how many were counted, and not recorded */
+	uint64_t short_waits_ns;       /* the blocked time in short waits that have no stack */
 	uint64_t allocated, allocated_by_ticks; /* all estimated bytes, and those from ticks */
 	bool has_runtime_samples, has_wait_samples;
 	bool has_only_reported_waits; /* Blocked time comes from the runtime's wait events alone. */

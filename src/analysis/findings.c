@@ -456,15 +456,15 @@ static void find_exceptions(struct writer *w)
 	const struct function_total *thrower = function_totals_next(&f->throwers, NULL),
 				    *type = function_totals_next(&f->thrown_types, NULL);
 
-	if (!thrower || !type || f->throwers.count < 50 || per_second(w, f->throwers.count) < 10)
+	if (!thrower || !type || f->throwers.weight < 50 || per_second(w, f->throwers.weight) < 10)
 		return;
 	buf_printf(&w->out.text,
 		   "%.0f exceptions a second are thrown. %.0f%% are %s, and %.0f%% come from ",
-		   per_second(w, f->throwers.count), percent(type->count, f->throwers.count),
-		   type->function->name, percent(thrower->count, f->throwers.count));
+		   per_second(w, f->throwers.weight), percent(type->weight, f->throwers.weight),
+		   type->function->name, percent(thrower->weight, f->throwers.weight));
 	put_place(w, thrower);
 	buf_u8(&w->out.text, '.');
-	add_finding(w, "exceptions", thrower, VIEW_EXCEPTIONS, f->throwers.count * EXCEPTION_COST,
+	add_finding(w, "exceptions", thrower, VIEW_EXCEPTIONS, f->throwers.weight * EXCEPTION_COST,
 		    f->throwers.request_weight * EXCEPTION_COST);
 }
 

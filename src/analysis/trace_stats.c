@@ -6,7 +6,8 @@ bool schema_is_event(const struct schema *schema)
 {
 	return !schema->builtin || schema->builtin == BUILTIN_SAMPLE ||
 	       schema->builtin == BUILTIN_SWITCH_OUT || schema->builtin == BUILTIN_SWITCH_IN ||
-	       schema->builtin == BUILTIN_WAKEUP || schema->builtin == BUILTIN_WAIT_SAMPLE;
+	       schema->builtin == BUILTIN_WAKEUP || schema->builtin == BUILTIN_WAIT_SAMPLE ||
+	       schema->builtin == BUILTIN_ESTIMATED_EXCEPTIONS;
 }
 
 char *schema_label(const struct schema *schema)

@@ -223,6 +223,7 @@ static struct error *run(const struct arguments *arguments)
 			   .signal_fd = -1 };
 
 	record_config_init(&a.config);
+	a.config.max_overhead = 1;
 	tables_init(&a.tables);
 	aggregator_init(&a.aggregator);
 	struct error *err = serve(&a, arguments);
@@ -270,6 +271,8 @@ static const struct option_spec options[] = {
 	  .value = "LIST",
 	  .help = "What to record (default: " DEFAULT_PROFILES ")" },
 	SAMPLING_OPTIONS("99"),
+	OVERHEAD_OPTION("1%"),
+	BPF_OPTION,
 	{ .name = "symbols",
 	  .value = "DIR",
 	  .help = "Also look here for the debug files of native code" },

@@ -76,6 +76,7 @@ static const struct option_spec options[] = {
 	REQUEST_OPTIONS,
 	METERS_OPTION,
 	{ .help = "How" },
+	OVERHEAD_OPTION("5%"),
 	{ .name = "buffersize",
 	  .value = "MB",
 	  .help = "How much the runtime may buffer (default: 256)" },

@@ -46,6 +46,8 @@ static const struct option_spec options[] = {
 	METERS_OPTION,
 	{ .help = "How" },
 	SAMPLING_OPTIONS("1000"),
+	OVERHEAD_OPTION("5%"),
+	BPF_OPTION,
 	{ .name = "no-stacks",
 	  .value = "PROVIDERS",
 	  .help = "Record these without stacks, which is far cheaper" },

@@ -95,6 +95,7 @@ static struct error *run(const struct arguments *arguments)
 	pid_t pid = 0;
 
 	record_config_init(&config);
+	config.exposed = true;
 	if (duration_text)
 		TRY(duration_parse(duration_text, &duration));
 	TRY(make_record_config(arguments, "expose", "dotnet-common", &config));
@@ -103,7 +104,6 @@ static struct error *run(const struct arguments *arguments)
 	if (!config.providers.len)
 		return error_with(STATUS_ARGUMENT, "these options enable no provider");
 	config.transport = TRANSPORT_USER_EVENTS;
-	config.exposed = true;
 	TRY(choose_process(arguments, &pid));
 	struct error *err = target_open(pid, &target)			      ?:
 				    target_find_runtime(&target, false, NULL) ?:

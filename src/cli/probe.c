@@ -121,8 +121,7 @@ static void check_tracing(void)
 
 static void check_limits(void)
 {
-	size_t threads =
-		perf_thread_capacity(&(perf_source_list){ .len = SOURCES_FOR_EACH_THREAD });
+	size_t threads = perf_thread_capacity(SOURCES_FOR_EACH_THREAD);
 	auto_free char *files = xasprintf("%ld, enough for thread-time on %s threads",
 					  sysconf(_SC_OPEN_MAX), format_count(threads).text);
 	struct rlimit locked;

@@ -32,14 +32,28 @@ int catch_signals(void)
 	return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
+static bool awaits_an_event(const struct arguments *arguments)
+{
+	vec_each(option, &arguments->options) {
+		if (strcmp(option->name, "trigger") == 0 &&
+		    (strncasecmp(option->value, "exception", strlen("exception")) == 0 ||
+		     strncasecmp(option->value, "event", strlen("event")) == 0))
+			return true;
+	}
+	return arguments_get(arguments, "stopping-event-provider-name");
+}
+
 /* Profiles come first, so that the command line overrides their settings. */
 struct error *make_record_config(const struct arguments *arguments, const char *verb,
 				 const char *defaults, struct record_config *config)
 {
 	struct option_group group = { .config = config };
 
-	if (!arguments_get(arguments, "profile") && !arguments_get(arguments, "providers") &&
-	    !arguments_get(arguments, "clrevents") && !arguments_get(arguments, "perf-events"))
+	bool is_default =
+		!arguments_get(arguments, "profile") && !arguments_get(arguments, "providers") &&
+		!arguments_get(arguments, "clrevents") && !arguments_get(arguments, "perf-events");
+
+	if (is_default)
 		TRY(profiles_apply(config, verb, defaults));
 	vec_each(option, &arguments->options) {
 		if (strcmp(option->name, "profile") == 0)
@@ -53,6 +67,10 @@ struct error *make_record_config(const struct arguments *arguments, const char *
 	}
 	TRY(record_config_end_group(&group));
 	TRY(record_config_finish(config));
+	/* A trigger or a stopping event has to see every event, and `expose` sees none. */
+	if (config->has_max_overhead ||
+	    (is_default && !config->exposed && !awaits_an_event(arguments)))
+		record_config_allow_thinning(config);
 	if (config->request_tracing.span_sources.len)
 		warn("With --spans, the app creates those spans even if nothing else listens to "
 		     "them, "

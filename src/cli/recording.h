@@ -54,6 +54,16 @@
 		.name = "max-request-events", .value = "RATE",                                     \
 		.help = "Record less past this many events a second (default: 250000)"             \
 	}
+#define OVERHEAD_OPTION(percent)                                                          \
+	{                                                                                 \
+		.name = "max-overhead", .value = "PERCENT",                               \
+		.help = "Turn events down past this cost, or none (default: " percent ")" \
+	}
+#define BPF_OPTION                                                                 \
+	{                                                                          \
+		.name = "no-bpf",                                                  \
+		.help = "Load no BPF program, and open perf events on each thread" \
+	}
 #define METERS_OPTION                                                    \
 	{                                                                \
 		.name = "meters", .value = "LIST",                       \

@@ -48,6 +48,7 @@ static void decode_event_counter(const struct record *record, struct counter_eve
 	replace_string(&event->source, record->schema->provider);
 	schema_each_field(field, record->schema)
 		value_visit(field, &reader, read_event_counter, &counter);
+	event->increment = event->value;
 	if (event->kind == COUNTER_RATE)
 		event->value /= counter.seconds;
 }

@@ -18,6 +18,7 @@ struct counter_event {
 	enum counter_kind kind;
 	char *source, *name, *unit, *tags;
 	double value, p99;
+	double increment; /* for an EventCounter's rate, the amount in its interval */
 };
 
 /* `record` has to be a COUNTER_EVENT of request_events.h. */

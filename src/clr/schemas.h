@@ -43,6 +43,9 @@ enum clr_event_id {
 };
 
 #define CLR_WAIT_KEYWORD 0x40000000000UL
+#define CLR_EXCEPTION_KEYWORD 0x8000UL
+/* It selects the event of a throw too. */
+#define CLR_MONITORING_KEYWORD 0x200000000UL
 
 static inline bool is_runtime_sample(const struct schema *schema)
 {

@@ -5,6 +5,8 @@
 
 #include "base/error.h"
 
+#define LEVEL_CRITICAL 1
+#define LEVEL_ERROR 2
 #define LEVEL_INFORMATIONAL 4
 #define LEVEL_VERBOSE 5
 

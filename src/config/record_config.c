@@ -15,7 +15,8 @@
 void record_config_init(struct record_config *config)
 {
 	*config = (struct record_config){ .frequency = DEFAULT_FREQUENCY,
-					  .stack_size = DEFAULT_STACK_SIZE };
+					  .stack_size = DEFAULT_STACK_SIZE,
+					  .max_overhead = DEFAULT_MAX_OVERHEAD };
 }
 
 void record_config_deinit(struct record_config *config)
@@ -198,15 +199,37 @@ static struct error *set_max_request_events(struct option_group *group, char *va
 	return request_tracing_set_max_events(&group->config->request_tracing, value);
 }
 
+static struct error *parse_switch(const char *name, const char *value, bool *ret)
+{
+	*ret = !*value || strcasecmp(value, "true") == 0;
+	return *ret || strcasecmp(value, "false") == 0 ?
+		       NULL :
+		       error_with(STATUS_ARGUMENT, "%s is true or false, not '%s'", name, value);
+}
+
 static struct error *set_keep_literals(struct option_group *group, char *value)
 {
-	bool is_on = !*value || strcasecmp(value, "true") == 0;
+	return parse_switch("keep-literals", value, &group->config->request_tracing.keeps_literals);
+}
 
-	group->config->request_tracing.keeps_literals = is_on;
-	return is_on || strcasecmp(value, "false") == 0 ?
-		       NULL :
-		       error_with(STATUS_ARGUMENT, "keep-literals is true or false, not '%s'",
-				  value);
+static struct error *set_max_overhead(struct option_group *group, char *value)
+{
+	char *end;
+	double share = strtod(value, &end);
+	bool is_none = strcasecmp(value, "none") == 0;
+
+	group->config->has_max_overhead = true;
+	group->config->max_overhead = is_none ? 0 : share;
+	if (is_none || (share > 0 && share <= 100 && (!*end || strcmp(text_trim(end), "%") == 0)))
+		return NULL;
+	return error_with(STATUS_ARGUMENT,
+			  "the overhead is a percentage, such as 2%% or 0.5, or none, not '%s'",
+			  value);
+}
+
+static struct error *set_no_bpf(struct option_group *group, char *value)
+{
+	return parse_switch("no-bpf", value, &group->config->without_bpf);
 }
 
 static const struct {
@@ -227,6 +250,8 @@ static const struct {
 	{ "meters", set_meters },
 	{ "max-request-events", set_max_request_events },
 	{ "keep-literals", set_keep_literals },
+	{ "max-overhead", set_max_overhead },
+	{ "no-bpf", set_no_bpf },
 };
 
 bool record_config_has_option(const char *option)
@@ -317,6 +342,19 @@ struct error *record_config_finish(struct record_config *config)
 	vec_each(source, &sources)
 		err = error_first(err, add_request_source(&group, *source));
 	return err;
+}
+
+void record_config_allow_thinning(struct record_config *config)
+{
+	struct provider_spec *clr = find_provider(config, CLR_PROVIDER);
+
+	config->may_thin = config->max_overhead > 0 && config->transport != TRANSPORT_USER_EVENTS;
+	if (!config->may_thin || !clr || !(clr->keywords & CLR_EXCEPTION_KEYWORD) ||
+	    clr->keywords & CLR_MONITORING_KEYWORD || config->tracepoint_maps.len ||
+	    !record_config_wants_stacks(config, CLR_PROVIDER))
+		return;
+	config->exception_level = clr->level ?: LEVEL_VERBOSE;
+	clr->keywords &= ~CLR_EXCEPTION_KEYWORD;
 }
 
 bool record_config_has_event(const struct record_config *config, const char *perf_event)

@@ -8,6 +8,7 @@
 
 #define DEFAULT_FREQUENCY 1000
 #define DEFAULT_STACK_SIZE 32768
+#define DEFAULT_MAX_OVERHEAD 5
 
 /* These names in --perf-events stand for something other than one perf event. */
 #define EVENT_CPU_SAMPLES "cpu-samples"
@@ -37,6 +38,15 @@ struct record_config {
 	/* The buffer in the target for each event stream, or 0 for the default. */
 	uint32_t buffer_mb;
 	bool no_rundown;
+	bool without_bpf;
+	/* The share of a process's time that its events may cost, in percent; 0 for no limit. */
+	double max_overhead;
+	bool has_max_overhead;
+	/* Events may be turned down to keep that limit. Otherwise exceeding it only gets a warning.
+	 */
+	bool may_thin;
+	/* The level of the exception events, if those have a session of their own; else 0. */
+	uint8_t exception_level;
 	/* Resume a runtime that is suspended at start-up, even if we did not launch it. */
 	bool resumes;
 	bool exposed; /* Another tool will record, so tracepoint names get no unique prefix. */
@@ -66,6 +76,8 @@ struct error *record_config_end_group(struct option_group *group);
 /* Adds the providers that requests need, if those are asked for. Call it after the last option. */
 struct error *record_config_finish(struct record_config *config);
 
+/* Sets `may_thin` and `exception_level`, if the other options allow that. Call it last of all. */
+void record_config_allow_thinning(struct record_config *config);
 bool record_config_has_event(const struct record_config *config, const char *perf_event);
 /* Returns true if a request names this provider or subsystem. Other perf events count as "perf". */
 bool record_config_may_give(const struct record_config *config, const char *provider);

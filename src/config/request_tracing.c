@@ -4,8 +4,6 @@
 
 #define FILTER_KEY "FilterAndPayloadSpecs="
 #define EVERY_SECOND "EventCounterIntervalSec=1"
-#define LEVEL_CRITICAL 1
-#define LEVEL_ERROR 2
 
 /* Activity ids in every event's header, and an event whenever a thread's id changes. */
 #define ACTIVITY_KEYWORDS 0x40080

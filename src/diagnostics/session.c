@@ -88,12 +88,20 @@ static struct error *start_with(const struct runtime *runtime,
 
 const char *session_role_name(enum session_role role)
 {
-	static const char *const names[SESSION_ROLES] = {
-		[SESSION_NAMES] = "names",	  [SESSION_KERNEL] = "user_events",
-		[SESSION_STREAM] = "stream",	  [SESSION_PLAIN_STREAM] = "stackless stream",
-		[SESSION_RUNDOWN] = "rundown",	  [SESSION_REQUESTS] = "requests",
-		[SESSION_AWAITS] = "await sites", [SESSION_AWAIT_STACKS] = "await stacks"
-	};
+	static const char *const names[SESSION_ROLES] = { [SESSION_NAMES] = "names",
+							  [SESSION_KERNEL] = "user_events",
+							  [SESSION_STREAM] = "stream",
+							  [SESSION_PLAIN_STREAM] =
+								  "stackless stream",
+							  [SESSION_RUNDOWN] = "rundown",
+							  [SESSION_REQUESTS] = "requests",
+							  [SESSION_AWAITS] = "await sites",
+							  [SESSION_AWAIT_STACKS] = "await stacks",
+							  [SESSION_EXCEPTIONS] = "exceptions",
+							  [SESSION_COUNTERS] = "counters",
+							  [SESSION_THINNED_STREAM] =
+								  "thinned stream",
+							  [SESSION_REFRESH] = "refresh" };
 	return names[role];
 }
 

@@ -20,6 +20,11 @@ enum session_role {
 	SESSION_REQUESTS,     /* requests and their calls */
 	SESSION_AWAITS,	      /* the await sites of requests */
 	SESSION_AWAIT_STACKS, /* the stacks of awaits, for their lines */
+	/* record/budget.h starts and stops the rest. */
+	SESSION_EXCEPTIONS,
+	SESSION_COUNTERS,	/* the runtime's count of exceptions */
+	SESSION_THINNED_STREAM, /* the events of SESSION_STREAM, without stacks */
+	SESSION_REFRESH, /* It has no events, and makes the runtime look at its keywords again. */
 	SESSION_ROLES,
 };
 

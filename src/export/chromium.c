@@ -36,20 +36,28 @@ struct chromium {
 	struct activities activities;
 	struct request_decoder decoder;
 	uint64_t slices;
+	VEC(char *) slice_starts; /* by function index */
+	struct buf text;
 };
+
+/* Counts an event. If that is the first, it writes the file's start and returns true. */
+static bool begin_file(struct report *report)
+{
+	if (((struct chromium *)report->state)->slices++)
+		return false;
+	json_begin_object(&report->json, NULL);
+	json_string(&report->json, "displayTimeUnit", "ms");
+	json_begin_array(&report->json, "traceEvents");
+	return true;
+}
 
 /* Begins an event, and leaves its JSON object open for end_event(). */
 static struct json *begin_event(struct report *report, const char *phase, const char *category,
 				const char *name, uint32_t pid, uint32_t tid, uint64_t time)
 {
-	struct chromium *c = report->state;
 	struct json *json = &report->json;
 
-	if (!c->slices++) {
-		json_begin_object(json, NULL);
-		json_string(json, "displayTimeUnit", "ms");
-		json_begin_array(json, "traceEvents");
-	}
+	begin_file(report);
 	json_begin_object(json, NULL);
 	json_string(json, "ph", phase);
 	json_string(json, "cat", category);
@@ -79,16 +87,61 @@ static struct json *begin_slice(struct report *report, const char *category, con
 	return json;
 }
 
+/* Returns the start of the function's slices, up to its process's id. It is formatted once. */
+static const char *slice_start(struct chromium *c, const struct function *function)
+{
+	char **text = vec_slot(&c->slice_starts, function->index);
+	size_t size;
+
+	if (!*text) {
+		struct json json = { .out = open_memstream(text, &size) };
+
+		json_begin_object(&json, NULL);
+		json_string(&json, "ph", "X");
+		json_string(&json, "cat", "cpu");
+		json_function(&json, "name", function);
+		fclose(json.out);
+	}
+	return *text;
+}
+
+static void put_decimal(struct buf *out, const char *key, uint64_t value, int decimals)
+{
+	char digits[24], *at = digits + sizeof(digits);
+
+	for (int place = 0; value || place <= decimals; place++, value /= 10) {
+		if (decimals && place == decimals)
+			*--at = '.';
+		*--at = (char)('0' + value % 10);
+	}
+	buf_text(out, key);
+	buf_bytes(out, at, digits + sizeof(digits) - at);
+}
+
+/* These slices are nearly all of a file, so they do not go through json.h one value at a time. */
 static void close_frames(struct report *report, struct flame_chart *flame_chart, uint32_t pid,
 			 size_t keep)
 {
-	while (flame_chart->open.len > keep) {
+	struct chromium *c = report->state;
+	struct buf *text = &c->text;
+
+	for (text->len = 0; flame_chart->open.len > keep;) {
 		const struct open_frame *top = &flame_chart->open.at[--flame_chart->open.len];
-		auto_free char *label = function_label(top->function);
-		end_event(begin_slice(report, "cpu", label, pid, flame_chart->track, top->since,
-				      flame_chart->until),
-			  NULL, NULL);
+
+		if (!begin_file(report))
+			buf_u8(text, ',');
+		buf_text(text, slice_start(c, top->function));
+		put_decimal(text, ",\"pid\":", pid, 0);
+		put_decimal(text, ",\"tid\":", flame_chart->track, 0);
+		put_decimal(text,
+			    ",\"ts\":", top->since - MIN(top->since, report->analysis->info.start),
+			    3);
+		put_decimal(text, ",\"dur\":", flame_chart->until - top->since, 3);
+		buf_text(text, ",\"args\":{}}");
+		report->json.needs_comma = true;
 	}
+	if (text->len)
+		fwrite(text->at, 1, text->len, report->out);
 }
 
 /*
@@ -281,6 +334,10 @@ static void deinit(struct report *report)
 	vec_each(flame_chart, &c->flame_charts)
 		vec_free(&flame_chart->open);
 	vec_free(&c->flame_charts);
+	vec_each(text, &c->slice_starts)
+		free(*text);
+	vec_free(&c->slice_starts);
+	vec_free(&c->text);
 	activities_deinit(&c->activities);
 	request_decoder_deinit(&c->decoder);
 }

@@ -4,7 +4,15 @@
 #include "kernel/tracepoint_print.h"
 #include "trace/values.h"
 
+#define MAX_TEXT_BYTES (64 * MIB)
+
+struct text_span {
+	uint32_t start, len;
+};
+
 struct script {
+	struct buf texts; /* the lines of the frames that have been printed */
+	VEC(struct text_span) of_functions, of_locations; /* by their indices */
 	struct tracepoint_printer *printer;
 	struct buf line;
 	uint64_t events;
@@ -52,26 +60,59 @@ static char *activity_text(const struct record *record, size_t index)
 	return buf_string(&text);
 }
 
-static void put_stack(FILE *out, struct stack stack, bool with_lines)
+static void format_frame(struct buf *out, const struct location *frame, bool with_line)
 {
-	for (uint32_t i = 0; i < stack.depth; i++) {
-		const struct function *function = stack_function(stack, i);
-		auto_free char *label = function_label(function);
-		auto_free char *name = text_printable(function->name ?: label);
-		auto_free char *module =
-			text_printable(function->kind == MODULE_KERNEL ? "[kernel.kallsyms]" :
-									 function->module->path);
-		/* Flame graph scripts take the module to be one word. */
-		for (char *space; (space = strchr(module, ' '));)
-			*space = '_';
-		fprintf(out, "\t%16x %s (%s)\n", function->offset, name, module);
-		auto_free char *place = with_lines ? display_place(stack.frames[i], true) : NULL;
-		if (place)
-			print_line(out, "  %s%s", place,
-				   stack.frames[i]->inlined ? " (inlined)" : "");
+	const struct function *function = frame->function;
+	auto_free char *label = function_label(function);
+	auto_free char *name = text_printable(function->name ?: label);
+	auto_free char *module = text_printable(
+		function->kind == MODULE_KERNEL ? "[kernel.kallsyms]" : function->module->path);
+	auto_free char *place = with_line ? display_place(frame, true) : NULL;
+	auto_free char *line = place ? text_printable(place) : NULL;
+
+	/* Flame graph scripts take the module to be one word. */
+	for (char *space; (space = strchr(module, ' '));)
+		*space = '_';
+	buf_printf(out, "\t%16x %s (%s)\n", function->offset, name, module);
+	if (line)
+		buf_printf(out, "  %s%s\n", line, frame->inlined ? " (inlined)" : "");
+}
+
+/* Returns the frame's lines, which are formatted once. */
+static struct cursor frame_text(struct report *report, const struct location *frame)
+{
+	struct script *script = report->state;
+
+	if (script->texts.len > MAX_TEXT_BYTES) {
+		vec_free(&script->of_functions);
+		vec_free(&script->of_locations);
+		script->texts.len = 0;
 	}
-	if (stack.depth)
-		fputc('\n', out);
+
+	struct text_span *span = frame->index ?
+					 vec_slot(&script->of_locations, frame->index) :
+					 vec_slot(&script->of_functions, frame->function->index);
+
+	if (!span->len) {
+		span->start = script->texts.len;
+		format_frame(&script->texts, frame, !report->options->without_lines);
+		span->len = script->texts.len - span->start;
+	}
+	return cursor_over(script->texts.at + span->start, span->len);
+}
+
+static void put_stack(struct report *report, struct stack stack)
+{
+	struct buf *lines = &((struct script *)report->state)->line;
+
+	lines->len = 0;
+	for (uint32_t i = 0; i < stack.depth; i++) {
+		struct cursor text = frame_text(report, stack.frames[i]);
+
+		buf_bytes(lines, text.data, text.len);
+	}
+	buf_u8(lines, '\n');
+	fwrite(lines->at, 1, lines->len, report->out);
 }
 
 static void put_description(struct report *report, const struct record *record)
@@ -123,9 +164,7 @@ static struct error *put_text(struct report *report, const struct thread *thread
 		   record->time / SECOND, record->time % SECOND / 1000);
 	put_description(report, record);
 	print_line(report->out, "%s", buf_string(line));
-	put_stack(report->out, record->stack, !report->options->without_lines);
-	if (!record->stack.depth)
-		fputc('\n', report->out);
+	put_stack(report, record->stack);
 	return NULL;
 }
 
@@ -231,6 +270,9 @@ static void deinit(struct report *report)
 
 	tracepoint_printer_free(script->printer);
 	vec_free(&script->line);
+	vec_free(&script->texts);
+	vec_free(&script->of_functions);
+	vec_free(&script->of_locations);
 }
 
 const struct report_kind script_export = {

@@ -16,11 +16,16 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/proc.h"
+#include "base/text.h"
+#include "kernel/ring_sizes.h"
 #include "kernel/rings.h"
 #include "kernel/sample_scope.h"
 
 #define SPARE_DESCRIPTORS 768
 #define MAX_ATTACH_ROUNDS 64
+/* Where events can be opened for each CPU, those for each thread may take this many descriptors. */
+#define CHEAP_DESCRIPTORS 800
+#define LEAST_FOR_ZERO_COPY MIB
 #define MAX_SPEED_READINGS 256
 /* Once cgroups' events sample other processes more often than this in a second, they stop. */
 #define MAX_FOREIGN_SAMPLES 8000
@@ -36,12 +41,13 @@ struct attachment {
 	/* The `pid` argument of perf_event_open(): a thread id, a cgroup's descriptor, or -1. */
 	int subject;
 	bool is_command;
+	const cpu_set_t *cpus; /* NULL for all */
 	/* It is only SOURCE_CPU, on the cgroup of the process `owner`; see sample_scope.h. */
 	bool samples_cgroup;
 };
 
 struct descriptor {
-	int fd;
+	int fd, cpu;
 	pid_t owner;
 	uint64_t id;
 	const struct perf_source *source;
@@ -74,6 +80,9 @@ struct losses {
 
 struct perf {
 	const perf_source_list *sources;
+	struct target_filter *filter; /* or NULL */
+	cpu_set_t online;
+	char *cgroup; /* the directory of OWNER_CGROUP, or NULL */
 	struct rings rings[RING_CLASSES];
 	struct losses losses[RING_CLASSES];
 	VEC(struct descriptor) descriptors;
@@ -91,6 +100,30 @@ struct perf {
 	uint64_t sample_ns, counters_read_at;
 	struct reading speed_baseline;
 };
+
+/* Reads one of the kernel's lists of CPUs, such as "online". */
+static cpu_set_t cpu_set_named(const char *name)
+{
+	auto_free char *list = file_text("/sys/devices/system/cpu/%s", name);
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	for (char *rest = list, *range; (range = text_next_item(&rest, ","));) {
+		unsigned long cpu = strtoul(range, &range, 10),
+			      last = *range == '-' ? strtoul(range + 1, NULL, 10) : cpu;
+
+		for (; cpu <= last && cpu < CPU_SETSIZE; cpu++)
+			CPU_SET(cpu, &set);
+	}
+	return set;
+}
+
+static size_t cpu_count(const char *name)
+{
+	cpu_set_t set = cpu_set_named(name);
+
+	return CPU_COUNT(&set) ?: sysconf(_SC_NPROCESSORS_CONF);
+}
 
 static int open_with_flags(struct perf_event_attr *attr, int subject, int cpu, unsigned long flags)
 {
@@ -183,19 +216,27 @@ struct error *perf_choose_cpu_source(struct perf_source *source, uint32_t freque
 	return NULL;
 }
 
-size_t perf_thread_capacity(const perf_source_list *sources)
+size_t perf_thread_capacity(size_t sources)
 {
 	rlim_t most = file_number("/proc/sys/fs/nr_open", 1L << 20);
-	size_t cpus = sysconf(_SC_NPROCESSORS_ONLN),
-	       spare = SPARE_DESCRIPTORS + RING_CLASSES * cpus;
+	size_t cpus = cpu_count("present"), spare = SPARE_DESCRIPTORS + RING_CLASSES * cpus;
 	struct rlimit limit;
 
 	getrlimit(RLIMIT_NOFILE, &limit);
 	if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){ most, most }) < 0)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 	getrlimit(RLIMIT_NOFILE, &limit);
-	return limit.rlim_cur > spare ? (limit.rlim_cur - spare) / (cpus * MAX(sources->len, 1)) :
-					0;
+	return limit.rlim_cur > spare ? (limit.rlim_cur - spare) / (cpus * MAX(sources, 1)) : 0;
+}
+
+bool perf_is_cheap_for_threads(const perf_source_list *sources, size_t threads)
+{
+	size_t count = 0;
+
+	vec_each(source, sources)
+		count += !source->cpu_wide;
+	return threads <= perf_thread_capacity(count) &&
+	       threads * count * cpu_count("present") <= CHEAP_DESCRIPTORS;
 }
 
 static int open_source(struct perf *perf, const struct perf_source *source,
@@ -234,13 +275,20 @@ static struct error *open_attachment(struct perf *perf, struct attachment attach
 		    (attachment.samples_cgroup && source->kind != SOURCE_CPU))
 			continue;
 		vec_each(ring, &perf->rings[perf_source_ring(source)].per_cpu) {
+			if (attachment.cpus && !CPU_ISSET(ring->cpu, attachment.cpus))
+				continue;
+
 			int fd = open_source(perf, source, attachment, ring->cpu);
+
+			if (fd < 0 && errno == ENODEV && !CPU_ISSET(ring->cpu, &perf->online))
+				continue;
 			if (fd < 0)
 				return errno == ESRCH ? NULL :
 							explain_perf_failure(errno, source->name);
 			vec_push(
 				&perf->descriptors,
 				(struct descriptor){ .fd = fd,
+						     .cpu = ring->cpu,
 						     .owner = attachment.owner,
 						     .source = source,
 						     .samples_cgroup = attachment.samples_cgroup });
@@ -248,6 +296,8 @@ static struct error *open_attachment(struct perf *perf, struct attachment attach
 			if (ioctl(fd, PERF_EVENT_IOC_ID, id) < 0 ||
 			    (source->filter &&
 			     ioctl(fd, PERF_EVENT_IOC_SET_FILTER, source->filter) < 0) ||
+			    (source->is_filtered &&
+			     !target_filter_connect(perf->filter, source, ring->cpu, fd)) ||
 			    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
 				return error_errno(errno, "cannot connect %s to its ring buffer",
 						   source->name);
@@ -260,36 +310,36 @@ static struct error *open_attachment(struct perf *perf, struct attachment attach
 	return NULL;
 }
 
-static size_t ring_size(const struct perf_source *source, uint32_t frequency)
+static struct error *open_rings(struct perf *perf, uint32_t frequency)
 {
-	static const size_t sizes[RING_CLASSES] = {
-		[RING_TASKS] = 512 * KIB, [RING_SWITCHES] = 2 * MIB,
-		[RING_WAKEUPS] = 2 * MIB, [RING_SWITCH_STACKS] = 16 * MIB,
-		[RING_EVENTS] = 32 * MIB, [RING_PLAIN_EVENTS] = 4 * MIB,
-	};
-	/* A sample always takes the full `copy_size` in the ring. Have room for 128 ms of them. */
-	size_t size = sizes[perf_source_ring(source)] ?:
-			      (source->copy_size + KIB) * MAX(frequency / 8, 64);
-	size_t share = 256 * MIB / sysconf(_SC_NPROCESSORS_ONLN);
+	size_t sizes[RING_CLASSES] = { 0 }, cpus = cpu_count("present");
 
-	return MAX(MIN(size, MIN(MAX(share, 2 * MIB), 32 * MIB)), 512 * KIB);
+	vec_each(source, perf->sources)
+		sizes[perf_source_ring(source)] =
+			MAX(sizes[perf_source_ring(source)], ring_size_wanted(source, frequency));
+	ring_sizes_fit(sizes, cpus, ring_memory_limit(cpus));
+	/* The most important classes come first, in case other programs have locked memory too. */
+	for (enum ring_class class = 0; class < RING_CLASSES; class ++) {
+		if (sizes[class])
+			TRY(rings_open(&perf->rings[class], sizes[class],
+				       class == RING_SAMPLES &&
+					       sizes[class] >= LEAST_FOR_ZERO_COPY));
+	}
+	return NULL;
 }
 
-struct error *perf_open(const perf_source_list *sources, uint32_t frequency, struct perf **ret)
+struct error *perf_open(const perf_source_list *sources, struct target_filter *filter,
+			uint32_t frequency, struct perf **ret)
 {
 	struct perf *perf = xcalloc(1, sizeof(*perf));
-	struct error *err = NULL;
 
 	perf->sources = sources;
+	perf->filter = filter;
 	perf->sample_ns = SECOND / frequency;
-	/* The most important classes come first, in case locked memory runs short. */
-	for (enum ring_class class = 0; class < RING_CLASSES; class ++) {
-		vec_each(source, sources) {
-			if (!err && perf_source_ring(source) == class && !perf->rings[class].evlist)
-				err = rings_open(&perf->rings[class], ring_size(source, frequency),
-						 class == RING_SAMPLES);
-		}
-	}
+	perf->online = cpu_set_named("online");
+
+	struct error *err = open_rings(perf, frequency);
+
 	err = err   ?:
 		      open_attachment(perf,
 				      (struct attachment){ .owner = OWNER_CPUS, .subject = -1 });
@@ -326,6 +376,8 @@ struct error *perf_attach(struct perf *perf, pid_t pid)
 	int round = 0;
 
 	add_scope(perf, pid, false);
+	if (perf->filter && !target_filter_add(perf->filter, pid))
+		return error_errno(errno, "cannot add process %d to the BPF filter", pid);
 	/*
 	 * A new thread inherits nothing from a thread whose events are not open yet, so list the
 	 * threads again until none is new.
@@ -363,17 +415,19 @@ struct error *perf_attach_cgroup(struct perf *perf, const char *directory)
 	if (fd < 0)
 		return error_errno(errno, "cannot open %s", directory);
 	perf_detach(perf, OWNER_CGROUP);
+	replace_string(&perf->cgroup, directory);
 	struct error *err =
 		open_attachment(perf, (struct attachment){ .owner = OWNER_CGROUP, .subject = fd });
 	return err ? error_wrap(err, "cannot record the cgroup %s", directory) : NULL;
 }
 
-void perf_detach(struct perf *perf, pid_t pid)
+/* Closes the events of `owner` on `cpus`, or on all for NULL. */
+static void close_events(struct perf *perf, pid_t owner, const cpu_set_t *cpus)
 {
 	size_t kept = 0;
 
 	vec_each(descriptor, &perf->descriptors) {
-		if (descriptor->owner != pid) {
+		if (descriptor->owner != owner || (cpus && !CPU_ISSET(descriptor->cpu, cpus))) {
 			perf->descriptors.at[kept++] = *descriptor;
 			continue;
 		}
@@ -385,9 +439,42 @@ void perf_detach(struct perf *perf, pid_t pid)
 		close(descriptor->fd);
 	}
 	perf->descriptors.len = kept;
+}
+
+void perf_detach(struct perf *perf, pid_t pid)
+{
 	struct sample_scope *scope = map_find_id(&perf->scopes, pid);
+
+	close_events(perf, pid, NULL);
+	if (perf->filter)
+		target_filter_remove(perf->filter, pid);
 	if (scope)
 		remove_scope(perf, scope);
+}
+
+/* The events of a thread survive a CPU's time offline. Those of a CPU or a cgroup do not. */
+static void take_in_new_cpus(struct perf *perf)
+{
+	cpu_set_t online = cpu_set_named("online"), added;
+
+	CPU_XOR(&added, &online, &perf->online);
+	CPU_AND(&added, &added, &online);
+	perf->online = online;
+	if (!CPU_COUNT(&added))
+		return;
+
+	auto_close int cgroup =
+		perf->cgroup ? open(perf->cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+	const struct attachment attachments[] = {
+		{ .owner = OWNER_CPUS, .subject = -1, .cpus = &added },
+		{ .owner = OWNER_CGROUP, .subject = cgroup, .cpus = &added }
+	};
+
+	for (size_t i = 0; i < (cgroup < 0 ? 1U : 2U); i++) {
+		close_events(perf, attachments[i].owner, &added);
+		error_free(log_failure(DEBUG_PERF, open_attachment(perf, attachments[i]),
+				       "a CPU that has come online is not recorded"));
+	}
 }
 
 void perf_add_pollfds(const struct perf *perf, pollfd_list *out)
@@ -518,6 +605,9 @@ static void on_record(void *context, struct cursor record, enum record_terms ter
 		report_losses(drain, event.source, event.time, *announced);
 		return;
 	}
+	if (event.type == KERNEL_SAMPLE && event.source->is_filtered &&
+	    event.source->kind != SOURCE_CPU)
+		target_filter_decode(&event);
 	if (perf->may_have_duplicates && !origin->samples_cgroup && is_duplicate(perf, &event, id))
 		return;
 	if (origin->scope && !is_in_scope(perf, origin, &event))
@@ -619,6 +709,21 @@ static void drain_all(struct drain *drain)
 	}
 }
 
+static void report_long_wait(void *context, uint32_t pid, uint32_t tid)
+{
+	const struct drain *drain = context;
+
+	vec_each(source, drain->perf->sources) {
+		if (source->kind == SOURCE_SWITCH_STACKS)
+			drain->handler(drain->context,
+				       &(struct kernel_event){ .type = KERNEL_LONG_WAIT,
+							       .pid = pid,
+							       .tid = tid,
+							       .time = clock_now(),
+							       .source = source });
+	}
+}
+
 void perf_drain(struct perf *perf, kernel_event_handler *handler, void *context)
 {
 	struct drain drain = { perf, handler, context };
@@ -626,7 +731,10 @@ void perf_drain(struct perf *perf, kernel_event_handler *handler, void *context)
 
 	drain_all(&drain);
 	review_scopes(perf, now);
+	if (perf->filter)
+		target_filter_find_long_waits(perf->filter, now, report_long_wait, &drain);
 	if (now - perf->counters_read_at > SECOND / 2) {
+		take_in_new_cpus(perf);
 		perf->counters_read_at = now;
 		measure_speed(perf);
 		read_loss_counters(&drain, now);
@@ -671,5 +779,6 @@ void perf_free(struct perf *perf)
 		remove_scope(perf, scope);
 	map_clear(&perf->scopes);
 	map_clear(&perf->origins);
+	free(perf->cgroup);
 	free(perf);
 }

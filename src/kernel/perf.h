@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "kernel/perf_source.h"
+#include "kernel/target_filter.h"
 
 typedef VEC(struct perf_source) perf_source_list;
 typedef VEC(struct pollfd) pollfd_list;
@@ -27,17 +28,19 @@ struct error *perf_check_access(pid_t pid, struct perf_access *ret);
 bool perf_can_select_cgroup(const char *directory);
 /* Makes `source` take `frequency` CPU samples a second, by cpu-cycles if that works here. */
 struct error *perf_choose_cpu_source(struct perf_source *source, uint32_t frequency);
-/*
- * Raises the limit on open files as far as it goes, and returns how many threads can then have
- * `sources` opened on them.
- */
-size_t perf_thread_capacity(const perf_source_list *sources);
+/* Raises the limit on open files as far as it goes, and returns how many threads can then have so
+ * many sources each. */
+size_t perf_thread_capacity(size_t sources);
+/* Raises it too, and returns whether `sources` take few enough descriptors on so many threads. */
+bool perf_is_cheap_for_threads(const perf_source_list *sources, size_t threads);
 
 /*
  * Opens the rings and starts the CPU-wide sources; the perf_attach functions start the others.
- * `sources` must outlive the result. `frequency` is that of the CPU samples.
+ * `sources` and `filter`, which may be NULL, must outlive the result. `frequency` is that of the
+ * CPU samples.
  */
-struct error *perf_open(const perf_source_list *sources, uint32_t frequency, struct perf **ret);
+struct error *perf_open(const perf_source_list *sources, struct target_filter *filter,
+			uint32_t frequency, struct perf **ret);
 /* Starts the sources on all present and future threads of `pid`. */
 struct error *perf_attach(struct perf *perf, pid_t pid);
 /* Starts the sources on a process and all its descendants, from its next exec on. */

@@ -75,7 +75,8 @@ const char *ring_class_name(enum ring_class class)
 
 static bool has_raw(const struct perf_source *source)
 {
-	return source->type == PERF_TYPE_TRACEPOINT;
+	return source->type == PERF_TYPE_TRACEPOINT ||
+	       (source->is_filtered && source->kind != SOURCE_CPU);
 }
 
 /*
@@ -113,7 +114,7 @@ void perf_source_attributes(const struct perf_source *source, struct perf_event_
 		.comm = tasks,
 		.comm_exec = tasks,
 		.task = tasks,
-		.context_switch = source->kind == SOURCE_SWITCHES,
+		.context_switch = source->kind == SOURCE_SWITCHES && !source->is_filtered,
 	};
 	if (source->stacks) {
 		attr->sample_type |=

@@ -43,7 +43,8 @@ struct perf_source {
 	uint32_t copy_size; /* The bytes of user stack to copy with each sample. */
 	bool reservations;  /* SOURCE_TASKS also reports KERNEL_RESERVATION. */
 	bool user_only;	    /* Exclude the kernel, as an unprivileged user must. */
-	bool cpu_wide; /* Open it for each CPU, not each thread; the consumer filters by pid. */
+	bool cpu_wide;	  /* Open it for each CPU, not each thread; the consumer filters by pid. */
+	bool is_filtered; /* target_filter.h has adopted it. */
 
 	/* The source's creator sets these for the consumer of its events; kernel/ ignores them. */
 	const struct schema *schema;
@@ -63,6 +64,8 @@ enum kernel_event_type {
 	KERNEL_WAKEUP, /* The wake-up filter makes these from samples of SOURCE_WAKEUPS. */
 	KERNEL_LOST,
 	KERNEL_THROTTLE,
+	KERNEL_LONG_WAIT, /* The thread has been off the CPU for a while, and its stack was not
+			     copied. */
 };
 
 struct kernel_event {

@@ -14,6 +14,7 @@
 
 #include "base/file.h"
 #include "base/proc.h"
+#include "base/text.h"
 
 /* Room for one record of the greatest size. */
 #define SMALLEST_RING (64 * KIB)
@@ -102,7 +103,9 @@ static struct error *open_exactly(struct rings *rings, size_t bytes, bool *too_l
 		 */
 		.wakeup_watermark = bytes / (rings->zero_copy ? 6 : 4),
 	};
-	struct perf_cpu_map *cpus = perf_cpu_map__new_online_cpus();
+	/* A CPU that is offline gets its ring too, in case it comes online. */
+	auto_free char *present = file_text("/sys/devices/system/cpu/present");
+	struct perf_cpu_map *cpus = perf_cpu_map__new(present ? text_trim(present) : NULL);
 	struct perf_thread_map *self = perf_thread_map__new_array(1, (pid_t[]){ getpid() });
 	struct perf_evsel *evsel = perf_evsel__new(&attr);
 

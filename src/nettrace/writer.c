@@ -134,7 +134,9 @@ static void note_switch(struct writer *w, const struct record *record)
 	if (record->schema->builtin == BUILTIN_SWITCH_IN) {
 		end_wait(w, thread, record->time);
 	} else {
-		thread->off_since = record->time;
+		/* An AlreadyWaiting may only bring the stack that the switch-out lacked. */
+		if (record->schema->builtin == BUILTIN_SWITCH_OUT || !thread->off_since)
+			thread->off_since = record->time;
 		location_list_set(&thread->off_stack, record->stack);
 		put_thread_sample(w, record, SAMPLED_EXTERNAL);
 	}

@@ -138,7 +138,7 @@ static void start_thread(struct pipeline *p, struct pipeline_process *process,
 }
 
 static void emit_thread_record(struct pipeline *p, struct pipeline_process *process,
-			       struct record *record)
+			       struct record *record, bool completes_switch)
 {
 	/* A thread may still sleep and be woken after its exit is reported. */
 	if (record->schema && record->schema->builtin == BUILTIN_WAKEUP &&
@@ -166,7 +166,8 @@ static void emit_thread_record(struct pipeline *p, struct pipeline_process *proc
 		break;
 	}
 	case BUILTIN_ALREADY_WAITING:
-		if (thread->has_switched) /* A switch has already told the thread's state. */
+		if (thread->has_switched &&
+		    !completes_switch) /* A switch has already told the thread's state. */
 			return;
 		break;
 	case BUILTIN_SWITCH_OUT:
@@ -223,6 +224,41 @@ static bool keep_await_line(struct record *record)
 	return false;
 }
 
+static void emit_estimate(void *context, struct record *record)
+{
+	emit_record(context, record);
+}
+
+void emit_last_estimates(struct pipeline_process *process, uint64_t time)
+{
+	exception_estimates_finish(&process->exceptions, process->pid, time, emit_estimate,
+				   process->pipeline);
+}
+
+/* Follows what the budget has turned down. Returns false if the record is not for the sink. */
+static bool apply_thinning(struct pipeline_process *process, const struct pending_record *pending)
+{
+	const struct record *record = &pending->record;
+	enum builtin_event builtin = record->schema ? record->schema->builtin : BUILTIN_NONE;
+
+	if (builtin == BUILTIN_THINNING) {
+		auto_free char *source = record_text(record, "Source");
+		enum thinning_step step = record_number(record, "Step");
+
+		if (strcmp(source, THINNED_STACKS) == 0)
+			process->drops_stacks = step;
+		else
+			exception_estimates_set_step(&process->exceptions, step);
+	}
+	if (builtin == BUILTIN_PROCESS_EXIT)
+		emit_last_estimates(process, record->time);
+	if (pending->role == SESSION_COUNTERS && record->schema)
+		exception_estimates_count(&process->exceptions, record, emit_estimate,
+					  process->pipeline);
+	return pending->role != SESSION_COUNTERS &&
+	       pending->role != (process->drops_stacks ? SESSION_STREAM : SESSION_THINNED_STREAM);
+}
+
 void emit_pending(struct pipeline *p, struct pending_record *pending)
 {
 	struct record *record = &pending->record;
@@ -231,6 +267,8 @@ void emit_pending(struct pipeline *p, struct pending_record *pending)
 	if (is_about_the_recording(record))
 		record->time = MAX(MIN(record->time, p->end), p->emitted_time);
 	else if (record->time > p->end)
+		return;
+	if (process && !apply_thinning(process, pending))
 		return;
 	if ((pending->user_events_provider &&
 	     !user_event_decode(&process->user_events, &p->params.tables->schemas,
@@ -246,11 +284,13 @@ void emit_pending(struct pipeline *p, struct pending_record *pending)
 	    clr_event_of(record->schema) == CLR_CONTENTION_START)
 		translate_lock_owner(process, record);
 	record->stack = complete_stack(p, pending);
+	if (process && record->schema)
+		exception_estimates_note(&process->exceptions, record);
 	if (record->schema && record->schema->builtin == BUILTIN_AWAIT && !keep_await_line(record))
 		return;
 	if (!record->schema ||
 	    (record->schema->builtin && record->tid && record->schema->builtin != BUILTIN_SAMPLE))
-		emit_thread_record(p, process, record);
+		emit_thread_record(p, process, record, pending->completes_switch);
 	else
 		emit_record(p, record);
 }

@@ -69,7 +69,10 @@ static struct error *on_event(void *context, struct nettrace_event *event)
 	struct pipeline *p = process->pipeline;
 	struct record *record = &event->record;
 	struct address_list addresses = { event->stack.addresses,
-					  stream->role == SESSION_STREAM ? event->stack.depth : 0 };
+					  stream->role == SESSION_STREAM ||
+							  stream->role == SESSION_EXCEPTIONS ?
+						  event->stack.depth :
+						  0 };
 
 	record->time -= process->clock_offset;
 	if (event->sorted)
@@ -78,7 +81,8 @@ static struct error *on_event(void *context, struct nettrace_event *event)
 		learn_names(process, record);
 		return NULL;
 	}
-	if (strcmp(record->schema->provider, EVENTPIPE_PROVIDER) == 0)
+	if (stream->role == SESSION_REFRESH ||
+	    strcmp(record->schema->provider, EVENTPIPE_PROVIDER) == 0)
 		return NULL;
 	record->pid = process->pid;
 	record->tid = thread_ids_translate(process, record->tid);
@@ -86,10 +90,16 @@ static struct error *on_event(void *context, struct nettrace_event *event)
 	if (!p->params.has_kernel)
 		name_thread(process, record);
 	record->cpu = CPU_UNKNOWN;
-	if (stream->role == SESSION_AWAIT_STACKS)
+	if (stream->role == SESSION_AWAIT_STACKS) {
 		add_await(process, event);
-	else
-		reorder_add(p, process, record, addresses)->from_runtime = true;
+		return NULL;
+	}
+
+	struct pending_record *pending = reorder_add(p, process, record, addresses);
+
+	pending->from_runtime = true;
+	pending->role = stream->role;
+	p->streamed_pending++;
 	return NULL;
 }
 
@@ -152,7 +162,8 @@ static void on_end(struct stream *stream, bool was_cut)
 		mark_names_incomplete(process,
 				      MIN(process->pipeline->tick, process->pipeline->end) -
 					      (complete ? 0 : UNSENT_TIME));
-	} else if (!complete && !broken && !was_cut && stream->role != SESSION_AWAIT_STACKS) {
+	} else if (!complete && !broken && !was_cut && stream->role != SESSION_AWAIT_STACKS &&
+		   stream->role != SESSION_COUNTERS && stream->role != SESSION_REFRESH) {
 		notify(process, "was killed or stopped before it had sent all its "
 				"events; about its last 100 ms are missing.");
 	}

@@ -19,14 +19,14 @@ struct blocked_thread {
  * leaves that in `p->frames`. Otherwise any stack is deferred.
  */
 static bool add_blocked(struct pipeline_process *process, pid_t tid, enum builtin_event builtin,
-			uint64_t period)
+			uint64_t period, bool has_switched)
 {
 	struct pipeline *p = process->pipeline;
 	struct frames *table = &p->params.tables->frames;
 	__attribute__((cleanup(waiting_thread_deinit))) struct waiting_thread thread;
 
 	if (!waiting_thread_read(process->pid, tid, p->params.wait_stack_size, &thread) ||
-	    (period && !thread.stack.has_registers))
+	    ((period || has_switched) && !thread.stack.has_registers))
 		return false;
 	struct record record = builtin_record(builtin, thread.time, process->pid, tid, &p->payload,
 					      VALUES(NUMBER(period)));
@@ -42,6 +42,8 @@ static bool add_blocked(struct pipeline_process *process, pid_t tid, enum builti
 	record.stack = stack_of(&p->frames);
 	struct pending_record *pending =
 		reorder_add(p, process, &record, (struct address_list){ 0 });
+
+	pending->completes_switch = has_switched;
 	if (!named && thread.stack.has_registers)
 		pending->deferred = reorder_defer_stack(p, process, &thread.stack, thread.time);
 	return named;
@@ -53,7 +55,12 @@ void off_cpu_note_blocked_threads(struct pipeline_process *process)
 
 	proc_threads(process->pid, &tids);
 	vec_each(tid, &tids)
-		add_blocked(process, *tid, BUILTIN_ALREADY_WAITING, 0);
+		add_blocked(process, *tid, BUILTIN_ALREADY_WAITING, 0, false);
+}
+
+void off_cpu_note_long_wait(struct pipeline_process *process, pid_t tid)
+{
+	add_blocked(process, tid, BUILTIN_ALREADY_WAITING, 0, true);
 }
 
 static void forget_threads(struct pipeline_process *process, uint64_t seen_before)
@@ -92,7 +99,7 @@ static void sample_process(struct pipeline_process *process, uint64_t now, uint6
 		}
 		blocked->progress = progress;
 		blocked->stack.len = 0;
-		if (add_blocked(process, *tid, BUILTIN_WAIT_SAMPLE, period))
+		if (add_blocked(process, *tid, BUILTIN_WAIT_SAMPLE, period, false))
 			location_list_set(&blocked->stack, stack_of(&p->frames));
 	}
 	forget_threads(process, now);

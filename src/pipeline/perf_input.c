@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "pipeline/cpu_time.h"
+#include "pipeline/off_cpu_sampler.h"
 #include "pipeline/processes.h"
 #include "pipeline/thread_ids.h"
 #include "pipeline/zero_copy.h"
@@ -104,6 +105,9 @@ static void on_task_event(struct pipeline *p, struct pipeline_process *process,
 		break;
 	case KERNEL_WAKEUP:
 		add_builtin(process, event, BUILTIN_WAKEUP, &event->waker, sizeof(event->waker));
+		break;
+	case KERNEL_LONG_WAIT:
+		off_cpu_note_long_wait(process, (pid_t)event->tid);
 		break;
 	case KERNEL_THROTTLE:
 		reorder_add_loss(p, NULL, event->time, LOST_SAMPLING_PAUSES, 1);

@@ -15,6 +15,10 @@
 #define REORDER_DELAY (400 * MILLISECOND)
 /* The longest delay for a lagging stream. Beyond it, an up-to-date file matters more than order. */
 #define MAX_REORDER_DELAY (1400 * MILLISECOND)
+/* While so many streamed events are pending, and for a second after, the delay is the least that
+ * works. */
+#define FLOOD_RECORDS 110000
+#define FLOOD_DELAY (130 * MILLISECOND)
 #define STREAM_IDLE_TIME (200 * MILLISECOND)
 /*
  * How long records wait for a rundown. With several processes, the wait also ends once the rundown
@@ -63,7 +67,8 @@ static bool should_wait_for_rundown(const struct pipeline *p,
 /* Returns the time up to which no more records are expected. */
 static uint64_t watermark(const struct pipeline *p)
 {
-	uint64_t limit = p->tick - MIN(p->tick, REORDER_DELAY);
+	uint64_t limit =
+		p->tick - MIN(p->tick, p->tick < p->flooded_until ? FLOOD_DELAY : REORDER_DELAY);
 
 	if (p->tick < p->paused_until)
 		return 0;
@@ -212,6 +217,8 @@ static void emit_builtin(struct pipeline *p, enum builtin_event builtin,
 static void finish(struct pipeline *p)
 {
 	emit_until(p, NEVER);
+	vec_each(runtime, &p->runtimes)
+		emit_last_estimates(*runtime, MAX(p->end, p->emitted_time));
 	if (p->unmapped_events) {
 		auto_free char *text =
 			xasprintf("%lu runtime events have thread id 0: their threads ended before "
@@ -270,7 +277,9 @@ static bool handle(struct pipeline *p, struct message *message)
 		break;
 	case MESSAGE_STREAM:
 		eventpipe_input_add(map_find_id(&p->processes, owned->about.serial), owned);
-		emit_until(p, 0);
+		if (p->streamed_pending > FLOOD_RECORDS)
+			p->flooded_until = p->tick + SECOND;
+		emit_until(p, p->tick < p->flooded_until ? watermark(p) : 0);
 		break;
 	case MESSAGE_TICK:
 		on_tick(p, owned->time);

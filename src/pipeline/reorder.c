@@ -79,6 +79,7 @@ void reorder_free(struct pipeline *p, struct pending_record *pending)
 {
 	if (pending->process)
 		pending->process->pending--;
+	p->streamed_pending -= pending->role != 0;
 	reorder_free_stack(p, pending->deferred);
 	arena_free(&p->arena, pending);
 }

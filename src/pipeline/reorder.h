@@ -14,6 +14,9 @@ struct pending_record {
 	struct pipeline_process *process; /* NULL for a record about the whole recording */
 	const char *user_events_provider; /* If set, the payload is still a tracepoint's. */
 	bool from_runtime;
+	uint8_t role;	       /* the `enum session_role` of a streamed event; else 0 */
+	bool completes_switch; /* It is an AlreadyWaiting with the stack that a switch-out lacked.
+				*/
 	bool has_only_methods; /* Its `addresses` stand for whole methods, not for places in them.
 				*/
 	/* If the stack is not named yet, one of `deferred` and `addresses` holds it. */

@@ -12,6 +12,7 @@
 #include "clr/request_events.h"
 #include "diagnostics/user_event.h"
 #include "nettrace/reader.h"
+#include "pipeline/exception_estimates.h"
 #include "pipeline/params.h"
 #include "symbols/state_machines.h"
 #include "trace/merge.h"
@@ -58,6 +59,9 @@ struct pipeline_process {
 	struct map blocked_threads; /* off_cpu_sampler.c's last stack for each thread id. */
 
 	struct cpu_clock cpu_clock;
+	struct exception_estimates exceptions;
+	bool drops_stacks; /* The events of SESSION_THINNED_STREAM count, not those of
+			      SESSION_STREAM. */
 
 	/* request_filter.c uses these. */
 	struct state_machines state_machines;
@@ -92,6 +96,8 @@ struct pipeline {
 	struct arena arena;    /* It holds the pending records and their deferred stacks. */
 	size_t deferred_bytes; /* The bytes of `arena` that hold raw stacks. */
 	size_t bytes_after_emit;
+	size_t streamed_pending; /* how many pending records have come over streams */
+	uint64_t flooded_until;
 	uint64_t tick, paused_until, flushed_at, limits_read_at, freed_at;
 	uint64_t waits_sampled_at, last_scan_cost, next_wait_samples;
 	uint64_t emitted_time; /* The sink has been given the stream up to this time. */

@@ -1,8 +1,23 @@
 #include "record/event_counter.h"
+#include "clr/schemas.h"
+
+/* These are in ns, as measured on one machine. docs/recording.md has the method. */
+#define EVENT_COST 150
+#define WALK_COST 500
+#define FRAME_COST 100
+/* The runtime formats the type and the message of an exception, and names the method that catches
+ * it. */
+#define THROW_COST 8000
 
 static struct error *on_event(void *context, struct nettrace_event *event)
 {
-	((struct event_counter *)context)->count++;
+	struct event_counter *counter = context;
+	uint64_t stack_ns = event->stack.depth ? WALK_COST + FRAME_COST * event->stack.depth : 0;
+
+	counter->count++;
+	counter->stack_ns += stack_ns;
+	counter->cost_ns += EVENT_COST + stack_ns +
+			    (clr_event_of(event->record.schema) == CLR_EXCEPTION ? THROW_COST : 0);
 	return NULL;
 }
 
@@ -19,7 +34,7 @@ uint64_t event_counter_feed(struct event_counter *counter, const void *bytes, si
 		return 0;
 	if (!counter->reader)
 		counter->reader = nettrace_reader_new(&counter->schemas, &callbacks, counter);
-	counter->count = 0;
+	counter->count = counter->cost_ns = counter->stack_ns = 0;
 	/* The pipeline reads the same bytes, and reports any that are unreadable. */
 	struct error *err = nettrace_reader_feed(counter->reader, bytes, len);
 	counter->broken = err;

@@ -1,4 +1,5 @@
-/* event_counter.h - count the events of an EventPipe stream as its bytes arrive. */
+/* event_counter.h - count the events of an EventPipe stream as its bytes arrive, and estimate their
+ * cost. */
 #pragma once
 
 #include "nettrace/reader.h"
@@ -8,6 +9,8 @@ struct event_counter {
 	struct nettrace_reader *reader;
 	struct schemas schemas;
 	uint64_t count;
+	/* What those events have cost the process, and the part of that for their stacks. */
+	uint64_t cost_ns, stack_ns;
 	bool broken;
 };
 

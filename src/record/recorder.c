@@ -31,6 +31,7 @@ struct recorder {
 	struct perf_access access;
 	struct session_cleanup cleanup_process;
 	perf_source_list sources;
+	struct target_filter *filter;
 	struct transport transport;
 	struct queue queue;
 	struct discovery_thread discovery_thread;
@@ -113,13 +114,13 @@ static struct error *set_up_runtime_events(struct recorder *r)
 }
 
 /*
- * Makes the sources CPU-wide if they have to see all processes, or if we may and opening them for
- * each thread and CPU would take too many descriptors.
+ * Makes the sources CPU-wide if they have to see all processes, or if we may and that is
+ * cheaper: with a filter in the kernel, or for many threads.
  */
 static void choose_cpu_wide(struct recorder *r)
 {
 	struct target_spec *spec = r->params->spec;
-	size_t capacity = perf_thread_capacity(&r->sources), threads = 0;
+	size_t threads = 0;
 	auto_vec pid_list tids = { 0 };
 
 	vec_each(target, &spec->targets) {
@@ -130,8 +131,20 @@ static void choose_cpu_wide(struct recorder *r)
 		spec->cgroup && target_spec_is_open(spec) && !perf_can_select_cgroup(spec->cgroup);
 	bool all_processes = spec->filters_by_cgroup ||
 			     (spec->kind == TARGET_MACHINE && target_spec_is_open(spec));
+
+	/* BPF knows only the ids of the first pid namespace. */
+	if (r->access.cpu_wide && !target_spec_is_open(spec) && !proc_is_nested() &&
+	    !r->params->config->without_bpf)
+		r->filter = target_filter_open(perf_sources_find(&r->sources, SOURCE_SWITCHES));
+	vec_each(source, &r->sources) {
+		if (r->filter)
+			target_filter_adopt(r->filter, source);
+	}
+
+	bool is_too_dear = !perf_is_cheap_for_threads(&r->sources, threads) && r->access.cpu_wide;
+
 	vec_each(source, &r->sources)
-		source->cpu_wide |= all_processes || (threads > capacity && r->access.cpu_wide);
+		source->cpu_wide |= all_processes || is_too_dear;
 }
 
 static struct error *set_up_kernel_events(struct recorder *r)
@@ -200,7 +213,12 @@ static struct error *prepare(struct recorder *r)
 	}
 	if (perf_sources_find(&r->sources, SOURCE_WAKEUPS))
 		wakeup_filter_enable(&r->drain.wakeups);
-	return perf_open(&r->sources, params->config->frequency, &r->drain.perf);
+
+	const struct perf_source *copies = perf_sources_find(&r->sources, SOURCE_SWITCH_STACKS);
+
+	if (copies && copies->is_filtered)
+		store_setting(r, "short-wait-us", SHORT_WAIT / MICROSECOND);
+	return perf_open(&r->sources, r->filter, params->config->frequency, &r->drain.perf);
 }
 
 static struct error *start_pipeline(struct recorder *r)
@@ -376,6 +394,7 @@ struct error *recorder_run(const struct recorder_params *params)
 	session_cleanup_stop(&r.cleanup_process);
 	pipeline_free(r.pipeline);
 	drain_deinit(&r.drain);
+	target_filter_close(r.filter);
 	transport_deinit(&r.transport);
 	perf_sources_free(&r.sources);
 	queue_deinit(&r.queue);

@@ -251,7 +251,7 @@ static void request_provider(const struct transport *t, int major, const struct 
 				       .level = LEVEL_VERBOSE };
 
 	if (role != SESSION_KERNEL &&
-	    record_config_wants_stacks(t->config, spec->name) != request->stacks)
+	    record_config_wants_stacks(t->config, spec->name) != (role != SESSION_PLAIN_STREAM))
 		return;
 	if (strcmp(spec->name, CLR_PROVIDER) == 0 && level_without_waits(t->config) < spec->level) {
 		selection.level = level_without_waits(t->config);
@@ -304,7 +304,8 @@ void transport_request(const struct transport *t, const struct runtime *runtime,
 {
 	*ret = (struct session_request){
 		.user_events_fd = role == SESSION_KERNEL ? t->user_events.fd : -1,
-		.stacks = role == SESSION_STREAM || role == SESSION_AWAIT_STACKS,
+		.stacks = role == SESSION_STREAM || role == SESSION_EXCEPTIONS ||
+			  role == SESSION_AWAIT_STACKS,
 		.rundown = role == SESSION_RUNDOWN,
 	};
 	if (role == SESSION_NAMES) {
@@ -313,6 +314,26 @@ void transport_request(const struct transport *t, const struct runtime *runtime,
 		/* A session needs a provider, even one that does not exist. */
 		vec_push(&ret->providers,
 			 (struct session_provider){ .name = "Dntrace-Rundown", .level = 1 });
+	} else if (role == SESSION_EXCEPTIONS) {
+		ret->buffer_mb = t->config->buffer_mb;
+		if (t->config->exception_level)
+			vec_push(&ret->providers,
+				 (struct session_provider){ .name = CLR_PROVIDER,
+							    .keywords = CLR_EXCEPTION_KEYWORD,
+							    .level = t->config->exception_level });
+	} else if (role == SESSION_REFRESH) {
+		ret->buffer_mb = 1;
+		vec_push(&ret->providers, (struct session_provider){ .name = CLR_PROVIDER,
+								     .level = LEVEL_CRITICAL });
+	} else if (role == SESSION_COUNTERS) {
+		vec_push(&ret->providers,
+			 (struct session_provider){
+				 .name = request_provider_name(PROVIDER_RUNTIME_COUNTERS),
+				 .arguments = t->config->max_overhead < DEFAULT_MAX_OVERHEAD ?
+						      "EventCounterIntervalSec=0.5" :
+						      "EventCounterIntervalSec=0.1",
+				 .keywords = SESSION_KEYWORDS,
+				 .level = LEVEL_CRITICAL });
 	} else if (role == SESSION_AWAIT_STACKS) {
 		ret->buffer_mb = t->config->buffer_mb;
 		request_await_stacks(ret);

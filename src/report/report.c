@@ -138,6 +138,14 @@ char *explain_empty_view(const struct analysis *a, enum view view)
 
 char *explain_view_limits(const struct analysis *a, enum view view)
 {
+	if (view == VIEW_EXCEPTIONS && a->estimated_exceptions)
+		return xasprintf("%s were only counted, to spare the process. Their types and "
+				 "stacks are estimates.",
+				 format_counted(a->estimated_exceptions, "exception").text);
+	if (view == VIEW_BLOCKED && 100 * a->short_waits_ns > analysis_duration(a))
+		return xasprintf("Waits of under a millisecond, in threads that switch very often, "
+				 "take %s. They have no stacks.",
+				 format_time(a->short_waits_ns).text);
 	if (view == VIEW_THREAD_TIME && a->idle_left_out)
 		return xasprintf("Threads were idle for %s, which is left out. --idle includes it.",
 				 format_time(a->idle_left_out).text);

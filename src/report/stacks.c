@@ -27,13 +27,19 @@ struct stacks {
 	location_list key;
 };
 
+/* One estimate stands for many exceptions. */
+static uint64_t count_of(const struct sample *sample)
+{
+	return sample->view == VIEW_EXCEPTIONS ? sample->weight : 1;
+}
+
 static struct group *add(struct map *groups, const void *key, size_t key_len,
 			 const struct sample *sample)
 {
 	struct group *group = map_intern(groups, key, key_len, sizeof(*group), NULL);
 
 	group->weight += sample->weight;
-	group->count++;
+	group->count += count_of(sample);
 	group->unknown += sample->length_unknown;
 	group->longest = MAX(group->longest, sample->weight);
 	return group;
@@ -52,7 +58,7 @@ static void on_sample(struct report *report, const struct sample *sample)
 		vec_push(&stacks->key, i == charged ? location_by_line(sample->stack.frames[i]) :
 						      &stack_function(sample->stack, i)->anywhere);
 	stacks->weight += sample->weight;
-	stacks->count++;
+	stacks->count += count_of(sample);
 	stacks->unknown += sample->length_unknown;
 	if (sample->view != VIEW_LOCKS)
 		add(&stacks->by_type, stacks->key.at, word, sample);
@@ -267,6 +273,8 @@ static void print_json(struct report *report)
 		json_uint(&report->json, "unknown_length", stacks->unknown);
 	else
 		json_groups(report, "types", &stacks->by_type);
+	if (stacks->view == VIEW_EXCEPTIONS)
+		json_uint(&report->json, "estimated", report->analysis->estimated_exceptions);
 	json_groups(report, "stacks", &stacks->by_stack);
 	json_end_object(&report->json);
 }

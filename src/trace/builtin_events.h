@@ -10,6 +10,15 @@
 
 #define DNTRACE_PROVIDER "Dntrace"
 
+/* The fields of a Thinning record. Traces store these values. */
+#define THINNED_EXCEPTIONS "exceptions"
+#define THINNED_STACKS "stacks"
+enum thinning_step {
+	THINNING_NONE = 0,
+	THINNING_COUNTED = 1, /* All is recorded, and the runtime's counter is read too. */
+	THINNING_LEFT_OUT = 2,
+};
+
 const struct schema *builtin_schema(enum builtin_event builtin);
 
 /* The value of one field: `text` for strings, `number` for the rest. */

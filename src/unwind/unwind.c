@@ -34,7 +34,9 @@ static bool writes_tracepoint(const struct location *frame)
 {
 	return frame->function->name && (text_starts(frame->function->name, "perf_trace_") ||
 					 text_starts(frame->function->name, "__traceiter_") ||
-					 text_starts(frame->function->name, "perf_syscall_"));
+					 text_starts(frame->function->name, "perf_syscall_") ||
+					 text_starts(frame->function->name, "bpf_") ||
+					 text_starts(frame->function->name, "__bpf_"));
 }
 
 static void add_kernel_frames(struct walk *walk)

@@ -164,7 +164,7 @@ def findings_under(server, path, paths, clients):
         ("/block", 160, 8, "sync-over-async", "Faults.Block", "on tasks"),
         ("/book", 160, 8, "lock-contention", "Faults.Book", "contended"),
         ("/score", 100, 4, "hot-method", "Faults.Score", "is hot"),
-        ("/export", 60, 4, "gc-pauses", "Faults.Export", "of the time of all requests"),
+        ("/export", 240, 4, "gc-pauses", "Faults.Export", "of the time of all requests"),
     ],
     ids=lambda value: value if str(value).startswith("/") else "",
 )

@@ -87,4 +87,21 @@ static class Mishaps
 
     [DllImport("libc")]
     static extern unsafe nint write(int descriptor, byte* buffer, nint count);
+
+    /// <summary>Only throws, for so many milliseconds. Six in ten are of one type, three of another, and one of a third.</summary>
+    public static string ExceptionStorm(int milliseconds)
+    {
+        int count = 0;
+        for (var time = Stopwatch.StartNew(); time.ElapsedMilliseconds < milliseconds; count++)
+        {
+            try
+            {
+                throw (count % 10) switch { < 6 => new InvalidOperationException(), < 9 => new FormatException(), _ => (Exception)new TimeoutException() };
+            }
+            catch (SystemException)
+            {
+            }
+        }
+        return $"thrown={count}";
+    }
 }

@@ -57,6 +57,7 @@ static class Program
         "sleeps" => Events.AroundSleeps(n[0]),
         "gc" => Events.Collect(n[0]),
         "throw" => Events.Throw(n[0]),
+        "throws" => Mishaps.ExceptionStorm(n[0]),
         "deep" => Events.Deep(n[0]),
         "enabled" => $"enabled={(LabSource.Log.IsEnabled() ? 1 : 0)}",
         "recurse" => Shapes.Recurse(n[0], n[1]),
