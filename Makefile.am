@@ -8,11 +8,12 @@ bin_PROGRAMS = dntrace
 dntrace_SOURCES = \
 	src/cli/agent.c src/cli/attach_profiler.c src/cli/cli.h src/cli/collect.c \
 	src/cli/collect_linux.c src/cli/collection.c src/cli/collection.h src/cli/convert.c \
-	src/cli/destination.c src/cli/destination.h src/cli/expose.c src/cli/job.c src/cli/job.h \
-	src/cli/list_profiles.c src/cli/main.c src/cli/messages.c src/cli/open_output.c \
-	src/cli/open_output.h src/cli/options.c src/cli/options.h src/cli/probe.c src/cli/probe.h \
-	src/cli/ps.c src/cli/recording.c src/cli/recording.h src/cli/report.c \
-	src/cli/response_file.c src/cli/response_file.h src/cli/script.c
+	src/cli/destination.c src/cli/destination.h src/cli/expose.c src/cli/heap.c src/cli/job.c \
+	src/cli/job.h src/cli/list_profiles.c src/cli/main.c src/cli/messages.c \
+	src/cli/open_output.c src/cli/open_output.h src/cli/options.c src/cli/options.h \
+	src/cli/probe.c src/cli/probe.h src/cli/ps.c src/cli/recording.c src/cli/recording.h \
+	src/cli/report.c src/cli/response_file.c src/cli/response_file.h src/cli/script.c \
+	src/cli/stacks.c src/cli/top.c src/cli/top.h src/cli/top_list.c src/cli/top_watch.c
 
 noinst_LIBRARIES = libdntrace.a
 nodist_libdntrace_a_SOURCES = builtin_files.c
@@ -27,11 +28,15 @@ libdntrace_a_SOURCES = \
 	src/analysis/callers.h src/analysis/cpu_ledger.c src/analysis/cpu_ledger.h \
 	src/analysis/cpu_split.c src/analysis/cpu_split.h src/analysis/critical_path.c \
 	src/analysis/critical_path.h src/analysis/display_name.c src/analysis/display_name.h \
-	src/analysis/endpoint_names.c src/analysis/endpoint_names.h src/analysis/event_filter.c \
-	src/analysis/event_filter.h src/analysis/filter.h src/analysis/finding_totals.c \
-	src/analysis/finding_writer.h src/analysis/findings.c src/analysis/findings.h \
-	src/analysis/function_totals.c src/analysis/function_totals.h src/analysis/histogram.c \
-	src/analysis/histogram.h src/analysis/line_totals.c src/analysis/line_totals.h \
+	src/analysis/dominators.c src/analysis/dominators.h src/analysis/endpoint_names.c \
+	src/analysis/endpoint_names.h src/analysis/event_filter.c src/analysis/event_filter.h \
+	src/analysis/filter.h src/analysis/finding_totals.c src/analysis/finding_writer.h \
+	src/analysis/findings.c src/analysis/findings.h src/analysis/function_totals.c \
+	src/analysis/function_totals.h src/analysis/heap_graph.c src/analysis/heap_graph.h \
+	src/analysis/heap_sizes.c src/analysis/heap_sizes.h src/analysis/heap_summary.c \
+	src/analysis/heap_summary.h src/analysis/heap_tree.c src/analysis/heap_tree.h \
+	src/analysis/histogram.c src/analysis/histogram.h src/analysis/lasting_findings.c \
+	src/analysis/lasting_findings.h src/analysis/line_totals.c src/analysis/line_totals.h \
 	src/analysis/request_findings.c src/analysis/request_findings.h \
 	src/analysis/request_totals.c src/analysis/request_totals.h src/analysis/route_queue.c \
 	src/analysis/route_queue.h src/analysis/runtime_frames.c src/analysis/runtime_frames.h \
@@ -41,7 +46,8 @@ libdntrace_a_SOURCES = \
 	src/analysis/startup.c src/analysis/startup.h src/analysis/top.c src/analysis/top.h \
 	src/analysis/trace_stats.c src/analysis/trace_stats.h src/analysis/triggers.c \
 	src/analysis/triggers.h src/analysis/view.c src/analysis/view.h src/analysis/votes.h \
-	src/analysis/wait_reason.c src/analysis/wait_reason.h \
+	src/analysis/wait_graph.c src/analysis/wait_graph.h src/analysis/wait_reason.c \
+	src/analysis/wait_reason.h \
 	src/base/alloc.c src/base/alloc.h src/base/arena.c src/base/arena.h src/base/buf.c \
 	src/base/buf.h src/base/clock.c src/base/clock.h src/base/config.c src/base/config.h \
 	src/base/cursor.h src/base/error.c src/base/error.h src/base/file.c src/base/file.h \
@@ -55,10 +61,10 @@ libdntrace_a_SOURCES = \
 	src/chunks/file_sequence.c src/chunks/file_sequence.h src/chunks/flight_recorder.c \
 	src/chunks/flight_recorder.h src/chunks/rotation.c src/chunks/rotation.h \
 	src/clr/activity_id.c src/clr/activity_id.h src/clr/counter_events.c \
-	src/clr/counter_events.h src/clr/events.c src/clr/events.h src/clr/libraries.c \
-	src/clr/libraries.h src/clr/method_name.c src/clr/method_name.h src/clr/redact.c \
-	src/clr/redact.h src/clr/request_events.c src/clr/request_events.h src/clr/schemas.c \
-	src/clr/schemas.h \
+	src/clr/counter_events.h src/clr/events.c src/clr/events.h src/clr/heap_events.c \
+	src/clr/heap_events.h src/clr/libraries.c src/clr/libraries.h src/clr/method_name.c \
+	src/clr/method_name.h src/clr/redact.c src/clr/redact.h src/clr/request_events.c \
+	src/clr/request_events.h src/clr/schemas.c src/clr/schemas.h \
 	src/config/profiles.c src/config/profiles.h src/config/provider_names.c \
 	src/config/provider_names.h src/config/provider_spec.c src/config/provider_spec.h \
 	src/config/record_config.c src/config/record_config.h src/config/request_tracing.c \
@@ -72,25 +78,31 @@ libdntrace_a_SOURCES = \
 	src/diagnostics/session_cleanup.h src/diagnostics/user_event.c \
 	src/diagnostics/user_event.h \
 	src/export/activities.c src/export/activities.h src/export/chromium.c src/export/export.h \
-	src/export/folded.c src/export/perf.c src/export/perf_symbols.c src/export/perf_symbols.h \
-	src/export/perf_tracepoints.c src/export/perf_tracepoints.h src/export/pprof.c \
-	src/export/pprof.h src/export/pprof_file.c src/export/script.c src/export/speedscope.c \
+	src/export/folded.c src/export/gcdump.c src/export/perf.c src/export/perf_symbols.c \
+	src/export/perf_symbols.h src/export/perf_tracepoints.c src/export/perf_tracepoints.h \
+	src/export/pprof.c src/export/pprof.h src/export/pprof_file.c src/export/script.c \
+	src/export/speedscope.c \
 	src/kernel/bpf.c src/kernel/bpf.h src/kernel/cgroup.c src/kernel/cgroup.h \
-	src/kernel/perf.c src/kernel/perf.h src/kernel/perf_source.c src/kernel/perf_source.h \
-	src/kernel/proc_stack.c src/kernel/proc_stack.h src/kernel/ring_sizes.c \
-	src/kernel/ring_sizes.h src/kernel/rings.c src/kernel/rings.h src/kernel/sample_scope.c \
-	src/kernel/sample_scope.h src/kernel/target_filter.c src/kernel/target_filter.h \
-	src/kernel/tracepoint_print.c src/kernel/tracepoint_print.h src/kernel/tracepoints.c \
-	src/kernel/tracepoints.h src/kernel/user_events.c src/kernel/user_events.h \
+	src/kernel/memory_room.c src/kernel/memory_room.h src/kernel/perf.c src/kernel/perf.h \
+	src/kernel/perf_source.c src/kernel/perf_source.h src/kernel/proc_stack.c \
+	src/kernel/proc_stack.h src/kernel/ring_sizes.c src/kernel/ring_sizes.h src/kernel/rings.c \
+	src/kernel/rings.h src/kernel/sample_scope.c src/kernel/sample_scope.h \
+	src/kernel/target_filter.c src/kernel/target_filter.h src/kernel/tracepoint_print.c \
+	src/kernel/tracepoint_print.h src/kernel/tracepoints.c src/kernel/tracepoints.h \
+	src/kernel/user_events.c src/kernel/user_events.h \
+	src/live/figures.c src/live/figures.h src/live/lines.c src/live/lines.h src/live/monitor.c \
+	src/live/monitor.h src/live/process_table.c src/live/process_table.h src/live/screen.c \
+	src/live/screen.h \
 	src/load/declared_frames.c src/load/declared_frames.h src/load/import.c src/load/import.h \
 	src/load/input.c src/load/input.h src/load/load.c src/load/load.h src/load/params.h \
 	src/model/calls.c src/model/calls.h src/model/cgroup.c src/model/cgroup.h \
 	src/model/checkpoint.c src/model/checkpoint.h src/model/entities.h src/model/gc.c \
-	src/model/gc.h src/model/model.c src/model/model.h src/model/processes.c \
-	src/model/processes.h src/model/request.h src/model/requests.c src/model/requests.h \
-	src/model/routes.c src/model/routes.h src/model/runs.c src/model/runs.h \
-	src/model/scheduler.c src/model/scheduler.h src/model/totals.c src/model/totals.h \
-	src/model/waits.c src/model/waits.h \
+	src/model/gc.h src/model/live_heap.c src/model/live_heap.h src/model/live_object.h \
+	src/model/model.c src/model/model.h src/model/processes.c src/model/processes.h \
+	src/model/request.h src/model/requests.c src/model/requests.h src/model/routes.c \
+	src/model/routes.h src/model/runs.c src/model/runs.h src/model/scheduler.c \
+	src/model/scheduler.h src/model/totals.c src/model/totals.h src/model/waits.c \
+	src/model/waits.h \
 	src/nettrace/addresses.c src/nettrace/addresses.h src/nettrace/blocks.c \
 	src/nettrace/blocks.h src/nettrace/callbacks.h src/nettrace/derived.c \
 	src/nettrace/derived.h src/nettrace/encoder.c src/nettrace/encoder.h src/nettrace/format.h \
@@ -100,36 +112,39 @@ libdntrace_a_SOURCES = \
 	src/pipeline/cpu_time.c src/pipeline/cpu_time.h src/pipeline/emit.c src/pipeline/emit.h \
 	src/pipeline/eventpipe_input.c src/pipeline/eventpipe_input.h \
 	src/pipeline/exception_estimates.c src/pipeline/exception_estimates.h \
-	src/pipeline/off_cpu_sampler.c src/pipeline/off_cpu_sampler.h src/pipeline/params.h \
-	src/pipeline/perf_input.c src/pipeline/perf_input.h src/pipeline/pipeline.c \
-	src/pipeline/pipeline.h src/pipeline/processes.c src/pipeline/processes.h \
-	src/pipeline/queue.c src/pipeline/queue.h src/pipeline/reorder.c src/pipeline/reorder.h \
+	src/pipeline/lock_scanner.c src/pipeline/lock_scanner.h src/pipeline/off_cpu_sampler.c \
+	src/pipeline/off_cpu_sampler.h src/pipeline/params.h src/pipeline/perf_input.c \
+	src/pipeline/perf_input.h src/pipeline/pipeline.c src/pipeline/pipeline.h \
+	src/pipeline/processes.c src/pipeline/processes.h src/pipeline/queue.c \
+	src/pipeline/queue.h src/pipeline/reorder.c src/pipeline/reorder.h \
 	src/pipeline/request_filter.c src/pipeline/request_filter.h src/pipeline/state.h \
 	src/pipeline/thread_ids.c src/pipeline/thread_ids.h src/pipeline/throttling.c \
 	src/pipeline/throttling.h src/pipeline/watchdog.c src/pipeline/watchdog.h \
 	src/pipeline/zero_copy.c src/pipeline/zero_copy.h \
 	src/record/await_windows.c src/record/await_windows.h src/record/budget.c \
-	src/record/budget.h src/record/connection.c src/record/connection.h \
-	src/record/connection_state.h src/record/diagnostics_switch.c \
-	src/record/diagnostics_switch.h src/record/discovery_thread.c \
-	src/record/discovery_thread.h src/record/drain.c src/record/drain.h \
-	src/record/event_counter.c src/record/event_counter.h src/record/expose.c \
-	src/record/expose.h src/record/launch.c src/record/launch.h src/record/perf_sources.c \
-	src/record/perf_sources.h src/record/recorder.c src/record/recorder.h \
-	src/record/request_throttle.c src/record/request_throttle.h src/record/sessions.c \
-	src/record/sessions.h src/record/target.c src/record/target.h src/record/target_spec.c \
-	src/record/target_spec.h src/record/target_table.c src/record/target_table.h \
-	src/record/thinning.c src/record/thinning.h src/record/transport.c src/record/transport.h \
-	src/record/wakeup_filter.c src/record/wakeup_filter.h \
+	src/record/budget.h src/record/closure_names.c src/record/closure_names.h \
+	src/record/connection.c src/record/connection.h src/record/connection_state.h \
+	src/record/diagnostics_switch.c src/record/diagnostics_switch.h \
+	src/record/discovery_thread.c src/record/discovery_thread.h src/record/drain.c \
+	src/record/drain.h src/record/event_counter.c src/record/event_counter.h \
+	src/record/expose.c src/record/expose.h src/record/heap_snapshot.c \
+	src/record/heap_snapshot.h src/record/launch.c src/record/launch.h \
+	src/record/perf_sources.c src/record/perf_sources.h src/record/recorder.c \
+	src/record/recorder.h src/record/request_throttle.c src/record/request_throttle.h \
+	src/record/sessions.c src/record/sessions.h src/record/target.c src/record/target.h \
+	src/record/target_spec.c src/record/target_spec.h src/record/target_table.c \
+	src/record/target_table.h src/record/thinning.c src/record/thinning.h \
+	src/record/transport.c src/record/transport.h src/record/wakeup_filter.c \
+	src/record/wakeup_filter.h \
 	src/report/annotate.c src/report/async_plumbing.c src/report/async_plumbing.h \
-	src/report/calls.c src/report/counters.c src/report/gc.c src/report/jit.c \
-	src/report/lines.c src/report/overview.c src/report/overview.h src/report/page.c \
-	src/report/page_data.c src/report/page_data.h src/report/report.c src/report/report.h \
-	src/report/request_notes.c src/report/request_notes.h src/report/requests.c \
-	src/report/self_check.c src/report/self_check.h src/report/stacks.c src/report/startup.c \
-	src/report/summary.c src/report/symbol_notes.c src/report/symbol_notes.h \
-	src/report/threads.c src/report/top.c src/report/tree.c src/report/waterfall.c \
-	src/report/waterfall.h \
+	src/report/calls.c src/report/counters.c src/report/gc.c src/report/heap.c \
+	src/report/jit.c src/report/lines.c src/report/overview.c src/report/overview.h \
+	src/report/page.c src/report/page_data.c src/report/page_data.h src/report/report.c \
+	src/report/report.h src/report/request_notes.c src/report/request_notes.h \
+	src/report/requests.c src/report/self_check.c src/report/self_check.h src/report/stacks.c \
+	src/report/startup.c src/report/summary.c src/report/symbol_notes.c \
+	src/report/symbol_notes.h src/report/thread_stacks.c src/report/threads.c src/report/top.c \
+	src/report/tree.c src/report/waterfall.c src/report/waterfall.h \
 	src/symbols/address_space.c src/symbols/address_space.h src/symbols/bundle.c \
 	src/symbols/bundle.h src/symbols/debug_file.c src/symbols/debug_file.h \
 	src/symbols/debug_info.c src/symbols/debug_info.h src/symbols/demangle.c \
@@ -139,16 +154,16 @@ libdntrace_a_SOURCES = \
 	src/symbols/il_opcodes.c src/symbols/il_opcodes.h src/symbols/images.c \
 	src/symbols/images.h src/symbols/jit_events.c src/symbols/jit_events.h \
 	src/symbols/kallsyms.c src/symbols/kallsyms.h src/symbols/lines.c src/symbols/lines.h \
-	src/symbols/method_desc.c src/symbols/method_desc.h src/symbols/methods.c \
-	src/symbols/methods.h src/symbols/pdb.c src/symbols/pdb.h src/symbols/pdb_search.c \
-	src/symbols/pdb_search.h src/symbols/pe.c src/symbols/pe.h src/symbols/pe_debug.c \
-	src/symbols/pe_debug.h src/symbols/process_lines.c src/symbols/process_lines.h \
-	src/symbols/process_memory.c src/symbols/process_memory.h src/symbols/read_cache.c \
-	src/symbols/read_cache.h src/symbols/ready_to_run.c src/symbols/ready_to_run.h \
-	src/symbols/runtime_code.c src/symbols/runtime_code.h src/symbols/source.c \
-	src/symbols/source.h src/symbols/state_machines.c src/symbols/state_machines.h \
-	src/symbols/stripped_image.c src/symbols/stripped_image.h src/symbols/symbol_server.c \
-	src/symbols/symbol_server.h \
+	src/symbols/lock_search.c src/symbols/lock_search.h src/symbols/method_desc.c \
+	src/symbols/method_desc.h src/symbols/methods.c src/symbols/methods.h src/symbols/pdb.c \
+	src/symbols/pdb.h src/symbols/pdb_search.c src/symbols/pdb_search.h src/symbols/pe.c \
+	src/symbols/pe.h src/symbols/pe_debug.c src/symbols/pe_debug.h src/symbols/process_lines.c \
+	src/symbols/process_lines.h src/symbols/process_memory.c src/symbols/process_memory.h \
+	src/symbols/read_cache.c src/symbols/read_cache.h src/symbols/ready_to_run.c \
+	src/symbols/ready_to_run.h src/symbols/runtime_code.c src/symbols/runtime_code.h \
+	src/symbols/source.c src/symbols/source.h src/symbols/state_machines.c \
+	src/symbols/state_machines.h src/symbols/stripped_image.c src/symbols/stripped_image.h \
+	src/symbols/symbol_server.c src/symbols/symbol_server.h \
 	src/trace/builtin_events.c src/trace/builtin_events.h src/trace/frame.c src/trace/frame.h \
 	src/trace/layout.c src/trace/layout.h src/trace/loss.h src/trace/merge.c src/trace/merge.h \
 	src/trace/raw_stack.h src/trace/record.c src/trace/record.h src/trace/schema.c \
@@ -164,7 +179,7 @@ builtin_data = \
 	profiles/dotnet-common.ini profiles/dotnet-sampled-thread-time.ini \
 	profiles/gc-verbose.ini profiles/gc-collect.ini profiles/database.ini \
 	profiles/cpu-sampling.ini profiles/thread-time.ini profiles/requests.ini \
-	profiles/continuous.ini \
+	profiles/live-heap.ini profiles/continuous.ini profiles/top.ini \
 	tracepoints/Microsoft-Windows-DotNETRuntime.events \
 	tracepoints/Microsoft-Windows-DotNETRuntime.ini \
 	tracepoints/Microsoft-Windows-DotNETRuntimePrivate.events \

@@ -24,8 +24,8 @@ Install it, or run examples/quickstart, which builds it from Debian's Linux sour
 AC_SUBST([LIBPERF_PREFIX], [$with_libperf])
 
 AC_SEARCH_LIBS([expm1], [m])
-PKG_CHECK_MODULES([DEPS], [libtracefs >= 1.5 libtraceevent >= 1.6 libdw libelf libmd inih zlib])
-AC_SUBST([STATIC_LIBS], [`$PKG_CONFIG --static --libs libtracefs libdw inih zlib`])
+PKG_CHECK_MODULES([DEPS], [libtracefs >= 1.5 libtraceevent >= 1.6 libdw libelf libmd inih ncursesw zlib])
+AC_SUBST([STATIC_LIBS], [`$PKG_CONFIG --static --libs libtracefs libdw libmd inih ncursesw zlib`])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 AC_CHECK_HEADER([curl/curl.h], [],

@@ -141,7 +141,7 @@ build_dntrace() {
 	shift
 	need_packages gcc libc6-dev make autoconf automake pkg-config libtracefs-dev \
 		libtraceevent-dev libelf-dev libdw-dev libdebuginfod-dev libmd-dev libiberty-dev libinih-dev \
-		zlib1g-dev libcmocka-dev
+		libncurses-dev zlib1g-dev libcmocka-dev
 	curl-config --version >/dev/null 2>&1 || need_packages libcurl4-gnutls-dev
 	need_libperf
 	say "Building ${directory#"$TOP"/}/dntrace"

@@ -2,8 +2,10 @@
 
 #include "analysis/async_stack.h"
 #include "analysis/attribution.h"
+#include "analysis/heap_tree.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "clr/method_name.h"
 #include "model/runs.h"
 
 #define MAX_LISTED (2 * 1000 * 1000)
@@ -402,6 +404,10 @@ static void add_runtime_event(struct analysis *a, const struct record *record, s
 	struct clr_event event = clr_decode(record);
 
 	sample.self = attribution_user_frame(sample.stack);
+	if (a->config.wants_heap_graph || wants(a, VIEW_HEAP))
+		heap_graph_add(&a->heap, record);
+	if (sample.thread)
+		heap_sizes_add(&a->heap_sizes, sample.thread->process, record->time, &event);
 	if (wants(a, VIEW_ALLOC) &&
 	    (event.id == CLR_ALLOCATION_TICK || event.id == CLR_ALLOCATION_SAMPLED)) {
 		add_allocation(a, &event, sample);
@@ -582,9 +588,66 @@ static struct error *on_begin(struct sink *sink, const struct trace_info *info)
 	return NULL;
 }
 
+static void emit_heap_stack(void *context, struct stack stack, uint64_t bytes, uint64_t objects)
+{
+	struct analysis *a = context;
+
+	emit_sample(a, VIEW_HEAP,
+		    (struct sample){ .start = a->last_time,
+				     .end = a->last_time,
+				     .weight = bytes,
+				     .objects = objects,
+				     .stack = stack },
+		    NULL);
+}
+
+/* The filter's range selects by the time of the allocation. What no collection has looked at is
+ * left out. */
+static void emit_live_objects(struct analysis *a, const struct process *process,
+			      const live_object_list *list)
+{
+	vec_each(entry, list) {
+		const struct live_object *object = *entry;
+		struct sample sample = { .thread =
+						 process_find_thread(process, object->tid) ?:
+							 process_find_thread(process, process->pid),
+					 .start = object->time,
+					 .end = object->time,
+					 .weight = object->bytes,
+					 .stack = { object->frames, object->depth } };
+
+		if (!object->has_survived || !is_in_range(a, object->time) ||
+		    !analysis_selects(a, sample.thread))
+			continue;
+
+		auto_free char *type = clr_type_name(object->type);
+
+		sample.self = attribution_user_frame(sample.stack);
+		emit_sample(a, VIEW_LIVE_HEAP, sample,
+			    frames_marker(&a->config.tables->frames, type));
+	}
+}
+
+static void finish_heaps(struct analysis *a)
+{
+	heap_graph_finish(&a->heap);
+	if (a->heap.objects && (a->stats.lost_total || !a->stats.end_reason))
+		a->heap.problem = a->heap.problem ?: "some of its events were lost";
+	if (a->heap.objects && wants(a, VIEW_HEAP))
+		heap_tree_visit(&a->heap, &a->config.tables->frames, emit_heap_stack, a);
+	for (size_t i = 0; wants(a, VIEW_LIVE_HEAP) && i < a->model.processes.len; i++) {
+		const struct process *process = a->model.processes.at[i];
+
+		emit_live_objects(a, process, &process->live_heap.young);
+		emit_live_objects(a, process, &process->live_heap.old);
+	}
+}
+
 void analysis_finish(struct analysis *a)
 {
+	wait_graph_build(&a->waits, &a->model, &a->reasons.roles, a->last_time);
 	model_finish(&a->model, a->last_time);
+	finish_heaps(a);
 	request_totals_finish(&a->requests);
 	endpoint_names_finish(&a->endpoint_names);
 	a->stats.untracked = a->model.untracked;
@@ -595,6 +658,7 @@ void analysis_init(struct analysis *a, const struct analysis_config *config)
 {
 	*a = (struct analysis){ .sink = { .begin = on_begin, .record = on_record },
 				.config = *config,
+				.heap.keeps_addresses = config->wants_heap_graph,
 				.requests.slowest_limit =
 					config->slowest_requests ?: DEFAULT_SLOWEST,
 				.runtime_frames.frames = &config->tables->frames,
@@ -631,6 +695,9 @@ void analysis_deinit(struct analysis *a)
 	cpu_ledger_deinit(&a->cpu);
 	model_deinit(&a->model);
 	request_totals_deinit(&a->requests);
+	heap_graph_deinit(&a->heap);
+	heap_sizes_deinit(&a->heap_sizes);
+	map_clear(&a->waits.edges);
 	await_names_deinit(&a->await_names);
 	await_lines_deinit(&a->await_lines);
 	endpoint_names_deinit(&a->endpoint_names);

@@ -8,12 +8,15 @@
 #include "analysis/cpu_ledger.h"
 #include "analysis/endpoint_names.h"
 #include "analysis/filter.h"
+#include "analysis/heap_graph.h"
+#include "analysis/heap_sizes.h"
 #include "analysis/request_totals.h"
 #include "analysis/route_queue.h"
 #include "analysis/runtime_frames.h"
 #include "analysis/runtime_sampler.h"
 #include "analysis/trace_stats.h"
 #include "analysis/view.h"
+#include "analysis/wait_graph.h"
 #include "analysis/wait_reason.h"
 #include "model/totals.h"
 
@@ -46,7 +49,8 @@ struct analysis_config {
 	unsigned views;		/* a bit for each view whose samples `on_sample` gets */
 	const char *event_name; /* for VIEW_EVENT: Provider/Event, provider:event or Event */
 	bool wants_compilations;
-	bool raw_frames; /* The runtime's nameless frames are not folded. */
+	bool wants_heap_graph; /* It needs `heap`. The view of the heap implies it. */
+	bool raw_frames;       /* The runtime's nameless frames are not folded. */
 	void (*on_sample)(void *context, const struct sample *sample);
 	/*
 	 * Called with each selected event, and with all records that describe the recording. It may
@@ -83,6 +87,9 @@ struct analysis {
 	VEC(struct throttling_report) throttling_totals;
 	VEC(struct compilation) compilations;
 	struct request_totals requests;
+	struct heap_graph heap;
+	struct heap_sizes heap_sizes;
+	struct wait_graph waits;    /* as the trace ends; the filter does not apply */
 	uint64_t selected_requests; /* finished or not */
 	uint64_t starvations; /* how often the thread pool added a thread because all were stuck */
 	uint64_t idle_left_out;	       /* the time that `without_idle` has kept from the view */

@@ -114,3 +114,19 @@ char *display_at(const struct function *function, const struct location *locatio
 
 	return xasprintf("%s%s%s", name, place ? " at " : "", place ?: "");
 }
+
+char *display_short_type(const char *name)
+{
+	struct buf text = { 0 };
+	size_t word = 0;
+
+	for (const char *at = name; *at; at++) {
+		if (*at == '.' && text.len > word) {
+			text.len = word;
+			continue;
+		}
+		buf_u8(&text, *at);
+		word = strchr("<[, (", *at) ? text.len : word;
+	}
+	return buf_string(&text);
+}

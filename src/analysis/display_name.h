@@ -14,6 +14,9 @@
 char *display_label(const struct function *function);
 /* The same without the parameters. A method is only "Type.Method". */
 char *display_short_name(const struct function *function);
+
+/* Returns a type's name without its namespaces, as in "List<Order>". The caller frees it. */
+char *display_short_type(const char *name);
 /* Whether either of the function's labels has `part` in it, in any letter case. */
 bool function_matches(const struct function *function, const char *part);
 /* Returns "Cart.cs:42", or with `is_whole` the whole path; or NULL if it has no line. */

@@ -100,6 +100,16 @@ void findings_add(struct findings *f, const struct sample *sample)
 	if (sample->thread && thread_serves_tracing(sample->thread))
 		return;
 	const struct function *function = sample_self_function(sample);
+	if (sample->thread && (sample->view == VIEW_CPU || sample->view == VIEW_BLOCKED)) {
+		const struct location *place =
+			sample->stack.frames[sample->view == VIEW_CPU ?
+						     attribution_user_frame(sample->stack) :
+						     sample->self];
+
+		votes_add(vec_slot(&f->places, sample->thread->index),
+			  function_is_user_code(place->function) ? location_by_line(place) : NULL,
+			  sample->weight);
+	}
 	switch (sample->view) {
 	case VIEW_CPU:
 		add_cpu(f, sample);
@@ -121,6 +131,9 @@ void findings_add(struct findings *f, const struct sample *sample)
 	case VIEW_GC_TRIGGERS:
 		function_totals_add(sample->state == STATE_GC ? &f->gc_triggers : &f->gc_inducers,
 				    function, sample);
+		break;
+	case VIEW_LIVE_HEAP:
+		function_totals_add(&f->survivors, function, sample);
 		break;
 	case VIEW_STATES:
 		f->states[sample->state] += sample->weight;

@@ -17,6 +17,7 @@ struct finding {
 	const struct location *location; /* the line to look at, or NULL */
 	const struct route *route;	 /* the route that suffers most, or NULL */
 	enum view view;			 /* the view that shows the problem */
+	uint32_t cycle;			 /* for a deadlock, its number in the graph of waits */
 	uint64_t request_ns;		 /* the time that it costs requests */
 	uint64_t cost_ns;		 /* roughly, the threads' time that it takes */
 };

@@ -1,6 +1,7 @@
 #include "analysis/findings.h"
 
 #include "analysis/attribution.h"
+#include "analysis/lasting_findings.h"
 #include "analysis/request_findings.h"
 
 #define MAX_FINDINGS 7
@@ -168,12 +169,23 @@ static bool may_be_preemption(const struct writer *w, const struct function_tota
 		       entry->weight < w->out.duration;
 }
 
+/* A wait that has not ended has no releaser, and its owner may have changed since its start. */
+static const struct thread *owner_in(const struct writer *w, const struct function_total *entry)
+{
+	map_each(const struct lock_edge, edge, &w->out.analysis->waits.edges) {
+		if (edge->address && edge->place && edge->place->function == entry->function &&
+		    edge->waited_ns >= MIN(SECOND, entry->longest / 2))
+			return edge->owner;
+	}
+	return process_find_thread(entry->process, entry->other_tid);
+}
+
 static void describe_lock(struct writer *w, const struct function_total *entry, bool in_library)
 {
-	const struct thread *other = process_find_thread(entry->process, entry->other_tid);
+	const struct thread *other = owner_in(w, entry);
 	const char *place = in_library ? "library code that is called by " : "";
 
-	if (entry->longest == w->out.duration) {
+	if (!other && entry->longest == w->out.duration) {
 		buf_printf(&w->out.text, "A thread waits for a lock in %s", place);
 		put_place(w, entry);
 		buf_printf(&w->out.text, " for the whole %s. It may be deadlocked.",
@@ -188,6 +200,8 @@ static void describe_lock(struct writer *w, const struct function_total *entry, 
 	if (other)
 		buf_printf(&w->out.text, ", behind thread %u (%s)", other->tid, other->name);
 	buf_u8(&w->out.text, '.');
+	if (other && entry->longest >= SECOND)
+		finding_put_owner(&w->out, w->findings, other);
 }
 
 /* Returns the time that requests spend in `function`, by one of the totals. */
@@ -499,6 +513,7 @@ void findings_finish(struct findings *f, const struct analysis *analysis)
 	find_starvation(&w);
 	request_findings_write(&w.out, analysis->starvations ||
 					       is_significant(&w, f->task_waits.weight, 100));
+	lasting_findings_write(&w.out, f);
 	vec_free(&w.out.text);
 	vec_sort(&f->list, by_cost);
 	while (f->list.len > MAX_FINDINGS)
@@ -510,8 +525,10 @@ void findings_deinit(struct findings *f)
 	struct function_totals *totals[] = {
 		&f->cpu,	  &f->library_locks, &f->locks,		  &f->task_waits,
 		&f->pool_waits,	  &f->allocators,    &f->allocated_types, &f->throwers,
-		&f->thrown_types, &f->gc_triggers,   &f->gc_inducers
+		&f->thrown_types, &f->gc_triggers,   &f->gc_inducers,	  &f->survivors
 	};
+
+	vec_free(&f->places);
 
 	for (size_t i = 0; i < ARRAY_SIZE(totals); i++)
 		map_clear(&totals[i]->entries);

@@ -6,7 +6,7 @@
 
 #define FINDING_VIEWS                                                                     \
 	(1U << VIEW_CPU | 1U << VIEW_BLOCKED | 1U << VIEW_ALLOC | 1U << VIEW_EXCEPTIONS | \
-	 1U << VIEW_LOCKS | 1U << VIEW_GC_TRIGGERS | 1U << VIEW_STATES)
+	 1U << VIEW_LOCKS | 1U << VIEW_GC_TRIGGERS | 1U << VIEW_STATES | 1U << VIEW_LIVE_HEAP)
 
 /* A zeroed struct is empty. Its analysis needs `wants_paths`. */
 struct findings {
@@ -20,6 +20,8 @@ struct findings {
 	struct function_totals task_waits, pool_waits;
 	/* The code that started a collection: by inducing it, as GC.Collect does, or otherwise. */
 	struct function_totals gc_inducers, gc_triggers;
+	struct function_totals survivors;
+	VEC(struct votes) places; /* by thread index: where its time goes */
 	uint64_t states[STATES];
 	struct cpu_split split;
 	finding_list list;

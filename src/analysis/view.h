@@ -12,6 +12,8 @@ enum view {
 	VIEW_EXCEPTIONS,
 	VIEW_LOCKS,
 	VIEW_ASYNC,
+	VIEW_HEAP,
+	VIEW_LIVE_HEAP,
 	NAMED_VIEWS,
 	VIEW_EVENT = NAMED_VIEWS, /* the event that the configuration names */
 	VIEW_GC_TRIGGERS,
@@ -35,15 +37,16 @@ struct sample {
 	const struct request_tag *request; /* the request that it belongs to, or NULL */
 	uint64_t start, end;		   /* equal for an event that has no duration */
 	uint64_t weight;
+	uint64_t objects;    /* in the view of a heap, how many have this stack */
 	bool length_unknown; /* It is a lock wait whose end was not recorded. Its weight is 0. */
 	struct stack stack;  /* It is never empty. Its leaf may be a label: a reason, or a type. */
 	uint32_t self;	     /* the index of the frame that gets the self time (attribution.h) */
-	enum state state;   /* In the CPU view, STATE_UNKNOWN says that it may have been waiting. */
-	bool in_pause;	    /* It is a CPU sample from a GC pause, and so shows the GC at work. */
-	bool for_task;	    /* The thread waits for a Task. */
-	bool in_runtime; /* No frame asks for the wait: the runtime waits, as for its own locks. */
-	bool in_library;    /* A library or the runtime asked for the wait, on behalf of `self`. */
-	uint32_t other_tid; /* the thread that released a lock, or 0 */
+	enum state state; /* In the CPU view, STATE_UNKNOWN says that it may have been waiting. */
+	bool in_pause;	  /* It is a CPU sample from a GC pause, and so shows the GC at work. */
+	bool for_task;	  /* The thread waits for a Task. */
+	bool in_runtime;  /* No frame asks for the wait: the runtime waits, as for its own locks. */
+	bool in_library;  /* A library or the runtime asked for the wait, on behalf of `self`. */
+	uint32_t other_tid;  /* the thread that released a lock, or 0 */
 	const char *message; /* an exception's message, or NULL */
 };
 

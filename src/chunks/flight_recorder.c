@@ -34,6 +34,7 @@ struct flight_recorder {
 	uint64_t bytes, now, last_exit;
 	uint64_t evicted_until; /* The end of the last chunk that was dropped for lack of memory. */
 	_Atomic uint64_t requested_at;
+	const char *_Atomic request_cause;
 
 	/* The reason and the times of the pending trace. `why` is NULL if none is pending. */
 	char *why;
@@ -198,7 +199,7 @@ static void take_request(struct flight_recorder *f)
 
 	if (!time)
 		return;
-	schedule_dump(f, time, "SIGUSR1 asked for it");
+	schedule_dump(f, time, f->request_cause);
 	f->due_at = MAX(f->due_at, time);
 }
 
@@ -258,9 +259,12 @@ struct sink *flight_recorder_new(const struct flight_recorder_config *config)
 	return &f->sink;
 }
 
-void flight_recorder_request(struct sink *sink)
+void flight_recorder_request(struct sink *sink, const char *why)
 {
-	container_of(sink, struct flight_recorder, sink)->requested_at = clock_now();
+	struct flight_recorder *f = container_of(sink, struct flight_recorder, sink);
+
+	f->request_cause = why;
+	f->requested_at = clock_now();
 }
 
 uint64_t flight_recorder_size(const struct sink *sink)

@@ -27,8 +27,9 @@ struct flight_recorder_totals {
 };
 
 struct sink *flight_recorder_new(const struct flight_recorder_config *config);
-/* Requests a trace that ends a little after now. Any thread can call it. */
-void flight_recorder_request(struct sink *sink);
+/* Requests a trace that ends a little after now. Any thread can call it. `why` is a constant
+ * clause. */
+void flight_recorder_request(struct sink *sink, const char *why);
 /* Returns the bytes of trace that the flight recorder holds in memory. */
 uint64_t flight_recorder_size(const struct sink *sink);
 /* Writes any pending trace, waits for it, and returns the totals. Call it after the last record. */

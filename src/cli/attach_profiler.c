@@ -7,10 +7,7 @@
 
 static struct error *attach(const struct profiler *profiler, struct target *target)
 {
-	TRY(target_find_runtime(target, false, NULL));
-	if (!target->has_runtime)
-		return error_with(STATUS_TRACING, "process %d %s", target->pid,
-				  target->why_no_runtime);
+
 	struct error *err = profiler_attach(profiler, &target->runtime);
 	if (err)
 		return error_wrap(err, "cannot attach to process %d", target->pid);
@@ -21,7 +18,7 @@ static struct error *attach(const struct profiler *profiler, struct target *targ
 static struct error *exec_with_profiler(const struct profiler *profiler,
 					const struct arguments *arguments)
 {
-	if (arguments_get(arguments, "process-id") || arguments_get(arguments, "name"))
+	if (names_a_process(arguments))
 		return error_with(STATUS_ARGUMENT, "a process and a command cannot be combined");
 	TRY(profiler_set_environment(profiler));
 	execvp(*arguments->command, arguments->command);
@@ -37,7 +34,6 @@ static struct error *run(const struct arguments *arguments)
 				     .timeout = DEFAULT_TIMEOUT };
 	size_t words = 0;
 	struct target target;
-	pid_t pid = 0;
 
 	while (arguments->command && arguments->command[words])
 		words++;
@@ -50,8 +46,8 @@ static struct error *run(const struct arguments *arguments)
 		TRY(duration_parse(timeout, &profiler.timeout));
 	if (words)
 		return exec_with_profiler(&profiler, arguments);
-	TRY(choose_process(arguments, &pid));
-	struct error *err = target_open(pid, &target) ?: attach(&profiler, &target);
+
+	struct error *err = open_runtime(arguments, &target) ?: attach(&profiler, &target);
 	target_close(&target);
 	return err;
 }

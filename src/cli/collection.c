@@ -1,6 +1,5 @@
 #include "cli/collection.h"
 
-#include <ctype.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -220,7 +219,7 @@ static const char *on_check(void *context, uint64_t elapsed)
 	if (read(c->signal_fd, &signal, sizeof(signal)) > 0) {
 		if (signal.ssi_signo != SIGUSR1 || !c->destination.window)
 			return handle_signal(&c->spec, &signal);
-		flight_recorder_request(c->destination.sink);
+		flight_recorder_request(c->destination.sink, "SIGUSR1 asked for it");
 	}
 	if (c->has_stopping_event)
 		return "the stopping event came";
@@ -233,24 +232,14 @@ static const char *on_check(void *context, uint64_t elapsed)
 static char *default_output(const struct target_spec *spec, const struct report_kind *format)
 {
 	const struct target *target = target_spec_sole_target(spec);
-	const char *name = target			? target->name :
-			   spec->kind == TARGET_COMMAND ? text_basename(spec->launch.program) :
-							  "trace";
-	char stamp[32];
-	struct tm local;
 
-	localtime_r(&(time_t){ time(NULL) }, &local);
-	strftime(stamp, sizeof(stamp), "%Y%m%d_%H%M%S", &local);
-	/* The process controls its own name, so keep only characters that are safe in a path. */
-	char *path = xasprintf("%s_%s.%s", name, stamp,
-			       !format		      ? "nettrace" :
-			       format == &perf_export ? "perf.data" :
-							"script");
-	for (char *at = path; *at; at++) {
-		if (!isalnum((unsigned char)*at) && (at == path || !strchr(".-", *at)))
-			*at = '_';
-	}
-	return path;
+	return destination_default_path(target ? target->name :
+					spec->kind == TARGET_COMMAND ?
+						 text_basename(spec->launch.program) :
+						 "trace",
+					!format		       ? "nettrace" :
+					format == &perf_export ? "perf.data" :
+								 "script");
 }
 
 static void print_record_config(const struct record_config *config, const struct target_spec *spec)

@@ -29,6 +29,7 @@ static const struct format {
 	  .extensions = { ".chromium.json", ".trace.json" } },
 	{ .name = "folded", .kind = &folded_export, .extensions = { ".folded", ".collapsed" } },
 	{ .name = "script", .kind = &script_export, .extensions = { ".script", ".txt" } },
+	{ .name = "gcdump", .kind = &gcdump_export, .binary = true, .extensions = { ".gcdump" } },
 	{ .name = "nettrace", .binary = true, .extensions = { ".nettrace" } },
 };
 
@@ -49,8 +50,8 @@ static struct error *choose_format(const char *name, const char *output, const s
 	struct error *err = name   ? error_new("there is no format '%s'", name) :
 			    output ? error_new("the name '%s' does not tell the format", output) :
 				     error_new("no format was given");
-	return error_remedy(
-		err, "give --format perf, pprof, speedscope, chromium, folded, script or nettrace");
+	return error_remedy(err, "give --format perf, pprof, speedscope, chromium, folded, script, "
+				 "gcdump or nettrace");
 }
 
 static char *default_output(const char *input, const struct format *format)
@@ -116,6 +117,7 @@ static struct error *convert(const struct arguments *arguments, struct job_reque
 		return error_new("--format nettrace keeps the whole trace, so it takes no filter");
 
 	const char *path = arguments->operands.at[0];
+	job_adapt_to_snapshot(arguments, request, path);
 	auto_free char *name = given ? xstrdup(given) : default_output(path, format);
 	TRY(job_open_output(&output, name, format->binary, (const char *[]){ path, NULL }));
 	struct error *err = format->kind ? job_export(request, path, &output) :
@@ -152,7 +154,7 @@ static const struct option_spec options[] = {
 	{ .help = "Output" },
 	{ .name = "format",
 	  .value = "FORMAT",
-	  .help = "perf, pprof, speedscope, chromium, folded, script or nettrace" },
+	  .help = "perf, pprof, speedscope, chromium, folded, script, gcdump or nettrace" },
 	{ .name = "output",
 	  .letter = 'o',
 	  .value = "FILE",

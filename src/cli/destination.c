@@ -1,6 +1,8 @@
 #include "cli/destination.h"
 
+#include <ctype.h>
 #include <errno.h>
+#include <time.h>
 
 #include "cli/open_output.h"
 #include "cli/recording.h"
@@ -103,6 +105,22 @@ struct error *destination_parse(struct destination *d, const struct arguments *a
 			STATUS_ARGUMENT,
 			"--keep needs a number from 1 up, and --rotate or --flight-recorder");
 	return parse_triggers(d, arguments, config);
+}
+
+char *destination_default_path(const char *name, const char *extension)
+{
+	char stamp[32];
+	struct tm local;
+
+	localtime_r(&(time_t){ time(NULL) }, &local);
+	strftime(stamp, sizeof(stamp), "%Y%m%d_%H%M%S", &local);
+	/* The process controls its own name, so keep only characters that are safe in a path. */
+	char *path = xasprintf("%s_%s.%s", name, stamp, extension);
+	for (char *at = path; *at; at++) {
+		if (!isalnum((unsigned char)*at) && (at == path || !strchr(".-", *at)))
+			*at = '_';
+	}
+	return path;
 }
 
 /* Creates `path` or, if that is taken, the first free one of NAME_2.EXT, NAME_3.EXT and so on. */

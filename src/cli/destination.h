@@ -51,6 +51,9 @@ struct destination {
 /* Reads CHUNK_OPTIONS, and adds to `config` the events that the triggers need. */
 struct error *destination_parse(struct destination *d, const struct arguments *arguments,
 				struct record_config *config);
+/* Returns NAME_DATE_TIME.EXTENSION. The caller frees it. */
+char *destination_default_path(const char *name, const char *extension);
+
 /* Opens the output. A wait for the reader of a FIFO ends once `stop_fd` is readable. */
 struct error *destination_open(struct destination *d, const char *path, bool ends_with_target,
 			       int stop_fd, struct tables *tables);

@@ -100,6 +100,15 @@ struct error *job_parse(const struct arguments *arguments, struct job_request *r
 		       NULL;
 }
 
+bool job_adapt_to_snapshot(const struct arguments *arguments, struct job_request *r,
+			   const char *path)
+{
+	bool adapts = !arguments_get(arguments, "view") && load_is_heap_snapshot(path);
+
+	r->options.view = adapts ? VIEW_HEAP : r->options.view;
+	return adapts;
+}
+
 struct error *job_open_output(struct output *output, const char *path, bool binary,
 			      const char *const *inputs)
 {
@@ -196,6 +205,7 @@ void job_init(struct job *job, const struct job_request *r, struct tables *table
 						 .views = kind->views | chosen,
 						 .event_name = r->options.event_name,
 						 .wants_compilations = kind->wants_compilations,
+						 .wants_heap_graph = kind->wants_heap_graph,
 						 .raw_frames = kind->wants_raw_frames ||
 							       r->options.raw_frames,
 						 .on_sample = on_sample,

@@ -56,6 +56,11 @@ struct job {
 /* Reads the filter, --view and NAMING_OPTIONS. Call job_request_deinit() even if it fails. */
 struct error *job_parse(const struct arguments *arguments, struct job_request *request);
 void job_request_deinit(struct job_request *request);
+
+/* If no view was chosen and `path` is a heap snapshot, this chooses the heap's, and returns true.
+ */
+bool job_adapt_to_snapshot(const struct arguments *arguments, struct job_request *request,
+			   const char *path);
 /*
  * Opens `path` for writing, or standard output for NULL. Fails if `path` is the same file as one of
  * `inputs`, a list that ends with NULL.

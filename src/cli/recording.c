@@ -32,17 +32,6 @@ int catch_signals(void)
 	return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-static bool awaits_an_event(const struct arguments *arguments)
-{
-	vec_each(option, &arguments->options) {
-		if (strcmp(option->name, "trigger") == 0 &&
-		    (strncasecmp(option->value, "exception", strlen("exception")) == 0 ||
-		     strncasecmp(option->value, "event", strlen("event")) == 0))
-			return true;
-	}
-	return arguments_get(arguments, "stopping-event-provider-name");
-}
-
 /* Profiles come first, so that the command line overrides their settings. */
 struct error *make_record_config(const struct arguments *arguments, const char *verb,
 				 const char *defaults, struct record_config *config)
@@ -69,7 +58,8 @@ struct error *make_record_config(const struct arguments *arguments, const char *
 	TRY(record_config_finish(config));
 	/* A trigger or a stopping event has to see every event, and `expose` sees none. */
 	if (config->has_max_overhead ||
-	    (is_default && !config->exposed && !awaits_an_event(arguments)))
+	    (is_default && !config->exposed && !arguments_get(arguments, "flight-recorder") &&
+	     !arguments_get(arguments, "stopping-event-provider-name")))
 		record_config_allow_thinning(config);
 	if (config->request_tracing.span_sources.len)
 		warn("With --spans, the app creates those spans even if nothing else listens to "
@@ -92,6 +82,11 @@ struct error *make_record_config(const struct arguments *arguments, const char *
 	return NULL;
 }
 
+bool names_a_process(const struct arguments *arguments)
+{
+	return arguments_get(arguments, "process-id") || arguments_get(arguments, "name");
+}
+
 struct error *choose_process(const struct arguments *arguments, pid_t *ret)
 {
 	const char *name = arguments_get(arguments, "name");
@@ -109,6 +104,19 @@ struct error *choose_process(const struct arguments *arguments, pid_t *ret)
 				    "choose one with -p PID or -n NAME");
 	*ret = (pid_t)pid;
 	return name ? runtime_find_by_name(name, ret) : NULL;
+}
+
+struct error *open_runtime(const struct arguments *arguments, struct target *ret)
+{
+	pid_t pid = 0;
+
+	*ret = (struct target){ .exit_fd = -1, .runtime.server.socket = -1 };
+	TRY(choose_process(arguments, &pid));
+	TRY(target_open(pid, ret));
+	TRY(target_find_runtime(ret, false, NULL));
+	return ret->has_runtime ?
+		       NULL :
+		       error_with(STATUS_TRACING, "process %d %s", pid, ret->why_no_runtime);
 }
 
 static struct error *add_processes(const struct arguments *arguments, struct target_spec *spec)

@@ -78,7 +78,11 @@
 /* Fills in `config` from the options. `defaults` are the profiles to use if they name no events. */
 struct error *make_record_config(const struct arguments *arguments, const char *verb,
 				 const char *defaults, struct record_config *config);
+bool names_a_process(const struct arguments *arguments);
 struct error *choose_process(const struct arguments *arguments, pid_t *ret);
+
+/* Reaches the runtime of that process. Call target_close() even if this fails. */
+struct error *open_runtime(const struct arguments *arguments, struct target *ret);
 /*
  * Fills in `spec` from -p, -n, --cgroup, --diagnostic-port or a command. With none of them, the
  * target is the whole machine. For a command, it forks the process, which waits to be released.

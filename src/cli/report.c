@@ -4,9 +4,10 @@
 #define DEFAULT_LEAST_PERCENT 1.0
 
 static const struct report_kind *const kinds[] = {
-	&summary_report, &top_report,	     &tree_report,  &threads_report,  &gc_report,
-	&locks_report,	 &exceptions_report, &alloc_report, &jit_report,      &requests_report,
-	&calls_report,	 &counters_report,   &lines_report, &annotate_report, &startup_report
+	&summary_report, &top_report,	   &tree_report,       &threads_report,
+	&gc_report,	 &locks_report,	   &exceptions_report, &alloc_report,
+	&jit_report,	 &requests_report, &calls_report,      &counters_report,
+	&lines_report,	 &annotate_report, &startup_report,    &heap_report
 };
 
 struct report_request {
@@ -25,6 +26,7 @@ static struct error *parse_options(const struct arguments *arguments,
 
 	options->inclusive = arguments_get(arguments, "inclusive");
 	options->verbose = arguments_get(arguments, "verbose");
+	options->type = arguments_get(arguments, "type");
 	options->callers = arguments_get(arguments, "callers");
 	if (options->callers && arguments_get(arguments, "callees"))
 		return error_new("choose either --callers or --callees");
@@ -51,16 +53,20 @@ static struct error *choose_kind(const struct arguments *arguments, struct repor
 		if (count != 3)
 			return error_remedy(error_new("diff needs two traces"),
 					    "write 'dntrace report diff OLD NEW'");
-		r->job.kind = &top_report;
 		r->paths[0] = words[strcmp(words[0], "diff") == 0];
 		r->paths[1] = words[2];
+		r->job.kind = job_adapt_to_snapshot(arguments, &r->job, r->paths[0]) ?
+				      &heap_report :
+				      &top_report;
 		return NULL;
 	}
+	bool is_snapshot = job_adapt_to_snapshot(arguments, &r->job, words[0]);
 	/* An option that only one view has implies that view. */
 	const char *name = count > 1				? words[1] :
 			   r->job.options.method		? "tree" :
 			   arguments_get(arguments, "view")	? "topN" :
 			   filter_needs_request(&r->job.filter) ? "requests" :
+			   is_snapshot || r->job.options.type	? "heap" :
 								  "summary";
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
 		r->job.kind = strcasecmp(name, kinds[i]->name) == 0 ? kinds[i] : r->job.kind;
@@ -68,7 +74,7 @@ static struct error *choose_kind(const struct arguments *arguments, struct repor
 		return error_remedy(
 			error_new("there is no view '%s'", name),
 			"choose summary, requests, calls, topN, tree, lines, annotate, threads, "
-			"gc, locks, exceptions, alloc, jit, startup, counters or diff");
+			"gc, heap, locks, exceptions, alloc, jit, startup, counters or diff");
 	bool names_method = (r->job.kind == &tree_report || r->job.kind == &annotate_report) &&
 			    count > 2 && !r->job.options.method;
 	if (r->job.kind == &annotate_report && !names_method)
@@ -110,6 +116,11 @@ static struct error *parse(const struct arguments *arguments, struct report_requ
 		return error_new(
 			"--view goes with topN, tree, lines, annotate and diff, not with %s",
 			r->job.kind->name);
+	} else if (r->job.options.type && r->job.kind != &heap_report) {
+		return error_new("--type goes with heap");
+	} else if (r->job.kind == &heap_report && filter_is_set(&r->job.filter)) {
+		return error_new(
+			"a snapshot is of one process at one moment, so heap takes no filter");
 	} else if (r->source_directories.len && r->job.kind != &annotate_report) {
 		return error_new("--source goes with annotate");
 	} else if (r->job.options.method && r->job.kind != &tree_report &&
@@ -134,10 +145,8 @@ static void print(const struct report_request *r, struct job jobs[2])
 {
 	struct report *report = &jobs[r->paths[1] != NULL].report;
 
-	if (r->paths[1] && r->json)
-		diff_print_json(&jobs[0].report, report);
-	else if (r->paths[1])
-		diff_print(&jobs[0].report, report);
+	if (r->paths[1])
+		r->job.kind->print_diff(&jobs[0].report, report, r->json);
 	else if (r->json)
 		r->job.kind->print_json(report);
 	else if (!report->missing)
@@ -189,8 +198,8 @@ static const struct option_spec options[] = {
 	{ .help = "For topN, tree, lines, annotate and diff" },
 	{ .name = "view",
 	  .value = "STACKS",
-	  .help = "cpu (default), thread-time, blocked, alloc, exceptions, locks, async, or an "
-		  "event" },
+	  .help = "cpu (default), thread-time, blocked, alloc, exceptions, locks, async, heap, "
+		  "live-heap, or an event" },
 	{ .name = "idle", .help = "In thread-time, include the time that threads are idle" },
 	{ .name = "inclusive", .help = "Rank functions with their callees included" },
 	{ .name = "callees",
@@ -201,6 +210,8 @@ static const struct option_spec options[] = {
 	{ .name = "min-percent",
 	  .value = "P",
 	  .help = "Leave out branches under this share (default: 1)" },
+	{ .help = "For heap" },
+	{ .name = "type", .value = "NAME", .help = "Show why the objects of this type are alive" },
 	{ .help = "Output" },
 	{ .name = "number", .letter = 'n', .value = "N", .help = "How many rows" },
 	{ .name = "verbose", .letter = 'v', .help = "Shorten no name, stack, tree or list" },
@@ -219,30 +230,32 @@ const struct command report_command = {
 	.operands = "FILE [VIEW] [OPTION...]\n       dntrace report diff OLD NEW [OPTION...]",
 	.summary = "Explain a trace",
 	.options = options,
-	.epilogue = "Views:\n"
-		    "  summary     What stands out, and what was recorded (default)\n"
-		    "  requests    Each route's latency and where its time goes; with --request, a "
-		    "waterfall\n"
-		    "  calls       The requests' queries and outgoing calls\n"
-		    "  topN        The heaviest functions\n"
-		    "  tree        The call tree, or one method's callers or callees\n"
-		    "  lines       The heaviest source lines\n"
-		    "  annotate    The source of METHOD, with amounts beside its lines\n"
-		    "  threads     Each thread's time: running, runnable, and blocked by reason\n"
-		    "  gc          Each pause, and percentiles\n"
-		    "  locks       Waits for locks by stack, and who released them\n"
-		    "  exceptions  By type and stack\n"
-		    "  alloc       Allocations by type and stack\n"
-		    "  jit         The methods that were compiled\n"
-		    "  startup     Where a launched program's time goes, up to its first request "
-		    "or its exit\n"
-		    "  counters    The runtime's, Kestrel's and the pools' counters over time\n"
-		    "\n"
-		    "Examples:\n"
-		    "  dntrace report slow.nettrace\n"
-		    "  dntrace report slow.nettrace -o slow.html\n"
-		    "  dntrace report slow.nettrace annotate Orders.Total\n"
-		    "  dntrace report slow.nettrace tree --view async --route 'GET /orders/{id}'\n"
-		    "  dntrace report slow.nettrace tree --view blocked --callers Task.Wait\n",
+	.epilogue =
+		"Views:\n"
+		"  summary     What stands out, and what was recorded (default)\n"
+		"  requests    Each route's latency and where its time goes; with --request, a "
+		"waterfall\n"
+		"  calls       The requests' queries and outgoing calls\n"
+		"  topN        The heaviest functions\n"
+		"  tree        The call tree, or one method's callers or callees\n"
+		"  lines       The heaviest source lines\n"
+		"  annotate    The source of METHOD, with amounts beside its lines\n"
+		"  threads     Each thread's time: running, runnable, and blocked by reason\n"
+		"  gc          Each pause, percentiles, and the size of the heap over time\n"
+		"  heap        A snapshot's roots and types, by the memory that they keep alive\n"
+		"  locks       Waits for locks by stack, and who released them\n"
+		"  exceptions  By type and stack\n"
+		"  alloc       Allocations by type and stack\n"
+		"  jit         The methods that were compiled\n"
+		"  startup     Where a launched program's time goes, up to its first request "
+		"or its exit\n"
+		"  counters    The runtime's, Kestrel's and the pools' counters over time\n"
+		"\n"
+		"Examples:\n"
+		"  dntrace report slow.nettrace\n"
+		"  dntrace report slow.nettrace -o slow.html\n"
+		"  dntrace report slow.nettrace annotate Orders.Total\n"
+		"  dntrace report slow.nettrace tree --view async --route 'GET /orders/{id}'\n"
+		"  dntrace report slow.nettrace tree --view blocked --callers Task.Wait\n",
 	.run = run,
 };

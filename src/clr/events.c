@@ -80,11 +80,36 @@ static void read_allocation_sample(struct cursor *c, struct clr_event *event)
 {
 	cursor_take(c, 6 + POINTER_SIZE); /* AllocationKind, ClrInstanceID, TypeID */
 	event->allocation.type = cursor_wide(c);
-	cursor_take(c, POINTER_SIZE); /* Address */
+	event->allocation.address = cursor_u64(c);
 	uint64_t bytes = cursor_u64(c);
 	double size = (double)MIN(MAX(bytes, 1), INT64_MAX);
 	/* Every byte has the same chance, so the size is divided by the chance that any is hit. */
 	event->allocation.bytes = (uint64_t)(size / -expm1(-size / SAMPLING_DISTANCE));
+}
+
+static void read_heap_stats(struct cursor *c, struct clr_event *event)
+{
+	for (size_t part = 0; part < HEAP_PARTS; part++) {
+		if (part == HEAP_PARTS - 1)
+			cursor_take(c, 30); /* the counts of finalizable and pinned objects, sync
+					       blocks and handles; ClrInstanceID */
+		event->heap.sizes[part] = cursor_u64(c);
+		event->heap.promoted[part] = cursor_u64(c);
+	}
+}
+
+/* Each generation has ten numbers. The fifth and sixth are its free list and its free objects
+ * afterwards. */
+static void read_heap_history(struct cursor *c, struct clr_event *event)
+{
+	cursor_take(c, 2 + 6 * POINTER_SIZE + 6 * sizeof(uint32_t) + POINTER_SIZE);
+	for (uint32_t count = cursor_u32(c); count-- && !c->failed;) {
+		struct cursor numbers =
+			cursor_at(cursor_split(c, 10UL * POINTER_SIZE), 4UL * POINTER_SIZE);
+
+		event->free_bytes += cursor_u64(&numbers);
+		event->free_bytes += cursor_u64(&numbers);
+	}
 }
 
 static void read_fields(struct cursor *c, struct clr_event *event)
@@ -103,6 +128,23 @@ static void read_fields(struct cursor *c, struct clr_event *event)
 		event->collection.generation = MIN(value, GENERATIONS - 1);
 		event->collection.reason = cursor_u32(c);
 		event->collection.background = cursor_u32(c) == GC_TYPE_BACKGROUND;
+		break;
+	case CLR_GC_END:
+		event->collection.number = cursor_u32(c);
+		value = cursor_u32(c);
+		event->collection.generation = MIN(value, GENERATIONS - 1);
+		break;
+	case CLR_GC_HEAP_STATS:
+		read_heap_stats(c, event);
+		break;
+	case CLR_GC_HEAP_HISTORY:
+		read_heap_history(c, event);
+		break;
+	case CLR_GENERATION_RANGE:
+		value = cursor_u8(c);
+		event->region.generation = MIN(value, GENERATIONS - 1);
+		event->region.start = cursor_u64(c);
+		event->region.size = cursor_u64(c);
 		break;
 	case CLR_GC_TRIGGERED:
 		event->collection.reason = cursor_u32(c);

@@ -9,6 +9,8 @@
 #include "trace/record.h"
 
 #define GENERATIONS 3
+/* The generations, then the large and the pinned object heap. */
+#define HEAP_PARTS 5
 
 /* The strings are UTF-16, and borrow the record's payload. */
 struct clr_method {
@@ -36,13 +38,23 @@ struct clr_event {
 		struct {
 			uint32_t number, generation, reason;
 			bool background;
-		} collection;	      /* CLR_GC_START; CLR_GC_TRIGGERED has only `reason` */
+		} collection; /* CLR_GC_START; CLR_GC_TRIGGERED has only `reason`, and CLR_GC_END
+				 `number` and `generation` */
+		struct {
+			uint64_t sizes[HEAP_PARTS], promoted[HEAP_PARTS];
+		} heap;		     /* CLR_GC_HEAP_STATS */
+		uint64_t free_bytes; /* CLR_GC_HEAP_HISTORY: the gaps between one heap's objects */
+		struct {
+			uint64_t start, size;
+			uint8_t generation;
+		} region;	      /* CLR_GENERATION_RANGE */
 		uint64_t gen0_budget; /* CLR_GC_GLOBAL_HISTORY: bytes until the next collection */
 		struct {
 			uint64_t bytes; /* the allocated bytes that this sample stands for */
 			struct cursor type;
-		} allocation;	       /* CLR_ALLOCATION_TICK and CLR_ALLOCATION_SAMPLED */
-		bool pool_was_starved; /* CLR_POOL_ADJUSTMENT */
+			uint64_t address; /* 0 for a tick */
+		} allocation;		  /* CLR_ALLOCATION_TICK and CLR_ALLOCATION_SAMPLED */
+		bool pool_was_starved;	  /* CLR_POOL_ADJUSTMENT */
 		struct {
 			struct cursor type, message;
 		} exception;

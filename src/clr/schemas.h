@@ -19,12 +19,23 @@ enum sampler_type { SAMPLED_EXTERNAL = 1, SAMPLED_MANAGED };
 /* The ids of the runtime's events that dntrace's code refers to. */
 enum clr_event_id {
 	CLR_GC_START = 1,
+	CLR_GC_END = 2,
 	CLR_GC_RESTART_END = 3,
+	CLR_GC_HEAP_STATS = 4,
 	CLR_GC_RESTART_BEGIN = 7,
 	CLR_GC_SUSPEND_END = 8,
 	CLR_GC_SUSPEND_BEGIN = 9,
 	CLR_ALLOCATION_TICK = 10,
+	CLR_HEAP_TYPES = 15,
+	CLR_HEAP_ROOTS = 16,
+	CLR_HEAP_DEPENDENT_HANDLES = 17,
+	CLR_HEAP_NODES = 18,
+	CLR_HEAP_EDGES = 19,
+	CLR_SURVIVING_RANGES = 21,
+	CLR_MOVED_RANGES = 22,
+	CLR_GENERATION_RANGE = 23,
 	CLR_GC_TRIGGERED = 35,
+	CLR_HEAP_STATICS = 38,
 	CLR_POOL_ADJUSTMENT = 55,
 	CLR_EXCEPTION = 80,
 	CLR_CONTENTION_START = 81,
@@ -36,6 +47,7 @@ enum clr_event_id {
 	CLR_ASSEMBLY_LOAD = 154,
 	CLR_PRECOMPILED_METHOD = 159,
 	CLR_IL_MAP = 190,
+	CLR_GC_HEAP_HISTORY = 204,
 	CLR_GC_GLOBAL_HISTORY = 205,
 	CLR_WAIT_START = 301,
 	CLR_WAIT_STOP = 302,
@@ -44,6 +56,8 @@ enum clr_event_id {
 
 #define CLR_WAIT_KEYWORD 0x40000000000UL
 #define CLR_EXCEPTION_KEYWORD 0x8000UL
+/* A session with these makes the runtime do a full, blocking collection. */
+#define CLR_COLLECT_KEYWORDS 0x800001UL
 /* It selects the event of a throw too. */
 #define CLR_MONITORING_KEYWORD 0x200000000UL
 

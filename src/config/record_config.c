@@ -73,6 +73,9 @@ static struct error *add_provider(struct option_group *group, const char *option
 	if (!find_provider(config, spec.name))
 		vec_push(&config->providers,
 			 (struct provider_spec){ .name = xstrdup(spec.name), .level = spec.level });
+	/* Two sessions would double the events. */
+	if (config->exception_level && strcmp(spec.name, CLR_PROVIDER) == 0)
+		spec.keywords &= ~CLR_EXCEPTION_KEYWORD;
 	return provider_spec_merge(find_provider(config, spec.name), &spec);
 }
 
@@ -227,6 +230,11 @@ static struct error *set_max_overhead(struct option_group *group, char *value)
 			  value);
 }
 
+static struct error *set_last_collection(struct option_group *group, char *value)
+{
+	return parse_switch("last-collection", value, &group->config->ends_with_collection);
+}
+
 static struct error *set_no_bpf(struct option_group *group, char *value)
 {
 	return parse_switch("no-bpf", value, &group->config->without_bpf);
@@ -252,6 +260,7 @@ static const struct {
 	{ "keep-literals", set_keep_literals },
 	{ "max-overhead", set_max_overhead },
 	{ "no-bpf", set_no_bpf },
+	{ "last-collection", set_last_collection },
 };
 
 bool record_config_has_option(const char *option)

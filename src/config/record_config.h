@@ -39,6 +39,8 @@ struct record_config {
 	uint32_t buffer_mb;
 	bool no_rundown;
 	bool without_bpf;
+	bool ends_with_collection; /* A full collection comes last, so that all dead objects are
+				      seen to be. */
 	/* The share of a process's time that its events may cost, in percent; 0 for no limit. */
 	double max_overhead;
 	bool has_max_overhead;

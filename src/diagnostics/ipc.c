@@ -151,6 +151,8 @@ static const char *command_name(enum ipc_command command)
 		return "CollectTracing4";
 	case IPC_COLLECT_TRACING_5:
 		return "CollectTracing5";
+	case IPC_COLLECT_TRACING_6:
+		return "CollectTracing6";
 	case IPC_ATTACH_PROFILER:
 		return "AttachProfiler";
 	case IPC_RESUME_RUNTIME:

@@ -7,6 +7,7 @@
 /* Starting runs the EventSources' managed callbacks, which can be slow on a busy machine. */
 #define START_TIME (30 * SECOND)
 #define FORMAT_NETTRACE 1
+#define BUFFERING_BLOCKS 1
 /* Modules, methods, and the maps from their code to their IL. */
 #define RUNDOWN_METHODS_AND_MODULES 0x20018
 
@@ -39,7 +40,7 @@ static void encode(const struct session_request *request, enum ipc_command comma
 {
 	bool streamed = request->user_events_fd < 0;
 
-	if (command == IPC_COLLECT_TRACING_5)
+	if (command >= IPC_COLLECT_TRACING_5)
 		buf_u32(body, !streamed);
 	if (streamed) {
 		buf_u32(body, request->buffer_mb ?: DEFAULT_BUFFER_MB);
@@ -58,20 +59,22 @@ static void encode(const struct session_request *request, enum ipc_command comma
 		buf_u32(body, provider->level);
 		ipc_put_string(body, provider->name);
 		ipc_put_string(body, provider->arguments);
-		if (command == IPC_COLLECT_TRACING_5) {
+		if (command >= IPC_COLLECT_TRACING_5) {
 			buf_u8(body, provider->only_listed);
 			put_ids(body, &provider->filter);
 		}
 		if (!streamed)
 			put_tracepoints(body, provider);
 	}
+	if (command == IPC_COLLECT_TRACING_6)
+		buf_u32(body, BUFFERING_BLOCKS);
 }
 
 static struct error *start_with(const struct runtime *runtime,
 				const struct session_request *request, enum ipc_command command,
 				struct session *ret)
 {
-	uint64_t deadline = clock_now() + START_TIME;
+	uint64_t deadline = clock_now() + (request->patience ?: START_TIME);
 	auto_vec struct buf message = { 0 };
 	auto_close int connection = -1;
 
@@ -101,13 +104,16 @@ const char *session_role_name(enum session_role role)
 							  [SESSION_COUNTERS] = "counters",
 							  [SESSION_THINNED_STREAM] =
 								  "thinned stream",
-							  [SESSION_REFRESH] = "refresh" };
+							  [SESSION_REFRESH] = "refresh",
+							  [SESSION_COLLECTION] = "collection" };
 	return names[role];
 }
 
 struct error *session_start(const struct runtime *runtime, const struct session_request *request,
 			    struct session *ret)
 {
+	if (request->blocks)
+		return start_with(runtime, request, IPC_COLLECT_TRACING_6, ret);
 	if (runtime->major >= 9) {
 		struct error *err = start_with(
 			runtime, request,

@@ -20,11 +20,12 @@ enum session_role {
 	SESSION_REQUESTS,     /* requests and their calls */
 	SESSION_AWAITS,	      /* the await sites of requests */
 	SESSION_AWAIT_STACKS, /* the stacks of awaits, for their lines */
-	/* record/budget.h starts and stops the rest. */
+	/* record/budget.h starts and stops the next four. */
 	SESSION_EXCEPTIONS,
 	SESSION_COUNTERS,	/* the runtime's count of exceptions */
 	SESSION_THINNED_STREAM, /* the events of SESSION_STREAM, without stacks */
 	SESSION_REFRESH, /* It has no events, and makes the runtime look at its keywords again. */
+	SESSION_COLLECTION, /* It has no events either, and sets off a full collection. */
 	SESSION_ROLES,
 };
 
@@ -50,7 +51,10 @@ struct session_request {
 	VEC(struct session_provider) providers;
 	int user_events_fd; /* -1 for a stream */
 	uint32_t buffer_mb; /* 0 for the default */
-	bool stacks;	    /* Runtimes before .NET 9 send stacks even if this is false. */
+	uint64_t patience;  /* how long the runtime may take to reply; 0 for the default */
+	bool blocks;  /* Threads wait while the buffer is full, and no event is dropped. It needs
+			 .NET 11. */
+	bool stacks;  /* Runtimes before .NET 9 send stacks even if this is false. */
 	bool rundown; /* The runtime lists its loaded methods and modules when the session stops. */
 };
 

@@ -34,8 +34,9 @@ static void write_batch(struct report *report)
 	static const char *const units[] = {
 		[UNIT_TIME] = "nanoseconds", [UNIT_BYTES] = "bytes", [UNIT_COUNT] = "count"
 	};
-	static const char *const types[] = { "cpu",	   "wall",  "off_cpu",	    "alloc_space",
-					     "exceptions", "delay", "request_wall", "events" };
+	static const char *const types[] = { "cpu",	    "wall",  "off_cpu",	     "alloc_space",
+					     "exceptions",  "delay", "request_wall", "inuse_space",
+					     "inuse_space", "events" };
 	enum view view = report->options->view;
 	const struct pprof_type type = { types[view], units[view_info(view)->unit] };
 	struct profile *profile = report->state;
@@ -78,7 +79,7 @@ static void on_sample(struct report *report, const struct sample *sample)
 					    &stack_function(sample->stack, i)->anywhere));
 	struct sum *sum =
 		map_intern(&profile->sums, profile->key.at, profile->key.len, sizeof(*sum), &added);
-	sum->count++;
+	sum->count += sample->objects ?: 1;
 	sum->weight += sample->weight;
 	profile->bytes += added ? profile->key.len + ENTRY_OVERHEAD : 0;
 	if (profile->bytes > BATCH_BYTES)
@@ -89,7 +90,10 @@ static struct error *finish(struct report *report)
 {
 	const struct profile *profile = report->state;
 
-	report->remark = self_check_remark(report->analysis, report->options->view);
+	report->remark = self_check_remark(report->analysis, report->options->view) ?:
+				 report->options->view >= VIEW_HEAP ?
+				 explain_view_limits(report->analysis, report->options->view) :
+				 NULL;
 	if (!profile->pprof.samples && !profile->bytes)
 		report->missing = explain_empty_view(report->analysis, report->options->view);
 	return NULL;

@@ -27,8 +27,9 @@ struct throttling cpu_limit_poll(struct cpu_limit *limit)
 }
 
 /* Appends the cgroup's quota, if it has one. Without one, v2 says "max" and v1 says -1. */
-static void add_if_limited(cpu_limit_list *limits, const char *directory)
+static void add_if_limited(void *context, const char *directory)
 {
+	cpu_limit_list *limits = context;
 	auto_free char *quota =
 		file_text("%s/cpu.max", directory) ?: file_text("%s/cpu.cfs_quota_us", directory);
 	auto_free char *period = file_text("%s/cpu.cfs_period_us", directory);
@@ -53,20 +54,28 @@ static bool lists(char *controllers, const char *wanted)
 	return false;
 }
 
-void cpu_limits_find(pid_t pid, cpu_limit_list *limits)
+void cgroup_visit_upwards(pid_t pid, const char *controller,
+			  void (*visit)(void *context, const char *directory), void *context)
 {
 	auto_free char *text = file_text("/proc/%d/cgroup", pid);
 
 	for (char *rest = text, *line; (line = text_next_item(&rest, "\n"));) {
 		strsep(&line, ":");
 		char *controllers = strsep(&line, ":");
-		if (!line || strstr(line, "/..") || (*controllers && !lists(controllers, "cpu")))
+		if (!line || strstr(line, "/..") ||
+		    (*controllers && !lists(controllers, controller)))
 			continue;
 		auto_free char *path =
-			xasprintf(MOUNT "%s%s", *controllers ? "/cpu" : "", line[1] ? line : "");
+			xasprintf(MOUNT "%s%s%s", *controllers ? "/" : "",
+				  *controllers ? controller : "", line[1] ? line : "");
 		for (; strlen(path) >= strlen(MOUNT); *strrchr(path, '/') = '\0')
-			add_if_limited(limits, path);
+			visit(context, path);
 	}
+}
+
+void cpu_limits_find(pid_t pid, cpu_limit_list *limits)
+{
+	cgroup_visit_upwards(pid, "cpu", add_if_limited, limits);
 }
 
 const char *cpu_limit_name(const struct cpu_limit *limit)

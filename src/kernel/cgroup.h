@@ -27,6 +27,10 @@ typedef VEC(struct cpu_limit) cpu_limit_list;
 void cpu_limits_find(pid_t pid, cpu_limit_list *limits);
 /* Returns the cgroup's path below the mount point, such as "/system.slice/shop.service". */
 const char *cpu_limit_name(const struct cpu_limit *limit);
+/* Calls `visit` for the process's cgroup that has this controller, and for each one above it. */
+void cgroup_visit_upwards(pid_t pid, const char *controller,
+			  void (*visit)(void *context, const char *directory), void *context);
+
 /* Returns the throttling since the last call. */
 struct throttling cpu_limit_poll(struct cpu_limit *limit);
 

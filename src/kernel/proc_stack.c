@@ -90,3 +90,17 @@ void waiting_thread_deinit(struct waiting_thread *thread)
 	free(thread->channel);
 	vec_free(&thread->copy);
 }
+
+/* A line of the file is as in "[<0>] futex_wait+0x79/0x120". */
+char *waiting_thread_kernel_stack(pid_t pid, pid_t tid)
+{
+	auto_free char *text = file_text("/proc/%d/task/%d/stack", pid, tid);
+	struct buf names = { 0 };
+
+	for (char *rest = text, *line; (line = text_next_item(&rest, "\n"));) {
+		strsep(&line, " ");
+		if (line)
+			buf_printf(&names, "%.*s\n", (int)strcspn(line, "+"), line);
+	}
+	return names.len ? buf_string(&names) : NULL;
+}

@@ -21,4 +21,7 @@ uint64_t waiting_thread_progress(pid_t pid, pid_t tid);
  * running, runnable or gone. Call waiting_thread_deinit() either way.
  */
 bool waiting_thread_read(pid_t pid, pid_t tid, size_t copy_size, struct waiting_thread *ret);
+/* Returns a line for each of the thread's kernel functions, or NULL without root. The caller frees
+ * it. */
+char *waiting_thread_kernel_stack(pid_t pid, pid_t tid);
 void waiting_thread_deinit(struct waiting_thread *thread);

@@ -1,5 +1,7 @@
 #include "load/load.h"
 
+#include <sys/stat.h>
+
 #include "base/text.h"
 #include "clr/schemas.h"
 #include "load/declared_frames.h"
@@ -187,4 +189,31 @@ struct error *load_copy(const struct load_params *params, FILE *out, bool *cut)
 		fwrite(input.header.version < 6 ? "\1" : "\0\0\0", 1,
 		       input.header.version < 6 ? 1 : 4, out);
 	return NULL;
+}
+
+static struct error *check_first_event(void *context, struct nettrace_event *event)
+{
+	auto_free char *name = record_text(&event->record, "Name");
+
+	*(bool *)context = strcmp(name, HEAP_SNAPSHOT_SETTING) == 0;
+	return error_new("the first event has been seen");
+}
+
+bool load_is_heap_snapshot(const char *path)
+{
+	static const struct nettrace_callbacks callbacks = { .event = check_first_event };
+	bool is_snapshot = false;
+	struct tables tables;
+	struct input input;
+	struct stat st;
+	const struct load_params params = { .path = path, .tables = &tables };
+
+	if (strcmp(path, "-") == 0 || stat(path, &st) < 0 || !S_ISREG(st.st_mode))
+		return false;
+	tables_init(&tables);
+	error_free(input_open(&input, &params) ?:
+						 input_read(&input, &callbacks, &is_snapshot, NULL));
+	input_close(&input);
+	tables_deinit(&tables);
+	return is_snapshot;
 }

@@ -15,3 +15,6 @@ struct error *load_trace(const struct load_params *params, bool *cut);
  * an end marker. The sink is not used.
  */
 struct error *load_copy(const struct load_params *params, FILE *out, bool *cut);
+
+/* Looks at the first record. It returns false for a pipe, from which that cannot be read twice. */
+bool load_is_heap_snapshot(const char *path);

@@ -124,6 +124,22 @@ static struct error *put_requests(const struct checkpoint_writer *w, const struc
 	return NULL;
 }
 
+static struct error *put_live_objects(const struct checkpoint_writer *w,
+				      const struct process *process, const live_object_list *list)
+{
+	for (size_t i = 0; process->live_heap.is_followed && i < list->len; i++) {
+		const struct live_object *object = list->at[i];
+		struct record record =
+			builtin_record(BUILTIN_LIVE_OBJECT, 0, process->pid, 0, w->payload,
+				       VALUES(NUMBER(object->address), NUMBER(object->bytes),
+					      NUMBER(object->has_survived), TEXT(object->type)));
+
+		record.stack = (struct stack){ object->frames, object->depth };
+		TRY(put(w, record));
+	}
+	return NULL;
+}
+
 static struct error *put_process(const struct checkpoint_writer *w, const struct process *process)
 {
 	const struct thread *thread;
@@ -143,6 +159,13 @@ static struct error *put_process(const struct checkpoint_writer *w, const struct
 	TAILQ_FOREACH(thread, &process->live_threads, link)
 		TRY(put_thread(w, thread));
 	TRY(put_requests(w, process));
+	vec_each(lock, &process->owned_locks)
+		TRY(put_for_thread(w, &(struct thread){ .pid = process->pid, .tid = lock->tid },
+				   BUILTIN_LOCK_OWNER, &lock->stack,
+				   VALUES(NUMBER(lock->address), NUMBER(lock->owner_tid),
+					  NUMBER(lock->waited_ns))));
+	TRY(put_live_objects(w, process, &process->live_heap.young));
+	TRY(put_live_objects(w, process, &process->live_heap.old));
 	return put_pause(w, process);
 }
 

@@ -9,6 +9,7 @@
 #include <sys/queue.h>
 
 #include "clr/events.h"
+#include "model/live_object.h"
 #include "model/request.h"
 
 /* Once the model takes this many bytes, it tracks no new process or thread, and no stack grows. */
@@ -90,6 +91,14 @@ struct gc_state {
 	uint32_t restarter_tid;	  /* the thread that is restarting the others, or 0 */
 };
 
+/* What a scan of the process's memory has shown of a thread that waits for a lock. */
+struct owned_lock {
+	uint32_t tid, owner_tid;
+	uint64_t address;
+	uint64_t waited_ns; /* at least */
+	location_list stack;
+};
+
 /* A cgroup that has a CPU quota. */
 struct cgroup {
 	uint32_t index;	  /* dense, from 0 */
@@ -114,6 +123,10 @@ struct process {
 	size_t thread_count; /* how many threads, live or ended, point to this process */
 	TAILQ_HEAD(, thread) live_threads;
 	struct gc_state gc;
+	struct live_heap live_heap;
+	/* The waits for locks that the last scan has found, and when that was. */
+	VEC(struct owned_lock) owned_locks;
+	uint64_t locks_scanned_at;
 	enum request_coverage coverage;
 	uint64_t uncovered_since;	/* when the last window of recording requests ended, or 0 */
 	TAILQ_HEAD(, request) requests; /* the open ones, oldest first */

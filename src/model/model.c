@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "model/live_heap.h"
 #include "model/runs.h"
 #include "model/scheduler.h"
 #include "model/waits.h"
@@ -77,6 +78,7 @@ static void add_loss(struct model *model, const struct record *record)
 			continue;
 		gc_abandon(model, process, record->time);
 		requests_note_loss(model, process, record->time);
+		live_heap_discard(model, process, record->time);
 		TAILQ_FOREACH(thread, &process->live_threads, link)
 			waits_abandon(model, thread);
 	}
@@ -105,6 +107,10 @@ static void add_to_process(struct model *model, struct process *process,
 	else if (builtin == BUILTIN_OPEN_REQUEST && process->coverage && !process->ended &&
 		 !record->tid)
 		requests_add(model, process, NULL, record);
+	else if (builtin == BUILTIN_LIVE_OBJECT)
+		live_heap_add(model, process, record, &(struct clr_event){ 0 });
+	else if (builtin == BUILTIN_LOCK_OWNER)
+		waits_add_owner(model, process, record);
 	else if (builtin == BUILTIN_PROCESS_EXIT && !process->ended)
 		end_process(model, process, record->time);
 }
@@ -122,6 +128,9 @@ static void add_to_thread(struct model *model, struct thread *thread, const stru
 		struct clr_event event = clr_decode(record);
 		waits_add(model, thread, record, &event);
 		gc_add(model, thread->process, record, &event);
+		live_heap_add(model, thread->process, record, &event);
+	} else if (builtin == BUILTIN_LOCK_OWNER) {
+		waits_add_owner(model, thread->process, record);
 	} else if (builtin == BUILTIN_AWAIT) {
 		if (!record->true_time)
 			runs_add_await(model, thread, record);
@@ -154,6 +163,7 @@ const struct thread *model_add(struct model *model, const struct record *record)
 		/* A pause concerns the whole process, even if the event has no live thread. */
 		struct clr_event event = clr_decode(record);
 		gc_add(model, process, record, &event);
+		live_heap_add(model, process, record, &event);
 	}
 	return thread;
 }

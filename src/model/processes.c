@@ -1,6 +1,7 @@
 #include "model/processes.h"
 
 #include "model/cgroup.h"
+#include "model/live_heap.h"
 
 /* The approximate bytes of one map entry and one list element. */
 #define TABLE_OVERHEAD 96
@@ -181,6 +182,10 @@ static void free_process(struct model *model, struct process *process)
 		free_text(model, texts[i]);
 	cgroups_leave(model, process);
 	vec_free(&process->gc.worker_tids);
+	live_heap_discard(model, process, 0);
+	vec_each(lock, &process->owned_locks)
+		vec_free(&lock->stack);
+	vec_free(&process->owned_locks);
 	TAILQ_REMOVE(&model->ended_processes, process, link);
 	model->bytes -= PROCESS_BYTES;
 	free(process);

@@ -70,3 +70,22 @@ void waits_abandon(struct model *model, struct thread *thread)
 {
 	waits_end(model, thread, UNKNOWN_END);
 }
+
+void waits_add_owner(struct model *model, struct process *process, const struct record *record)
+{
+	uint64_t scan = record_true_time(record);
+
+	if (scan != process->locks_scanned_at) {
+		vec_each(lock, &process->owned_locks)
+			vec_free(&lock->stack);
+		process->owned_locks.len = 0;
+	}
+	process->locks_scanned_at = scan;
+	if (!record->tid || process->owned_locks.len >= process->thread_count)
+		return;
+	vec_push(&process->owned_locks,
+		 (struct owned_lock){ record->tid, record_number(record, "OwnerTid"),
+				      record_number(record, "Lock"),
+				      .waited_ns = record_number(record, "WaitedNs") });
+	location_list_set(&vec_last(&process->owned_locks)->stack, record->stack);
+}

@@ -10,3 +10,5 @@ void waits_add(struct model *model, struct thread *thread, const struct record *
 void waits_end(struct model *model, struct thread *thread, uint64_t time);
 /* Ends the open waits with an unknown length, because their stop events may have been lost. */
 void waits_abandon(struct model *model, struct thread *thread);
+/* Applies a LockOwner record. The first of a scan replaces those of the scan before. */
+void waits_add_owner(struct model *model, struct process *process, const struct record *record);

@@ -81,7 +81,7 @@ static struct error *on_event(void *context, struct nettrace_event *event)
 		learn_names(process, record);
 		return NULL;
 	}
-	if (stream->role == SESSION_REFRESH ||
+	if (stream->role >= SESSION_REFRESH ||
 	    strcmp(record->schema->provider, EVENTPIPE_PROVIDER) == 0)
 		return NULL;
 	record->pid = process->pid;
@@ -163,7 +163,7 @@ static void on_end(struct stream *stream, bool was_cut)
 				      MIN(process->pipeline->tick, process->pipeline->end) -
 					      (complete ? 0 : UNSENT_TIME));
 	} else if (!complete && !broken && !was_cut && stream->role != SESSION_AWAIT_STACKS &&
-		   stream->role != SESSION_COUNTERS && stream->role != SESSION_REFRESH) {
+		   stream->role != SESSION_COUNTERS && stream->role < SESSION_REFRESH) {
 		notify(process, "was killed or stopped before it had sent all its "
 				"events; about its last 100 ms are missing.");
 	}

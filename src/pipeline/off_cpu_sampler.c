@@ -1,5 +1,6 @@
 #include "pipeline/off_cpu_sampler.h"
 
+#include "base/text.h"
 #include "kernel/proc_stack.h"
 
 #define SHORTEST_PAUSE (100 * MILLISECOND)
@@ -31,10 +32,15 @@ static bool add_blocked(struct pipeline_process *process, pid_t tid, enum builti
 	struct record record = builtin_record(builtin, thread.time, process->pid, tid, &p->payload,
 					      VALUES(NUMBER(period)));
 	p->frames.len = 0;
-	if (thread.stack.has_registers && thread.channel)
+	auto_free char *kernel = p->params.whole_kernel_stacks ?
+					 waiting_thread_kernel_stack(process->pid, tid) :
+					 NULL;
+
+	for (char *rest = kernel ?: thread.channel, *name;
+	     thread.stack.has_registers && (name = text_next_item(&rest, "\n"));)
 		vec_push(&p->frames,
 			 frames_intern(table, frames_module(table, MODULE_KERNEL, "vmlinux", ""), 0,
-				       thread.channel));
+				       name));
 	size_t kernel_frames = p->frames.len;
 	bool named =
 		period && unwind_stack(process->unwinder, &thread.stack, thread.time, &p->frames);

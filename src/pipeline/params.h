@@ -19,7 +19,10 @@ struct pipeline_params {
 	bool has_kernel; /* Perf events are being recorded. */
 	/* Only one process is recorded, so waiting for its rundown delays no other. */
 	bool single_process;
-	bool thread_states, wait_samples;
+	bool reads_threads; /* It reads the stacks of the threads that are blocked at the start. */
+	bool wait_samples;
+	bool whole_kernel_stacks; /* It reads more than the function in which such a thread waits.
+				   */
 	/* How many bytes of a blocked thread's stack to read from /proc; may be 0. */
 	uint32_t wait_stack_size;
 	struct request_filter_params requests;

@@ -6,6 +6,7 @@
 #include "pipeline/cpu_time.h"
 #include "pipeline/emit.h"
 #include "pipeline/eventpipe_input.h"
+#include "pipeline/lock_scanner.h"
 #include "pipeline/off_cpu_sampler.h"
 #include "pipeline/perf_input.h"
 #include "pipeline/processes.h"
@@ -133,7 +134,7 @@ static void add_process(struct pipeline *p, const struct process_message *info)
 	struct pipeline_process *process = processes_add(p, info);
 
 	/* Skip a process that joins later: it was noticed because it ran. */
-	if (p->params.thread_states && !process->was_forked &&
+	if (p->params.reads_threads && !process->was_forked &&
 	    process->added_at == p->params.info.start)
 		off_cpu_note_blocked_threads(process);
 }
@@ -200,6 +201,8 @@ static void on_tick(struct pipeline *p, uint64_t time)
 		advance(p);
 	if (p->params.wait_samples && time >= p->next_wait_samples && time < p->end)
 		off_cpu_sample(p);
+	if (time >= p->next_lock_scan && time < p->end)
+		lock_scanner_scan(p, time, false);
 	if (p->tick - p->freed_at >= FREE_INTERVAL)
 		free_unused(p);
 	if (flush_is_due)
@@ -239,6 +242,7 @@ static void add_record(struct pipeline *p, const struct record *record)
 		p->end = record->time;
 		throttling_poll(p, p->end);
 		cpu_time_poll(p);
+		lock_scanner_scan(p, p->end, true);
 		p->end_reason = record_text(record, "Reason");
 		return;
 	}
@@ -330,7 +334,7 @@ bool pipeline_failed(const struct pipeline *p)
 
 bool pipeline_is_reading_threads(const struct pipeline *p)
 {
-	return p->params.thread_states && !p->has_ticked;
+	return p->params.reads_threads && !p->has_ticked;
 }
 
 uint64_t pipeline_progress(const struct pipeline *p)

@@ -124,6 +124,7 @@ void processes_remove(struct pipeline_process *process)
 			p->runtimes.at[i] = p->runtimes.at[--p->runtimes.len];
 	}
 	map_clear(&process->outer_ids);
+	map_clear(&process->scanned_threads);
 	exception_estimates_deinit(&process->exceptions);
 	user_event_decoder_deinit(&process->user_events);
 	unwinder_free(process->unwinder);

@@ -60,6 +60,8 @@ struct pipeline_process {
 
 	struct cpu_clock cpu_clock;
 	struct exception_estimates exceptions;
+	struct map scanned_threads; /* lock_scanner.c's state of each thread id */
+	bool has_lock_waiters;
 	bool drops_stacks; /* The events of SESSION_THINNED_STREAM count, not those of
 			      SESSION_STREAM. */
 
@@ -100,6 +102,7 @@ struct pipeline {
 	uint64_t flooded_until;
 	uint64_t tick, paused_until, flushed_at, limits_read_at, freed_at;
 	uint64_t waits_sampled_at, last_scan_cost, next_wait_samples;
+	uint64_t last_lock_scan_cost, next_lock_scan;
 	uint64_t emitted_time; /* The sink has been given the stream up to this time. */
 	uint64_t end;	       /* NEVER until the recording ends */
 	bool begun;

@@ -187,10 +187,12 @@ static bool poll_sessions(struct connection *connection, uint64_t *deadline)
 		return false;
 	int ready =
 		poll(fds, ARRAY_SIZE(fds),
-		     backlog			   ? 5 :
-		     *deadline			   ? clock_timeout(*deadline) :
-		     connection->rundown_due_since ? STAGE_INTERVAL_MS :
-						     clock_timeout(thinning_deadline(connection)));
+		     backlog   ? 5 :
+		     *deadline ? clock_timeout(*deadline) :
+		     connection->rundown_due_since ||
+				     connection->shared->transport->config->ends_with_collection ?
+				 STAGE_INTERVAL_MS :
+				 clock_timeout(thinning_deadline(connection)));
 	if (!*deadline)
 		try_rundown(connection);
 	/* The names session stops last, so that it covers all the other sessions' events. */
@@ -210,6 +212,20 @@ static bool poll_sessions(struct connection *connection, uint64_t *deadline)
 	if (!*deadline && connection->sessions[SESSION_NAMES].socket >= 0)
 		thinning_update(connection);
 	return !*deadline || clock_now() < *deadline;
+}
+
+/* The runtime replies once the collection is over. Before .NET 10, there are no objects to follow.
+ */
+static void collect_if_asked(struct connection *connection)
+{
+	if (!connection->owes_collection)
+		return;
+	if (connection->target.runtime.major >= 10 &&
+	    sessions_is_open(connection, SESSION_STREAM)) {
+		error_free(sessions_start(connection, SESSION_COLLECTION, false));
+		sessions_request_stop(connection, SESSION_COLLECTION);
+	}
+	connection->owes_collection = false;
 }
 
 static struct error *find_runtime(struct connection *connection)
@@ -300,6 +316,7 @@ static void *run(void *context)
 	if (!connection->failure && connection->target.has_runtime)
 		attach(connection);
 	while (poll_sessions(connection, &deadline)) {
+		collect_if_asked(connection);
 		/*
 		 * Never pause during a rundown: the runtime holds a lock until that has been read.
 		 */

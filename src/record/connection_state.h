@@ -57,6 +57,7 @@ struct connection {
 
 	_Atomic uint64_t give_up_at; /* Set by connection_stop(); see `struct ipc_server`. */
 	int stop_fd;
+	atomic_bool owes_collection; /* Another thread sets it, and the connection clears it. */
 	bool has_execd;	 /* The streams ended because of an exec. Valid once it has ended. */
 	bool is_running; /* We have resumed the runtime, or it has begun to send. */
 	/* Since when a rundown has been waiting for the runtime to finish starting, or 0. */

@@ -23,6 +23,7 @@
 #define THREADS_WAIT (5 * SECOND)
 /* How long a command's start waits for our messages, so that they come before its output. */
 #define MESSAGES_WAIT SECOND
+#define COLLECTION_WAIT (30 * SECOND)
 #define KEPT_FREE_MEMORY (32 * MIB)
 
 struct recorder {
@@ -81,7 +82,8 @@ static void on_enabled(void *context, const struct event_request *request, const
 static void on_attached(void *context, const struct connection *connection)
 {
 	const struct recorder *r = context;
-	r->params->attached(&connection->target, connection->transport_text);
+	if (r->params->attached)
+		r->params->attached(&connection->target, connection->transport_text);
 }
 
 static struct error *set_up_runtime_events(struct recorder *r)
@@ -205,7 +207,8 @@ static struct error *prepare(struct recorder *r)
 	if (cpu) {
 		auto_free char *text =
 			xasprintf("%s at %u Hz", cpu->name, params->config->frequency);
-		params->describe("CPU samples", text);
+		if (params->describe)
+			params->describe("CPU samples", text);
 		store_builtin(r, BUILTIN_SETTING, VALUES(TEXT("cpu-event"), TEXT(cpu->name)));
 		store_setting(r, "frequency", params->config->frequency);
 		if (cpu->user_only)
@@ -237,7 +240,9 @@ static struct error *start_pipeline(struct recorder *r)
 			  .cpus = sysconf(_SC_NPROCESSORS_CONF) },
 		.has_kernel = r->drain.perf,
 		.single_process = target_spec_sole_target(params->spec),
-		.thread_states = perf_sources_find(&r->sources, SOURCE_SWITCHES),
+		.reads_threads =
+			perf_sources_find(&r->sources, SOURCE_SWITCHES) || params->takes_snapshot,
+		.whole_kernel_stacks = params->takes_snapshot,
 		.wait_samples = record_config_has_event(params->config, EVENT_WAIT_SAMPLES),
 		.wait_stack_size = record_config_wants_stacks(params->config, EVENT_THREAD_STATES) ?
 					   params->config->stack_size :
@@ -317,7 +322,8 @@ static struct error *record(struct recorder *r, const char **reason)
 		if (r->targets.failure)
 			return NULL;
 		if (!began && is_ready(r)) {
-			params->started(params->context);
+			if (params->started)
+				params->started(params->context);
 			if (params->spec->kind == TARGET_COMMAND)
 				TRY(release_command(&params->spec->launch));
 			began = clock_now();
@@ -333,8 +339,22 @@ static struct error *record(struct recorder *r, const char **reason)
 	}
 }
 
+static void await_last_collections(struct recorder *r)
+{
+	uint64_t deadline = clock_now() + COLLECTION_WAIT;
+
+	target_table_request_collections(&r->targets);
+	while (target_table_is_collecting(&r->targets) && clock_now() < deadline) {
+		poll(NULL, 0, 5);
+		drain_once(&r->drain);
+	}
+}
+
 static struct error *finish_recording(struct recorder *r, const char *reason)
 {
+	if (reason && r->params->config->ends_with_collection)
+		await_last_collections(r);
+
 	uint64_t end = clock_now();
 
 	queue_push(&r->queue, message_from_builtin(BUILTIN_END, end, 0, 0, VALUES(TEXT(reason))));

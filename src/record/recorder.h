@@ -17,14 +17,16 @@ struct recorder_params {
 	const struct record_config *config;
 	struct target_spec *spec;
 	const directory_list *symbol_directories;
-	uint64_t duration;  /* 0 for no limit */
-	bool in_background; /* Wake up less often, as nobody is watching. */
+	uint64_t duration;   /* 0 for no limit */
+	bool in_background;  /* Wake up less often, as nobody is watching. */
+	bool takes_snapshot; /* Read the whole stack of every blocked thread at the start. */
 	struct tables *tables;
 	struct sink *sink; /* The pipeline's thread calls it. */
 	/* `check` is called at once when one of these is readable; -1 if unused. */
 	int stop_fds[2];
 
-	/* The callbacks run on the thread that called recorder_run(). */
+	/* The callbacks run on the thread that called recorder_run(). `describe`, `attached` and
+	 * `started` may be NULL. */
 	void (*describe)(const char *name, const char *value);
 	void (*notice)(const char *text);
 	void (*attached)(const struct target *target, const char *transport);

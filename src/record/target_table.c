@@ -506,6 +506,26 @@ bool target_table_is_attaching(const struct target_table *table)
 	return false;
 }
 
+void target_table_request_collections(struct target_table *table)
+{
+	vec_each(process, &table->watched) {
+		if ((*process)->connection)
+			(*process)->connection->owes_collection = true;
+	}
+}
+
+bool target_table_is_collecting(const struct target_table *table)
+{
+	vec_each(process, &table->watched) {
+		const struct connection *connection = (*process)->connection;
+
+		if (connection && connection->owes_collection &&
+		    connection->state == CONNECTION_RECORDING)
+			return true;
+	}
+	return false;
+}
+
 bool target_table_is_over(const struct target_table *table)
 {
 	size_t dying = 0;

@@ -65,3 +65,6 @@ bool target_table_is_attaching(const struct target_table *targets);
 bool target_table_is_over(const struct target_table *targets);
 /* Stops the connections, waits for them, and frees the table. Call it after the last drain. */
 void target_table_finish(struct target_table *targets, uint64_t end);
+/* Asks each runtime for a full collection, and tells whether any has yet to finish that. */
+void target_table_request_collections(struct target_table *targets);
+bool target_table_is_collecting(const struct target_table *targets);

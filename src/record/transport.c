@@ -321,10 +321,13 @@ void transport_request(const struct transport *t, const struct runtime *runtime,
 				 (struct session_provider){ .name = CLR_PROVIDER,
 							    .keywords = CLR_EXCEPTION_KEYWORD,
 							    .level = t->config->exception_level });
-	} else if (role == SESSION_REFRESH) {
+	} else if (role == SESSION_REFRESH || role == SESSION_COLLECTION) {
 		ret->buffer_mb = 1;
-		vec_push(&ret->providers, (struct session_provider){ .name = CLR_PROVIDER,
-								     .level = LEVEL_CRITICAL });
+		vec_push(&ret->providers,
+			 (struct session_provider){
+				 .name = CLR_PROVIDER,
+				 .keywords = role == SESSION_COLLECTION ? CLR_COLLECT_KEYWORDS : 0,
+				 .level = LEVEL_CRITICAL });
 	} else if (role == SESSION_COUNTERS) {
 		vec_push(&ret->providers,
 			 (struct session_provider){

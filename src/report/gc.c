@@ -2,6 +2,8 @@
 #include "clr/schemas.h"
 #include "report/report.h"
 
+#define SIZE_ROWS 12
+
 static const struct {
 	const char *name;
 	unsigned percent;
@@ -40,6 +42,37 @@ static struct error *finish(struct report *report)
 			lengths.at[(lengths.len * percentiles[i].percent + 99) / 100 - 1];
 	totals->shortest_shown = rows && rows < lengths.len ? lengths.at[lengths.len - rows] : 0;
 	return NULL;
+}
+
+/* Prints the last full collection, or else the last collection, of each stretch of the trace. */
+static void print_sizes(const struct report *report)
+{
+	const struct analysis *a = report->analysis;
+	const struct heap_size *sizes = a->heap_sizes.list.at;
+	size_t count = a->heap_sizes.list.len,
+	       rows = report->options->verbose ? count : MIN(count, SIZE_ROWS);
+	bool has_one_process =
+		a->heap_sizes.list.len && sizes[0].process == sizes[count - 1].process;
+
+	if (count)
+		fprintf(report->out,
+			"\nThe heap after %s:\n%10s %7s %3s %9s %9s %9s %9s %9s %9s %9s\n",
+			rows < count ? "some collections (-v shows all)" : "each collection", "At",
+			"GC", "Gen", "Gen 0", "Gen 1", "Gen 2", "Large", "Pinned", "Promoted",
+			"In gaps");
+	for (size_t row = 0; row < rows; row++) {
+		const struct heap_size *size = &sizes[row * count / rows];
+		for (const struct heap_size *other = size; other < &sizes[(row + 1) * count / rows];
+		     other++)
+			size = other->generation >= size->generation ? other : size;
+		fprintf(report->out, "%8.3f s %7u %3u", (double)(size->time - a->info.start) / 1e9,
+			size->number, size->generation);
+		for (size_t part = 0; part < HEAP_PARTS; part++)
+			fprintf(report->out, " %9s", format_size(size->sizes[part]).text);
+		fprintf(report->out, " %9s %9s", format_size(size->promoted).text,
+			format_size(size->free_bytes).text);
+		fprintf(report->out, has_one_process ? "\n" : "  process %u\n", size->process->pid);
+	}
 }
 
 static void print(struct report *report)
@@ -85,6 +118,7 @@ static void print(struct report *report)
 		fputs("--profile thread-time also shows whether the GC's threads ran or waited for "
 		      "a CPU.\n",
 		      out);
+	print_sizes(report);
 }
 
 static void json_pause(struct json *json, const struct analysis *a, const struct gc_pause *pause)
@@ -111,6 +145,27 @@ static void json_pause(struct json *json, const struct analysis *a, const struct
 	json_end_object(json);
 }
 
+static void json_sizes(struct json *json, const struct analysis *a)
+{
+	static const char *const keys[HEAP_PARTS] = { "gen0_bytes", "gen1_bytes", "gen2_bytes",
+						      "large_bytes", "pinned_bytes" };
+
+	json_begin_array(json, "heap");
+	vec_each(size, &a->heap_sizes.list) {
+		json_begin_object(json, NULL);
+		json_uint(json, "pid", size->process->pid);
+		json_milliseconds(json, "time_ms", size->time - a->info.start);
+		json_uint(json, "number", size->number);
+		json_uint(json, "generation", size->generation);
+		for (size_t part = 0; part < HEAP_PARTS; part++)
+			json_uint(json, keys[part], size->sizes[part]);
+		json_uint(json, "promoted_bytes", size->promoted);
+		json_uint(json, "fragmented_bytes", size->free_bytes);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
 static void print_json(struct report *report)
 {
 	const struct analysis *a = report->analysis;
@@ -135,6 +190,7 @@ static void print_json(struct report *report)
 			json_pause(json, report->analysis, pause);
 	}
 	json_end_array(json);
+	json_sizes(json, a);
 	json_end_object(json);
 }
 

@@ -1,5 +1,6 @@
 #include "report/report.h"
 
+#include "base/clock.h"
 #include "clr/schemas.h"
 #include "trace/builtin_events.h"
 
@@ -124,20 +125,56 @@ char *explain_empty_view(const struct analysis *a, enum view view)
 
 	if (events[view])
 		return explain_absence(a, info->contents, info->recorded_by, events[view]);
+	if (view == VIEW_HEAP || view == VIEW_LIVE_HEAP)
+		return explain(a, info->contents, info->recorded_by, NULL);
 	if (view == VIEW_ASYNC)
 		return explain(a, "finished requests", info->recorded_by, NULL);
 	if (view == VIEW_EVENT)
 		return xasprintf(
 			"The trace has no event '%s'. Its summary lists those that it has; the "
-			"other views are cpu, thread-time, blocked, alloc, exceptions, locks and "
-			"async.",
+			"other views are cpu, thread-time, blocked, alloc, exceptions, locks, "
+			"async, heap and live-heap.",
 			a->config.event_name);
 	return explain(a, info->contents, info->recorded_by,
 		       builtin_schema(view == VIEW_CPU ? BUILTIN_SAMPLE : BUILTIN_SWITCH_OUT));
 }
 
+static char *explain_heap_limits(const struct heap_graph *heap)
+{
+	bool lacks_names = false;
+
+	if (heap->problem)
+		return xasprintf("The snapshot is incomplete, because %s. Counts are too low, and "
+				 "roots may be wrong.",
+				 heap->problem);
+	vec_each(type, &heap->types)
+		lacks_names |= !type->name;
+	return lacks_names ? xstrdup("Some types have no names. The runtime names each only once "
+				     "while another session asks for types.") :
+			     NULL;
+}
+
+static char *explain_live_heap_limits(const struct analysis *a)
+{
+	model_each_described(process, &a->model) {
+		const struct live_heap *heap = &process->live_heap;
+		if (heap->discarded_at)
+			return xasprintf("What was allocated in the first %s is left out, because "
+					 "events were lost or there was no room.",
+					 format_time(heap->discarded_at - a->info.start).text);
+		if (heap->old.len && heap->last_full_collection + SECOND < a->last_time)
+			return xstrdup("The trace does not end with a full collection, so some old "
+				       "objects may be dead.");
+	}
+	return NULL;
+}
+
 char *explain_view_limits(const struct analysis *a, enum view view)
 {
+	if (view == VIEW_HEAP)
+		return explain_heap_limits(&a->heap);
+	if (view == VIEW_LIVE_HEAP)
+		return explain_live_heap_limits(a);
 	if (view == VIEW_EXCEPTIONS && a->estimated_exceptions)
 		return xasprintf("%s were only counted, to spare the process. Their types and "
 				 "stacks are estimates.",

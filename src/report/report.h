@@ -19,6 +19,7 @@ struct report_options {
 	bool compact; /* A tree has short names and no async plumbing, and fits the terminal. */
 	const char *method; /* the root of a tree, or what to annotate; or NULL */
 	bool callers;
+	const char *type; /* the only type that the heap report is about, or NULL */
 	uint64_t depth;
 	double least_percent;
 	/* For annotate. The report frees the members of `ret`. */
@@ -44,7 +45,7 @@ struct report_kind {
 	const char *name;
 	size_t state_size;
 	unsigned views; /* a bit for each view that it takes; 0 for the view in the options */
-	bool wants_compilations, wants_paths; /* as in `struct analysis_config` */
+	bool wants_compilations, wants_paths, wants_heap_graph; /* as in `struct analysis_config` */
 	bool wants_raw_frames;
 	bool ignores_requests; /* It cannot be narrowed to a route or a request. */
 	void (*on_request)(struct report *report, const struct request *request,
@@ -54,6 +55,8 @@ struct report_kind {
 	struct error *(*finish)(struct report *report);
 	void (*print)(struct report *report);
 	void (*print_json)(struct report *report);
+	/* Prints the difference between two finished reports of this kind. It may be NULL. */
+	void (*print_diff)(const struct report *before, struct report *after, bool as_json);
 	void (*deinit)(struct report *report);
 	/*
 	 * For a report that writes as the records come. See `record` in `struct analysis_config`.
@@ -65,11 +68,8 @@ struct report_kind {
 
 extern const struct report_kind summary_report, top_report, tree_report, threads_report, gc_report,
 	locks_report, exceptions_report, alloc_report, jit_report, page_report, requests_report,
-	calls_report, counters_report, lines_report, annotate_report, startup_report;
-
-/* These two print the difference between two finished reports of kind top_report. */
-void diff_print(const struct report *before, const struct report *after);
-void diff_print_json(const struct report *before, struct report *after);
+	calls_report, counters_report, lines_report, annotate_report, startup_report, heap_report,
+	thread_stacks_report;
 
 /* Prints one line like fprintf(), but makes control characters from the target printable. */
 void print_line(FILE *out, const char *format, ...) printf_like(2);

@@ -179,6 +179,23 @@ static void json_processes(struct json *json, const struct model *model)
 	json_end_array(json);
 }
 
+static void json_cycle(struct json *json, const struct analysis *a, uint32_t cycle)
+{
+	json_begin_array(json, "threads");
+	map_each(const struct lock_edge, edge, &a->waits.edges) {
+		if (edge->cycle != cycle)
+			continue;
+		json_begin_object(json, NULL);
+		json_uint(json, "tid", edge->thread->tid);
+		json_string(json, "name", edge->thread->name);
+		json_uint(json, "waits_for_tid", edge->owner->tid);
+		json_function(json, "method", edge->place ? edge->place->function : NULL);
+		json_place(json, edge->place);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
 static void print_json(struct report *report)
 {
 	const struct analysis *a = report->analysis;
@@ -205,6 +222,8 @@ static void print_json(struct report *report)
 		json_function(json, "method", finding->function);
 		json_place(json, finding->location);
 		json_string(json, "route", finding->route ? finding->route->name : NULL);
+		if (finding->cycle)
+			json_cycle(json, a, finding->cycle);
 		json_string(json, "text", finding->text);
 		json_end_object(json);
 	}

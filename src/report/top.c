@@ -96,16 +96,6 @@ static void deinit(struct report *report)
 	top_deinit(report->state);
 }
 
-const struct report_kind top_report = {
-	.name = "topN",
-	.state_size = sizeof(struct top),
-	.on_sample = on_sample,
-	.finish = finish,
-	.print = print,
-	.print_json = print_json,
-	.deinit = deinit,
-};
-
 struct change {
 	const struct function *function;
 	uint64_t weight[2]; /* before and after */
@@ -161,7 +151,7 @@ static const struct change *nth_change(const change_list *changes, const struct 
 											    NULL;
 }
 
-void diff_print(const struct report *before, const struct report *after)
+static void print_changes(const struct report *before, const struct report *after)
 {
 	const struct top *old = before->state, *new = after->state;
 	enum unit unit = view_info(after->options->view)->unit;
@@ -188,7 +178,7 @@ void diff_print(const struct report *before, const struct report *after)
 	}
 }
 
-void diff_print_json(const struct report *before, struct report *after)
+static void json_changes(const struct report *before, struct report *after)
 {
 	enum unit unit = view_info(after->options->view)->unit;
 	auto_vec change_list changes = { 0 };
@@ -215,3 +205,22 @@ void diff_print_json(const struct report *before, struct report *after)
 	}
 	json_end_object(json);
 }
+
+static void print_diff(const struct report *before, struct report *after, bool as_json)
+{
+	if (as_json)
+		json_changes(before, after);
+	else
+		print_changes(before, after);
+}
+
+const struct report_kind top_report = {
+	.name = "topN",
+	.state_size = sizeof(struct top),
+	.on_sample = on_sample,
+	.finish = finish,
+	.print = print,
+	.print_json = print_json,
+	.print_diff = print_diff,
+	.deinit = deinit,
+};

@@ -7,6 +7,7 @@ enum {
 	TYPE_REF = 0x01,
 	TYPE_DEF = 0x02,
 	METHOD_DEF = 0x06,
+	MEMBER_REF = 0x0a,
 	ASSEMBLY = 0x20,
 	NESTED_CLASS = 0x29,
 	FIRST_PDB_TABLE = 0x30,
@@ -265,6 +266,20 @@ static void put_type_token(const struct ecma *ecma, struct cursor *c, bool full,
 	c->failed |= (token & 3) > 1;
 	if (out)
 		put_type_name(ecma, token & 1 ? TYPE_REF : TYPE_DEF, token >> 2, full, 0, out);
+}
+
+uint32_t ecma_find_member(const struct ecma *ecma, const char *name)
+{
+	for (uint32_t row = 1; row <= ecma->tables[MEMBER_REF].rows; row++) {
+		if (strcmp(string_cell(ecma, MEMBER_REF, row, 1), name) == 0)
+			return MEMBER_REF << 24 | row;
+	}
+	return 0;
+}
+
+void ecma_put_type(const struct ecma *ecma, uint32_t row, struct buf *out)
+{
+	put_type_name(ecma, TYPE_DEF, row, true, 0, out);
 }
 
 void ecma_put_declaring_type(const struct ecma *ecma, uint32_t method, struct buf *out)

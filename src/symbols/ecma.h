@@ -56,6 +56,12 @@ struct cursor ecma_blob(const struct ecma *ecma, uint32_t offset);
 
 const char *ecma_assembly_name(const struct ecma *ecma);
 uint32_t ecma_method_count(const struct ecma *ecma);
+/* Returns the token of the first reference to a member of this name, or 0. */
+uint32_t ecma_find_member(const struct ecma *ecma, const char *name);
+
+/* Appends "Namespace.Outer+Inner" for a row of the TypeDef table. */
+void ecma_put_type(const struct ecma *ecma, uint32_t row, struct buf *out);
+
 /* In these functions, `method` is a row of the MethodDef table, counted from 1. */
 const char *ecma_method_name(const struct ecma *ecma, uint32_t method);
 /* Appends "Namespace.Outer+Inner". */

@@ -26,6 +26,7 @@ void il_bodies_open(struct il_bodies *bodies, int fd, uint64_t start, const char
 	}
 	for (uint32_t row = 1; row <= ecma_method_count(&ecma); row++)
 		vec_push(&bodies->addresses, ecma_cell(&ecma, METHOD_DEF_TABLE, row, 0));
+	bodies->enter_scope = ecma_find_member(&ecma, "EnterScope");
 	bodies->is_open = true;
 	take_fd(&owned);
 }

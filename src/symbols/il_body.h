@@ -15,6 +15,7 @@ struct il_bodies {
 	struct pe_file pe; /* It owns its descriptor. */
 	bool is_open;
 	VEC(uint32_t) addresses; /* by MethodDef row, from 0 */
+	uint32_t enter_scope;	 /* the token of Lock.EnterScope(), or 0 */
 };
 
 /* Takes over `fd`, and opens the assembly at `start` in it if that has the PDB `pdb_id`. */

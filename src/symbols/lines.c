@@ -74,8 +74,8 @@ const struct location *lines_of_managed(struct lines *lines, const struct pdb_qu
 		       found.line);
 }
 
-void lines_read_il(struct lines *lines, const struct pdb_query *query, uint32_t token,
-		   struct buf *out)
+uint32_t lines_read_il(struct lines *lines, const struct pdb_query *query, uint32_t token,
+		       struct buf *out)
 {
 	struct open_pdb *open = find_pdb(lines, query);
 
@@ -88,6 +88,7 @@ void lines_read_il(struct lines *lines, const struct pdb_query *query, uint32_t 
 		lines->bytes += open->bodies.is_open ? COST_OF_OPEN_FILE : 0;
 	}
 	il_bodies_read(&open->bodies, token, out);
+	return open->bodies.enter_scope;
 }
 
 const struct location *lines_of_native(struct lines *lines, struct elf_file *elf,

@@ -78,12 +78,15 @@ struct pdb_line pdb_find_line(const struct pdb *pdb, uint32_t token, uint32_t il
 {
 	const struct ecma *ecma = &pdb->ecma;
 	uint32_t method = token - METHOD_TOKEN, offset = 0;
+	bool lacks_point = il_offset & IL_LOCK_STATEMENT;
+	uint32_t last_line = 0;
 	struct cursor c = ecma_blob(ecma, ecma_cell(ecma, METHOD_INFORMATION, method, 1));
 	struct pdb_line point = { .document = ecma_cell(ecma, METHOD_INFORMATION, method, 0) },
 			found = { 0 };
 
 	ecma_read_number(&c); /* the signature of its locals */
 	point.document = point.document ?: ecma_read_number(&c);
+	il_offset &= ~IL_LOCK_STATEMENT;
 	for (bool is_first = true; cursor_left(&c); is_first = false) {
 		uint32_t distance = ecma_read_number(&c);
 		if (!distance && !is_first) {
@@ -91,15 +94,24 @@ struct pdb_line pdb_find_line(const struct pdb *pdb, uint32_t token, uint32_t il
 			continue;
 		}
 		offset += distance;
-		if (offset > il_offset && found.line)
+		if (offset > il_offset && found.line && !lacks_point)
 			break;
 		uint32_t lines = ecma_read_number(&c), columns = ecma_read_number(&c);
 		if (!lines && !columns)
 			continue;
 		point.line = point.line ? point.line + read_signed(&c) : ecma_read_number(&c);
 		ecma_read_number(&c); /* the column */
-		if (!c.failed)
-			found = point;
+		if (c.failed)
+			break;
+		/* The statement's body follows, mostly after a line with only a brace. */
+		if (offset > il_offset && found.line)
+			return point.line > last_line + 1 ?
+				       (struct pdb_line){ point.document,
+							  MAX(point.line - 2, last_line + 1) } :
+				       found;
+		lacks_point &= offset != il_offset || (!lines && columns == 1);
+		found = point;
+		last_line = point.line + lines;
 	}
 	return found;
 }

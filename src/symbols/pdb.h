@@ -25,6 +25,12 @@ void pdb_free(struct pdb *pdb);
 /* Writes a GUID in hex, as symbol servers do. */
 void pdb_format_id(const uint8_t guid[16], char ret[PDB_ID_LENGTH + 1]);
 
+/*
+ * The compiler gives the statement `lock` no line if it takes a System.Threading.Lock. With this
+ * bit in its offset, that line is inferred from the lines around it. Traces store this bit.
+ */
+#define IL_LOCK_STATEMENT (1 << 30)
+
 /* Returns the line of the statement at `il_offset`. Its `line` is 0 if the method has none. */
 struct pdb_line pdb_find_line(const struct pdb *pdb, uint32_t token, uint32_t il_offset);
 /* These two return text that the caller frees. A hash is in hex. */

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "clr/libraries.h"
+#include "symbols/il_opcodes.h"
 #include "symbols/pe_debug.h"
 
 #define MAX_MODULES 100000
@@ -159,12 +160,19 @@ static const struct location *by_map(struct process_lines *lines, struct pdb_ref
 
 	if (*frame && (*frame)->function == function)
 		return *frame;
+	uint32_t enter_scope = 0;
 	if (place.is_call || map->ranges[index].is_unmapped)
-		lines_read_il(&lines->images->lines,
-			      &(struct pdb_query){ pdb, pe, lines->executable, places_of(lines) },
-			      map->token, &il);
+		enter_scope = lines_read_il(
+			&lines->images->lines,
+			&(struct pdb_query){ pdb, pe, lines->executable, places_of(lines) },
+			map->token, &il);
 
 	int32_t offset = il_offset_of_range(map, index, place.is_call, cursor_over(il.at, il.len));
+
+	if (enter_scope && place.is_call && offset >= 0 &&
+	    cursor_peek(cursor_over(il.at, il.len), offset, 5) ==
+		    ((uint64_t)enter_scope << 8 | IL_CALLVIRT))
+		offset = MIN(offset, map->ranges[index].il) | IL_LOCK_STATEMENT;
 
 	return *frame =
 		       offset < 0 ?

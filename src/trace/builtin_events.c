@@ -79,6 +79,10 @@ static const struct schema schemas[BUILTIN_COUNT] = {
 	BUILTIN(BUILTIN_THINNING, "Thinning", FIELDS(STRING("Source"), U8("Step"))),
 	BUILTIN(BUILTIN_ESTIMATED_EXCEPTIONS, "EstimatedExceptions",
 		FIELDS(U64("Count"), STRING("Type"), STRING("Message"))),
+	BUILTIN(BUILTIN_LIVE_OBJECT, "LiveObject",
+		FIELDS(U64("Address"), U64("Bytes"), U8("HasSurvived"), STRING("Type"))),
+	BUILTIN(BUILTIN_LOCK_OWNER, "LockOwner",
+		FIELDS(U64("Lock"), U32("OwnerTid"), U64("WaitedNs"))),
 	BUILTIN(BUILTIN_END, "End", FIELDS(STRING("Reason"))),
 };
 

@@ -10,6 +10,9 @@
 
 #define DNTRACE_PROVIDER "Dntrace"
 
+/* The name of the Setting record with which a heap snapshot begins. */
+#define HEAP_SNAPSHOT_SETTING "heap-snapshot"
+
 /* The fields of a Thinning record. Traces store these values. */
 #define THINNED_EXCEPTIONS "exceptions"
 #define THINNED_STACKS "stacks"

@@ -22,9 +22,9 @@ def present_cgroup():
 
 
 @contextmanager
-def new_cgroup():
+def new_cgroup(parent=None):
     """Yields the file cgroup.procs of a new cgroup. That is below the present one, so the same limits apply."""
-    parent = present_cgroup()
+    parent = parent or present_cgroup()
     if not os.access(parent / "cgroup.procs", os.W_OK):
         raise Missing("this machine does not let a test make a cgroup")
     members = Path(tempfile.mkdtemp(prefix="dntrace-test-", dir=parent), "cgroup.procs")
@@ -36,3 +36,15 @@ def new_cgroup():
                 with suppress(ProcessLookupError):
                     (parent / "cgroup.procs").write_text(pid)
         members.parent.rmdir()
+
+
+@contextmanager
+def memory_cgroup():
+    """Yields the file cgroup.procs of a new cgroup below the present one, and the file of its memory limit."""
+    paths = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())
+    parent = MOUNT / f"memory{paths['memory']}" if "memory" in paths else present_cgroup()
+    with new_cgroup(parent) as members:
+        limit = members.with_name("memory.limit_in_bytes" if "memory" in paths else "memory.max")
+        if not limit.exists():
+            raise Missing("this machine does not let a test make a cgroup with a memory limit")
+        yield members, limit

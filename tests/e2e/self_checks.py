@@ -21,7 +21,7 @@ def assert_self_checks(path):
 
 def assert_self_checks_if_readable(path):
     """Some tests damage their traces, or write another format under that name."""
-    result = dntrace("report", path, "--json") if path.is_file() else None
+    result = dntrace("report", path, "summary", "--json") if path.is_file() else None
     if result and result.returncode == 0:
         assert_checks_of_summary(json.loads(result.stdout))
 

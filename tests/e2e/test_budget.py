@@ -15,7 +15,10 @@ def assert_storm_is_counted(report, thrown):
     assert report["estimated"] > thrown / 2 and all(has(row["stack"], "ExceptionStorm") for row in report["stacks"])
 
 
-@pytest.mark.parametrize("variant,verb", [("net10", "collect-linux"), ("net8", "collect-linux"), pytest.param("net10", "collect", marks=pytest.mark.full)])
+@pytest.mark.parametrize(
+    "variant,verb",
+    [("net10", "collect-linux"), ("net8", "collect-linux"), pytest.param("net10", "collect", marks=pytest.mark.full)],
+)
 def test_a_storm_of_exceptions_is_counted_and_sampled(variant, verb, path):
     with App(variant) as app, Recorder(app.pid, path, verb=verb) as recorder:
         thrown = app.run("throws 3000")["thrown"]
@@ -75,7 +78,10 @@ def test_long_waits_keep_their_stacks_in_a_storm(app, path, options):
         trace = recorder.stop()
     waits = [e for e in trace.waits if e.tid == app.tid and e.fields["Value"] > 1e6]
     assert len(waits) >= 3 and trace.lost == 0
-    assert figure("with a stack", share(waits, lambda e: has(e.stack, "Lab.Program.Main"), lambda e: e.fields["Value"])) >= 0.99
+    assert (
+        figure("with a stack", share(waits, lambda e: has(e.stack, "Lab.Program.Main"), lambda e: e.fields["Value"]))
+        >= 0.99
+    )
 
 
 def test_a_rundown_leaves_the_priorities_as_they_were(app, path):

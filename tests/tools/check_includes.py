@@ -26,6 +26,7 @@ USES: dict[str, set[str]] = {
     "export": COMMON | {"analysis", "kernel", "model", "report"},
     "chunks": COMMON | {"analysis", "load", "model", "nettrace"},
     "agent": COMMON | {"analysis", "chunks", "export", "model", "report"},
+    "live": COMMON | {"analysis", "chunks", "diagnostics", "model", "report"},
 }
 USES["cli"] = set(USES)
 

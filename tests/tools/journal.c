@@ -43,7 +43,7 @@ void journal_transfer_params(struct journal *journal, struct pipeline_params *pa
 	NUMBER_FIELD(journal, params->info.cpus);
 	NUMBER_FIELD(journal, params->has_kernel);
 	NUMBER_FIELD(journal, params->single_process);
-	NUMBER_FIELD(journal, params->thread_states);
+	NUMBER_FIELD(journal, params->reads_threads);
 	NUMBER_FIELD(journal, params->wait_samples);
 	NUMBER_FIELD(journal, params->wait_stack_size);
 }

@@ -70,6 +70,11 @@ static class Program
         "contend" => Waits.ContendForCpu(n[0]),
         "litter" => Waits.CrowdTheHeap(n[0], n[1]),
         "hostile" => Waits.Hostile(n[0]),
+        "list" => Memory.GrowList(n[0]),
+        "items" => Memory.KeepItems(n[0]),
+        "allocate" => Memory.Churn(n[0], n[1], n[2], n[3]),
+        "deadlock" => Deadlocks.Start(n[0], n[1] == 1),
+        "queue" => Deadlocks.Queue(n[0], n[1]),
         _ => throw new ArgumentException(command),
     };
 

@@ -1,0 +1,274 @@
+#include "analysis/heap_graph.h"
+
+#include "base/text.h"
+#include "clr/events.h"
+#include "clr/heap_events.h"
+
+#define TOO_LARGE "it has more objects, references or types than can be read"
+
+enum { RANK_STATIC = 1, RANK_HANDLE, RANK_TEMPORARY };
+
+/* Unlike a VEC's, the room that these arrays gain is not touched, and so takes no memory yet. */
+static void make_room_for_nodes(struct heap_graph *g, size_t count)
+{
+	if (count < g->node_room)
+		return;
+	g->node_room = MAX(2 * g->node_room, count + 1024);
+	g->nodes = xrealloc(g->nodes, g->node_room * sizeof(*g->nodes));
+	g->sizes = xrealloc(g->sizes, g->node_room * sizeof(*g->sizes));
+	g->addresses = xrealloc(g->addresses, g->node_room * sizeof(*g->addresses));
+}
+
+static uint32_t intern_type(struct heap_graph *g, const void *key, size_t len)
+{
+	bool added;
+	uint32_t *index = map_intern(&g->type_ids, key, len, sizeof(*index), &added);
+
+	if (added) {
+		*index = g->types.len;
+		vec_push(&g->types, (struct heap_type){ 0 });
+	}
+	return *index;
+}
+
+static uint32_t type_of(struct heap_graph *g, uint64_t id)
+{
+	if (id != g->last_type_id || !g->types.len)
+		g->last_type = intern_type(g, &id, sizeof(id));
+	g->last_type_id = id;
+	return g->last_type;
+}
+
+static void add_node(struct heap_graph *g, const struct heap_entry *entry)
+{
+	make_room_for_nodes(g, g->objects);
+	g->nodes[g->objects] = (struct heap_node){ MIN(g->claimed_edges, MAX_HEAP_EDGES),
+						   type_of(g, entry->type) };
+	g->sizes[g->objects] = MIN(entry->size, UINT32_MAX);
+	if (entry->size >= UINT32_MAX)
+		*(uint64_t *)map_intern_id(&g->huge_sizes, g->objects, sizeof(uint64_t)) =
+			entry->size;
+	g->addresses[g->objects++] = entry->address;
+	g->claimed_edges += MIN(entry->edges, MAX_HEAP_EDGES);
+}
+
+static void add_edge(struct heap_graph *g, uint64_t target)
+{
+	if (g->edge_count == g->edge_room)
+		g->targets = xrealloc(g->targets, (g->edge_room = 2 * g->edge_room + 1024) *
+							  sizeof(*g->targets));
+	g->targets[g->edge_count++] = target;
+}
+
+/* The runtime does not say which class a static field is in, so fields of one name are one root. */
+static void add_root(struct heap_graph *g, const char *name, uint8_t rank, uint64_t target)
+{
+	uint32_t type = intern_type(g, name, strlen(name));
+
+	if (!g->types.at[type].name)
+		g->types.at[type] = (struct heap_type){ xstrdup(name), rank };
+	vec_push(&g->roots, (struct heap_link){ type, target });
+}
+
+static void add_static(struct heap_graph *g, const struct heap_entry *entry)
+{
+	auto_free char *field = clr_text(entry->name);
+	/* The field of a property is <Name>k__BackingField. */
+	bool is_property = *field == '<' && text_ends(field, ">k__BackingField");
+	auto_free char *name = xasprintf(
+		"static %.*s", (int)(is_property ? strcspn(field, ">") - 1 : strlen(field)),
+		field + is_property);
+
+	add_root(g, name, RANK_STATIC, entry->address);
+}
+
+/* A readable name leaves out the class of a closure, which here is the very object. */
+static char *name_of_type(struct cursor wide)
+{
+	auto_free char *name = clr_text(wide);
+	const char *closure = strstr(name, "<>");
+
+	return closure && closure < name + strcspn(name, "[") ? xstrdup(name) :
+								clr_readable_type(wide);
+}
+
+static void add_entry(struct heap_graph *g, enum clr_event_id id, const struct heap_entry *entry)
+{
+	if (id == CLR_HEAP_NODES) {
+		add_node(g, entry);
+	} else if (id == CLR_HEAP_EDGES) {
+		add_edge(g, entry->address);
+	} else if (id == CLR_HEAP_TYPES) {
+		uint32_t type = type_of(g, entry->type);
+
+		if (!g->types.at[type].name && entry->name.len)
+			g->types.at[type].name = name_of_type(entry->name);
+	} else if (id == CLR_HEAP_STATICS) {
+		add_static(g, entry);
+	} else if (id == CLR_HEAP_DEPENDENT_HANDLES) {
+		vec_push(&g->dependents, (struct heap_link){ entry->address, entry->other });
+	} else if (id == CLR_HEAP_ROOTS && !entry->is_weak) {
+		add_root(g,
+			 entry->root_kind == ROOT_STACK	    ? "[local variables]" :
+			 entry->root_kind == ROOT_FINALIZER ? "[finalizer queue]" :
+			 entry->is_pinned		    ? "[pinned handles]" :
+							      "[strong handles]",
+			 entry->root_kind < ROOT_HANDLE ? RANK_TEMPORARY : RANK_HANDLE,
+			 entry->address);
+	}
+}
+
+void heap_graph_add(struct heap_graph *g, const struct record *record)
+{
+	struct heap_entries entries = heap_entries_of(record);
+	struct heap_entry entry;
+
+	if (!entries.left || entries.id == CLR_SURVIVING_RANGES || entries.id == CLR_MOVED_RANGES ||
+	    (g->begun && record->pid != g->pid))
+		return;
+
+	unsigned bit = 1U << entries.id % 32;
+
+	/* Another tool's session sets off a second dump, which counts from 0 again. */
+	g->is_closed |= (entries.id == CLR_HEAP_ROOTS || entries.id == CLR_HEAP_NODES) &&
+			!entries.index && g->begun & bit;
+	g->begun |= bit;
+	g->pid = record->pid;
+	if (g->objects >= MAX_HEAP_NODES || g->edge_count >= MAX_HEAP_EDGES ||
+	    g->types.len >= MAX_HEAP_TYPES)
+		g->problem = TOO_LARGE;
+	while (!g->is_closed && !g->problem && heap_entries_next(&entries, &entry))
+		add_entry(g, entries.id, &entry);
+}
+
+/* A hash table from addresses to nodes. Objects that lie side by side get slots that do too. */
+struct finder {
+	const uint64_t *addresses;
+	uint32_t *slots; /* nodes plus 1 */
+	size_t mask;
+};
+
+static uint32_t *find_slot(const struct finder *f, uint64_t address)
+{
+	size_t at = hash_to_bits(address >> 9, 40) + (address >> 5 & 15);
+
+	for (size_t step = 1;
+	     f->slots[at & f->mask] && f->addresses[f->slots[at & f->mask] - 1] != address; step++)
+		at += step;
+	return &f->slots[at & f->mask];
+}
+
+static uint32_t find_node(const struct finder *f, uint64_t address)
+{
+	return *find_slot(f, address) - 1;
+}
+
+static int by_rank(const void *a, const void *b, void *context)
+{
+	const struct heap_link *x = a, *y = b;
+	const struct heap_type *types = context;
+
+	return COMPARE(types[x->source].rank, types[y->source].rank) ?:
+		       COMPARE(x->source, y->source)		     ?:
+								       COMPARE(x->target, y->target);
+}
+
+static void put_edge(struct heap_graph *g, size_t *count, uint32_t target)
+{
+	if (target != NO_NODE)
+		g->edges[(*count)++] = target;
+}
+
+/* A dependent handle keeps its value alive as long as its key is, and so is an edge of the key's.
+ */
+static size_t resolve_objects(struct heap_graph *g, const struct finder *finder)
+{
+	size_t count = 0, next = 0;
+
+	vec_each(link, &g->dependents)
+		link->source = find_node(finder, link->source);
+	vec_sort(&g->dependents, compare_leading_u64);
+	g->nodes[g->objects].first_edge = MIN(g->claimed_edges, MAX_HEAP_EDGES);
+	for (uint32_t node = 0; node < g->objects; node++) {
+		size_t edge = g->nodes[node].first_edge,
+		       end = MIN(g->nodes[node + 1].first_edge, g->edge_count);
+
+		for (g->nodes[node].first_edge = count; edge < end; edge++)
+			put_edge(g, &count, find_node(finder, g->targets[edge]));
+		for (; next < g->dependents.len && g->dependents.at[next].source == node; next++)
+			put_edge(g, &count, find_node(finder, g->dependents.at[next].target));
+	}
+	return count;
+}
+
+static void begin_root(struct heap_graph *g, uint32_t type, size_t first_edge)
+{
+	g->nodes[g->count] = (struct heap_node){ first_edge, type };
+	g->sizes[g->count++] = 0;
+}
+
+static void resolve_roots(struct heap_graph *g, const struct finder *finder, size_t count)
+{
+	if (g->roots.len)
+		qsort_r(g->roots.at, g->roots.len, sizeof(*g->roots.at), by_rank, g->types.at);
+	g->count = g->objects;
+	vec_each(root, &g->roots) {
+		if (root == g->roots.at || root->source != root[-1].source)
+			begin_root(g, root->source, count);
+		put_edge(g, &count, find_node(finder, root->target));
+	}
+	vec_push(&g->types, (struct heap_type){ xstrdup("[.NET Roots]"), RANK_STATIC });
+	begin_root(g, g->types.len - 1, count);
+	for (uint32_t root = g->objects; root + 1 < g->count; root++)
+		put_edge(g, &count, root);
+	g->nodes[g->count].first_edge = count;
+}
+
+static void free_input(struct heap_graph *g)
+{
+	if (!g->keeps_addresses) {
+		free(g->addresses);
+		g->addresses = NULL;
+	}
+	free(g->targets);
+	g->targets = NULL;
+	map_clear(&g->type_ids);
+	vec_free(&g->roots);
+	vec_free(&g->dependents);
+}
+
+void heap_graph_finish(struct heap_graph *g)
+{
+	size_t size = 16;
+
+	if (!g->objects)
+		return;
+	if (g->claimed_edges != g->edge_count)
+		g->problem = g->problem ?: "some of its objects or references are missing";
+	make_room_for_nodes(g, g->objects + g->roots.len + 2);
+	while (size < g->objects + g->objects / 3UL + 1)
+		size *= 2;
+
+	auto_free uint32_t *slots = xcalloc(size, sizeof(*slots));
+	const struct finder finder = { g->addresses, slots, size - 1 };
+
+	for (uint32_t node = 0; node < g->objects; node++)
+		*find_slot(&finder, g->addresses[node]) = node + 1;
+	g->edges = xmalloc((g->edge_count + g->dependents.len + 2 * g->roots.len + 1) *
+			   sizeof(*g->edges));
+	resolve_roots(g, &finder, resolve_objects(g, &finder));
+	free_input(g);
+}
+
+void heap_graph_deinit(struct heap_graph *g)
+{
+	free_input(g);
+	vec_each(type, &g->types)
+		free(type->name);
+	vec_free(&g->types);
+	map_clear(&g->huge_sizes);
+	free(g->addresses);
+	free(g->nodes);
+	free(g->sizes);
+	free(g->edges);
+}
