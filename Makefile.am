@@ -25,29 +25,29 @@ libdntrace_a_SOURCES = \
 	src/analysis/await_lines.c src/analysis/await_lines.h src/analysis/await_names.c \
 	src/analysis/await_names.h src/analysis/call_text.c src/analysis/call_text.h \
 	src/analysis/call_tree.c src/analysis/call_tree.h src/analysis/callers.c \
-	src/analysis/callers.h src/analysis/cpu_ledger.c src/analysis/cpu_ledger.h \
-	src/analysis/cpu_split.c src/analysis/cpu_split.h src/analysis/critical_path.c \
-	src/analysis/critical_path.h src/analysis/display_name.c src/analysis/display_name.h \
-	src/analysis/dominators.c src/analysis/dominators.h src/analysis/endpoint_names.c \
-	src/analysis/endpoint_names.h src/analysis/event_filter.c src/analysis/event_filter.h \
-	src/analysis/filter.h src/analysis/finding_totals.c src/analysis/finding_writer.h \
-	src/analysis/findings.c src/analysis/findings.h src/analysis/function_totals.c \
-	src/analysis/function_totals.h src/analysis/heap_graph.c src/analysis/heap_graph.h \
-	src/analysis/heap_sizes.c src/analysis/heap_sizes.h src/analysis/heap_summary.c \
-	src/analysis/heap_summary.h src/analysis/heap_tree.c src/analysis/heap_tree.h \
-	src/analysis/histogram.c src/analysis/histogram.h src/analysis/lasting_findings.c \
-	src/analysis/lasting_findings.h src/analysis/line_totals.c src/analysis/line_totals.h \
-	src/analysis/request_findings.c src/analysis/request_findings.h \
-	src/analysis/request_totals.c src/analysis/request_totals.h src/analysis/route_queue.c \
-	src/analysis/route_queue.h src/analysis/runtime_frames.c src/analysis/runtime_frames.h \
-	src/analysis/runtime_sampler.c src/analysis/runtime_sampler.h \
-	src/analysis/runtime_support.c src/analysis/runtime_support.h src/analysis/self_check.c \
-	src/analysis/self_check.h src/analysis/stack_reason.c src/analysis/stack_reason.h \
-	src/analysis/startup.c src/analysis/startup.h src/analysis/top.c src/analysis/top.h \
-	src/analysis/trace_stats.c src/analysis/trace_stats.h src/analysis/triggers.c \
-	src/analysis/triggers.h src/analysis/view.c src/analysis/view.h src/analysis/votes.h \
-	src/analysis/wait_graph.c src/analysis/wait_graph.h src/analysis/wait_reason.c \
-	src/analysis/wait_reason.h \
+	src/analysis/callers.h src/analysis/counter_table.c src/analysis/counter_table.h \
+	src/analysis/cpu_ledger.c src/analysis/cpu_ledger.h src/analysis/cpu_split.c \
+	src/analysis/cpu_split.h src/analysis/critical_path.c src/analysis/critical_path.h \
+	src/analysis/display_name.c src/analysis/display_name.h src/analysis/dominators.c \
+	src/analysis/dominators.h src/analysis/endpoint_names.c src/analysis/endpoint_names.h \
+	src/analysis/event_filter.c src/analysis/event_filter.h src/analysis/filter.h \
+	src/analysis/finding_totals.c src/analysis/finding_writer.h src/analysis/findings.c \
+	src/analysis/findings.h src/analysis/function_totals.c src/analysis/function_totals.h \
+	src/analysis/heap_graph.c src/analysis/heap_graph.h src/analysis/heap_sizes.c \
+	src/analysis/heap_sizes.h src/analysis/heap_summary.c src/analysis/heap_summary.h \
+	src/analysis/heap_tree.c src/analysis/heap_tree.h src/analysis/histogram.c \
+	src/analysis/histogram.h src/analysis/lasting_findings.c src/analysis/lasting_findings.h \
+	src/analysis/line_totals.c src/analysis/line_totals.h src/analysis/request_findings.c \
+	src/analysis/request_findings.h src/analysis/request_totals.c \
+	src/analysis/request_totals.h src/analysis/route_queue.c src/analysis/route_queue.h \
+	src/analysis/runtime_frames.c src/analysis/runtime_frames.h src/analysis/runtime_sampler.c \
+	src/analysis/runtime_sampler.h src/analysis/runtime_support.c \
+	src/analysis/runtime_support.h src/analysis/self_check.c src/analysis/self_check.h \
+	src/analysis/stack_reason.c src/analysis/stack_reason.h src/analysis/startup.c \
+	src/analysis/startup.h src/analysis/top.c src/analysis/top.h src/analysis/trace_stats.c \
+	src/analysis/trace_stats.h src/analysis/triggers.c src/analysis/triggers.h \
+	src/analysis/view.c src/analysis/view.h src/analysis/votes.h src/analysis/wait_graph.c \
+	src/analysis/wait_graph.h src/analysis/wait_reason.c src/analysis/wait_reason.h \
 	src/base/alloc.c src/base/alloc.h src/base/arena.c src/base/arena.h src/base/buf.c \
 	src/base/buf.h src/base/clock.c src/base/clock.h src/base/config.c src/base/config.h \
 	src/base/cursor.h src/base/error.c src/base/error.h src/base/file.c src/base/file.h \
@@ -109,6 +109,9 @@ libdntrace_a_SOURCES = \
 	src/nettrace/intern.c src/nettrace/intern.h src/nettrace/metadata.c \
 	src/nettrace/metadata.h src/nettrace/reader.c src/nettrace/reader.h src/nettrace/writer.c \
 	src/nettrace/writer.h \
+	src/page/columns.c src/page/columns.h src/page/names.c src/page/names.h src/page/page.c \
+	src/page/requests.c src/page/requests.h src/page/samples.c src/page/samples.h \
+	src/page/thinning.c src/page/thinning.h src/page/tracks.c src/page/tracks.h \
 	src/pipeline/cpu_time.c src/pipeline/cpu_time.h src/pipeline/emit.c src/pipeline/emit.h \
 	src/pipeline/eventpipe_input.c src/pipeline/eventpipe_input.h \
 	src/pipeline/exception_estimates.c src/pipeline/exception_estimates.h \
@@ -138,13 +141,13 @@ libdntrace_a_SOURCES = \
 	src/record/wakeup_filter.h \
 	src/report/annotate.c src/report/async_plumbing.c src/report/async_plumbing.h \
 	src/report/calls.c src/report/counters.c src/report/gc.c src/report/heap.c \
-	src/report/jit.c src/report/lines.c src/report/overview.c src/report/overview.h \
-	src/report/page.c src/report/page_data.c src/report/page_data.h src/report/report.c \
-	src/report/report.h src/report/request_notes.c src/report/request_notes.h \
-	src/report/requests.c src/report/self_check.c src/report/self_check.h src/report/stacks.c \
-	src/report/startup.c src/report/summary.c src/report/symbol_notes.c \
-	src/report/symbol_notes.h src/report/thread_stacks.c src/report/threads.c src/report/top.c \
-	src/report/tree.c src/report/waterfall.c src/report/waterfall.h \
+	src/report/heap.h src/report/jit.c src/report/lines.c src/report/overview.c \
+	src/report/overview.h src/report/report.c src/report/report.h src/report/request_notes.c \
+	src/report/request_notes.h src/report/requests.c src/report/self_check.c \
+	src/report/self_check.h src/report/stacks.c src/report/startup.c src/report/summary.c \
+	src/report/symbol_notes.c src/report/symbol_notes.h src/report/thread_stacks.c \
+	src/report/threads.c src/report/top.c src/report/tree.c src/report/waterfall.c \
+	src/report/waterfall.h \
 	src/symbols/address_space.c src/symbols/address_space.h src/symbols/bundle.c \
 	src/symbols/bundle.h src/symbols/debug_file.c src/symbols/debug_file.h \
 	src/symbols/debug_info.c src/symbols/debug_info.h src/symbols/demangle.c \
@@ -174,6 +177,8 @@ libdntrace_a_SOURCES = \
 	src/unwind/unwind.c src/unwind/unwind.h src/unwind/unwind_codes.c src/unwind/walk.c \
 	src/unwind/walk.h src/unwind/x86_64.c src/unwind/x86_decode.c src/unwind/x86_decode.h
 
+page_files = $(patsubst $(srcdir)/%,%,$(sort $(wildcard $(srcdir)/src/page/web/*)))
+
 # Compiled into the program. Profiles are listed to users in this order.
 builtin_data = \
 	profiles/dotnet-common.ini profiles/dotnet-sampled-thread-time.ini \
@@ -184,8 +189,7 @@ builtin_data = \
 	tracepoints/Microsoft-Windows-DotNETRuntime.ini \
 	tracepoints/Microsoft-Windows-DotNETRuntimePrivate.events \
 	tracepoints/Microsoft-Windows-DotNETRuntimeRundown.events \
-	src/report/page/common.js src/report/page/flames.js src/report/page/page.css \
-	src/report/page/page.html src/report/page/page.js src/report/page/timeline.js
+	$(page_files)
 
 builtin_files.c: $(builtin_data) build-aux/embed Makefile
 	$(AM_V_GEN)$(srcdir)/build-aux/embed $(srcdir) $(builtin_data) >$@.new && mv $@.new $@
@@ -211,7 +215,7 @@ dist_completion_DATA = completion/dntrace
 dist_doc_DATA = README.md $(wildcard $(srcdir)/docs/*)
 
 CLEANFILES = builtin_files.c $(EXTRA_PROGRAMS)
-EXTRA_DIST = $(builtin_data) .clang-format .clang-tidy Directory.Build.props LICENSE \
+EXTRA_DIST = $(builtin_data) .clang-format .clang-tidy eslint.config.mjs Directory.Build.props LICENSE \
 	build-aux/embed build-aux/package build-aux/setup.sh debian examples tests
 AM_DISTCHECK_CONFIGURE_FLAGS = --with-libperf=$(LIBPERF_PREFIX)
 

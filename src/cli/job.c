@@ -293,7 +293,8 @@ struct error *job_load(struct job *job, const struct job_request *r, const char 
 	auto_free char *note = runtime_support_note(&job->analysis.model);
 	if (note)
 		warn("%s: %s", path, note);
-	if (job->analysis.has_runtime_samples && !job->kind->record && job->kind != &threads_report)
+	if (job->analysis.has_runtime_samples &&
+	    (!job->kind->record || job->kind == &page_report) && job->kind != &threads_report)
 		warn("%s: Its samples come from the runtime, which does not know which threads are "
 		     "on a CPU. The view cpu leaves out only the waits that it recognises; "
 		     "thread-time has them all.",

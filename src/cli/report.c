@@ -102,27 +102,29 @@ static struct error *parse(const struct arguments *arguments, struct report_requ
 	TRY(job_parse(arguments, &r->job));
 	TRY(parse_options(arguments, &r->job.options));
 	TRY(directories_of(arguments, "source", &r->source_directories));
-	r->job.options.read_source = read_source;
+	r->job.options.read_source = arguments_get(arguments, "no-source") ? NULL : read_source;
 	r->job.options.source_context = r;
 	TRY(choose_kind(arguments, r));
 	r->job.filter.without_idle =
 		!arguments_get(arguments, "idle") && r->job.kind != &startup_report;
 	const char *extension = r->output ? strrchr(r->output, '.') ?: "" : "";
 	if (strcasecmp(extension, ".html") == 0 || strcasecmp(extension, ".htm") == 0) {
-		if (r->json || r->paths[1])
-			return error_new("a page cannot show %s", r->json ? "JSON" : "a diff");
+		if (r->json)
+			return error_new("a page cannot show JSON");
 		r->job.kind = &page_report;
 	} else if (r->job.kind->views && arguments_get(arguments, "view")) {
 		return error_new(
 			"--view goes with topN, tree, lines, annotate and diff, not with %s",
 			r->job.kind->name);
+	} else if (!r->job.options.read_source) {
+		return error_new("--no-source goes with a page");
 	} else if (r->job.options.type && r->job.kind != &heap_report) {
 		return error_new("--type goes with heap");
 	} else if (r->job.kind == &heap_report && filter_is_set(&r->job.filter)) {
 		return error_new(
 			"a snapshot is of one process at one moment, so heap takes no filter");
 	} else if (r->source_directories.len && r->job.kind != &annotate_report) {
-		return error_new("--source goes with annotate");
+		return error_new("--source goes with annotate, or with a page");
 	} else if (r->job.options.method && r->job.kind != &tree_report &&
 		   r->job.kind != &annotate_report) {
 		return error_new("--callers and --callees go with tree");
@@ -221,7 +223,10 @@ static const struct option_spec options[] = {
 	  .value = "FILE",
 	  .help = "Write to a file; FILE.html makes a page with every view" },
 	NAMING_OPTIONS,
-	{ .name = "source", .value = "DIR", .help = "For annotate, look here for source files" },
+	{ .name = "source",
+	  .value = "DIR",
+	  .help = "For annotate and a page, look here for source files" },
+	{ .name = "no-source", .help = "Put no source text into a page" },
 	{ 0 },
 };
 

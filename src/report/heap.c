@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "analysis/display_name.h"
-#include "analysis/heap_summary.h"
+#include "report/heap.h"
 #include "report/report.h"
 
 #define DEFAULT_ROOTS 8
@@ -111,11 +111,8 @@ static void print(struct report *report)
 		      report->out);
 }
 
-static void json_tables(struct report *report)
+void heap_json_tables(struct json *json, const struct heap_summary *s, size_t rows)
 {
-	const struct heap_summary *s = report->state;
-	size_t rows = report->options->rows ?: SIZE_MAX;
-	struct json *json = &report->json;
 
 	json_begin_array(json, "types");
 	for (size_t i = 0; i < MIN(s->types.len, rows); i++) {
@@ -149,7 +146,7 @@ static void print_json(struct report *report)
 	json_int(&report->json, "total_bytes", s->total_bytes);
 	json_int(&report->json, "objects", s->total_objects);
 	json_bool(&report->json, "incomplete", report->analysis->heap.problem);
-	json_tables(report);
+	heap_json_tables(&report->json, s, report->options->rows ?: SIZE_MAX);
 	json_end_object(&report->json);
 }
 
@@ -178,7 +175,7 @@ static void print_diff(const struct report *before, struct report *after, bool a
 	json_int(json, "old_objects", old->total_objects);
 	json_int(json, "new_objects", objects);
 	json_bool(json, "incomplete", is_incomplete);
-	json_tables(after);
+	heap_json_tables(json, growth, after->options->rows ?: SIZE_MAX);
 	json_end_object(json);
 }
 

@@ -1,50 +1,18 @@
-"""The HTML page, driven in a real browser."""
+"""The HTML page of live recordings, of a very large trace, and in Firefox. tests/quick/test_page.py has the rest."""
 
-import re
+import http.server
+import queue
+import shutil
 import subprocess
+import threading
 
 import pytest
-from selenium.webdriver import ActionChains
-from selenium.webdriver.common.by import By
 
 from browser import chromium
-from harness import BUILD, Trace, dntrace, figure
+from harness import BUILD, PATIENCE, TOP, Process, Trace, dntrace, record
+from page import Page, shown
 
 pytestmark = pytest.mark.plain
-
-UNITS = {"ns": 1e-6, "µs": 1e-3, "ms": 1, "s": 1e3}
-
-
-class Page:
-    def __init__(self, browser, trace, path):
-        assert dntrace("report", trace, "-o", path).returncode == 0
-        self.browser = browser
-        browser.get(path.as_uri())
-
-    def element(self, selector):
-        return self.browser.find_element(By.CSS_SELECTOR, selector)
-
-    def text(self, selector):
-        return self.element(selector).text
-
-    def total_ms(self):
-        number, unit = self.text("#total").split()
-        return float(number) * UNITS[unit]
-
-    def choose(self, title):
-        self.browser.find_element(By.XPATH, f"//nav/button[text()='{title}']").click()
-
-    def point(self, selector, x, y):
-        """Moves to a place measured from the element's top left corner."""
-        element = self.element(selector)
-        left, top = self.browser.execute_script("const r = arguments[0].getBoundingClientRect(); return [r.left, r.top]", element)
-        actions = ActionChains(self.browser)
-        actions.w3c_actions.pointer_action.move_to_location(int(left + x), int(top + y))
-        return actions
-
-    def pixel(self, selector, x, y):
-        return self.browser.execute_script("return [...arguments[0].getContext('2d').getImageData(arguments[1], arguments[2], 1, 1).data]",
-                                           self.element(selector), x, y)
 
 
 @pytest.fixture(scope="module")
@@ -53,88 +21,93 @@ def browser():
         yield session
 
 
-@pytest.fixture
-def page(browser, everything, tmp_path):
-    yield Page(browser, everything.path, tmp_path / "page.html")
-    assert [entry for entry in browser.get_log("browser") if "getImageData" not in entry["message"]] == []
-    assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
+def test_each_view_has_the_reports_total(browser, everything, tmp_path):
+    page = Page(browser, tmp_path / "page.html", everything.path)
+    for view in "cpu", "thread-time", "blocked", "alloc", "exceptions", "locks":
+        assert everything.report("topN", "--view", view)["total"] == shown(page.open(view=view).text("#total"))
+    assert page.click("Exceptions", "#tabs").text("#list-total") == "3 exceptions"
 
 
-def test_each_view_has_the_reports_total(page, everything):
-    for title, view in [("CPU", "cpu"), ("Thread time", "thread-time"), ("Blocked", "blocked"), ("Locks", "locks")]:
-        page.choose(title)
-        assert page.total_ms() == pytest.approx(everything.report("topN", "--view", view)["total"], rel=0.01)
-    page.choose("Exceptions")
-    assert page.text("#total") == "3"
-    assert [f["text"] for f in everything.report()["findings"]] == [
-        item.get_attribute("textContent").removesuffix("Show") for item in page.browser.find_elements(By.CSS_SELECTOR, "#findings li")]
+def test_source_has_the_amounts_of_annotate_and_stays_text(browser, app, path, tmp_path):
+    trace, _ = record(app, path, "--profile cpu-sampling", "split 500")
+    source = (TOP / "tests/apps/Lab/Cpu.cs").read_text()
+    page = Page(browser, tmp_path / "page.html", path).open(tab="source")
+    name = page.text("#panel .rows strong")
+    rows = {int(row[2]): row for row in page.rows("source") if row[2].isdigit()}
+    for line in trace.report("annotate", f"{name}(")["methods"][0]["lines"]:
+        row = rows[line["line"]]
+        assert (line["exclusive"], line["inclusive"]) == (shown(row[0]), shown(row[1]))
+        assert row[3] == source.splitlines()[line["line"] - 1]
+    assert any("<" in row[3] for row in rows.values())
+    page = Page(browser, tmp_path / "bare.html", path, "--no-source").open(tab="source")
+    assert "without source" in page.text("#panel") and not any(row[3] for row in page.rows("source") if row[3:])
 
 
-def test_search_highlights_and_gives_the_share(page, everything):
-    before = page.element("#flames").screenshot_as_png
-    page.element("#search").send_keys("cpu.heavy")
-    rows = {row["name"]: row for row in everything.report("topN", "--inclusive", "-n", "999")["rows"]}
-    assert float(page.text("#matches").split("%")[0]) == pytest.approx(rows["Lab!Lab.Cpu.Heavy(int)"]["inclusive_percent"], abs=0.1)
-    assert page.element("#flames").screenshot_as_png != before
+def test_a_snapshot_and_the_growth_between_two(browser, app, tmp_path):
+    for name in "old", "new":
+        app.run("list 500000")
+        assert dntrace("heap", "-p", app.pid, "-o", tmp_path / name).returncode == 0
+    page = Page(browser, tmp_path / "page.html", tmp_path / "new").open()
+    assert page.rows("roots")[0] == ["24.0 MB", "static Chain > Link"]
+    page.element("#roots tbody tr").click()
+    assert page.text("#matches").startswith("24.0 MB")
+    page = Page(browser, tmp_path / "diff.html", "diff", tmp_path / "old", tmp_path / "new").open(tab="heap")
+    assert page.rows("roots")[0] == ["+12.0 MB", "static Chain > Link"]
 
 
-def test_a_click_zooms_and_the_root_zooms_out(page):
-    page.point("#flames", 5, 27).perform()
-    name = page.text("#tip").split("\n")[0]
-    edge = page.element("#flames").size["width"] - 3
-    page.point("#flames", 5, 27).click().perform()
-    assert name in page.text("#filters")
-    page.point("#flames", edge, 27).perform()
-    assert page.text("#tip").startswith(name)
-    page.point("#flames", 5, 9).click().perform()
-    assert page.text("#filters") == ""
+SMOKE_TEST = """<script>
+  const errors = [];
+  addEventListener("error", event => errors.push(event.message));
+  const timer = setInterval(() => {
+    if (!document.body.dataset.ready && !errors.length) return;
+    clearInterval(timer);
+    const total = document.getElementById("total")?.textContent;
+    const isPainted = [...document.querySelectorAll(".viewport canvas")].every(canvas =>
+      canvas.getContext("2d").getImageData(0, 0, canvas.width, 9).data.some(Boolean));
+    document.querySelectorAll("#tabs button").forEach(tab => tab.click());
+    location = `/result/${encodeURIComponent([total, isPainted, ...errors].join())}`;
+  }, 50);
+</script>"""
 
 
-def test_a_thread_and_a_range_narrow_the_flame_graph(page, everything):
-    page.choose("Thread time")
-    page.point("#timeline", 20, 9).click().perform()
-    tid = page.text("#filters").split()[-1]
-    assert page.total_ms() == pytest.approx(everything.report("topN", "--view", "thread-time", "--thread", tid)["total"], rel=0.01)
+def test_it_works_in_firefox(everything, tmp_path):
+    """Debian has no driver for Firefox, so a script that is added to the page tells a server of ours what it sees."""
+    assert dntrace("report", everything.path, "-o", tmp_path / "page.html").returncode == 0
+    page, results = (tmp_path / "page.html").read_text().replace("<body>", f"<body>{SMOKE_TEST}"), queue.Queue()
 
-    page.point("#timeline", 400, 9).click_and_hold().move_by_offset(400, 0).release().perform()
-    start, end = (f"{float(n) * UNITS[unit]}ms" for n, unit in re.findall(r"([\d.]+) (m?s)\b", page.text("#filters")))
-    expected = everything.report("topN", "--view", "thread-time", "--thread", tid, "--from", start, "--to", end)["total"]
-    assert page.total_ms() == pytest.approx(expected, rel=0.03)
-    assert expected < 0.5 * everything.report()["duration_ms"]
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            if self.path.startswith("/result/"):
+                results.put(self.path.removeprefix("/result/").replace("%20", " ").split("%2C"))
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(page.encode() if self.path == "/" else b"")
 
-
-def test_names_stay_text(page):
-    assert page.browser.find_elements(By.CSS_SELECTOR, "b") == []
-    assert len(page.browser.find_elements(By.CSS_SELECTOR, "script")) == 2
-    for row in range(12):
-        page.point("#timeline", 20, 9 + 18 * row).perform()
-        if page.text("#tip").startswith("</script><b>"):
-            page.point("#timeline", 20, 9 + 18 * row).click().perform()
-            break
-    assert "</script><b>" in page.text("#filters")
-    page.element("#search").send_keys("</script><b>")
-    assert float(page.text("#matches").split("%")[0]) > 80
-    assert page.browser.find_elements(By.CSS_SELECTOR, "b") == []
-
-
-def test_light_and_dark(page):
-    light = page.pixel("#flames", 200, 3)
-    page.element("#theme").click()
-    assert sum(page.pixel("#flames", 200, 3)) < sum(light) - 200
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        # As its proxy, the same server keeps Firefox off the network.
+        proxy = {f"network.proxy.{kind}": "127.0.0.1" for kind in ("http", "ssl")}
+        ports = {f"{key}_port": server.server_port for key in proxy}
+        settings = {**proxy, **ports, "network.proxy.type": 1, "network.dns.disabled": "true"}
+        lines = [f'user_pref("{key}", {value!r});' for key, value in settings.items()]
+        (tmp_path / "user.js").write_text("\n".join(lines).replace("'true'", "true").replace("'", '"'))
+        url = f"http://127.0.0.1:{server.server_port}/"
+        command = [shutil.which("firefox-esr"), "--headless", "--no-remote", "--profile", tmp_path, url]
+        with Process(command, {"HOME": str(tmp_path)}, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL):
+            total, *rest = results.get(timeout=PATIENCE)
+        server.shutdown()
+    assert everything.report("topN")["total"] == shown(total) and rest == ["true"]
 
 
 @pytest.mark.full
-def test_a_million_samples_keep_their_total(browser, tmp_path):
-    subprocess.run([BUILD / "synthesize", tmp_path / "trace", "1000000"], check=True)
-    page = Page(browser, tmp_path / "trace", tmp_path / "page.html")
-    assert page.total_ms() == 1_000_000
-    # Too many stacks to keep for each thread and time; the view of the whole must not suffer for it.
-    page.element("#search").send_keys("[rare stacks]")
-    merged = lambda: figure("merged, %", float(page.text("#matches").split("%")[0]))
-    of_all = merged()
-    page.point("#timeline", 20, 9).click().perform()
-    assert of_all < merged() - 5
-    tid = page.text("#filters").split()[-1]
-    assert page.total_ms() == pytest.approx(Trace(tmp_path / "trace").report("topN", "--thread", tid)["total"], rel=0.01)
-    page.choose("Locks")
-    assert "--profile thread-time" in page.text("#missing")
+def test_a_trace_that_is_too_large_keeps_its_totals_and_says_what_is_thinned(browser, tmp_path):
+    trace = Trace(tmp_path / "trace")
+    subprocess.run([BUILD / "synthesize", trace.path, "1500000", "4"], check=True)
+    page = Page(browser, tmp_path / "page.html", trace.path).open()
+    assert "less detail" in page.text("#warnings") and "one in 2" in page.click("What is left out").text("#panel")
+    routes = trace.report("requests")["routes"]
+    assert {row[0]: shown(row[1]) for row in page.open().rows("routes")} == {r["name"]: r["count"] for r in routes}
+    top = trace.report("topN")
+    assert top["rows"][0]["exclusive"] == shown(page.open(tab="functions").rows("top")[0][0])
+    page.open(tab="flames", thread=105, **{"from": 10000, "to": 20000})
+    assert trace.report("topN", "--thread", 105, "--from", "10s", "--to", "20s")["total"] == shown(page.text("#total"))

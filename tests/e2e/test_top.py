@@ -84,21 +84,9 @@ def test_the_terminal_is_restored(app, tmp_path, ending):
         pane.assert_restored()
 
 
-def test_names_cannot_send_escape_codes(tmp_path):
-    with Server() as server, Pane(tmp_path, "-p", server.pid) as pane:
-        pane.shows(r"^CPU \d+%")
-        title = pane.tmux("display", "-p", "#{pane_title}")
-        with server.connect() as connection:
-            for _ in range(20):
-                server.send(connection, "/%1b%5d2;taken%07%1b%5b2J")
-                time.sleep(0.05)
-        assert "Own CPU" in pane.shows(r"GET /\\x1b\]2;taken")
-        assert pane.tmux("display", "-p", "#{pane_title}") == title
-
-
-def test_a_process_is_chosen_from_the_list(tmp_path):
+def test_a_process_is_chosen_from_a_list_in_which_names_stay_text(tmp_path):
     """In a pid namespace of its own, the list has only the process that the test starts there."""
-    start = "sleep 600 | " + shlex.join(map(str, LAB))
+    start = "sleep 600 | " + shlex.join(map(str, [*LAB, "\x1b]2;taken\a"]))
     wrapper = [
         "unshare",
         "--pid",
@@ -111,6 +99,9 @@ def test_a_process_is_chosen_from_the_list(tmp_path):
     ]
     with Pane(tmp_path, wrapper=wrapper) as pane:
         pane.shows(r"^> +\d+ +\d+% .* 10\.\S+ +Lab ")
+        pane.tmux("resize-window", "-x", 250, "-y", 24)
+        pane.shows(r"\\x1b\]2;taken")
+        assert "taken" not in pane.tmux("display", "-p", "#{pane_title}")
         pane.tmux("send-keys", "Enter")
         pane.shows(r"Lab on \.NET 10")
         pane.tmux("send-keys", "q")

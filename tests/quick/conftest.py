@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from browser import chromium
 from harness import Trace
 
 pytest.register_assert_rewrite("saved")
@@ -33,3 +34,11 @@ def lab(traces):
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with chromium() as session:
+        size = {"width": 1280, "height": 720, "deviceScaleFactor": 1, "mobile": False}
+        session.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
+        yield session

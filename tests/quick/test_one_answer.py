@@ -4,32 +4,16 @@ import re
 from collections import Counter
 
 import pytest
-from selenium.webdriver.common.by import By
 
-from browser import chromium
 from harness import Trace
+from page import Page, shown
 from saved import STACK_VIEWS, output, read_pprof, replay
 
-SCALES = {"ns": 1e-6, "us": 1e-3, "µs": 1e-3, "ms": 1, "s": 1e3, "B": 1, "kB": 1e3, "MB": 1e6, "GB": 1e9, "": 1}
 AMOUNT = r"[\d.,]+(?: [nuµm]?s| [kMG]?B)?"
-TABS = dict(zip(STACK_VIEWS, ["CPU", "Thread time", "Blocked", "Allocations", "Exceptions", "Locks"]))
-
-
-def shown(text):
-    """Matches the values that round to this text, in the unit of the JSON."""
-    number, _, unit = text.replace(",", "").partition(" ")
-    decimals = len(number.partition(".")[2])
-    return pytest.approx(float(number) * SCALES[unit], abs=0.5 * 10 ** -decimals * SCALES[unit] + 0.0006)
 
 
 def find(pattern, text):
     return shown(re.search(pattern.replace("AMOUNT", f"({AMOUNT})"), text)[1])
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as session:
-        yield session
 
 
 class Everywhere:
@@ -48,9 +32,8 @@ class Everywhere:
         (file,) = (self.directory / "agent").glob(f"*.{kind}.*")
         return read_pprof(file)
 
-    def open_page(self, browser, view):
-        browser.get((self.directory / "page.html").as_uri())
-        browser.find_element(By.XPATH, f"//nav/button[text()='{TABS[view]}']").click()
+    def open_page(self, browser, **state):
+        return Page(browser, self.directory / "page.html").open(**state)
 
     def self_times(self, view, *options):
         rows = self.trace.report("topN", "--view", view, "-n", "9999", *options)["rows"]
@@ -72,27 +55,28 @@ def one(request, captures, traces, tmp_path_factory):
 
 def test_the_gc_pause_total(one, browser):
     total = one.trace.report("gc")["total_pause_ms"]
-    one.open_page(browser, "cpu")
+    page = one.open_page(browser, tab="pauses")
     assert total > 10
+    assert total == find(", AMOUNT in all", page.text("#list-total"))
     assert total == find("pauses take AMOUNT", output("report", one.trace.path, "gc"))
-    for text in browser.find_element(By.ID, "pause-totals").text, one.triggers, one.agent("cpu").comment:
+    for text in page.text("#pause-totals"), one.triggers, one.agent("cpu").comment:
         assert total == find(r"GC pauses: \d+, AMOUNT in all", text)
 
 
 def test_the_lock_wait_total(one, browser):
     locks = one.trace.report("locks")
     total = locks["total_ms"]
-    one.open_page(browser, "locks")
+    page = one.open_page(browser, view="locks")
     assert total > 250 and total == one.trace.report("topN", "--view", "locks")["total"]
     assert total == find("^AMOUNT, from", output("report", one.trace.path, "locks"))
-    assert total == shown(browser.find_element(By.ID, "total").text)
+    assert total == shown(page.text("#total"))
+    assert total == find("AMOUNT in all", page.click("Locks", "#tabs").text("#list-total"))
     assert total == find(f"Lock waits: {locks['count']}, AMOUNT in all", one.triggers)
     assert total == pytest.approx(sum(weight for _, weight in one.agent("locks").samples) / 1e6, abs=0.001)
 
 
-def page_self_times(browser, scale):
-    pairs = browser.execute_script("return [...flames.weighFunctions().self].map((self, i) => [data.names[i], self])")
-    return add_up((name, weight / scale) for name, weight in pairs if weight)
+def page_self_times(page, scale):
+    return {name: weight / scale for name, weight in page.by_function("self").items()}
 
 
 @pytest.mark.parametrize("view", STACK_VIEWS)
@@ -104,23 +88,18 @@ def test_each_functions_self_time_in_the_terminal_and_on_the_page(one, browser, 
     lines = output("report", one.trace.path, "topN", "--view", view, "-n", "9999", "-v").splitlines()[1:]
     assert [row["exclusive"] for row in top["rows"]] == [find(r" AMOUNT +[\d.]+% +[\d.]+%$", line) for line in lines]
 
-    one.open_page(browser, view)
-    scale = 1e6 if top["unit"] == "ms" else 1
-    assert page_self_times(browser, scale) == pytest.approx(one.self_times(view), abs=0.01)
-    table = browser.execute_script("return [...byId('top').tBodies[0].rows].map(row => "
-                                   "[row.cells[1].textContent, row.cells[3].textContent])")
-    assert [row["exclusive"] for row in top["rows"][:12]] == [shown(amount) for amount, _ in table]
-    assert all(any(row["name"] == name and row["exclusive"] == shown(amount) for row in top["rows"])
-               for amount, name in table)
+    page = one.open_page(browser, view=view, tab="functions")
+    assert page_self_times(page, 1e6 if top["unit"] == "ms" else 1) == pytest.approx(one.self_times(view), abs=0.01)
+    largest = sorted(one.self_times(view).values(), reverse=True)[:12]
+    assert largest == [shown(row[0]) for row in page.rows("top")[: len(largest)]]
 
 
 @pytest.mark.parametrize("view", ["thread-time", "blocked", "locks"])
 def test_self_time_on_the_page_with_a_thread_chosen(one, browser, view):
     tid = next(thread["tid"] for thread in one.trace.report("threads") if thread["name"] == "locker")
-    one.open_page(browser, view)
-    browser.execute_script("choice.thread = data.threads.indexOf(arguments[0]); update()", f"locker {tid}")
+    page = one.open_page(browser, view=view, thread=tid)
     expected = one.self_times(view, "--thread", tid)
-    assert page_self_times(browser, 1e6) == pytest.approx(expected, abs=0.01)
+    assert page_self_times(page, 1e6) == pytest.approx(expected, abs=0.01)
     assert sum(expected.values()) > 250
 
 

@@ -23,6 +23,7 @@ USES: dict[str, set[str]] = {
     "model": COMMON,
     "analysis": COMMON | {"model"},
     "report": COMMON | {"analysis", "model"},
+    "page": COMMON | {"analysis", "model", "report"},
     "export": COMMON | {"analysis", "kernel", "model", "report"},
     "chunks": COMMON | {"analysis", "load", "model", "nettrace"},
     "agent": COMMON | {"analysis", "chunks", "export", "model", "report"},
