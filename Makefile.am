@@ -11,15 +11,17 @@ dntrace_SOURCES = \
 	src/cli/destination.c src/cli/destination.h src/cli/expose.c src/cli/heap.c src/cli/job.c \
 	src/cli/job.h src/cli/list_profiles.c src/cli/main.c src/cli/messages.c \
 	src/cli/open_output.c src/cli/open_output.h src/cli/options.c src/cli/options.h \
-	src/cli/probe.c src/cli/probe.h src/cli/ps.c src/cli/recording.c src/cli/recording.h \
-	src/cli/report.c src/cli/response_file.c src/cli/response_file.h src/cli/script.c \
-	src/cli/stacks.c src/cli/top.c src/cli/top.h src/cli/top_list.c src/cli/top_watch.c
+	src/cli/otlp_push.c src/cli/otlp_push.h src/cli/probe.c src/cli/probe.h src/cli/ps.c \
+	src/cli/recording.c src/cli/recording.h src/cli/report.c src/cli/response_file.c \
+	src/cli/response_file.h src/cli/script.c src/cli/stacks.c src/cli/targets.c \
+	src/cli/targets.h src/cli/top.c src/cli/top.h src/cli/top_list.c src/cli/top_watch.c
 
 noinst_LIBRARIES = libdntrace.a
 nodist_libdntrace_a_SOURCES = builtin_files.c
 libdntrace_a_SOURCES = \
 	src/agent/aggregator.c src/agent/aggregator.h src/agent/exporter.c src/agent/exporter.h \
-	src/agent/upload.c src/agent/upload.h src/agent/upload_queue.c src/agent/upload_queue.h \
+	src/agent/metrics.c src/agent/metrics.h src/agent/otlp_client.c src/agent/otlp_client.h \
+	src/agent/outcome.h src/agent/upload.h src/agent/upload_queue.c src/agent/upload_queue.h \
 	src/analysis/analysis.c src/analysis/analysis.h src/analysis/async_stack.c \
 	src/analysis/async_stack.h src/analysis/attribution.c src/analysis/attribution.h \
 	src/analysis/await_lines.c src/analysis/await_lines.h src/analysis/await_names.c \
@@ -54,9 +56,9 @@ libdntrace_a_SOURCES = \
 	src/base/file_helper.c src/base/file_helper.h src/base/http.c src/base/http.h \
 	src/base/inflate.h src/base/json.c src/base/json.h src/base/log.c src/base/log.h \
 	src/base/map.c src/base/map.h src/base/output.c src/base/output.h src/base/output_path.c \
-	src/base/output_path.h src/base/proc.c src/base/proc.h src/base/socket.c src/base/socket.h \
-	src/base/stderr.c src/base/stderr.h src/base/target_file.c src/base/target_file.h \
-	src/base/text.c src/base/text.h \
+	src/base/output_path.h src/base/proc.c src/base/proc.h src/base/protobuf.h \
+	src/base/socket.c src/base/socket.h src/base/stderr.c src/base/stderr.h \
+	src/base/target_file.c src/base/target_file.h src/base/text.c src/base/text.h \
 	src/chunks/chunker.c src/chunks/chunker.h src/chunks/concat.c src/chunks/concat.h \
 	src/chunks/file_sequence.c src/chunks/file_sequence.h src/chunks/flight_recorder.c \
 	src/chunks/flight_recorder.h src/chunks/rotation.c src/chunks/rotation.h \
@@ -78,18 +80,22 @@ libdntrace_a_SOURCES = \
 	src/diagnostics/session_cleanup.h src/diagnostics/user_event.c \
 	src/diagnostics/user_event.h \
 	src/export/activities.c src/export/activities.h src/export/chromium.c src/export/export.h \
-	src/export/folded.c src/export/gcdump.c src/export/perf.c src/export/perf_symbols.c \
-	src/export/perf_symbols.h src/export/perf_tracepoints.c src/export/perf_tracepoints.h \
-	src/export/pprof.c src/export/pprof.h src/export/pprof_file.c src/export/script.c \
-	src/export/speedscope.c \
+	src/export/folded.c src/export/gcdump.c src/export/labels.c src/export/labels.h \
+	src/export/otlp.h src/export/otlp_common.c src/export/otlp_common.h src/export/otlp_file.c \
+	src/export/otlp_profiles.c src/export/otlp_spans.c src/export/perf.c \
+	src/export/perf_symbols.c src/export/perf_symbols.h src/export/perf_tracepoints.c \
+	src/export/perf_tracepoints.h src/export/pprof.c src/export/pprof.h \
+	src/export/pprof_file.c src/export/script.c src/export/speedscope.c \
 	src/kernel/bpf.c src/kernel/bpf.h src/kernel/cgroup.c src/kernel/cgroup.h \
+	src/kernel/cpu_list.c src/kernel/cpu_list.h src/kernel/cycles.c src/kernel/cycles.h \
 	src/kernel/memory_room.c src/kernel/memory_room.h src/kernel/perf.c src/kernel/perf.h \
 	src/kernel/perf_source.c src/kernel/perf_source.h src/kernel/proc_stack.c \
 	src/kernel/proc_stack.h src/kernel/ring_sizes.c src/kernel/ring_sizes.h src/kernel/rings.c \
 	src/kernel/rings.h src/kernel/sample_scope.c src/kernel/sample_scope.h \
 	src/kernel/target_filter.c src/kernel/target_filter.h src/kernel/tracepoint_print.c \
 	src/kernel/tracepoint_print.h src/kernel/tracepoints.c src/kernel/tracepoints.h \
-	src/kernel/user_events.c src/kernel/user_events.h \
+	src/kernel/user_events.c src/kernel/user_events.h src/kernel/workload.c \
+	src/kernel/workload.h src/kernel/workload_search.c src/kernel/workload_search.h \
 	src/live/figures.c src/live/figures.h src/live/lines.c src/live/lines.h src/live/monitor.c \
 	src/live/monitor.h src/live/process_table.c src/live/process_table.h src/live/screen.c \
 	src/live/screen.h \
@@ -196,9 +202,9 @@ builtin_files.c: $(builtin_data) build-aux/embed Makefile
 
 # One file that needs no library: make dntrace-static
 EXTRA_PROGRAMS = dntrace-static
-dntrace_static_SOURCES = $(dntrace_SOURCES)
+dntrace_static_SOURCES = $(dntrace_SOURCES) src/static/http.c
 dntrace_static_LDFLAGS = -static -s -Wl,--gc-sections
-dntrace_static_LDADD = libdntrace.a $(LIBPERF_LIBS) $(STATIC_LIBS)
+dntrace_static_LDADD = libdntrace.a $(LIBPERF_LIBS) -levent_openssl -lssl -lcrypto $(STATIC_LIBS)
 
 # A shared library, which automake would want libtool for if we called it one.
 noinst_PROGRAMS = libexample-profiler.so
@@ -216,7 +222,7 @@ dist_doc_DATA = README.md $(wildcard $(srcdir)/docs/*)
 
 CLEANFILES = builtin_files.c $(EXTRA_PROGRAMS)
 EXTRA_DIST = $(builtin_data) .clang-format .clang-tidy eslint.config.mjs Directory.Build.props LICENSE \
-	build-aux/embed build-aux/package build-aux/setup.sh debian examples tests
+	build-aux/embed build-aux/install-dependencies build-aux/package build-aux/setup.sh debian examples tests
 AM_DISTCHECK_CONFIGURE_FLAGS = --with-libperf=$(LIBPERF_PREFIX)
 
 dist-hook:

@@ -16,16 +16,21 @@ AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 AC_ARG_WITH([libperf], [AS_HELP_STRING([--with-libperf=PREFIX],
 	[use the libperf.a and libapi.a under PREFIX, not an installed libperf])])
 PKG_PROG_PKG_CONFIG
+dnl build-aux/install-dependencies builds libperf into the user's cache.
+cached_libperf=${DNTRACE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/dntrace}/libperf-6.12
+AS_IF([test -z "$with_libperf" && ! $PKG_CONFIG --exists libperf && test -f "$cached_libperf/lib/libapi.a"],
+	[with_libperf=$cached_libperf])
 AS_CASE([$with_libperf], [""|yes|no],
 	[PKG_CHECK_MODULES([LIBPERF], [libperf], [], [AC_MSG_ERROR([libperf is missing.
-Install it, or run examples/quickstart, which builds it from Debian's Linux source.])])],
+Debian 12 has no package of it. Run $srcdir/build-aux/install-dependencies, which builds it.])])],
 	[LIBPERF_CFLAGS="-isystem $with_libperf/include"
 	 LIBPERF_LIBS="-L$with_libperf/lib -l:libperf.a -l:libapi.a"])
 AC_SUBST([LIBPERF_PREFIX], [$with_libperf])
 
 AC_SEARCH_LIBS([expm1], [m])
-PKG_CHECK_MODULES([DEPS], [libtracefs >= 1.5 libtraceevent >= 1.6 libdw libelf libmd inih ncursesw zlib])
-AC_SUBST([STATIC_LIBS], [`$PKG_CONFIG --static --libs libtracefs libdw libmd inih ncursesw zlib`])
+PKG_CHECK_MODULES([DEPS], [libtracefs >= 1.5 libtraceevent >= 1.6 libdw libelf libmd inih ncursesw jansson
+	libevent_core libevent_extra zlib])
+AC_SUBST([STATIC_LIBS], [`$PKG_CONFIG --static --libs libtracefs libdw libmd inih ncursesw jansson libevent_extra libevent_core zlib`])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 AC_CHECK_HEADER([curl/curl.h], [],

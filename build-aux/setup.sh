@@ -135,15 +135,19 @@ dotnet_publish() {
 	echo "$inputs" >"$output/.built"
 }
 
+need_build_dependencies() {
+	need_packages gcc libc6-dev make autoconf automake pkg-config libtracefs-dev \
+		libtraceevent-dev libelf-dev libdw-dev libdebuginfod-dev libmd-dev libiberty-dev libinih-dev \
+		libncurses-dev libjansson-dev libevent-dev zlib1g-dev libcmocka-dev
+	curl-config --version >/dev/null 2>&1 || need_packages libcurl4-gnutls-dev
+	need_libperf
+}
+
 # [MAKE_TARGET=all] build_dntrace DIRECTORY [CONFIGURE-OPTION...]
 build_dntrace() {
 	local directory=$1
 	shift
-	need_packages gcc libc6-dev make autoconf automake pkg-config libtracefs-dev \
-		libtraceevent-dev libelf-dev libdw-dev libdebuginfod-dev libmd-dev libiberty-dev libinih-dev \
-		libncurses-dev zlib1g-dev libcmocka-dev
-	curl-config --version >/dev/null 2>&1 || need_packages libcurl4-gnutls-dev
-	need_libperf
+	need_build_dependencies
 	say "Building ${directory#"$TOP"/}/dntrace"
 	[ -x "$TOP/configure" ] || quietly autoreconf --install "$TOP"
 	mkdir -p "$directory"

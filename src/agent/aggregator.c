@@ -6,6 +6,7 @@
 #include "analysis/call_tree.h"
 #include "analysis/self_check.h"
 #include "base/clock.h"
+#include "export/otlp.h"
 #include "export/pprof.h"
 #include "report/overview.h"
 #include "report/request_notes.h"
@@ -125,6 +126,20 @@ static void add_unexplained(struct aggregator *aggregator)
 	}
 }
 
+static void on_request(void *context, const struct request *request,
+		       const struct critical_path *path)
+{
+	struct aggregator *aggregator = context;
+	struct buf *spans = vec_slot(&aggregator->spans, request->process->index);
+
+	if (!request_deserves_spans(request, aggregator->slower_than))
+		return;
+	if (spans->len < MAX_BYTES)
+		otlp_add_request(spans, &aggregator->analysis.info, request, path);
+	else
+		aggregator->requests_without_spans++;
+}
+
 static struct error *open_interval(struct chunker *chunker, struct sink **ret)
 {
 	struct aggregator *aggregator = container_of(chunker, struct aggregator, chunker);
@@ -134,6 +149,7 @@ static struct error *open_interval(struct chunker *chunker, struct sink **ret)
 
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
 		config.views |= 1U << kinds[i].view;
+	config.on_request = aggregator->uploads->exporter->otlp_spans.url ? on_request : NULL;
 	analysis_init(&aggregator->analysis, &config);
 	aggregator->is_open = true;
 	*ret = &aggregator->analysis.sink;
@@ -143,41 +159,90 @@ static struct error *open_interval(struct chunker *chunker, struct sink **ret)
 static void label_process(const struct aggregator *aggregator, const struct process *process,
 			  label_list *labels)
 {
-	const char *names[] = { process->service, process->entry_assembly, process->name,
-				"unknown" };
-	const char *const *service = names;
+	size_t most = MAX_LABELS - aggregator->labels->len;
 	struct utsname system;
 
-	while (!*service || !**service)
-		service++;
 	uname(&system);
-	labels_set(labels, "service_name", *service);
 	labels_set(labels, "host", system.nodename);
-	labels_set(labels, "container", process->container);
-	labels_set(labels, "runtime_version", process->runtime_version);
+	labels_of_process(labels, process, most);
+	if (*labels_get(labels, "pod") && labels->len < most)
+		labels_set(labels, "node", aggregator->node);
 	vec_each(label, aggregator->labels)
 		labels_set(labels, label->name, label->value);
 }
 
-static void send_profile(struct aggregator *aggregator, const struct group *group,
-			 const struct kind *kind, struct pprof *pprof, unsigned number)
+/* A profile under construction, in the format that the server takes. */
+struct draft {
+	const struct group *group;
+	const struct kind *kind;
+	struct pprof_header header;
+	unsigned number; /* of the parts that have been sent */
+	bool is_otlp;
+	struct pprof pprof;
+	struct otlp_profiles otlp;
+};
+
+static struct upload *new_upload(struct aggregator *aggregator, const label_list *labels)
 {
 	struct upload *upload = xmalloc(sizeof(*upload));
 
-	*upload = (struct upload){ .name = kind->name,
-				   .kind = kind->kind,
-				   .start_utc = aggregator->chunker.chunk.start_utc,
+	*upload = (struct upload){ .start_utc = aggregator->chunker.chunk.start_utc,
 				   .serial = ++aggregator->serial };
-	vec_each(label, &group->labels)
+	vec_each(label, labels)
 		labels_set(&upload->labels, label->name, label->value);
+	return upload;
+}
+
+static void send_draft(struct aggregator *aggregator, struct draft *d)
+{
+	if (!d->pprof.samples && !d->otlp.sample_count)
+		return;
+	struct upload *upload = new_upload(aggregator, &d->group->labels);
 	/* A server treats two profiles with the same labels and time as duplicates. */
-	pprof_end(pprof, upload->start_utc + number * MILLISECOND,
-		  MAX(analysis_duration(&aggregator->analysis), 1));
-	pprof->samples = 0;
-	upload->profile = pprof->file;
+	uint64_t start = upload->start_utc + d->number++ * MILLISECOND,
+		 duration = MAX(analysis_duration(&aggregator->analysis), 1);
+	if (d->is_otlp)
+		otlp_end_profile(&d->otlp, &upload->labels, &d->header, start, duration);
+	else
+		pprof_end(&d->pprof, start, duration);
+	d->pprof.samples = 0;
+	upload->name = d->kind->name;
+	upload->kind = d->kind->kind;
+	upload->profile = d->is_otlp ? otlp_profiles_finish(&d->otlp) : d->pprof.file;
 	upload->profile.at =
 		xrealloc(upload->profile.at, upload->profile.cap = upload->profile.len);
 	upload_queue_add(aggregator->uploads, upload);
+}
+
+/* Returns true if the draft is now as large as a server takes. */
+static bool add_to_draft(struct draft *d, struct stack stack, uint64_t count, uint64_t weight,
+			 const char *route)
+{
+	if (d->is_otlp) {
+		otlp_add_sample(&d->otlp, stack, weight, NULL, route);
+		return d->otlp.sample_count >= MAX_SAMPLES || d->otlp.dictionary.len >= MAX_BYTES;
+	}
+	if (!d->pprof.samples)
+		pprof_begin(&d->pprof, &d->header);
+	pprof_add(&d->pprof, stack, count, weight, NULL, route);
+	return d->pprof.samples >= MAX_SAMPLES || pprof_size(&d->pprof) >= MAX_BYTES;
+}
+
+static void send_spans(struct aggregator *aggregator)
+{
+	vec_each(spans, &aggregator->spans) {
+		__attribute__((cleanup(labels_free))) label_list labels = { 0 };
+		if (!spans->len)
+			continue;
+		label_process(aggregator,
+			      aggregator->analysis.model.processes.at[spans - aggregator->spans.at],
+			      &labels);
+		struct upload *upload = new_upload(aggregator, &labels);
+		upload->name = upload->kind = "spans";
+		upload->has_spans = true;
+		otlp_end_spans(&upload->profile, &labels, spans);
+		upload_queue_add(aggregator->uploads, upload);
+	}
 }
 
 static void send_kind(struct aggregator *aggregator, const struct group *group, size_t index,
@@ -196,8 +261,8 @@ static void send_kind(struct aggregator *aggregator, const struct group *group, 
 							 1,
 				       .comment = comment };
 	auto_vec location_list stack = { 0 };
-	struct pprof pprof = { 0 };
-	unsigned parts = 0;
+	struct draft draft = { group, kind, header,
+			       .is_otlp = aggregator->uploads->exporter->kind == EXPORTER_OTLP };
 
 	vec_each(profile, &group->profiles) {
 		const struct call_tree *tree = &(*profile)->trees[index];
@@ -213,16 +278,12 @@ static void send_kind(struct aggregator *aggregator, const struct group *group, 
 			if (stack.len > MAX_DEPTH)
 				stack.at[(stack.len = MAX_DEPTH) - 1] =
 					aggregator->tables->frames.cut;
-			if (!pprof.samples)
-				pprof_begin(&pprof, &header);
-			pprof_add(&pprof, stack_of(&stack), count, tree->nodes.at[node].self, NULL,
-				  (*profile)->route ? (*profile)->route->name : NULL);
-			if (pprof.samples >= MAX_SAMPLES || pprof_size(&pprof) >= MAX_BYTES)
-				send_profile(aggregator, group, kind, &pprof, parts++);
+			if (add_to_draft(&draft, stack_of(&stack), count, tree->nodes.at[node].self,
+					 (*profile)->route ? (*profile)->route->name : NULL))
+				send_draft(aggregator, &draft);
 		}
 	}
-	if (pprof.samples)
-		send_profile(aggregator, group, kind, &pprof, parts);
+	send_draft(aggregator, &draft);
 }
 
 static void discard_interval(struct aggregator *aggregator)
@@ -233,6 +294,9 @@ static void discard_interval(struct aggregator *aggregator)
 			vec_free(&profile->counts[i]);
 		}
 	}
+	vec_each(spans, &aggregator->spans)
+		vec_free(spans);
+	vec_free(&aggregator->spans);
 	map_clear(&aggregator->profiles);
 	analysis_deinit(&aggregator->analysis);
 	aggregator->is_open = false;
@@ -294,6 +358,21 @@ static void warn_of_requests(const struct aggregator *aggregator)
 		aggregator->warn(line);
 }
 
+static void count_interval(struct aggregator *aggregator)
+{
+	uint64_t processes = 0;
+
+	model_each_described(process, &aggregator->analysis.model)
+		processes += process->runtime_version && !process->ended;
+	aggregator->processes = processes;
+	aggregator->lost_events += aggregator->analysis.stats.lost_total;
+	aggregator->closed_at = clock_now();
+	if (aggregator->requests_without_spans > aggregator->reported_without_spans)
+		aggregator->warn("More requests are slow or have failed than there is room for, so "
+				 "some have no spans. Raise --slower-than.");
+	aggregator->reported_without_spans = aggregator->requests_without_spans;
+}
+
 static struct error *close_interval(struct chunker *chunker)
 {
 	struct aggregator *aggregator = container_of(chunker, struct aggregator, chunker);
@@ -306,7 +385,11 @@ static struct error *close_interval(struct chunker *chunker)
 	warn_of_requests(aggregator);
 	check_names(aggregator);
 	add_unexplained(aggregator);
-	group_profiles(aggregator, &groups);
+	const struct exporter *exporter = aggregator->uploads->exporter;
+	if (exporter->kind != EXPORTER_OTLP || exporter->otlp_profiles.url)
+		group_profiles(aggregator, &groups);
+	send_spans(aggregator);
+	count_interval(aggregator);
 	map_each(struct group, group, &groups) {
 		auto_free char *comment = make_comment(group, warning);
 		for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)

@@ -15,15 +15,6 @@
 /* Parca answers 500 to some profiles that it will never take. */
 #define MAX_SERVER_ERRORS 8
 
-static bool is_one_line(const char *text)
-{
-	for (; *text; text++) {
-		if ((unsigned char)*text < ' ')
-			return false;
-	}
-	return true;
-}
-
 /*
  * Reads the credentials: `*secret` as the user gave them, and `*token` as they are sent. The caller
  * frees both.
@@ -53,24 +44,19 @@ static struct error *open_server(struct exporter *exporter)
 {
 	const char *path = exporter->kind == EXPORTER_PARCA ? "/api/profiles/writeraw" :
 							      "/push.v1.PusherService/Push";
-	const char *host =
-		strncasecmp(exporter->destination, "http://", 7) == 0  ? exporter->destination + 7 :
-		strncasecmp(exporter->destination, "https://", 8) == 0 ? exporter->destination + 8 :
-									 NULL;
 	auto_free char *secret = NULL;
 	auto_free char *token = NULL;
-	int len = (int)strlen(exporter->destination);
 
-	/* No message repeats the URL until it is known to hold no password. */
-	if (strchr(exporter->destination, '@'))
-		return error_remedy(
-			error_with(STATUS_ARGUMENT,
-				   "the URL holds credentials, which any user could see"),
-			"give them with --basic-auth-file or DNTRACE_BASIC_AUTH");
-	if (!host || !*host || *host == '/' || strpbrk(host, "?# ") || !is_one_line(host))
-		return error_with(
-			STATUS_ARGUMENT,
-			"the URL has to be http://HOST[:PORT][/PATH], or the same with https");
+	if (exporter->kind == EXPORTER_OTLP) {
+		TRY(otlp_endpoint_init(&exporter->otlp_profiles, false, exporter->destination,
+				       exporter->ca_file));
+		TRY(otlp_endpoint_init(&exporter->otlp_spans, true, exporter->destination,
+				       exporter->ca_file));
+		exporter->destination = exporter->destination		    ?:
+						exporter->otlp_profiles.url ?:
+						exporter->otlp_spans.url;
+	}
+	TRY(check_url(exporter->destination));
 	if (exporter->tenant && (!*exporter->tenant || !is_one_line(exporter->tenant)))
 		return error_with(STATUS_ARGUMENT, "the tenant has to be one line of text");
 	if (exporter->ca_file && access(exporter->ca_file, R_OK) < 0)
@@ -78,13 +64,7 @@ static struct error *open_server(struct exporter *exporter)
 				    STATUS_ARGUMENT);
 	if (exporter->scheme)
 		TRY(read_credentials(exporter, &secret, &token));
-	while (exporter->destination[len - 1] == '/')
-		len--;
-	exporter->url = xasprintf("%.*s", len, exporter->destination);
-	if (!text_ends(exporter->url, path)) {
-		free(exporter->url);
-		exporter->url = xasprintf("%.*s%s", len, exporter->destination, path);
-	}
+	exporter->url = join_url(exporter->destination, path);
 	return http_open(&exporter->http);
 }
 
@@ -148,8 +128,8 @@ static struct error *write_file(struct exporter *exporter, const struct upload *
 static void put_label(struct json *json, const char *name, const char *value)
 {
 	json_begin_object(json, NULL);
-	json_string(json, "name", name);
-	json_string(json, "value", value);
+	json_text(json, "name", name);
+	json_text(json, "value", value);
 	json_end_object(json);
 }
 
@@ -189,8 +169,8 @@ static void put_request(struct json *json, const struct exporter *exporter,
 	json_begin_array(json, "samples");
 	json_begin_object(json, NULL);
 	if (exporter->kind == EXPORTER_PYROSCOPE)
-		json_string(json, "ID", id);
-	json_string(json, "rawProfile", buf_string(&encoded));
+		json_text(json, "ID", id);
+	json_text(json, "rawProfile", buf_string(&encoded));
 	json_end_object(json);
 	json_end_array(json);
 	json_end_object(json);
@@ -213,7 +193,7 @@ static struct outcome classify_response(struct upload *upload, struct http_respo
 			       status / 100 == 3;
 
 	if (status / 100 == 2)
-		return (struct outcome){ 0 };
+		return (struct outcome){ .failure = check_is_api(response) };
 	/* Omit the body if it may quote our credentials in a form that redact() would miss. */
 	const char *body =
 		is_config_error && has_credentials ? "" : text_trim(buf_string(&response->body));
@@ -222,11 +202,11 @@ static struct outcome classify_response(struct upload *upload, struct http_respo
 	if (is_config_error)
 		error_remedy(err, "check the URL, the credentials and the tenant");
 	upload->server_errors += status == 500;
-	return (struct outcome){ err,
-				 (status / 100 == 4 && !is_config_error && status != 408 &&
-				  status != 429) ||
-					 upload->server_errors >= MAX_SERVER_ERRORS,
-				 response->retry_after };
+	bool is_refused = status / 100 == 4 && !is_config_error && status != 408 && status != 429;
+	return (struct outcome){
+		err, .is_final = is_refused || upload->server_errors >= MAX_SERVER_ERRORS,
+		.is_of_series = status == 429 || status == 500, .retry_after = response->retry_after
+	};
 }
 
 struct outcome exporter_deliver(struct exporter *exporter, struct upload *upload,
@@ -247,6 +227,13 @@ struct outcome exporter_deliver(struct exporter *exporter, struct upload *upload
 		token ? xasprintf("Authorization: %s %s", exporter->scheme, token) : NULL;
 	auto_free char *tenant =
 		exporter->tenant ? xasprintf("X-Scope-OrgID: %s", exporter->tenant) : NULL;
+	const char *const headers[] = { "Content-Type: application/json", authorization ?: tenant,
+					authorization ? tenant : NULL, NULL };
+	if (exporter->kind == EXPORTER_OTLP)
+		return otlp_deliver(exporter->http,
+				    upload->has_spans ? &exporter->otlp_spans :
+							&exporter->otlp_profiles,
+				    upload, headers + 1, give_up_at);
 	struct json json = { .out = open_memstream(&text, &len) };
 	if (!json.out)
 		return (struct outcome){ .failure = error_errno(errno, "cannot make a request") };
@@ -254,12 +241,11 @@ struct outcome exporter_deliver(struct exporter *exporter, struct upload *upload
 	fclose(json.out);
 	outcome.failure = http_post(
 		exporter->http,
-		&(struct http_request){
-			.url = exporter->url,
-			.headers = { "Content-Type: application/json", authorization, tenant },
-			.ca_file = exporter->ca_file,
-			.body = &(struct buf){ (uint8_t *)text, len, len },
-			.give_up_at = give_up_at },
+		&(struct http_request){ .url = exporter->url,
+					.headers = headers,
+					.ca_file = exporter->ca_file,
+					.body = &(struct buf){ (uint8_t *)text, len, len },
+					.give_up_at = give_up_at },
 		&response);
 	redact(buf_string(&response.body), token);
 	redact(buf_string(&response.body),
@@ -276,5 +262,7 @@ void exporter_close(struct exporter *exporter)
 		free(*path);
 	vec_free(&exporter->written);
 	http_close(exporter->http);
+	otlp_endpoint_deinit(&exporter->otlp_profiles);
+	otlp_endpoint_deinit(&exporter->otlp_spans);
 	free(exporter->url);
 }

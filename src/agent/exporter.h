@@ -1,10 +1,11 @@
-/* exporter.h - send one profile to Pyroscope, to Parca or to a directory. */
+/* exporter.h - send one profile to Pyroscope, to Parca, over OTLP or to a directory. */
 #pragma once
 
+#include "agent/otlp_client.h"
 #include "agent/upload.h"
 #include "base/http.h"
 
-enum exporter_kind { EXPORTER_PYROSCOPE, EXPORTER_PARCA, EXPORTER_DIRECTORY };
+enum exporter_kind { EXPORTER_PYROSCOPE, EXPORTER_PARCA, EXPORTER_DIRECTORY, EXPORTER_OTLP };
 
 /*
  * The caller sets `kind`, `destination`, `tenant`, `ca_file`, `scheme`, `secret_file`, `secret` and
@@ -12,7 +13,8 @@ enum exporter_kind { EXPORTER_PYROSCOPE, EXPORTER_PARCA, EXPORTER_DIRECTORY };
  */
 struct exporter {
 	enum exporter_kind kind;
-	const char *destination; /* a URL or a directory */
+	const char
+		*destination; /* a URL or a directory; for OTLP, NULL stands for the variables' */
 	const char *tenant, *ca_file;
 	const char *scheme;	 /* "Basic", "Bearer" or NULL */
 	const char *secret_file; /* read anew for each request, as tokens are rotated */
@@ -21,14 +23,9 @@ struct exporter {
 
 	struct http *http;
 	char *url;
+	struct otlp_endpoint otlp_profiles, otlp_spans;
 	uint8_t run_id[8];
 	VEC(char *) written;
-};
-
-struct outcome {
-	struct error *failure; /* NULL if the profile was delivered. It quotes no credentials. */
-	bool is_final;	       /* The same profile would fail again, so do not retry it. */
-	uint64_t retry_after;  /* the delay that the server asked for, in ns, or 0 */
 };
 
 /*

@@ -7,23 +7,29 @@
 #define FIRST_BACKOFF (500 * MILLISECOND)
 #define MAX_BACKOFF (30 * SECOND)
 #define MAX_RETRY_AFTER (300 * SECOND)
-#define SHUTDOWN_TIMEOUT (5 * SECOND)
 #define WARNING_INTERVAL (60 * SECOND)
 /* Pyroscope rejects a profile that is over an hour old. */
 #define MAX_AGE (3500 * SECOND)
 #define UPLOAD_OVERHEAD KIB
+
+/* Why a series, or the whole queue, waits. */
+struct hold {
+	uint64_t backoff, until;
+	uint64_t asked_until; /* The server has asked for no request before this. */
+};
 
 static size_t queued_size(const struct upload *upload)
 {
 	return upload->profile.len + UPLOAD_OVERHEAD;
 }
 
-static struct upload *take_first(struct upload_queue *queue)
+/* Removes the upload that follows `before`, or the first for NULL. */
+static struct upload *take_after(struct upload_queue *queue, struct upload *before)
 {
-	struct upload *upload = queue->first;
+	struct upload **link = before ? &before->next : &queue->first, *upload = *link;
 
-	queue->first = upload->next;
-	queue->last = queue->first ? queue->last : NULL;
+	*link = upload->next;
+	queue->last = upload->next ? queue->last : before;
 	queue->bytes -= queued_size(upload);
 	return upload;
 }
@@ -37,14 +43,15 @@ static void drop(struct upload_queue *queue, struct upload *upload, enum drop_ca
 static void drop_excess(struct upload_queue *queue)
 {
 	while (queue->bytes > queue->limit && queue->first != queue->last)
-		drop(queue, take_first(queue), DROP_NO_ROOM);
+		drop(queue, take_after(queue, NULL), DROP_NO_ROOM);
 }
 
 char *upload_queue_totals(const struct upload_queue *queue)
 {
 	static const char *const causes[DROP_CAUSES] = { "were refused", "found the queue full",
 							 "grew too old",
-							 "were still queued at the end" };
+							 "were still queued at the end",
+							 "were refused in part" };
 	struct buf text = { 0 };
 	uint64_t dropped = 0;
 
@@ -86,18 +93,51 @@ static char *failure_warning(struct upload_queue *queue, struct error *failure)
 	return text;
 }
 
-/*
- * Tries to deliver the oldest upload, and returns the delay before the next try. `backoff` is the
- * previous delay. The caller holds the lock, which this releases while it sends or prints.
- */
-static uint64_t deliver_first(struct upload_queue *queue, uint64_t backoff)
+static void hold_back(struct upload_queue *queue, const char *series, uint64_t retry_after)
 {
-	struct upload *upload = take_first(queue);
+	struct hold *hold = map_intern_text(&queue->holds, series, sizeof(*hold));
+	uint64_t now = clock_now();
 
+	hold->backoff = queue->give_up_at ? FIRST_BACKOFF :
+					    MIN(MAX(2 * hold->backoff, FIRST_BACKOFF), MAX_BACKOFF);
+	hold->asked_until = now + MIN(retry_after, MAX_RETRY_AFTER);
+	/* Add jitter, so that agents that lost their server do not all retry at once. */
+	hold->until = MAX(now + hold->backoff, hold->asked_until) + now % (hold->backoff / 4);
+}
+
+/* Returns true if it was held. */
+static bool release(struct upload_queue *queue, const char *series)
+{
+	struct hold *hold = map_find(&queue->holds, series, strlen(series));
+
+	if (hold)
+		map_remove(&queue->holds, hold);
+	return hold;
+}
+
+static uint64_t held_until(const struct upload_queue *queue, const char *series)
+{
+	const struct hold *hold = map_find(&queue->holds, series, strlen(series));
+
+	return hold ? hold->until : 0;
+}
+
+static void put_back(struct upload_queue *queue, struct upload *upload)
+{
+	upload->next = queue->first;
+	queue->first = upload;
+	queue->last = queue->last ?: upload;
+	queue->bytes += queued_size(upload);
+	drop_excess(queue);
+}
+
+/* The caller holds the lock, which this releases while it sends or prints. */
+static void deliver(struct upload_queue *queue, struct upload *upload)
+{
 	if (queue->exporter->kind == EXPORTER_PYROSCOPE &&
 	    upload->start_utc + MAX_AGE < clock_read(CLOCK_REALTIME)) {
 		drop(queue, upload, DROP_TOO_OLD);
-		return 0;
+		return;
 	}
 	pthread_mutex_unlock(&queue->lock);
 	struct outcome outcome = exporter_deliver(queue->exporter, upload, &queue->give_up_at);
@@ -106,18 +146,18 @@ static uint64_t deliver_first(struct upload_queue *queue, uint64_t backoff)
 		  outcome.failure ? "not delivered: " : "delivered",
 		  outcome.failure ? outcome.failure->what : "");
 	pthread_mutex_lock(&queue->lock);
-	bool failed = outcome.failure, recovered = !failed && backoff;
+	bool failed = outcome.failure,
+	     recovered = !failed && (release(queue, "") + release(queue, upload->series));
 	if (!failed) {
 		queue->delivered++;
+		queue->delivered_at = clock_read(CLOCK_REALTIME);
 		upload_free(upload);
 	} else if (outcome.is_final) {
-		drop(queue, upload, DROP_REFUSED);
+		release(queue, upload->series);
+		drop(queue, upload, outcome.is_partial ? DROP_IN_PART : DROP_REFUSED);
 	} else {
-		upload->next = queue->first;
-		queue->first = upload;
-		queue->last = queue->last ?: upload;
-		queue->bytes += queued_size(upload);
-		drop_excess(queue);
+		hold_back(queue, outcome.is_of_series ? upload->series : "", outcome.retry_after);
+		put_back(queue, upload);
 	}
 	auto_free char *warning = failed ? failure_warning(queue, outcome.failure) : NULL;
 	pthread_mutex_unlock(&queue->lock);
@@ -126,10 +166,24 @@ static uint64_t deliver_first(struct upload_queue *queue, uint64_t backoff)
 	if (recovered)
 		queue->info("Profiles are being delivered again.");
 	pthread_mutex_lock(&queue->lock);
-	if (!failed || outcome.is_final)
-		return 0;
-	return MAX(MIN(MAX(2 * backoff, FIRST_BACKOFF), MAX_BACKOFF),
-		   MIN(outcome.retry_after, MAX_RETRY_AFTER));
+}
+
+/* Delivers the oldest upload that is not held back. If there is none, it returns when one will be
+ * free, and else 0. */
+static uint64_t deliver_next(struct upload_queue *queue, uint64_t now)
+{
+	uint64_t soonest = UINT64_MAX;
+
+	for (struct upload *before = NULL, *upload = queue->first; upload;
+	     before = upload, upload = upload->next) {
+		soonest =
+			MIN(soonest, MAX(held_until(queue, ""), held_until(queue, upload->series)));
+		if (soonest <= now) {
+			deliver(queue, take_after(queue, before));
+			return 0;
+		}
+	}
+	return soonest;
 }
 
 static void wait_until(struct upload_queue *queue, uint64_t time)
@@ -141,31 +195,26 @@ static void wait_until(struct upload_queue *queue, uint64_t time)
 static void *run(void *context)
 {
 	struct upload_queue *queue = context;
-	uint64_t backoff = 0, next_try = 0;
 	bool is_ending = false;
 
 	pthread_mutex_lock(&queue->lock);
 	for (uint64_t now;
 	     now = clock_now(), !queue->give_up_at || (queue->first && now < queue->give_up_at);) {
-		if (queue->give_up_at && !is_ending)
-			next_try = 0;
+		/* At the end, only a delay that the server has asked for is kept. */
+		map_each(struct hold, hold, &queue->holds)
+			hold->until =
+				queue->give_up_at && !is_ending ? hold->asked_until : hold->until;
 		is_ending = queue->give_up_at;
-		if (!queue->first) {
+		uint64_t next = deliver_next(queue, now);
+		if (next == UINT64_MAX) {
+			map_clear(&queue->holds);
 			pthread_cond_wait(&queue->changed, &queue->lock);
-		} else if (now < next_try) {
-			wait_until(queue, is_ending ? MIN(next_try, queue->give_up_at) : next_try);
-		} else {
-			backoff = deliver_first(queue,
-						is_ending ? MIN(backoff, FIRST_BACKOFF) : backoff);
-			/*
-			 * Add jitter, so that agents that lost their server do not all retry at
-			 * once.
-			 */
-			next_try = clock_now() + backoff + now % (backoff / 4 + 1);
+		} else if (next) {
+			wait_until(queue, is_ending ? MIN(next, queue->give_up_at) : next);
 		}
 	}
 	while (queue->first)
-		drop(queue, take_first(queue), DROP_AT_EXIT);
+		drop(queue, take_after(queue, NULL), DROP_AT_EXIT);
 	pthread_mutex_unlock(&queue->lock);
 	return NULL;
 }
@@ -185,6 +234,12 @@ struct error *upload_queue_start(struct upload_queue *queue)
 
 void upload_queue_add(struct upload_queue *queue, struct upload *upload)
 {
+	auto_free char *labels = labels_text(&upload->labels);
+
+	/* In OTLP, a server's request to slow down is for all that goes to one endpoint. */
+	upload->series = queue->exporter->kind == EXPORTER_OTLP ?
+				 xstrdup(upload->has_spans ? "spans" : "profiles") :
+				 xasprintf("%s %s", upload->kind, labels);
 	pthread_mutex_lock(&queue->lock);
 	upload->next = NULL;
 	*(queue->last ? &queue->last->next : &queue->first) = upload;
@@ -195,12 +250,13 @@ void upload_queue_add(struct upload_queue *queue, struct upload *upload)
 	pthread_cond_signal(&queue->changed);
 }
 
-void upload_queue_finish(struct upload_queue *queue)
+void upload_queue_finish(struct upload_queue *queue, uint64_t patience)
 {
 	pthread_mutex_lock(&queue->lock);
-	queue->give_up_at = clock_now() + SHUTDOWN_TIMEOUT;
+	queue->give_up_at = clock_now() + patience;
 	pthread_mutex_unlock(&queue->lock);
 	pthread_cond_signal(&queue->changed);
 	pthread_join(queue->thread, NULL);
 	free(queue->last_failure);
+	map_clear(&queue->holds);
 }

@@ -4,14 +4,12 @@
 #include <curl/curl.h>
 #include <dlfcn.h>
 #include <errno.h>
-#include <sys/auxv.h>
 
 #include "base/clock.h"
 
 #define CONNECT_SECONDS 10L
 #define TOTAL_SECONDS 30L
 #define MAX_REDIRECTIONS 5L
-#define MAX_RESPONSE_BYTES (16 * KIB)
 
 struct http {
 	CURL *handle;
@@ -27,10 +25,6 @@ struct http {
 
 struct error *http_open(struct http **ret)
 {
-	if (!getauxval(AT_BASE))
-		return error_remedy(
-			error_with(STATUS_PLATFORM, "the static build cannot load libcurl"),
-			"use --output-dir, or the packaged dntrace");
 	void *library = dlopen("libcurl-gnutls.so.4", RTLD_NOW) ?: dlopen("libcurl.so.4", RTLD_NOW);
 	struct http *http = xcalloc(1, sizeof(*http));
 	if (library && FIND(init) && FIND(setopt) && FIND(perform) && FIND(getinfo) &&
@@ -47,7 +41,7 @@ static size_t on_response_data(const char *data, size_t size, size_t count, void
 {
 	struct buf *body = context;
 
-	buf_bytes(body, data, MIN(size * count, MAX_RESPONSE_BYTES - body->len));
+	buf_bytes(body, data, MIN(size * count, HTTP_MAX_RESPONSE_BYTES - body->len));
 	return size * count;
 }
 
@@ -70,21 +64,21 @@ struct error *http_post(struct http *http, const struct http_request *request,
 			struct http_response *ret)
 {
 	/* Without an empty "Expect:", libcurl would wait for "100 Continue" before a large body. */
-	struct curl_slist headers[ARRAY_SIZE(request->headers) + 1] = { { "Expect:", NULL } };
+	auto_vec VEC(struct curl_slist) headers = { 0 };
 	CURL *handle = http->handle;
 	curl_off_t seconds = 0;
-	size_t count = 1;
+	const char *type = NULL;
 
-	for (size_t i = 0; i < ARRAY_SIZE(request->headers); i++) {
-		if (!request->headers[i])
-			continue;
-		headers[count - 1].next = &headers[count];
-		headers[count++].data = (char *)request->headers[i];
-	}
-	prepare(http, request->url, headers);
+	vec_push(&headers, (struct curl_slist){ "Expect:", NULL });
+	for (const char *const *header = request->headers; *header; header++)
+		vec_push(&headers, (struct curl_slist){ (char *)*header, NULL });
+	for (size_t i = 1; i < headers.len; i++)
+		headers.at[i - 1].next = &headers.at[i];
+	prepare(http, request->url, headers.at);
 	http->setopt(handle, CURLOPT_POSTFIELDS, request->body->at);
 	http->setopt(handle, CURLOPT_POSTFIELDSIZE, (long)request->body->len);
-	http->setopt(handle, CURLOPT_TIMEOUT, TOTAL_SECONDS);
+	http->setopt(handle, CURLOPT_TIMEOUT_MS,
+		     (long)((request->timeout ?: HTTP_TIMEOUT) / MILLISECOND));
 	http->setopt(handle, CURLOPT_WRITEFUNCTION, on_response_data);
 	http->setopt(handle, CURLOPT_WRITEDATA, &ret->body);
 	http->setopt(handle, CURLOPT_NOPROGRESS, 0L);
@@ -92,6 +86,8 @@ struct error *http_post(struct http *http, const struct http_request *request,
 	http->setopt(handle, CURLOPT_XFERINFODATA, request);
 	if (request->ca_file)
 		http->setopt(handle, CURLOPT_CAINFO, request->ca_file);
+	http->setopt(handle, CURLOPT_SSLCERT, request->certificate_file);
+	http->setopt(handle, CURLOPT_SSLKEY, request->key_file);
 	CURLcode result = http->perform(handle);
 	/* The detailed message could quote a proxy's address, with its password. */
 	if (result != CURLE_OK)
@@ -100,7 +96,9 @@ struct error *http_post(struct http *http, const struct http_request *request,
 					       http->strerror(result));
 	http->getinfo(handle, CURLINFO_RESPONSE_CODE, &ret->status);
 	http->getinfo(handle, CURLINFO_RETRY_AFTER, &seconds);
-	ret->retry_after = MIN(MAX(seconds, 0), 3600) * SECOND;
+	ret->retry_after = MIN(MAX(seconds, 0), HTTP_MAX_RETRY_SECONDS) * SECOND;
+	http->getinfo(handle, CURLINFO_CONTENT_TYPE, &type);
+	ret->is_html = type && strcasestr(type, "html");
 	return NULL;
 }
 

@@ -1,19 +1,27 @@
 /*
  * http.h - POST and GET with libcurl, which also handles HTTPS and the usual proxy variables.
  *
- * The library is loaded on first use, because it depends on thirty others.
+ * The library is loaded on first use, because it depends on thirty others. The static
+ * build has static/http.c instead.
  */
 #pragma once
 
 #include <stdbool.h>
 
 #include "base/buf.h"
+#include "base/clock.h"
 #include "base/error.h"
+
+#define HTTP_TIMEOUT (30 * SECOND)
+#define HTTP_MAX_RESPONSE_BYTES (16 * KIB)
+#define HTTP_MAX_RETRY_SECONDS 3600
 
 struct http_request {
 	const char *url;
-	const char *headers[3]; /* whole lines; NULL for unused ones */
-	const char *ca_file;	/* or NULL */
+	const char *const *headers; /* whole lines, up to a NULL */
+	const char *ca_file, *certificate_file,
+		*key_file; /* Each may be NULL. The last two are ours. */
+	uint64_t timeout;  /* 0 for the default */
 	const struct buf *body;
 	/* When to abort the request, or 0; another thread may set it. */
 	const _Atomic uint64_t *give_up_at;
@@ -23,6 +31,7 @@ struct http_response {
 	long status;
 	uint64_t retry_after; /* in ns, or 0 */
 	struct buf body;      /* the first bytes of the body */
+	bool is_html;
 };
 
 struct http;

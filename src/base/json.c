@@ -82,7 +82,7 @@ void json_end_array(struct json *json)
 	json->needs_comma = true;
 }
 
-void json_string(struct json *json, const char *key, const char *value)
+void json_text(struct json *json, const char *key, const char *value)
 {
 	if (value)
 		put_string(begin_value(json, key), value);
@@ -100,12 +100,12 @@ void json_int(struct json *json, const char *key, int64_t value)
 	fprintf(begin_value(json, key), "%ld", value);
 }
 
-void json_real(struct json *json, const char *key, double value)
+void json_double(struct json *json, const char *key, double value)
 {
 	if (isfinite(value))
 		fprintf(begin_value(json, key), "%.17g", value);
 	else
-		json_string(json, key, NULL);
+		json_text(json, key, NULL);
 }
 
 void json_bool(struct json *json, const char *key, bool value)
@@ -123,7 +123,7 @@ void json_number(struct json *json, const char *key, double value)
 	} else if (isfinite(value)) {
 		fprintf(begin_value(json, key), "%.3f", value);
 	} else {
-		json_string(json, key, NULL);
+		json_text(json, key, NULL);
 	}
 }
 

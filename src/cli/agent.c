@@ -1,7 +1,10 @@
 #include "agent/aggregator.h"
+#include "agent/metrics.h"
 #include "base/text.h"
 #include "cli/recording.h"
 #include "clr/schemas.h"
+#include "export/otlp.h"
+#include "kernel/workload.h"
 #include "record/recorder.h"
 
 #define VERB "agent"
@@ -10,6 +13,7 @@
 #define SHORTEST_INTERVAL SECOND
 #define LONGEST_INTERVAL (600 * SECOND)
 #define DEFAULT_QUEUE_SIZE 32000000
+#define SHUTDOWN_TIMEOUT (5 * SECOND)
 #define BASIC_VARIABLE "DNTRACE_BASIC_AUTH"
 #define BEARER_VARIABLE "DNTRACE_BEARER_TOKEN"
 
@@ -23,6 +27,7 @@ struct agent {
 	struct exporter exporter;
 	struct upload_queue uploads;
 	struct aggregator aggregator;
+	struct metrics_server *metrics;
 	int signal_fd;
 	pid_t sole_pid; /* the only process that was named, or 0 */
 	bool restarts;	/* The recording has been ended only to begin another. */
@@ -53,7 +58,8 @@ static struct error *choose_exporter(struct agent *a, const struct arguments *ar
 {
 	static const char *const names[] = { [EXPORTER_PYROSCOPE] = "pyroscope",
 					     [EXPORTER_PARCA] = "parca",
-					     [EXPORTER_DIRECTORY] = "output-dir" };
+					     [EXPORTER_DIRECTORY] = "output-dir",
+					     [EXPORTER_OTLP] = "otlp" };
 	struct exporter *exporter = &a->exporter;
 	int count = 0;
 
@@ -64,10 +70,11 @@ static struct error *choose_exporter(struct agent *a, const struct arguments *ar
 		exporter->kind = kind;
 		exporter->destination = arguments_get(arguments, names[kind]);
 	}
-	if (count != 1)
-		return error_with(
-			STATUS_ARGUMENT,
-			"give exactly one of --pyroscope URL, --parca URL and --output-dir DIR");
+	if (!count && otlp_is_configured())
+		exporter->kind = EXPORTER_OTLP;
+	else if (count != 1)
+		return error_with(STATUS_ARGUMENT, "give exactly one of --pyroscope URL, --parca "
+						   "URL, --otlp URL and --output-dir DIR");
 	exporter->tenant = arguments_get(arguments, "tenant");
 	exporter->ca_file = arguments_get(arguments, "ca-file");
 	TRY(arguments_number(arguments, "keep", INT32_MAX, &exporter->keep));
@@ -90,6 +97,13 @@ static struct error *parse(struct agent *a, const struct arguments *arguments)
 		TRY(record_config_set(
 			&(struct option_group){ .config = &a->config, .profile = "--allocations" },
 			"providers", CLR_PROVIDER ":0x80000000001:5"));
+	TRY(parse_slower_than(arguments, &a->aggregator.slower_than));
+	if (arguments_get(arguments, "slower-than") &&
+	    (a->exporter.kind != EXPORTER_OTLP || !a->config.request_tracing.enabled_by))
+		return error_with(STATUS_ARGUMENT,
+				  "--slower-than goes with OTLP and --profile requests");
+	a->spec.namespaces = arguments_get(arguments, "namespace");
+	a->spec.excluded_namespaces = arguments_get(arguments, "exclude-namespace");
 	a->aggregator.interval = DEFAULT_INTERVAL;
 	if (interval)
 		TRY(duration_parse(interval, &a->aggregator.interval));
@@ -171,7 +185,7 @@ static struct error *finish_uploads(struct agent *a)
 {
 	const struct upload_queue *uploads = &a->uploads;
 
-	upload_queue_finish(&a->uploads);
+	upload_queue_finish(&a->uploads, SHUTDOWN_TIMEOUT);
 	auto_free char *totals = upload_queue_totals(uploads);
 	say("%s", totals);
 	if (uploads->dropped[DROP_AT_EXIT] ||
@@ -202,6 +216,10 @@ static struct error *serve(struct agent *a, const struct arguments *arguments)
 	if (duration)
 		TRY(duration_parse(duration, &params.duration));
 	TRY(choose_targets(arguments, &a->spec));
+	if ((a->spec.namespaces || a->spec.excluded_namespaces) && a->spec.kind >= TARGET_COMMAND)
+		return error_with(
+			STATUS_ARGUMENT,
+			"namespaces choose among the processes of the machine or of a cgroup");
 	TRY(exporter_open(&a->exporter));
 	a->signal_fd = params.stop_fds[0] = catch_signals();
 	params.stop_fds[1] = -1;
@@ -209,7 +227,13 @@ static struct error *serve(struct agent *a, const struct arguments *arguments)
 	a->aggregator.sample_period = SECOND / a->config.frequency;
 	a->aggregator.takes_any_process = a->spec.kind == TARGET_PROCESSES;
 	TRY(upload_queue_start(&a->uploads));
-	struct error *err = record(a, &params);
+	auto_free char *node = workload_node();
+	a->aggregator.node = node;
+	const char *address = arguments_get(arguments, "metrics");
+	struct error *err =
+		(address ? metrics_server_start(address, &a->aggregator, &a->metrics) : NULL) ?:
+			record(a, &params);
+	metrics_server_stop(a->metrics);
 	return finish_command(&a->spec, a->signal_fd, error_first(err, finish_uploads(a)));
 }
 
@@ -243,6 +267,9 @@ static const struct option_spec options[] = {
 	{ .help = "Where to" },
 	{ .name = "pyroscope", .value = "URL", .help = "Push to this Pyroscope server" },
 	{ .name = "parca", .value = "URL", .help = "Push to this Parca server" },
+	{ .name = "otlp",
+	  .value = "URL",
+	  .help = "Push over OTLP/HTTP " OTLP_VERSION " (or set OTEL_EXPORTER_OTLP_ENDPOINT)" },
 	{ .name = "output-dir", .value = "DIR", .help = "Write pprof files here" },
 	{ .name = "basic-auth-file",
 	  .value = "FILE",
@@ -261,6 +288,10 @@ static const struct option_spec options[] = {
 	{ .help = "Whom to follow (default: every .NET process)" },
 	PROCESS_OPTIONS,
 	CGROUP_OPTION,
+	{ .name = "namespace",
+	  .value = "LIST",
+	  .help = "Only the pods of these Kubernetes namespaces" },
+	{ .name = "exclude-namespace", .value = "LIST", .help = "No pods of these namespaces" },
 	{ .help = "What to send" },
 	{ .name = "interval",
 	  .value = "TIME",
@@ -277,15 +308,19 @@ static const struct option_spec options[] = {
 	  .value = "DIR",
 	  .help = "Also look here for the debug files of native code" },
 	{ .name = "duration", .value = "TIME", .help = "Stop after this long" },
+	{ .name = "metrics",
+	  .value = "ADDRESS:PORT",
+	  .help = "Serve /metrics for Prometheus, and /healthz" },
 	REQUEST_OPTIONS,
+	SLOWER_THAN_OPTION,
 	{ 0 },
 };
 
 const struct command agent_command = {
 	.name = VERB,
-	.operands =
-		"(--pyroscope URL | --parca URL | --output-dir DIR) [OPTION...] [-- COMMAND...]",
-	.summary = "Profile .NET processes continuously, for Pyroscope or Parca",
+	.operands = "(--pyroscope URL | --parca URL | --otlp URL | --output-dir DIR) [OPTION...] "
+		    "[-- COMMAND...]",
+	.summary = "Profile .NET processes continuously, for Pyroscope, Parca or OpenTelemetry",
 	.options = options,
 	.epilogue =
 		"Example:\n  dntrace agent --pyroscope http://localhost:4040 --label region=west\n",

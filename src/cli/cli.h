@@ -19,6 +19,13 @@ _Noreturn void exit_with_error(const struct error *err);
 void show_status(const char *format, ...) printf_like(1);
 void clear_status(void);
 
+#define SLOWER_THAN_OPTION                                                                 \
+	{                                                                                  \
+		.name = "slower-than", .value = "TIME",                                    \
+		.help = "For OTLP: send failed requests as spans, and these (default: 1s)" \
+	}
+struct error *parse_slower_than(const struct arguments *arguments, uint64_t *ret);
+
 /* Writes the trace at `path` in another format, under the name that convert would choose. */
 struct error *convert_beside(const char *path, const char *format);
 /* Appends the values of all --symbols options to `out`. Fails if one is not a directory. */

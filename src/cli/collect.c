@@ -28,9 +28,18 @@ static struct error *tune_config(const struct arguments *arguments, struct recor
 	const char *mode = arguments_get(arguments, "buffering-mode") ?: "drop";
 	uint64_t megabytes = DEFAULT_BUFFER_MB;
 
-	if (strcasecmp(mode, "drop") != 0 && strcmp(mode, "0") != 0)
-		return error_new(
-			"the only buffering mode is Drop, as dntrace never holds up its target");
+	config->blocks = strcasecmp(mode, "block") == 0 || strcmp(mode, "1") == 0;
+	if (!config->blocks && strcasecmp(mode, "drop") != 0 && strcmp(mode, "0") != 0)
+		return error_new("the buffering mode is Drop or Block, not '%s'", mode);
+	if (config->blocks)
+		warn("With --buffering-mode Block, the process's threads wait whenever its buffer "
+		     "is full.");
+	if (arguments_get(arguments, "dsrouter"))
+		return error_remedy(
+			error_with(STATUS_ARGUMENT, "dntrace does not start dotnet-dsrouter"),
+			"run 'dotnet-dsrouter %s --ipc-server PATH', and give --diagnostic-port "
+			"PATH,connect",
+			arguments_get(arguments, "dsrouter"));
 	TRY(arguments_number(arguments, "buffersize", MAX_BUFFER_MB, &megabytes));
 	if (!megabytes)
 		return error_with(STATUS_ARGUMENT, "--buffersize has to be at least 1");
@@ -71,6 +80,9 @@ static const struct option_spec options[] = {
 	  .value = "PATH",
 	  .help = "Listen here for a runtime, or connect to one with PATH,connect" },
 	{ .name = "dport", .value = "PATH", .help = "Short for --diagnostic-port" },
+	{ .name = "dsrouter",
+	  .value = "PLATFORM",
+	  .help = "Say how to reach a mobile app through dotnet-dsrouter" },
 	{ .help = "What to record (default: --profile " DEFAULT_PROFILES ")" },
 	PROVIDER_OPTIONS,
 	REQUEST_OPTIONS,
@@ -80,7 +92,9 @@ static const struct option_spec options[] = {
 	{ .name = "buffersize",
 	  .value = "MB",
 	  .help = "How much the runtime may buffer (default: 256)" },
-	{ .name = "buffering-mode", .value = "MODE", .help = "Drop, which is the default" },
+	{ .name = "buffering-mode",
+	  .value = "MODE",
+	  .help = "Drop (default), or Block to lose nothing (.NET 11)" },
 	{ .name = "no-stacks",
 	  .value = "PROVIDERS",
 	  .help = "Record these without stacks, which is far cheaper" },

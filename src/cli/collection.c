@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <sys/signalfd.h>
 
+#include "base/proc.h"
 #include "config/provider_names.h"
 #include "export/export.h"
 #include "record/diagnostics_switch.h"
@@ -30,6 +31,7 @@ struct collection {
 	int signal_fd, enter_fd;
 	bool shows_status;
 	uint64_t status_at;
+	uint64_t max_memory_mb; /* 0 for no limit */
 };
 
 /* Adds a built-in event of our own to the stream. */
@@ -221,6 +223,9 @@ static const char *on_check(void *context, uint64_t elapsed)
 			return handle_signal(&c->spec, &signal);
 		flight_recorder_request(c->destination.sink, "SIGUSR1 asked for it");
 	}
+	if (c->max_memory_mb &&
+	    proc_status_number(getpid(), getpid(), "VmRSS") * KIB > c->max_memory_mb * MIB)
+		return "dntrace reached --max-memory";
 	if (c->has_stopping_event)
 		return "the stopping event came";
 	if (c->enter_fd >= 0 && is_readable(c->enter_fd))
@@ -353,6 +358,7 @@ static struct error *collect(struct collection *c, struct tables *tables)
 	if (duration)
 		TRY(duration_parse(duration, &params.duration));
 	TRY(destination_parse(&c->destination, arguments, c->request->config));
+	TRY(arguments_number(arguments, "max-memory", INT32_MAX, &c->max_memory_mb));
 	TRY(parse_stop_filter(c));
 	TRY(directories_of(arguments, "symbols", &directories));
 	TRY(choose_targets(arguments, &c->spec));

@@ -1,4 +1,5 @@
 #include "cli/job.h"
+#include "cli/otlp_push.h"
 #include "export/export.h"
 #include "load/load.h"
 #include "nettrace/writer.h"
@@ -30,6 +31,14 @@ static const struct format {
 	{ .name = "folded", .kind = &folded_export, .extensions = { ".folded", ".collapsed" } },
 	{ .name = "script", .kind = &script_export, .extensions = { ".script", ".txt" } },
 	{ .name = "gcdump", .kind = &gcdump_export, .binary = true, .extensions = { ".gcdump" } },
+	{ .name = "otlp-profiles",
+	  .kind = &otlp_profiles_export,
+	  .binary = true,
+	  .extensions = { ".profiles.binpb" } },
+	{ .name = "otlp-traces",
+	  .kind = &otlp_spans_export,
+	  .binary = true,
+	  .extensions = { ".traces.binpb" } },
 	{ .name = "nettrace", .binary = true, .extensions = { ".nettrace" } },
 };
 
@@ -102,8 +111,15 @@ static struct error *convert(const struct arguments *arguments, struct job_reque
 	if (!arguments->operands.len)
 		return error_remedy(error_new("no trace was given"),
 				    "see 'dntrace convert --help'");
+	const char *path = arguments->operands.at[0];
 	TRY(arguments_allow(arguments, 1));
 	TRY(job_parse(arguments, request));
+	TRY(parse_slower_than(arguments, &request->options.slower_than));
+	job_adapt_to_snapshot(arguments, request, path);
+	if (arguments_get(arguments, "otlp") ||
+	    strcasecmp(arguments_get(arguments, "format") ?: "", "otlp") == 0)
+		return given ? error_new("--otlp sends, and so takes no -o") :
+			       otlp_push(request, path, arguments_get(arguments, "otlp"));
 	TRY(choose_format(arguments_get(arguments, "format"), given, &format));
 	request->kind = format->kind;
 	request->options.without_lines = arguments_get(arguments, "no-lines");
@@ -116,8 +132,6 @@ static struct error *convert(const struct arguments *arguments, struct job_reque
 	if (!format->kind && filter_is_set(filter))
 		return error_new("--format nettrace keeps the whole trace, so it takes no filter");
 
-	const char *path = arguments->operands.at[0];
-	job_adapt_to_snapshot(arguments, request, path);
 	auto_free char *name = given ? xstrdup(given) : default_output(path, format);
 	TRY(job_open_output(&output, name, format->binary, (const char *[]){ path, NULL }));
 	struct error *err = format->kind ? job_export(request, path, &output) :
@@ -154,11 +168,16 @@ static const struct option_spec options[] = {
 	{ .help = "Output" },
 	{ .name = "format",
 	  .value = "FORMAT",
-	  .help = "perf, pprof, speedscope, chromium, folded, script, gcdump or nettrace" },
+	  .help = "perf, pprof, speedscope, chromium, folded, script, gcdump, otlp-profiles, "
+		  "otlp-traces or nettrace" },
 	{ .name = "output",
 	  .letter = 'o',
 	  .value = "FILE",
 	  .help = "Where to write; without --format, its extension decides" },
+	{ .name = "otlp",
+	  .value = "URL",
+	  .help = "Send the view and the slow requests over OTLP/HTTP instead" },
+	SLOWER_THAN_OPTION,
 	{ .name = "sample-profiler",
 	  .help = "Add the events that dotnet-trace report and convert need" },
 	{ .name = "no-lines", .help = "Give each function one frame, not one for each line" },

@@ -322,10 +322,12 @@ struct error *job_export(const struct job_request *request, const char *path, st
 	tables_init(&tables);
 	job_init(&job, request, &tables, output);
 	struct error *err = job_load(&job, request, path);
-	if (!err && job.report.missing)
+	if (!err && job.report.missing && request->may_be_empty)
+		say("%s", job.report.missing);
+	else if (!err && job.report.missing)
 		err = error_with(STATUS_ARGUMENT, "there is nothing to write. %s",
 				 job.report.missing);
-	if (!err && job.kind->print)
+	if (!err && job.kind->print && !job.report.missing)
 		job.kind->print(&job.report);
 	if (!err && job.report.remark)
 		say("%s", job.report.remark);

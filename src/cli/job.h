@@ -45,6 +45,7 @@ struct job_request {
 	struct filter filter;
 	directory_list symbol_directories;
 	struct symbol_servers *symbol_servers;
+	bool may_be_empty; /* If there is nothing to export, that is only a remark. */
 };
 
 struct job {

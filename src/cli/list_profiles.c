@@ -36,10 +36,10 @@ static void print_json(const profile_list *profiles)
 		if (profile->problem)
 			continue;
 		json_begin_object(&json, NULL);
-		json_string(&json, "name", profile->name);
-		json_string(&json, "description", profile->description);
-		json_string(&json, "only_for", profile->only_for);
-		json_string(&json, "path", profile->path);
+		json_text(&json, "name", profile->name);
+		json_text(&json, "description", profile->description);
+		json_text(&json, "only_for", profile->only_for);
+		json_text(&json, "path", profile->path);
 		json_end_object(&json);
 	}
 	json_end_array(&json);

@@ -58,7 +58,7 @@ static struct error *dispatch(char **argv)
 	if (strcmp(verb, "--version") == 0)
 		puts(PACKAGE_STRING);
 	else if (strcmp(verb, "--help") == 0 || strcmp(verb, "-h") == 0 ||
-		 strcmp(verb, "help") == 0)
+		 strcmp(verb, "-?") == 0 || strcmp(verb, "help") == 0)
 		print_usage(stdout);
 	else
 		return error_remedy(error_new("there is no verb '%s'", verb),

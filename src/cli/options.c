@@ -17,7 +17,7 @@ static bool matches(const struct option_spec *spec, const char *word, size_t len
 	if (!spec->name)
 		return false;
 	if (word[1] != '-')
-		return word[1] == spec->letter;
+		return word[1] == spec->letter || (word[1] == '?' && spec->letter == 'h');
 	return len - 2 == strlen(spec->name) && strncmp(word + 2, spec->name, len - 2) == 0;
 }
 

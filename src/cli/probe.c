@@ -9,6 +9,7 @@
 #include "diagnostics/process_list.h"
 #include "kernel/cgroup.h"
 #include "kernel/perf.h"
+#include "kernel/rings.h"
 #include "kernel/tracepoints.h"
 #include "kernel/user_events.h"
 #include "report/report.h"
@@ -16,7 +17,6 @@
 
 #define OLDEST_RUNTIME 8
 #define AS_ROOT "run dntrace as root"
-#define WITH_PERFMON AS_ROOT ", or give it CAP_PERFMON: setcap cap_perfmon+ep PATH/dntrace"
 /* How many perf events the profile thread-time opens for each thread. */
 #define SOURCES_FOR_EACH_THREAD 4
 #define ENOUGH_THREADS 200
@@ -94,13 +94,17 @@ static void check_perf(void)
 	struct error *err = perf_check_access(0, &access);
 	struct perf_source cpu = { .kind = SOURCE_CPU, .user_only = !access.kernel };
 
-	err = err ?: perf_choose_cpu_source(&cpu, DEFAULT_FREQUENCY);
+	auto_free char *fix = xasprintf(AS_ROOT ", or give it %s: setcap %s+ep PATH/dntrace",
+					perf_capability(), perf_capability());
+
+	if (!err)
+		perf_choose_cpu_source(&cpu, DEFAULT_FREQUENCY);
 	print_outcome("CPU samples", cpu.name, err, "use 'dntrace collect'");
 	free(cpu.name);
 	print_check("Kernel stacks", "time in the kernel, and the stacks of waits",
-		    access.kernel ? NULL : WITH_PERFMON);
+		    access.kernel ? NULL : fix);
 	print_check("Other processes", "the whole machine, cgroups and wake-ups",
-		    access.cpu_wide ? NULL : WITH_PERFMON);
+		    access.cpu_wide ? NULL : fix);
 	print_check("Kernel names", "/proc/kallsyms",
 		    kallsyms_are_visible() ? NULL :
 					     AS_ROOT

@@ -1,8 +1,11 @@
 #include <sys/ioctl.h>
 
+#include "base/buf.h"
 #include "base/file_helper.h"
+#include "base/text.h"
 #include "cli/cli.h"
 #include "diagnostics/process_list.h"
+#include "kernel/workload.h"
 #include "report/report.h"
 
 #define SHORTEST_ARGUMENTS 20
@@ -16,16 +19,40 @@ static void print_json(const process_list *list)
 		json_begin_object(&json, NULL);
 		json_uint(&json, "pid", entry->pid);
 		json_uint(&json, "namespace_pid", entry->inner_pid);
-		json_string(&json, "name", entry->name);
-		json_string(&json, "path", entry->path);
-		json_string(&json, "command_line", entry->command_line);
-		json_string(&json, "runtime_version", entry->version);
-		json_string(&json, "entry_assembly", entry->entry_assembly);
-		json_string(&json, "problem", entry->problem);
+		json_text(&json, "name", entry->name);
+		json_text(&json, "path", entry->path);
+		json_text(&json, "command_line", entry->command_line);
+		json_text(&json, "runtime_version", entry->version);
+		json_text(&json, "entry_assembly", entry->entry_assembly);
+		auto_workload struct workload w = workload_of(entry->pid);
+		json_text(&json, "container_id", w.container_id);
+		json_text(&json, "container", w.container);
+		json_text(&json, "pod", w.pod);
+		json_text(&json, "namespace", w.namespace);
+		json_text(&json, "unit", w.unit);
+		json_text(&json, "problem", entry->problem);
 		json_end_object(&json);
 	}
 	json_end_array(&json);
 	putchar('\n');
+}
+
+/* Returns the options' values that name the process's workload, in brackets, or "". The caller
+ * frees them. */
+static char *describe_workload(pid_t pid)
+{
+	auto_workload struct workload w = workload_of(pid);
+	auto_vec struct buf text = { 0 };
+
+	if (w.pod)
+		buf_printf(&text, ", pod %s/%s", w.namespace, w.pod);
+	if (w.container || w.container_id)
+		buf_printf(&text, ", container%s%s%s%.*s", w.container ? " " : "",
+			   w.container ?: "", w.container_id ? " " : "", SHORT_ID_LENGTH,
+			   w.container_id ?: "");
+	if (w.unit && !text.len && text_ends(w.unit, ".service"))
+		buf_printf(&text, ", unit %s", w.unit);
+	return text.len ? xasprintf("[%s]  ", buf_string(&text) + 2) : xstrdup("");
 }
 
 /* The first three columns are dotnet-trace's, which has no heading either. */
@@ -40,14 +67,15 @@ static void print_table(const process_list *list)
 		path_width = MAX(path_width, (int)strlen(entry->path));
 		version_width = MAX(version_width, (int)strlen(entry->version ?: "?"));
 	}
-	size_t room = MAX(window.ws_col - name_width - path_width - version_width - 16,
-			  SHORTEST_ARGUMENTS);
+	int columns = window.ws_col - name_width - path_width - version_width - 16;
 	vec_each(entry, list) {
-		size_t len = strlen(entry->command_line);
+		auto_free char *workload = describe_workload(entry->pid);
+		size_t len = strlen(entry->command_line),
+		       room = MAX(columns - (int)strlen(workload), SHORTEST_ARGUMENTS);
 		bool is_cut = window.ws_col && len > room;
-		print_line(stdout, "%7d  %-*s  %-*s  %-*s  %s%s", entry->pid, name_width,
+		print_line(stdout, "%7d  %-*s  %-*s  %-*s  %s%s%s", entry->pid, name_width,
 			   entry->name, path_width, entry->path, version_width,
-			   entry->version ?: "?", is_cut ? "..." : "",
+			   entry->version ?: "?", workload, is_cut ? "..." : "",
 			   entry->command_line + (is_cut ? len - room + 3 : 0));
 	}
 	fflush(stdout);

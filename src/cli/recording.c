@@ -56,6 +56,10 @@ struct error *make_record_config(const struct arguments *arguments, const char *
 	}
 	TRY(record_config_end_group(&group));
 	TRY(record_config_finish(config));
+	if (perf_allowed_frequency(config->frequency) < config->frequency) {
+		config->refused_frequency = config->frequency;
+		config->frequency = perf_allowed_frequency(config->frequency);
+	}
 	/* A trigger or a stopping event has to see every event, and `expose` sees none. */
 	if (config->has_max_overhead ||
 	    (is_default && !config->exposed && !arguments_get(arguments, "flight-recorder") &&
@@ -80,100 +84,6 @@ struct error *make_record_config(const struct arguments *arguments, const char *
 		return error_remedy(error_with(STATUS_ARGUMENT, "these options enable no events"),
 				    "leave them out to get %s", defaults);
 	return NULL;
-}
-
-bool names_a_process(const struct arguments *arguments)
-{
-	return arguments_get(arguments, "process-id") || arguments_get(arguments, "name");
-}
-
-struct error *choose_process(const struct arguments *arguments, pid_t *ret)
-{
-	const char *name = arguments_get(arguments, "name");
-	uint64_t pid = 0;
-	int targets = 0;
-
-	TRY(arguments_number(arguments, "process-id", INT32_MAX, &pid));
-	vec_each(option, &arguments->options)
-		targets += strcmp(option->name, "name") == 0 ||
-			   (pid && strcmp(option->name, "process-id") == 0);
-	if (targets != 1)
-		return error_remedy(error_with(STATUS_ARGUMENT, "%s",
-					       targets ? "this works on one process at a time" :
-							 "no process was given"),
-				    "choose one with -p PID or -n NAME");
-	*ret = (pid_t)pid;
-	return name ? runtime_find_by_name(name, ret) : NULL;
-}
-
-struct error *open_runtime(const struct arguments *arguments, struct target *ret)
-{
-	pid_t pid = 0;
-
-	*ret = (struct target){ .exit_fd = -1, .runtime.server.socket = -1 };
-	TRY(choose_process(arguments, &pid));
-	TRY(target_open(pid, ret));
-	TRY(target_find_runtime(ret, false, NULL));
-	return ret->has_runtime ?
-		       NULL :
-		       error_with(STATUS_TRACING, "process %d %s", pid, ret->why_no_runtime);
-}
-
-static struct error *add_processes(const struct arguments *arguments, struct target_spec *spec)
-{
-	vec_each(option, &arguments->options) {
-		uint64_t number = 0;
-		pid_t pid = 0;
-		if (strcmp(option->name, "name") == 0)
-			TRY(runtime_find_by_name(option->value, &pid));
-		else if (strcmp(option->name, "process-id") != 0)
-			continue;
-		else if (!text_to_u64(option->value, 10, &number) || number > INT32_MAX)
-			return error_new("--process-id needs a whole number, not '%s'",
-					 option->value);
-		/* As in dotnet-trace, a pid of 0 means that no process is given. */
-		if (pid || number)
-			TRY(target_spec_add_process(spec, pid ?: (pid_t)number));
-	}
-	return NULL;
-}
-
-struct error *choose_targets(const struct arguments *arguments, struct target_spec *spec)
-{
-	const char *cgroup = arguments_get(arguments, "cgroup"),
-		   *port = arguments_get(arguments, "diagnostic-port") ?:
-				   arguments_get(arguments, "dport"),
-		   *output = arguments_get(arguments, "output");
-	char **command = arguments->command;
-
-	if (arguments->operands.len && (!command || arguments->operands.at[0] != *command))
-		return error_remedy(
-			error_new("unexpected argument '%s'", arguments->operands.at[0]),
-			"a command to run comes after --");
-	if (command && !*command)
-		return error_new("no command follows --");
-	TRY(add_processes(arguments, spec));
-	if ((spec->targets.len > 0) + !!cgroup + !!port + !!command > 1)
-		return error_with(
-			STATUS_ARGUMENT,
-			"processes, a cgroup, a diagnostic port and a command cannot be combined");
-	if (arguments_get(arguments, "inlined-frames") && !command)
-		return error_remedy(
-			error_with(STATUS_ARGUMENT, "--inlined-frames needs a command to run"),
-			"start the process with " INLINING_VARIABLE
-			"=1, and its inlined frames are recorded without the option");
-	if (port)
-		return target_spec_open_port(spec, port);
-	if (cgroup) {
-		spec->kind = TARGET_CGROUP;
-		return cgroup_find(cgroup, &spec->cgroup);
-	}
-	if (!command)
-		return NULL;
-	spec->kind = TARGET_COMMAND;
-	if (arguments_get(arguments, "inlined-frames"))
-		setenv(INLINING_VARIABLE, "1", true);
-	return launch_prepare(&spec->launch, command, output && output_is_standard(output));
 }
 
 struct error *connect_target(struct target_spec *spec, int signal_fd)

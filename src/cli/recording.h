@@ -4,18 +4,28 @@
 #include <sys/signalfd.h>
 
 #include "cli/cli.h"
+#include "cli/targets.h"
 #include "config/record_config.h"
 #include "record/target_spec.h"
 
 /* Rows for a table of options. */
-#define PROCESS_OPTIONS                                               \
-	{ .name = "process-id",                                       \
-	  .letter = 'p',                                              \
-	  .value = "PID",                                             \
-	  .help = "The process with this id" },                       \
-	{                                                             \
-		.name = "name", .letter = 'n', .value = "NAME",       \
-		.help = "The .NET process with this name or assembly" \
+#define PROCESS_OPTIONS                                                        \
+	{ .name = "process-id",                                                \
+	  .letter = 'p',                                                       \
+	  .value = "PID",                                                      \
+	  .help = "The process with this id" },                                \
+		{ .name = "name",                                              \
+		  .letter = 'n',                                               \
+		  .value = "NAME",                                             \
+		  .help = "The .NET process with this name or assembly" },     \
+		{ .name = "container",                                         \
+		  .value = "ID|NAME",                                          \
+		  .help = "A container, by its name or the start of its id" }, \
+		{ .name = "pod",                                               \
+		  .value = "[NAMESPACE/]NAME",                                 \
+		  .help = "A Kubernetes pod on this node" },                   \
+	{                                                                      \
+		.name = "unit", .value = "NAME", .help = "A systemd unit"      \
 	}
 #define CGROUP_OPTION                                                     \
 	{                                                                 \
@@ -78,16 +88,6 @@
 /* Fills in `config` from the options. `defaults` are the profiles to use if they name no events. */
 struct error *make_record_config(const struct arguments *arguments, const char *verb,
 				 const char *defaults, struct record_config *config);
-bool names_a_process(const struct arguments *arguments);
-struct error *choose_process(const struct arguments *arguments, pid_t *ret);
-
-/* Reaches the runtime of that process. Call target_close() even if this fails. */
-struct error *open_runtime(const struct arguments *arguments, struct target *ret);
-/*
- * Fills in `spec` from -p, -n, --cgroup, --diagnostic-port or a command. With none of them, the
- * target is the whole machine. For a command, it forks the process, which waits to be released.
- */
-struct error *choose_targets(const struct arguments *arguments, struct target_spec *spec);
 /*
  * Finds the runtime of a sole target, or waits for one on a diagnostic port. A signal on
  * `signal_fd` ends that wait.

@@ -131,6 +131,8 @@ static bool read_argument(struct request_event *event, struct cursor key, struct
 		event->text = value;
 	} else if (wide_equals(key, KEY_TRACE_ID)) {
 		event->trace_id = value;
+	} else if (wide_equals(key, KEY_SPAN_ID)) {
+		event->span_id = value;
 	} else if (wide_equals(key, KEY_TICKS)) {
 		event->ns = wide_number(value) * TICK;
 	} else if (wide_equals(key, KEY_OPERATION)) {

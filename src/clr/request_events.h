@@ -38,6 +38,7 @@ enum request_provider request_provider_named(const char *name);
 #define KEY_TEMPLATE KEY_PREFIX "template"
 #define KEY_ACTION KEY_PREFIX "action"
 #define KEY_TRACE_ID KEY_PREFIX "trace"
+#define KEY_SPAN_ID KEY_PREFIX "span"
 #define KEY_STATUS KEY_PREFIX "status"
 #define KEY_SQL KEY_PREFIX "sql"
 #define KEY_TICKS KEY_PREFIX "ticks"
@@ -65,7 +66,7 @@ enum request_event_kind {
 	REQUEST_STARTS,	  /* `name` is the method, and `text` the path */
 	REQUEST_ROUTED,	  /* `text` lists the route values; `trace_id` */
 	REQUEST_ACTION,	  /* `text` is MVC's template, or empty for a conventional route */
-	REQUEST_ANSWERED, /* `status`, `failed`, `trace_id` */
+	REQUEST_ANSWERED, /* `status`, `failed`, `trace_id`, `span_id` */
 	REQUEST_FAILS,
 	REQUEST_STOPS,
 	SPAN_STARTS,   /* `name` is the source, and `text` the operation; `trace_id` */
@@ -88,7 +89,7 @@ struct request_event {
 	bool failed;
 	uint64_t ns;
 	uint64_t operation; /* identifies a call that has no activity of its own; else 0 */
-	struct cursor name, text, host, trace_id;
+	struct cursor name, text, host, trace_id, span_id;
 };
 
 /* A cache of what each schema is. A zeroed struct is empty. */

@@ -33,11 +33,14 @@ struct record_config {
 	VEC(char *) profiles;		     /* The profiles that have been applied so far. */
 	struct request_tracing request_tracing;
 	uint32_t frequency, stack_size;
+	uint32_t refused_frequency; /* the one that was wanted, if the kernel allows only a lower
+				       one */
 	enum transport_choice transport;
 	tracepoint_map_list tracepoint_maps; /* The maps from --tracepoints. */
 	/* The buffer in the target for each event stream, or 0 for the default. */
 	uint32_t buffer_mb;
 	bool no_rundown;
+	bool blocks; /* as in `struct session_request` */
 	bool without_bpf;
 	bool ends_with_collection; /* A full collection comes last, so that all dead objects are
 				      seen to be. */

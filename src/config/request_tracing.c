@@ -13,7 +13,9 @@
 #define WEB "Microsoft.AspNetCore/Microsoft.AspNetCore."
 #define EF "Microsoft.EntityFrameworkCore/Microsoft.EntityFrameworkCore.Database.Command."
 #define TRACE_ID KEY_TRACE_ID "=*Activity.TraceId"
-#define ANSWER ":-" KEY_STATUS "=httpContext.Response.StatusCode;" TRACE_ID
+#define ANSWER                                                                       \
+	":-" KEY_STATUS "=httpContext.Response.StatusCode;" TRACE_ID ";" KEY_SPAN_ID \
+	"=*Activity.SpanId"
 #define COMMAND KEY_SQL "=Command.CommandText"
 #define OPERATION KEY_OPERATION "=OperationId"
 #define SQLCLIENT(namespace)                                                                    \
@@ -146,7 +148,8 @@ static char *filter_arguments(const struct request_tracing *t)
 	/* Without -Record, the runtime would mark every span as sampled, and so would the app. */
 	vec_each(source, &t->span_sources)
 		buf_printf(&text,
-			   "\n[AS]%s/-Record:-" KEY_TRACE_ID "=TraceId;" KEY_STATUS "=Status",
+			   "\n[AS]%s/-Record:-" KEY_TRACE_ID "=TraceId;" KEY_SPAN_ID
+			   "=SpanId;" KEY_STATUS "=Status",
 			   *source);
 	buf_u8(&text, '"');
 	return buf_string(&text);

@@ -307,7 +307,7 @@ char *runtime_service_name(pid_t pid)
 	return NULL;
 }
 
-static bool has_name(pid_t pid, const char *name)
+bool runtime_has_name(pid_t pid, const char *name)
 {
 	auto_free char *process = proc_thread_name(pid, pid);
 	auto_free char *program = runtime_program_name(pid);
@@ -325,7 +325,7 @@ struct error *runtime_find_by_name(const char *name, pid_t *ret)
 
 	proc_list(&pids);
 	vec_each(pid, &pids) {
-		if (has_name(*pid, name) && runtime_has_socket(*pid)) {
+		if (runtime_has_name(*pid, name) && runtime_has_socket(*pid)) {
 			buf_printf(&found, "%s%d", count++ ? ", " : "", *pid);
 			*ret = *pid;
 		}

@@ -48,5 +48,7 @@ char *runtime_version_on_disk(pid_t pid);
 char *runtime_program_name(pid_t pid);
 /* Returns the process's OpenTelemetry service name, or NULL. The caller frees it. */
 char *runtime_service_name(pid_t pid);
+/* Whether its executable, process or entry assembly has this name. */
+bool runtime_has_name(pid_t pid, const char *name);
 /* Finds the one .NET process whose executable, process or entry assembly has this name. */
 struct error *runtime_find_by_name(const char *name, pid_t *ret);

@@ -46,7 +46,7 @@ static bool begin_file(struct report *report)
 	if (((struct chromium *)report->state)->slices++)
 		return false;
 	json_begin_object(&report->json, NULL);
-	json_string(&report->json, "displayTimeUnit", "ms");
+	json_text(&report->json, "displayTimeUnit", "ms");
 	json_begin_array(&report->json, "traceEvents");
 	return true;
 }
@@ -59,9 +59,9 @@ static struct json *begin_event(struct report *report, const char *phase, const 
 
 	begin_file(report);
 	json_begin_object(json, NULL);
-	json_string(json, "ph", phase);
-	json_string(json, "cat", category);
-	json_string(json, "name", name);
+	json_text(json, "ph", phase);
+	json_text(json, "cat", category);
+	json_text(json, "name", name);
 	json_uint(json, "pid", pid);
 	json_uint(json, "tid", tid);
 	json_number(json, "ts", (double)(time - MIN(time, report->analysis->info.start)) / 1e3);
@@ -73,7 +73,7 @@ static void end_event(struct json *json, const char *key, const char *value)
 {
 	json_begin_object(json, "args");
 	if (key)
-		json_string(json, key, value);
+		json_text(json, key, value);
 	json_end_object(json);
 	json_end_object(json);
 }
@@ -97,8 +97,8 @@ static const char *slice_start(struct chromium *c, const struct function *functi
 		struct json json = { .out = open_memstream(text, &size) };
 
 		json_begin_object(&json, NULL);
-		json_string(&json, "ph", "X");
-		json_string(&json, "cat", "cpu");
+		json_text(&json, "ph", "X");
+		json_text(&json, "cat", "cpu");
 		json_function(&json, "name", function);
 		fclose(json.out);
 	}
@@ -208,7 +208,7 @@ static struct error *on_record(struct report *report, const struct thread *threa
 	for (int end = 0; end <= 1; end++) {
 		struct json *json = begin_event(report, end ? "e" : "b", "activity", span.name, pid,
 						span.tid, end ? span.end : span.start);
-		json_string(json, "id", number);
+		json_text(json, "id", number);
 		end_event(json, end ? NULL : "fields", span.fields);
 	}
 	free(span.name);
@@ -224,7 +224,7 @@ static struct json *put_async(struct report *report, const struct request *reque
 		begin_event(report, ends ? "e" : "b", "request", name, pid_of(request->process),
 			    request->thread ? request->thread->tid : 0, time);
 
-	json_string(json, "id", id);
+	json_text(json, "id", id);
 	return json;
 }
 
@@ -252,8 +252,8 @@ static void on_request(struct report *report, const struct request *request,
 	struct json *json = put_async(report, request, false, id, name, request->start);
 	json_begin_object(json, "args");
 	json_uint(json, "request", request->tag.id);
-	json_string(json, "path", waterfall.path);
-	json_string(json, "trace_id", request->tag.trace_id);
+	json_text(json, "path", waterfall.path);
+	json_text(json, "trace_id", request->tag.trace_id);
 	json_uint(json, "status", request->status);
 	json_bool(json, "finished", request->finished);
 	json_end_object(json);

@@ -7,4 +7,4 @@
 extern const struct report_kind script_export, script_json_export, perf_export;
 
 extern const struct report_kind pprof_export, speedscope_export, folded_export, chromium_export,
-	gcdump_export;
+	gcdump_export, otlp_profiles_export, otlp_spans_export;

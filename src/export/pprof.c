@@ -2,6 +2,7 @@
 
 #include <zlib.h>
 
+#include "base/protobuf.h"
 #include "base/text.h"
 
 #define LEVEL 3
@@ -23,26 +24,6 @@ enum {
 	COMMENT,
 };
 
-static void put_number(struct buf *message, unsigned field, uint64_t value)
-{
-	buf_varint(message, field << 3);
-	buf_varint(message, value);
-}
-
-static void put_bytes(struct buf *message, unsigned field, const void *bytes, size_t len)
-{
-	buf_varint(message, field << 3 | 2);
-	buf_varint(message, len);
-	buf_bytes(message, bytes, len);
-}
-
-/* Appends `part` to `message` as a nested field, and empties `part`. */
-static void put_part(struct buf *message, unsigned field, struct buf *part)
-{
-	put_bytes(message, field, part->at, part->len);
-	part->len = 0;
-}
-
 static uint64_t string_id(struct pprof *p, const char *text)
 {
 	bool added;
@@ -51,16 +32,16 @@ static uint64_t string_id(struct pprof *p, const char *text)
 	if (added) {
 		auto_free char *safe = text_printable(text);
 		*id = map_count(&p->strings) - 1;
-		put_bytes(&p->bytes, STRING, safe, strlen(safe));
+		pb_bytes(&p->bytes, STRING, safe, strlen(safe));
 	}
 	return *id;
 }
 
 static void put_type(struct pprof *p, unsigned field, struct pprof_type type)
 {
-	put_number(&p->part, 1, string_id(p, type.name));
-	put_number(&p->part, 2, string_id(p, type.unit));
-	put_part(&p->bytes, field, &p->part);
+	pb_number(&p->part, 1, string_id(p, type.name));
+	pb_number(&p->part, 2, string_id(p, type.unit));
+	pb_part(&p->bytes, field, &p->part);
 }
 
 void pprof_begin(struct pprof *p, const struct pprof_header *header)
@@ -75,12 +56,12 @@ void pprof_begin(struct pprof *p, const struct pprof_header *header)
 		put_type(p, SAMPLE_TYPE, header->count);
 	put_type(p, SAMPLE_TYPE, header->weight);
 	put_type(p, PERIOD_TYPE, header->period_type);
-	put_number(&p->bytes, PERIOD, header->period);
+	pb_number(&p->bytes, PERIOD, header->period);
 	if (header->comment)
-		put_number(&p->bytes, COMMENT, string_id(p, header->comment));
-	put_number(&p->message, 1, 1);
-	put_number(&p->message, 7, true); /* has_functions, so that no tool looks for a binary */
-	put_part(&p->bytes, MAPPING, &p->message);
+		pb_number(&p->bytes, COMMENT, string_id(p, header->comment));
+	pb_number(&p->message, 1, 1);
+	pb_number(&p->message, 7, true); /* has_functions, so that no tool looks for a binary */
+	pb_part(&p->bytes, MAPPING, &p->message);
 }
 
 /*
@@ -98,11 +79,11 @@ static uint64_t function_id(struct pprof *p, const struct location *location)
 	auto_free char *label = function_label(location->function);
 	auto_vec struct buf function = { 0 };
 	*id = map_count(&p->functions);
-	put_number(&function, 1, *id);
-	put_number(&function, 2, string_id(p, label));
+	pb_number(&function, 1, *id);
+	pb_number(&function, 2, string_id(p, label));
 	if (*file)
-		put_number(&function, 4, key[1]);
-	put_part(&p->bytes, FUNCTION, &function);
+		pb_number(&function, 4, key[1]);
+	pb_part(&p->bytes, FUNCTION, &function);
 	return *id;
 }
 
@@ -119,15 +100,15 @@ static uint64_t location_id(struct pprof *p, const struct location *const *frame
 		return *id;
 	auto_vec struct buf line = { 0 };
 	*id = map_count(&p->locations);
-	put_number(&p->message, 1, *id);
-	put_number(&p->message, 2, 1);
+	pb_number(&p->message, 1, *id);
+	pb_number(&p->message, 2, 1);
 	for (size_t i = 0; i < count; i++) {
-		put_number(&line, 1, function_id(p, frames[i]));
+		pb_number(&line, 1, function_id(p, frames[i]));
 		if (frames[i]->line)
-			put_number(&line, 2, frames[i]->line);
-		put_part(&p->message, 4, &line);
+			pb_number(&line, 2, frames[i]->line);
+		pb_part(&p->message, 4, &line);
 	}
-	put_part(&p->bytes, LOCATION, &p->message);
+	pb_part(&p->bytes, LOCATION, &p->message);
 	return *id;
 }
 
@@ -153,9 +134,9 @@ static void put_label(struct pprof *p, const char *name, const char *value)
 {
 	if (!value)
 		return;
-	put_number(&p->part, 1, string_id(p, name));
-	put_number(&p->part, 2, string_id(p, value));
-	put_part(&p->message, 3, &p->part);
+	pb_number(&p->part, 1, string_id(p, name));
+	pb_number(&p->part, 2, string_id(p, value));
+	pb_part(&p->message, 3, &p->part);
 }
 
 void pprof_add(struct pprof *p, struct stack stack, uint64_t count, uint64_t weight,
@@ -167,13 +148,13 @@ void pprof_add(struct pprof *p, struct stack stack, uint64_t count, uint64_t wei
 		buf_varint(&p->part, location_id(p, stack.frames + first, i + 1 - first));
 		first = i + 1;
 	}
-	put_part(&p->message, 1, &p->part);
+	pb_part(&p->message, 1, &p->part);
 	if (p->has_counts)
-		put_number(&p->message, 2, count);
-	put_number(&p->message, 2, weight);
+		pb_number(&p->message, 2, count);
+	pb_number(&p->message, 2, weight);
 	put_label(p, "thread", thread);
 	put_label(p, "route", route);
-	put_part(&p->bytes, SAMPLE, &p->message);
+	pb_part(&p->bytes, SAMPLE, &p->message);
 	p->samples++;
 	if (p->bytes.len >= CHUNK)
 		compress_bytes(p, Z_NO_FLUSH);
@@ -181,8 +162,8 @@ void pprof_add(struct pprof *p, struct stack stack, uint64_t count, uint64_t wei
 
 void pprof_end(struct pprof *p, uint64_t start_utc, uint64_t duration)
 {
-	put_number(&p->bytes, TIME, start_utc);
-	put_number(&p->bytes, DURATION, duration);
+	pb_number(&p->bytes, TIME, start_utc);
+	pb_number(&p->bytes, DURATION, duration);
 	compress_bytes(p, Z_FINISH);
 	deflateEnd(p->stream);
 	free(p->stream);
@@ -193,4 +174,16 @@ void pprof_end(struct pprof *p, uint64_t start_utc, uint64_t duration)
 	map_clear(&p->strings);
 	map_clear(&p->functions);
 	map_clear(&p->locations);
+}
+
+struct pprof_type pprof_type_of(enum view view)
+{
+	static const char *const units[] = {
+		[UNIT_TIME] = "nanoseconds", [UNIT_BYTES] = "bytes", [UNIT_COUNT] = "count"
+	};
+	static const char *const types[] = { "cpu",	    "wall",  "off_cpu",	     "alloc_space",
+					     "exceptions",  "delay", "request_wall", "inuse_space",
+					     "inuse_space", "events" };
+
+	return (struct pprof_type){ types[view], units[view_info(view)->unit] };
 }

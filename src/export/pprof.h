@@ -1,6 +1,7 @@
 /* pprof.h - encode weighted stacks as a gzipped profile.proto, sample by sample. */
 #pragma once
 
+#include "analysis/view.h"
 #include "trace/frame.h"
 
 struct pprof_type {
@@ -33,3 +34,5 @@ void pprof_add(struct pprof *pprof, struct stack stack, uint64_t count, uint64_t
 size_t pprof_size(const struct pprof *pprof);
 /* Completes `file`, and frees all other members. */
 void pprof_end(struct pprof *pprof, uint64_t start_utc, uint64_t duration);
+
+struct pprof_type pprof_type_of(enum view view);

@@ -31,14 +31,7 @@ static void write_out(struct report *report, struct buf *file)
 
 static void write_batch(struct report *report)
 {
-	static const char *const units[] = {
-		[UNIT_TIME] = "nanoseconds", [UNIT_BYTES] = "bytes", [UNIT_COUNT] = "count"
-	};
-	static const char *const types[] = { "cpu",	    "wall",  "off_cpu",	     "alloc_space",
-					     "exceptions",  "delay", "request_wall", "inuse_space",
-					     "inuse_space", "events" };
-	enum view view = report->options->view;
-	const struct pprof_type type = { types[view], units[view_info(view)->unit] };
+	const struct pprof_type type = pprof_type_of(report->options->view);
 	struct profile *profile = report->state;
 
 	if (!profile->pprof.stream)

@@ -203,18 +203,18 @@ static struct error *put_json(struct report *report, const struct thread *thread
 	json_uint(&json, "pid", record->pid);
 	json_uint(&json, "tid", record->tid);
 	if (record->cpu == CPU_UNKNOWN)
-		json_string(&json, "cpu", NULL);
+		json_text(&json, "cpu", NULL);
 	else
 		json_uint(&json, "cpu", record->cpu);
-	json_string(&json, "provider", record->schema->provider);
-	json_string(&json, "event", label + strlen(record->schema->provider) + 1);
+	json_text(&json, "provider", record->schema->provider);
+	json_text(&json, "event", label + strlen(record->schema->provider) + 1);
 	json_begin_object(&json, "fields");
 	note_fit(report->state, record->schema, record_json_fields(record, &json));
 	json_end_object(&json);
 	for (size_t i = 0; i < ARRAY_SIZE(activity_keys); i++) {
 		auto_free char *id = activity_text(record, i);
 		if (id)
-			json_string(&json, activity_keys[i], id);
+			json_text(&json, activity_keys[i], id);
 	}
 	if (report->request)
 		json_uint(&json, "request", report->request->id);

@@ -120,9 +120,9 @@ static void put_thread_profile(struct report *report, const struct thread_profil
 	struct json *json = &report->json;
 
 	json_begin_object(json, NULL);
-	json_string(json, "type", "sampled");
-	json_string(json, "name", name);
-	json_string(json, "unit", units[view_info(report->options->view)->unit]);
+	json_text(json, "type", "sampled");
+	json_text(json, "name", name);
+	json_text(json, "unit", units[view_info(report->options->view)->unit]);
 	json_begin_array(json, "samples");
 	vec_each(run, &thread_profile->runs) {
 		call_tree_stack(&profile->tree, run->node, &stack);
@@ -148,8 +148,8 @@ static void print(struct report *report)
 	uint64_t heaviest = 0, active = 0, written = 0;
 
 	json_begin_object(json, NULL);
-	json_string(json, "$schema", "https://www.speedscope.app/file-format-schema.json");
-	json_string(json, "exporter", PACKAGE_STRING);
+	json_text(json, "$schema", "https://www.speedscope.app/file-format-schema.json");
+	json_text(json, "exporter", PACKAGE_STRING);
 	put_frames(json, profile);
 	json_begin_array(json, "profiles");
 	for (size_t i = 0; i < profile->threads.len; i++) {

@@ -149,17 +149,3 @@ void cgroup_members(const char *directory, pid_list *out)
 	if (dir)
 		closedir(dir);
 }
-
-/* Docker, containerd, CRI-O and Podman all put the container's 64-digit id in the cgroup name. */
-char *cgroup_container_id(pid_t pid)
-{
-	auto_free char *text = file_text("/proc/%d/cgroup", pid);
-	const char *innermost = NULL;
-
-	for (const char *at = text; at && *at;) {
-		size_t digits = strspn(at, "0123456789abcdef");
-		innermost = digits == 64 ? at : innermost;
-		at += digits ?: 1;
-	}
-	return innermost ? xstrndup(innermost, 12) : NULL;
-}

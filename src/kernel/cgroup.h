@@ -46,5 +46,3 @@ struct error *cgroup_find(const char *name, char **ret);
 char *cgroup_for_perf(pid_t pid);
 /* Appends the processes in `directory` and in the cgroups below it. */
 void cgroup_members(const char *directory, pid_list *out);
-/* Returns the short id of the process's container, or NULL. The caller frees it. */
-char *cgroup_container_id(pid_t pid);

@@ -17,6 +17,8 @@
 #include "base/log.h"
 #include "base/proc.h"
 #include "base/text.h"
+#include "kernel/cpu_list.h"
+#include "kernel/cycles.h"
 #include "kernel/ring_sizes.h"
 #include "kernel/rings.h"
 #include "kernel/sample_scope.h"
@@ -97,37 +99,19 @@ struct perf {
 	/* For each tid, a map from source and CPU to the one event id whose records we keep. */
 	struct map chosen_ids;
 
-	uint64_t sample_ns, counters_read_at;
-	struct reading speed_baseline;
+	uint64_t counters_read_at, speeds_read_at;
+	struct cycle_weights weights;
 };
-
-/* Reads one of the kernel's lists of CPUs, such as "online". */
-static cpu_set_t cpu_set_named(const char *name)
-{
-	auto_free char *list = file_text("/sys/devices/system/cpu/%s", name);
-	cpu_set_t set;
-
-	CPU_ZERO(&set);
-	for (char *rest = list, *range; (range = text_next_item(&rest, ","));) {
-		unsigned long cpu = strtoul(range, &range, 10),
-			      last = *range == '-' ? strtoul(range + 1, NULL, 10) : cpu;
-
-		for (; cpu <= last && cpu < CPU_SETSIZE; cpu++)
-			CPU_SET(cpu, &set);
-	}
-	return set;
-}
-
-static size_t cpu_count(const char *name)
-{
-	cpu_set_t set = cpu_set_named(name);
-
-	return CPU_COUNT(&set) ?: sysconf(_SC_NPROCESSORS_CONF);
-}
 
 static int open_with_flags(struct perf_event_attr *attr, int subject, int cpu, unsigned long flags)
 {
-	return (int)syscall(SYS_perf_event_open, attr, subject, cpu, -1,
+	struct perf_event_attr own = *attr;
+
+	if (own.type == PERF_TYPE_HARDWARE || own.type == PERF_TYPE_HW_CACHE)
+		own.config |= (uint64_t)cpu_pmu_type("/sys/bus/event_source/devices",
+						     cpu < 0 ? sched_getcpu() : cpu)
+			      << PERF_PMU_TYPE_SHIFT;
+	return (int)syscall(SYS_perf_event_open, &own, subject, cpu, -1,
 			    flags | PERF_FLAG_FD_CLOEXEC);
 }
 
@@ -195,15 +179,16 @@ static double cycles_per_ns(const struct perf_source *cycles)
 	return speed > 0.1 && speed < 10 ? speed : 0;
 }
 
-struct error *perf_choose_cpu_source(struct perf_source *source, uint32_t frequency)
+uint32_t perf_allowed_frequency(uint32_t frequency)
 {
 	long limit = file_number("/proc/sys/kernel/perf_event_max_sample_rate", 100000);
 
-	if (frequency > limit)
-		return error_remedy(
-			error_with(STATUS_ARGUMENT, "%u Hz is over this kernel's limit of %ld Hz",
-				   frequency, limit),
-			"lower --frequency, or raise kernel.perf_event_max_sample_rate");
+	/* The kernel counts samples in each tick, and pauses an event that comes near its limit. */
+	return frequency <= limit ? frequency : MAX(limit / 2, 1);
+}
+
+void perf_choose_cpu_source(struct perf_source *source, uint32_t frequency)
+{
 	/*
 	 * Use a fixed period. The kernel's frequency mode goes by the wall clock, so it samples a
 	 * thread more densely the more the thread sleeps.
@@ -213,7 +198,6 @@ struct error *perf_choose_cpu_source(struct perf_source *source, uint32_t freque
 	replace_string(&source->name, speed > 0 ? "cpu-cycles" : "cpu-clock");
 	perf_source_set_counter(source, source->name);
 	source->period = (uint64_t)((speed > 0 ? speed : 1) * SECOND / frequency);
-	return NULL;
 }
 
 size_t perf_thread_capacity(size_t sources)
@@ -335,7 +319,7 @@ struct error *perf_open(const perf_source_list *sources, struct target_filter *f
 
 	perf->sources = sources;
 	perf->filter = filter;
-	perf->sample_ns = SECOND / frequency;
+	perf->weights.usual_ns = SECOND / frequency;
 	perf->online = cpu_set_named("online");
 
 	struct error *err = open_rings(perf, frequency);
@@ -511,30 +495,29 @@ static bool is_duplicate(struct perf *perf, const struct kernel_event *event, ui
 	return *chosen != id;
 }
 
-/* Updates `sample_ns`, because a fixed number of cycles takes longer when the CPU slows down. */
-static void measure_speed(struct perf *perf)
+/* An event on a whole CPU runs while that is idle, and its cycle counter does not. */
+static void measure_speeds(struct perf *perf)
 {
-	struct reading total = { 0 }, *old = &perf->speed_baseline;
-	uint64_t period = 0;
+	auto_vec cycle_reading_list totals = { 0 };
+	bool is_cpu_wide = false;
 	size_t readings = 0;
 
 	vec_each(descriptor, &perf->descriptors) {
 		const struct perf_source *source = descriptor->source;
 		if (source->kind != SOURCE_CPU || source->type != PERF_TYPE_HARDWARE ||
-		    source->cpu_wide || descriptor->is_paused || readings++ >= MAX_SPEED_READINGS)
+		    descriptor->is_paused ||
+		    (readings++ >= MAX_SPEED_READINGS && !source->cpu_wide))
 			continue;
 		struct reading reading = read_event(descriptor->fd);
-		total.count += reading.count;
-		total.running_ns += reading.running_ns;
-		period = source->period;
+		vec_slot(&totals, descriptor->cpu)->cycles += reading.count;
+		totals.at[descriptor->cpu].ns += reading.running_ns;
+		perf->weights.period = source->period;
+		is_cpu_wide |= source->cpu_wide;
 	}
-	if (total.count < old->count || total.running_ns < old->running_ns)
-		*old = total; /* Some of the events have been closed. */
-	if (!period || total.count < old->count + 10 * period)
-		return;
-	perf->sample_ns = (uint64_t)((double)period * (double)(total.running_ns - old->running_ns) /
-				     (double)(total.count - old->count));
-	*old = total;
+	auto_free char *times = is_cpu_wide ? file_text("/proc/stat") : NULL;
+	cycle_readings_set_busy_time(&totals, times);
+	for (uint32_t cpu = 0; cpu < totals.len; cpu++)
+		cycle_weights_update(&perf->weights, cpu, totals.at[cpu]);
 }
 
 struct drain {
@@ -613,7 +596,7 @@ static void on_record(void *context, struct cursor record, enum record_terms ter
 	if (origin->scope && !is_in_scope(perf, origin, &event))
 		return;
 	if (event.type == KERNEL_SAMPLE && event.source->kind == SOURCE_CPU) {
-		event.count = perf->sample_ns;
+		event.count = cycle_weights_of(&perf->weights, event.cpu);
 		event.in_ring = terms == RECORD_IN_RING;
 	}
 	if (terms == RECORD_HURRIED)
@@ -729,6 +712,10 @@ void perf_drain(struct perf *perf, kernel_event_handler *handler, void *context)
 	struct drain drain = { perf, handler, context };
 	uint64_t now = clock_now();
 
+	if (now - perf->speeds_read_at > SECOND / 8) {
+		perf->speeds_read_at = now;
+		measure_speeds(perf);
+	}
 	drain_all(&drain);
 	review_scopes(perf, now);
 	if (perf->filter)
@@ -736,7 +723,6 @@ void perf_drain(struct perf *perf, kernel_event_handler *handler, void *context)
 	if (now - perf->counters_read_at > SECOND / 2) {
 		take_in_new_cpus(perf);
 		perf->counters_read_at = now;
-		measure_speed(perf);
 		read_loss_counters(&drain, now);
 	}
 }
@@ -771,6 +757,7 @@ void perf_free(struct perf *perf)
 	vec_each(descriptor, &perf->descriptors)
 		close(descriptor->fd);
 	vec_free(&perf->descriptors);
+	vec_free(&perf->weights.cpus);
 	for (enum ring_class class = 0; class < RING_CLASSES; class ++)
 		rings_close(&perf->rings[class]);
 	map_each(struct map, choices, &perf->chosen_ids)

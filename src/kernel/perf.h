@@ -27,7 +27,10 @@ struct error *perf_check_access(pid_t pid, struct perf_access *ret);
  */
 bool perf_can_select_cgroup(const char *directory);
 /* Makes `source` take `frequency` CPU samples a second, by cpu-cycles if that works here. */
-struct error *perf_choose_cpu_source(struct perf_source *source, uint32_t frequency);
+void perf_choose_cpu_source(struct perf_source *source, uint32_t frequency);
+
+/* Returns `frequency`, or a lower one if it is over kernel.perf_event_max_sample_rate. */
+uint32_t perf_allowed_frequency(uint32_t frequency);
 /* Raises the limit on open files as far as it goes, and returns how many threads can then have so
  * many sources each. */
 size_t perf_thread_capacity(size_t sources);

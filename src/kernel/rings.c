@@ -24,6 +24,14 @@
 #define WITHOUT_PERF \
 	"Where perf_event_open is forbidden, as in many containers, use 'dntrace collect'"
 
+/* Debian's and Ubuntu's kernels have levels above 2, at which only CAP_SYS_ADMIN opens any event.
+ */
+const char *perf_capability(void)
+{
+	return file_number("/proc/sys/kernel/perf_event_paranoid", 2) > 2 ? "CAP_SYS_ADMIN" :
+									    "CAP_PERFMON";
+}
+
 struct error *explain_perf_failure(int errnum, const char *what)
 {
 	struct error *err = error_errno(errnum, "cannot open %s", what);
@@ -31,11 +39,11 @@ struct error *explain_perf_failure(int errnum, const char *what)
 	switch (errnum) {
 	case EACCES:
 	case EPERM:
-		return error_remedy(
-			err,
-			"run dntrace as root or with CAP_PERFMON (kernel.perf_event_paranoid is "
-			"%ld). " WITHOUT_PERF,
-			file_number("/proc/sys/kernel/perf_event_paranoid", 2));
+		return error_remedy(err,
+				    "run dntrace as root or with %s (kernel.perf_event_paranoid is "
+				    "%ld). " WITHOUT_PERF,
+				    perf_capability(),
+				    file_number("/proc/sys/kernel/perf_event_paranoid", 2));
 	case ENOSYS:
 		return error_remedy(error_status(err, STATUS_PLATFORM), WITHOUT_PERF);
 	case EMFILE:

@@ -49,3 +49,6 @@ bool rings_need_room(const struct rings *rings);
 
 /* Returns an error for a failed perf_event_open(), with the remedy that fits `errnum`. */
 struct error *explain_perf_failure(int errnum, const char *what);
+
+/* Returns the name of the capability that gives full access to perf events on this machine. */
+const char *perf_capability(void);

@@ -88,7 +88,7 @@ static void json_lists(const struct figures *f, struct json *json)
 	json_begin_array(json, "routes");
 	vec_each(route, &f->routes) {
 		json_begin_object(json, NULL);
-		json_string(json, "name", route->name);
+		json_text(json, "name", route->name);
 		json_uint(json, "count", route->count);
 		json_uint(json, "errors", route->errors);
 		json_milliseconds(json, "p50_ms", route->p50);
@@ -99,7 +99,7 @@ static void json_lists(const struct figures *f, struct json *json)
 	json_begin_array(json, "methods");
 	vec_each(method, &f->methods) {
 		json_begin_object(json, NULL);
-		json_string(json, "name", method->name);
+		json_text(json, "name", method->name);
 		json_milliseconds(json, "self_ms", method->self);
 		json_milliseconds(json, "inclusive_ms", method->inclusive);
 		json_end_object(json);
@@ -108,8 +108,8 @@ static void json_lists(const struct figures *f, struct json *json)
 	json_begin_array(json, "findings");
 	vec_each(finding, &f->findings) {
 		json_begin_object(json, NULL);
-		json_string(json, "kind", finding->kind);
-		json_string(json, "text", finding->text);
+		json_text(json, "kind", finding->kind);
+		json_text(json, "text", finding->text);
 		json_end_object(json);
 	}
 	json_end_array(json);
@@ -136,10 +136,10 @@ void figures_json(const struct figures *f, struct json *json)
 		if (f->has_gauge[gauge])
 			json_number(json, keys[gauge], f->gauges[gauge]);
 		else
-			json_string(json, keys[gauge], NULL);
+			json_text(json, keys[gauge], NULL);
 	}
 	json_uint(json, "lost", f->lost);
-	json_string(json, "requests_note", f->request_note);
+	json_text(json, "requests_note", f->request_note);
 	json_lists(f, json);
 	json_end_object(json);
 }

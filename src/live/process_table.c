@@ -102,9 +102,9 @@ void process_table_json(const struct process_table *table, struct json *json)
 	vec_each(row, &table->rows) {
 		json_begin_object(json, NULL);
 		json_uint(json, "pid", row->pid);
-		json_string(json, "name", row->name);
-		json_string(json, "runtime_version", row->version);
-		json_string(json, "command_line", row->command_line);
+		json_text(json, "name", row->name);
+		json_text(json, "runtime_version", row->version);
+		json_text(json, "command_line", row->command_line);
 		json_number(json, "cpu_percent", row->cpu_percent);
 		json_uint(json, "resident_bytes", row->resident_kib * KIB);
 		json_uint(json, "threads", row->threads);

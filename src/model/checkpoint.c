@@ -151,7 +151,9 @@ static struct error *put_process(const struct checkpoint_writer *w, const struct
 		TRY(put_for_process(w, process, BUILTIN_RUNTIME,
 				    VALUES(TEXT(process->runtime_version),
 					   TEXT(process->entry_assembly), TEXT(process->transport),
-					   TEXT(process->service), TEXT(process->container))));
+					   TEXT(process->service), TEXT(process->container),
+					   TEXT(process->container_name), TEXT(process->pod),
+					   TEXT(process->namespace))));
 	vec_each(cgroup, &process->cgroups)
 		TRY(put_for_process(w, process, BUILTIN_CGROUP,
 				    VALUES(TEXT((*cgroup)->path), NUMBER((*cgroup)->quota_ns),

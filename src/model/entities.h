@@ -116,7 +116,8 @@ struct process {
 	uint64_t start, end;				    /* as far as the trace shows them */
 	char *name, *command_line;			    /* NULL until a record describes it */
 	char *runtime_version, *entry_assembly, *transport; /* NULL without a runtime */
-	char *service, *container; /* NULL without a runtime; "" if unknown */
+	char *service, *container, *container_name, *pod,
+		*namespace; /* NULL without a runtime; "" if unknown */
 	VEC(struct cgroup *) cgroups;
 
 	struct map threads;  /* from a tid to the latest `struct thread *` */

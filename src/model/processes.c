@@ -115,6 +115,9 @@ void process_describe(struct model *model, struct process *process, const struct
 	set_text(model, &process->transport, record, "Transport");
 	set_text(model, &process->service, record, "Service");
 	set_text(model, &process->container, record, "Container");
+	set_text(model, &process->container_name, record, "ContainerName");
+	set_text(model, &process->pod, record, "Pod");
+	set_text(model, &process->namespace, record, "Namespace");
 }
 
 void thread_keep_stack(struct model *model, location_list *list, struct stack stack)
@@ -169,9 +172,10 @@ static void free_process(struct model *model, struct process *process)
 {
 	struct process **latest = map_find_id(&model->by_pid, process->pid);
 	char **texts[] = {
-		&process->name,		  &process->command_line, &process->runtime_version,
-		&process->entry_assembly, &process->transport,	  &process->service,
-		&process->container
+		&process->name,		  &process->command_line,   &process->runtime_version,
+		&process->entry_assembly, &process->transport,	    &process->service,
+		&process->container,	  &process->container_name, &process->pod,
+		&process->namespace,
 	};
 
 	if (latest && *latest == process)

@@ -112,6 +112,7 @@ struct request {
 	bool is_described; /* DiagnosticSource has told of it. */
 	uint32_t status;   /* 0 if unknown */
 	enum request_gap gap;
+	uint64_t span_id;    /* of the app's own span for it, or 0 */
 	char *method, *path; /* For a span, these are its source and its operation. */
 	char *route_values;  /* NULL until an endpoint has matched */
 

@@ -68,8 +68,13 @@ void request_settle_route(struct model *model, struct request *request)
 						  routes_guess(routes, request));
 }
 
-static void set_trace_id(struct request *request, struct cursor wide)
+static void set_ids(struct request *request, const struct request_event *event)
 {
+	struct cursor wide = event->trace_id;
+	auto_free char *span_id = event->span_id.len ? clr_text(event->span_id) : NULL;
+
+	if (span_id && !text_to_u64(span_id, 16, &request->span_id))
+		request->span_id = 0;
 	if (*request->tag.trace_id || wide.len != TRACE_ID_LENGTH * sizeof(uint16_t))
 		return;
 	auto_free char *text = clr_text(wide);
@@ -162,7 +167,7 @@ static void start_span(struct model *model, struct thread *thread,
 	if (!request)
 		return;
 	request->is_span = request->is_described = true;
-	set_trace_id(request, event->trace_id);
+	set_ids(request, event);
 	auto_free char *name = xasprintf("%s %s", request->method, request->path);
 	set_route(model, request, routes_named(&model->requests.routes, name));
 }
@@ -186,7 +191,7 @@ static void describe(struct model *model, struct request *request,
 {
 	request->is_described = true;
 	request->failed |= event->failed;
-	set_trace_id(request, event->trace_id);
+	set_ids(request, event);
 	if (event->kind == REQUEST_ANSWERED)
 		request->status = event->status;
 	if (request->tag.route)

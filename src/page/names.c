@@ -91,9 +91,9 @@ static void write_functions(struct page_names *n, struct columns *out)
 							NULL :
 							display_short_name(function);
 			*known = map_count(&labels);
-			json_string(out->json, NULL, label);
-			json_string(out->json, NULL, brief ?: "");
-			json_string(out->json, NULL, kind_of(function));
+			json_text(out->json, NULL, label);
+			json_text(out->json, NULL, brief ?: "");
+			json_text(out->json, NULL, kind_of(function));
 		}
 		vec_push(&out->values, *number = *known);
 	}
@@ -115,7 +115,7 @@ static size_t write_lines(struct json *json, struct file *file, const char *sour
 			continue;
 		line[strnlen(line, LONGEST_LINE)] = '\0';
 		json_uint(json, NULL, number);
-		json_string(json, NULL, line);
+		json_text(json, NULL, line);
 		bytes += strlen(line) + 10;
 	}
 	json_end_array(json);
@@ -134,8 +134,8 @@ static void write_files(struct json *json, const struct map *files,
 		if (has_room && options->read_source)
 			options->read_source(options->source_context, file->document, &source);
 		json_begin_object(json, NULL);
-		json_string(json, "path", file->document->path);
-		json_string(
+		json_text(json, "path", file->document->path);
+		json_text(
 			json, "remark",
 			!options->read_source ?
 				"The page was made without source." :
@@ -176,7 +176,7 @@ void page_names_write(struct page_names *n, struct columns *out,
 	write_files(out->json, &files, options);
 	json_begin_array(out->json, "texts");
 	map_each(uint32_t, number, &n->texts)
-		json_string(out->json, NULL, map_key(number));
+		json_text(out->json, NULL, map_key(number));
 	json_end_array(out->json);
 }
 

@@ -85,8 +85,8 @@ static void write_findings(struct json *json, struct page *page)
 	json_begin_array(json, "findings");
 	vec_each(finding, &page->findings.list) {
 		json_begin_object(json, NULL);
-		json_string(json, "kind", finding->kind);
-		json_string(json, "text", finding->text);
+		json_text(json, "kind", finding->kind);
+		json_text(json, "text", finding->text);
 		json_uint(json, "view", finding->view);
 		json_uint(json, "place",
 			  page_place_in(&page->names, finding->function, finding->location));
@@ -121,7 +121,7 @@ static char *describe_filter(const struct filter *filter)
 /* Writes a member that is a string, and frees that. */
 static void write_and_free(struct json *json, const char *key, char *text)
 {
-	json_string(json, key, text);
+	json_text(json, key, text);
 	free(text);
 }
 
@@ -154,7 +154,7 @@ static void write_trace(struct json *json, const char *key, const struct analysi
 	write_and_free(json, "overview", describe_recording(a));
 	write_and_free(json, "requestNotes",
 		       a->selected_requests ? request_notes(a) : request_notes_absence(a));
-	json_string(json, "heapProblem", a->heap.problem);
+	json_text(json, "heapProblem", a->heap.problem);
 	json_end_object(json);
 }
 
@@ -196,7 +196,7 @@ static void write_modules(FILE *out)
 		auto_vec struct buf url = { 0 };
 		buf_text(&url, "data:text/javascript;base64,");
 		text_put_base64(&url, (const uint8_t *)file->text, strlen(file->text));
-		json_string(&json, name, buf_string(&url));
+		json_text(&json, name, buf_string(&url));
 	}
 	json_end_object(&json);
 	json_end_object(&json);

@@ -138,7 +138,7 @@ static void write_routes(struct json *json, const struct analysis *a)
 	vec_each(route, &a->model.requests.routes.list) {
 		const struct route_totals *totals = request_totals_of(&a->requests, *route);
 		json_begin_object(json, NULL);
-		json_string(json, "name", (*route)->name);
+		json_text(json, "name", (*route)->name);
 		write_durations(json, &totals->durations, totals->errors);
 		json_begin_array(json, "time");
 		for (enum time_kind kind = 0; kind < TIME_KINDS; kind++)
@@ -156,8 +156,8 @@ static void write_call_texts(struct json *json, struct page_names *names, const 
 		const struct function *caller = votes_winner(&call->callers).item;
 		json_begin_object(json, NULL);
 		json_uint(json, "index", call->index);
-		json_string(json, "kind", call_kind_name(call->kind));
-		json_string(json, "text", call->text);
+		json_text(json, "kind", call_kind_name(call->kind));
+		json_text(json, "text", call->text);
 		json_uint(json, "place",
 			  page_place_in(names, caller, line_of_votes(&call->lines, caller)));
 		json_uint(json, "requests", call->requests);
@@ -243,7 +243,7 @@ void page_requests_write(struct page_requests *r, struct columns *out, struct pa
 	vec_sort(&r->rows, by_start);
 	json_begin_array(out->json, "timeKinds");
 	for (enum time_kind kind = 0; kind < TIME_KINDS; kind++)
-		json_string(out->json, NULL, time_kind_name(kind));
+		json_text(out->json, NULL, time_kind_name(kind));
 	json_end_array(out->json);
 	write_routes(out->json, a);
 	write_call_texts(out->json, names, a);

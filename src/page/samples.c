@@ -202,9 +202,9 @@ void page_samples_write(struct page_samples *s, struct columns *out,
 		auto_free char *unexplained = self_check_remark(s->analysis, view);
 		json_begin_object(json, NULL);
 		json_view(json, &(struct report_options){ .view = view, .event_name = event_name });
-		json_string(json, "title", event_name ?: view_info(view)->title);
-		json_string(json, "missing", missing);
-		json_string(json, "remark", limits ?: unexplained);
+		json_text(json, "title", event_name ?: view_info(view)->title);
+		json_text(json, "missing", missing);
+		json_text(json, "remark", limits ?: unexplained);
 		write_view(s, out, &s->views[view], &numbers);
 		json_begin_object(json, "earlier");
 		write_view(s, out, &s->earlier[view], &numbers);

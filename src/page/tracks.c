@@ -13,11 +13,11 @@ static void write_threads(struct json *json, const struct analysis *a)
 		const struct process *process = *entry;
 		json_begin_object(json, NULL);
 		json_uint(json, "pid", process->pid);
-		json_string(json, "name",
-			    process->entry_assembly && *process->entry_assembly ?
-				    process->entry_assembly :
-			    process->name ?:
-					    "");
+		json_text(json, "name",
+			  process->entry_assembly && *process->entry_assembly ?
+				  process->entry_assembly :
+			  process->name ?:
+					  "");
 		json_end_object(json);
 	}
 	json_end_array(json);
@@ -26,13 +26,13 @@ static void write_threads(struct json *json, const struct analysis *a)
 		json_begin_object(json, NULL);
 		json_uint(json, "pid", (*thread)->pid);
 		json_uint(json, "tid", (*thread)->tid);
-		json_string(json, "name", (*thread)->name);
+		json_text(json, "name", (*thread)->name);
 		json_end_object(json);
 	}
 	json_end_array(json);
 	json_begin_array(json, "stateNames");
 	for (enum state state = 0; state < STATES; state++)
-		json_string(json, NULL, state_name(state));
+		json_text(json, NULL, state_name(state));
 	json_end_array(json);
 }
 
@@ -64,7 +64,7 @@ static void write_pauses(struct columns *out, const struct analysis *a)
 	if (a->pause_totals.count || a->pause_totals.unknown)
 		interval_totals_put(&totals, "GC pauses", &a->pause_totals);
 	json_begin_object(out->json, "pauses");
-	json_string(out->json, "totals", buf_string(&totals));
+	json_text(out->json, "totals", buf_string(&totals));
 	json_uint(out->json, "leftOut",
 		  a->pause_totals.count - MIN(a->pause_totals.count, pauses.len));
 	columns_put(out, "start", true, pause, &pauses, (*pause)->start - a->info.start);
@@ -81,7 +81,7 @@ static void write_pauses(struct columns *out, const struct analysis *a)
 		map_intern(&reasons, &(*pause)->reason, sizeof(uint32_t), 0, &is_new);
 		auto_free char *key = is_new ? xasprintf("%u", (*pause)->reason) : NULL;
 		if (key)
-			json_string(out->json, key, gc_reason_name((*pause)->reason));
+			json_text(out->json, key, gc_reason_name((*pause)->reason));
 	}
 	json_end_object(out->json);
 	json_end_object(out->json);
@@ -96,9 +96,9 @@ static void write_counter(struct json *json, const struct counter_series *series
 
 	json_begin_object(json, NULL);
 	json_uint(json, "pid", series->pid);
-	json_string(json, "name", name);
-	json_string(json, "source", series->source);
-	json_string(json, "unit", series->unit);
+	json_text(json, "name", name);
+	json_text(json, "source", series->source);
+	json_text(json, "unit", series->unit);
 	json_bool(json, "thinned", kept < count);
 	json_begin_array(json, "points");
 	for (size_t i = 0; i < kept; i++) {
@@ -107,7 +107,7 @@ static void write_counter(struct json *json, const struct counter_series *series
 		     point < &series->points.at[(i + 1) * count / kept]; point++)
 			best = point->value > best->value ? point : best;
 		json_uint(json, NULL, best->time - origin);
-		json_real(json, NULL, best->value);
+		json_double(json, NULL, best->value);
 	}
 	json_end_array(json);
 	json_end_object(json);

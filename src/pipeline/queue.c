@@ -22,16 +22,24 @@ struct message *message_from_kernel(const struct kernel_event *event)
 	return message;
 }
 
+struct message *message_from_record(const struct record *record)
+{
+	struct message *message = message_new(MESSAGE_RECORD, record->size);
+
+	message->record = *record;
+	message->record.payload = message->data;
+	if (record->size)
+		memcpy(message->data, record->payload, record->size);
+	return message;
+}
+
 struct message *message_from_builtin(enum builtin_event builtin, uint64_t time, uint32_t pid,
 				     uint32_t tid, const union field_value *values)
 {
 	auto_vec struct buf payload = { 0 };
 	struct record record = builtin_record(builtin, time, pid, tid, &payload, values);
-	struct message *message = message_new(MESSAGE_RECORD, record.size);
 
-	message->record = record;
-	message->record.payload = memcpy(message->data, buf_string(&payload), record.size);
-	return message;
+	return message_from_record(&record);
 }
 
 struct message *message_for_process(enum message_type type, struct process_message info,

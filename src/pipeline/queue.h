@@ -67,6 +67,7 @@ struct queue {
 /* Returns a message with `size` bytes of `data`, for the caller to fill in. Free it with free(). */
 struct message *message_new(enum message_type type, size_t size);
 struct message *message_from_kernel(const struct kernel_event *event);
+struct message *message_from_record(const struct record *record);
 struct message *message_from_builtin(enum builtin_event builtin, uint64_t time, uint32_t pid,
 				     uint32_t tid, const union field_value *values);
 struct message *message_for_process(enum message_type type, struct process_message info,

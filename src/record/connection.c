@@ -7,7 +7,6 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "diagnostics/discovery.h"
-#include "kernel/cgroup.h"
 #include "record/sessions.h"
 #include "record/thinning.h"
 
@@ -71,11 +70,10 @@ static struct error *start_sessions(struct connection *connection)
 	connection->transport_text = why ? xasprintf("%s (%s)", name, why) : xstrdup(name);
 	log_debug(DEBUG_ATTACH, "process %d: the transport is %s", connection->pid,
 		  connection->transport_text);
-	auto_free char *service = runtime_service_name(runtime->server.pid);
-	auto_free char *container = cgroup_container_id(runtime->server.pid);
-	sessions_queue_builtin(connection, BUILTIN_RUNTIME,
-			       VALUES(TEXT(runtime->version), TEXT(runtime->entry_assembly),
-				      TEXT(name), TEXT(service), TEXT(container)));
+	auto_vec struct buf payload = { 0 };
+	struct record record =
+		target_runtime_record(&connection->target, name, clock_now(), &payload);
+	queue_push(connection->shared->queue, message_from_record(&record));
 	return NULL;
 }
 

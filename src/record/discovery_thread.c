@@ -19,10 +19,13 @@ static void scan(struct discovery_thread *thread)
 	else
 		proc_list(&candidates);
 	discovery_scan(&thread->discovery, &candidates, &found);
-	pthread_mutex_lock(&thread->lock);
-	vec_each(pid, &found)
+	vec_each(pid, &found) {
+		if (!target_spec_admits(thread->spec, *pid))
+			continue;
+		pthread_mutex_lock(&thread->lock);
 		vec_push(&thread->found, *pid);
-	pthread_mutex_unlock(&thread->lock);
+		pthread_mutex_unlock(&thread->lock);
+	}
 	if (found.len)
 		eventfd_write(thread->changed_fd, 1);
 }

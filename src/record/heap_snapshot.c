@@ -11,7 +11,6 @@
 #include "config/provider_spec.h"
 #include "diagnostics/session.h"
 #include "diagnostics/session_cleanup.h"
-#include "kernel/cgroup.h"
 #include "nettrace/encoder.h"
 #include "nettrace/reader.h"
 #include "record/closure_names.h"
@@ -63,8 +62,6 @@ static struct error *begin(struct snapshot *s)
 {
 	const struct target *target = s->params->target;
 	auto_free char *command_line = proc_command_line(target->pid, ' ');
-	auto_free char *service = runtime_service_name(target->pid);
-	auto_free char *container = cgroup_container_id(target->pid);
 
 	TRY(s->params->sink->begin(s->params->sink,
 				   &(struct trace_info){ .start = s->time,
@@ -78,10 +75,8 @@ static struct error *begin(struct snapshot *s)
 			       NUMBER(SNAPSHOT_KEYWORDS), NUMBER(LEVEL_VERBOSE))));
 	TRY(put_builtin(s, BUILTIN_PROCESS, target->pid,
 			VALUES(TEXT(target->name), TEXT(command_line))));
-	return put_builtin(s, BUILTIN_RUNTIME, target->pid,
-			   VALUES(TEXT(target->runtime.version),
-				  TEXT(target->runtime.entry_assembly), TEXT("stream"),
-				  TEXT(service), TEXT(container)));
+	struct record runtime = target_runtime_record(target, "stream", s->time, &s->payload);
+	return s->params->sink->record(s->params->sink, &runtime);
 }
 
 static struct error *put_part(struct snapshot *s, struct record part, size_t size, uint32_t count)

@@ -119,10 +119,11 @@ static struct error *add_cpu_samples(struct builder *b)
 	note_builtin(b, BUILTIN_SAMPLE);
 	if (perf_sources_find(b->sources, SOURCE_CPU))
 		return NULL;
-	return perf_choose_cpu_source(
+	perf_choose_cpu_source(
 		perf_sources_add(b->sources, SOURCE_CPU, "", b->config,
 				 record_config_wants_stacks(b->config, EVENT_CPU_SAMPLES)),
 		b->config->frequency);
+	return NULL;
 }
 
 static struct error *add_scheduler_source(struct builder *b, enum source_kind kind,

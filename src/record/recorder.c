@@ -166,6 +166,12 @@ static struct error *set_up_kernel_events(struct recorder *r)
 	TRY(perf_sources_from_config(
 		params->config, &r->access, &params->tables->schemas, &r->sources,
 		&(struct perf_sources_listener){ on_enabled, give_notice, r }));
+	auto_free char *lowered =
+		xasprintf("The rate of samples is lowered from %u to %u Hz, to stay within "
+			  "kernel.perf_event_max_sample_rate.",
+			  params->config->refused_frequency, params->config->frequency);
+	if (params->config->refused_frequency && perf_sources_find(&r->sources, SOURCE_CPU))
+		give_notice(r, lowered);
 	if (!r->access.kernel && r->sources.len > 1)
 		give_notice(
 			r, "Time in the kernel is not sampled, and switches have no stacks; to get "

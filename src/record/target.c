@@ -6,7 +6,9 @@
 
 #include "base/clock.h"
 #include "base/proc.h"
+#include "kernel/workload.h"
 #include "record/diagnostics_switch.h"
+#include "trace/builtin_events.h"
 
 /* How long a process may take to load the runtime, and the runtime to open its socket. */
 #define LOAD_TIME (500 * MILLISECOND)
@@ -115,4 +117,18 @@ void target_close(struct target *target)
 	close_if_open(&target->exit_fd);
 	free(target->name);
 	target->name = NULL;
+}
+
+struct record target_runtime_record(const struct target *target, const char *transport,
+				    uint64_t time, struct buf *payload)
+{
+	const struct runtime *runtime = &target->runtime;
+	auto_free char *service = runtime_service_name(runtime->server.pid);
+	auto_workload struct workload w = workload_of(runtime->server.pid);
+	auto_free char *id = xstrndup(w.container_id ?: "", SHORT_ID_LENGTH);
+
+	return builtin_record(BUILTIN_RUNTIME, time, target->pid, 0, payload,
+			      VALUES(TEXT(runtime->version), TEXT(runtime->entry_assembly),
+				     TEXT(transport), TEXT(service), TEXT(id), TEXT(w.container),
+				     TEXT(w.pod), TEXT(w.namespace)));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "diagnostics/runtime.h"
+#include "trace/record.h"
 
 struct target {
 	pid_t pid;
@@ -29,3 +30,7 @@ struct error *target_find_runtime(struct target *target, bool is_starting,
 				  const _Atomic uint64_t *give_up_at);
 void target_close(struct target *target);
 bool target_has_ended(const struct target *target);
+
+/* Returns the Runtime record of a target that has a runtime. It borrows `payload`. */
+struct record target_runtime_record(const struct target *target, const char *transport,
+				    uint64_t time, struct buf *payload);

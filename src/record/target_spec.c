@@ -1,6 +1,9 @@
 #include "record/target_spec.h"
 
+#include <fnmatch.h>
+
 #include "base/text.h"
+#include "kernel/workload.h"
 
 struct error *target_spec_add_process(struct target_spec *spec, pid_t pid)
 {
@@ -46,6 +49,27 @@ bool target_spec_is_open(const struct target_spec *spec)
 {
 	return spec->kind != TARGET_PROCESSES && !spec->without_kernel &&
 	       (spec->kind == TARGET_COMMAND || !spec->only_runtimes);
+}
+
+static bool is_listed(const char *patterns, const char *name)
+{
+	auto_free char *copy = xstrdup(patterns ?: "");
+
+	for (char *rest = copy, *pattern; name && (pattern = text_next_item(&rest, ","));) {
+		if (fnmatch(pattern, name, 0) == 0)
+			return true;
+	}
+	return false;
+}
+
+bool target_spec_admits(const struct target_spec *spec, pid_t pid)
+{
+	if (!spec->namespaces && !spec->excluded_namespaces)
+		return true;
+	auto_workload struct workload w = workload_of(pid);
+	/* A pod whose namespace cannot be found might be in one that is to be left. */
+	return (!spec->namespaces || is_listed(spec->namespaces, w.namespace)) &&
+	       !is_listed(spec->excluded_namespaces, w.namespace) && (w.namespace || !w.pod_uid);
 }
 
 void target_spec_deinit(struct target_spec *spec)

@@ -26,6 +26,9 @@ struct target_spec {
 	 */
 	bool filters_by_cgroup;
 	bool only_runtimes; /* Record only the .NET processes of the machine or cgroup. */
+	/* With `only_runtimes`: lists of patterns for the Kubernetes namespaces to take and to
+	 * leave, or NULL. */
+	const char *namespaces, *excluded_namespaces;
 };
 
 /* Adds a process as a target, unless it is one already. */
@@ -41,4 +44,6 @@ struct error *target_spec_await_port(struct target_spec *spec, int stop_fd);
 struct target *target_spec_sole_target(const struct target_spec *spec);
 /* Returns true if any process that appears in the kernel's events joins the recording. */
 bool target_spec_is_open(const struct target_spec *spec);
+/* Whether the choice of namespaces lets the process be recorded. */
+bool target_spec_admits(const struct target_spec *spec, pid_t pid);
 void target_spec_deinit(struct target_spec *spec);

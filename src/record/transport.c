@@ -73,6 +73,11 @@ struct error *transport_suits_kernel(const struct runtime *runtime)
 
 struct error *transport_check(const struct transport *t, const struct runtime *runtime)
 {
+	if (t->config->blocks && runtime->major < 11)
+		return error_with(
+			STATUS_FAILED,
+			"--buffering-mode Block needs .NET 11, and the process runs .NET %s",
+			runtime->version);
 	vec_each(map, &t->config->tracepoint_maps) {
 		if (runtime->major < 10 && (map->allowed.len || map->denied.len))
 			return error_with(
@@ -307,6 +312,9 @@ void transport_request(const struct transport *t, const struct runtime *runtime,
 		.stacks = role == SESSION_STREAM || role == SESSION_EXCEPTIONS ||
 			  role == SESSION_AWAIT_STACKS,
 		.rundown = role == SESSION_RUNDOWN,
+		.blocks = t->config->blocks &&
+			  (role == SESSION_STREAM || role == SESSION_PLAIN_STREAM ||
+			   role == SESSION_EXCEPTIONS || role == SESSION_REQUESTS),
 	};
 	if (role == SESSION_NAMES) {
 		request_names(ret);

@@ -222,7 +222,7 @@ static void json_source_line(struct report *report, const struct shown_line *lin
 
 	json_begin_object(json, NULL);
 	json_uint(json, "line", line->number);
-	json_string(json, "text", line->text);
+	json_text(json, "text", line->text);
 	json_weight(json, "exclusive", unit, line->row ? line->row->exclusive : 0);
 	json_weight(json, "inclusive", unit, line->row ? line->row->inclusive : 0);
 	json_end_object(json);
@@ -242,8 +242,8 @@ static void print_json(struct report *report)
 		const struct listing *listing = &annotation->listings.at[i];
 		json_begin_object(json, NULL);
 		json_function(json, "name", first_place(listing)->function);
-		json_string(json, "file", first_place(listing)->document->path);
-		json_string(json, "note", listing->source.remark);
+		json_text(json, "file", first_place(listing)->document->path);
+		json_text(json, "note", listing->source.remark);
 		json_begin_array(json, "lines");
 		each_line(report, listing, json_source_line);
 		json_end_array(json);

@@ -80,8 +80,8 @@ static void print_json(struct report *report)
 		const struct call_totals *call = calls->at[i];
 		const struct route *route = votes_winner(&call->routes).item;
 		json_begin_object(json, NULL);
-		json_string(json, "kind", call_kind_name(call->kind));
-		json_string(json, "text", call->text);
+		json_text(json, "kind", call_kind_name(call->kind));
+		json_text(json, "text", call->text);
 		json_uint(json, "count", call->durations.count);
 		json_uint(json, "errors", call->errors);
 		json_uint(json, "requests", call->requests);
@@ -95,7 +95,7 @@ static void print_json(struct report *report)
 		json_milliseconds(json, "max_ms", call->durations.max);
 		json_function(json, "method", votes_winner(&call->callers).item);
 		json_place(json, line_of_votes(&call->lines, votes_winner(&call->callers).item));
-		json_string(json, "route", route->name);
+		json_text(json, "route", route->name);
 		json_end_object(json);
 	}
 	json_end_array(json);

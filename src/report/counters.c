@@ -118,19 +118,19 @@ static void print_json(struct report *report)
 		const struct counter_series *series = *entry;
 		json_begin_object(json, NULL);
 		json_uint(json, "pid", series->pid);
-		json_string(json, "source", series->source);
-		json_string(json, "name", series->name);
-		json_string(json, "tags", series->tags);
-		json_string(json, "unit", series->unit);
-		json_real(json, "min", series->min);
-		json_real(json, "mean", mean_of(series));
-		json_real(json, "max", series->max);
+		json_text(json, "source", series->source);
+		json_text(json, "name", series->name);
+		json_text(json, "tags", series->tags);
+		json_text(json, "unit", series->unit);
+		json_double(json, "min", series->min);
+		json_double(json, "mean", mean_of(series));
+		json_double(json, "max", series->max);
 		json_begin_array(json, "points");
 		vec_each(point, &series->points) {
 			json_begin_object(json, NULL);
 			json_milliseconds(json, "time_ms",
 					  point->time - report->analysis->info.start);
-			json_real(json, "value", point->value);
+			json_double(json, "value", point->value);
 			json_end_object(json);
 		}
 		json_end_array(json);

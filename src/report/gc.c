@@ -128,7 +128,7 @@ static void json_pause(struct json *json, const struct analysis *a, const struct
 	json_milliseconds(json, "time_ms", pause->start - a->info.start);
 	json_uint(json, "number", pause->number);
 	json_uint(json, "generation", pause->generation);
-	json_string(json, "reason", gc_reason_name(pause->reason));
+	json_text(json, "reason", gc_reason_name(pause->reason));
 	json_bool(json, "background", pause->background);
 	json_milliseconds(json, "pause_ms", length_of(pause));
 	json_milliseconds(json, "suspend_ms", pause->suspend_ns);
@@ -140,7 +140,7 @@ static void json_pause(struct json *json, const struct analysis *a, const struct
 		json_milliseconds(json, "blocked_ms", pause->gc_thread_ns[SCHED_BLOCKED]);
 		json_end_object(json);
 	} else {
-		json_string(json, "gc_threads", NULL);
+		json_text(json, "gc_threads", NULL);
 	}
 	json_end_object(json);
 }

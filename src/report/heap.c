@@ -117,7 +117,7 @@ void heap_json_tables(struct json *json, const struct heap_summary *s, size_t ro
 	json_begin_array(json, "types");
 	for (size_t i = 0; i < MIN(s->types.len, rows); i++) {
 		json_begin_object(json, NULL);
-		json_string(json, "name", s->types.at[i].type->name);
+		json_text(json, "name", s->types.at[i].type->name);
 		json_int(json, "count", s->types.at[i].count);
 		json_int(json, "size", s->types.at[i].size);
 		json_int(json, "retained", s->types.at[i].retained);
@@ -127,11 +127,11 @@ void heap_json_tables(struct json *json, const struct heap_summary *s, size_t ro
 	json_begin_array(json, "roots");
 	for (size_t i = 0; i < MIN(s->roots.len, rows); i++) {
 		json_begin_object(json, NULL);
-		json_string(json, "name", s->roots.at[i].name);
+		json_text(json, "name", s->roots.at[i].name);
 		json_int(json, "retained", s->roots.at[i].retained);
 		json_begin_array(json, "path");
 		vec_each(frame, &s->roots.at[i].path)
-			json_string(json, NULL, (*frame)->function->name);
+			json_text(json, NULL, (*frame)->function->name);
 		json_end_array(json);
 		json_end_object(json);
 	}

@@ -87,7 +87,7 @@ static void json_cost(struct json *json, uint64_t size, uint64_t ns)
 	if (ns)
 		json_milliseconds(json, "compile_ms", ns);
 	else
-		json_string(json, "compile_ms", NULL);
+		json_text(json, "compile_ms", NULL);
 }
 
 static void print_json(struct report *report)
@@ -110,8 +110,8 @@ static void print_json(struct report *report)
 	for (size_t i = 0; i < row_count(report); i++) {
 		const struct compilation *compilation = &report->analysis->compilations.at[i];
 		json_begin_object(json, NULL);
-		json_string(json, "name", compilation->name);
-		json_string(json, "tier", compilation->tier);
+		json_text(json, "name", compilation->name);
+		json_text(json, "tier", compilation->tier);
 		json_milliseconds(json, "time_ms",
 				  compilation->time - report->analysis->info.start);
 		json_cost(json, compilation->size, compilation->duration);

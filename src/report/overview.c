@@ -163,11 +163,11 @@ void overview_json(struct json *json, const struct trace_stats *stats)
 	json_end_object(json);
 	json_begin_object(json, "settings");
 	map_each(char *, value, &stats->settings)
-		json_string(json, map_key(value), *value);
+		json_text(json, map_key(value), *value);
 	json_end_object(json);
 	json_begin_array(json, "notes");
 	map_each(void, notice, &stats->notices)
-		json_string(json, NULL, map_key(notice));
+		json_text(json, NULL, map_key(notice));
 	json_end_array(json);
 }
 

@@ -38,11 +38,11 @@ void json_place(struct json *json, const struct location *location)
 {
 	const struct document *document = location ? location->document : NULL;
 
-	json_string(json, "file", document ? document->path : NULL);
+	json_text(json, "file", document ? document->path : NULL);
 	if (document)
 		json_uint(json, "line", location->line);
 	else
-		json_string(json, "line", NULL);
+		json_text(json, "line", NULL);
 }
 
 void json_weight(struct json *json, const char *key, enum unit unit, uint64_t weight)
@@ -57,14 +57,14 @@ void json_view(struct json *json, const struct report_options *options)
 	};
 	const struct view_info *info = view_info(options->view);
 
-	json_string(json, "view", options->event_name ?: info->name);
-	json_string(json, "unit", units[info->unit]);
+	json_text(json, "view", options->event_name ?: info->name);
+	json_text(json, "unit", units[info->unit]);
 }
 
 void json_function(struct json *json, const char *key, const struct function *function)
 {
 	auto_free char *label = function ? function_label(function) : NULL;
-	json_string(json, key, label);
+	json_text(json, key, label);
 }
 
 char *short_label(const struct function *function, size_t width)

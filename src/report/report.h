@@ -19,7 +19,8 @@ struct report_options {
 	bool compact; /* A tree has short names and no async plumbing, and fits the terminal. */
 	const char *method; /* the root of a tree, or what to annotate; or NULL */
 	bool callers;
-	const char *type; /* the only type that the heap report is about, or NULL */
+	uint64_t slower_than; /* A request that takes this long is exported as spans. */
+	const char *type;     /* the only type that the heap report is about, or NULL */
 	uint64_t depth;
 	double least_percent;
 	/* For annotate. The report frees the members of `ret`. */

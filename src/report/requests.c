@@ -150,12 +150,12 @@ static void json_request(struct json *json, const struct analysis *a,
 {
 	json_uint(json, "id", request->tag.id);
 	json_uint(json, "pid", request->pid);
-	json_string(json, "route", request->tag.route->name);
-	json_string(json, "trace_id", *request->tag.trace_id ? request->tag.trace_id : NULL);
+	json_text(json, "route", request->tag.route->name);
+	json_text(json, "trace_id", *request->tag.trace_id ? request->tag.trace_id : NULL);
 	if (request->status)
 		json_uint(json, "status", request->status);
 	else
-		json_string(json, "status", NULL);
+		json_text(json, "status", NULL);
 	json_bool(json, "failed", request->failed);
 	json_number(json, "start_ms", start_ms(a, request));
 	json_milliseconds(json, "duration_ms", request->duration);
@@ -165,7 +165,7 @@ static void json_request(struct json *json, const struct analysis *a,
 static void json_route(struct json *json, const struct route_totals *route)
 {
 	json_begin_object(json, NULL);
-	json_string(json, "name", route->route->name);
+	json_text(json, "name", route->route->name);
 	json_uint(json, "count", route->durations.count);
 	json_uint(json, "errors", route->errors);
 	json_milliseconds(json, "p50_ms", histogram_percentile(&route->durations, 50));
@@ -200,7 +200,7 @@ static void print_json(struct report *report)
 		vec_each(waterfall, &r->waterfalls) {
 			json_begin_object(json, NULL);
 			json_request(json, a, &waterfall->request);
-			json_string(json, "path", waterfall->path);
+			json_text(json, "path", waterfall->path);
 			json_bool(json, "finished", waterfall->finished);
 			waterfall_json(waterfall, json);
 			json_end_object(json);

@@ -52,7 +52,7 @@ static bool begin_check(struct json *json, const char *key, bool is_made)
 	if (is_made)
 		json_begin_object(json, key);
 	else
-		json_string(json, key, NULL);
+		json_text(json, key, NULL);
 	return is_made;
 }
 
@@ -68,8 +68,8 @@ void self_check_json(struct json *json, const struct analysis *analysis)
 			json_milliseconds(json, "unexplained_ms", check.cpu.unexplained_ns);
 			json_milliseconds(json, "excess_ms", check.cpu.excess_ns);
 			json_milliseconds(json, "unchecked_ms", check.cpu.unchecked_ns);
-			json_string(json, "cause",
-				    check.cpu.unexplained_cause ?: check.cpu.excess_cause);
+			json_text(json, "cause",
+				  check.cpu.unexplained_cause ?: check.cpu.excess_cause);
 		}
 		json_end_object(json);
 	}
@@ -77,7 +77,7 @@ void self_check_json(struct json *json, const struct analysis *analysis)
 		json_milliseconds(json, "running_ms", check.running.running_ns);
 		json_milliseconds(json, "capacity_ms", check.running.capacity_ns);
 		json_milliseconds(json, "excess_ms", check.running.excess_ns);
-		json_string(json, "cause", check.running.cause);
+		json_text(json, "cause", check.running.cause);
 		json_end_object(json);
 	}
 	if (begin_check(json, "states", check.states.is_made)) {
@@ -85,7 +85,7 @@ void self_check_json(struct json *json, const struct analysis *analysis)
 		json_milliseconds(json, "states_ms", check.states.states_ns);
 		json_milliseconds(json, "unexplained_ms", check.states.unexplained_ns);
 		json_milliseconds(json, "excess_ms", check.states.excess_ns);
-		json_string(json, "cause", check.states.cause);
+		json_text(json, "cause", check.states.cause);
 		json_end_object(json);
 	}
 	json_end_object(json);

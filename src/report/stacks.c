@@ -226,7 +226,7 @@ static void json_lock(struct report *report, const struct group *group)
 	vec_each(releaser, &releasers) {
 		json_begin_object(json, NULL);
 		json_uint(json, "tid", (uint32_t)map_key_id(*releaser));
-		json_string(json, "name", name_of_thread(report, map_key_id(*releaser)));
+		json_text(json, "name", name_of_thread(report, map_key_id(*releaser)));
 		json_amounts(json, VIEW_LOCKS, (*releaser)->weight, (*releaser)->count);
 		json_end_object(json);
 	}
@@ -250,7 +250,7 @@ static void json_groups(struct report *report, const char *key, const struct map
 		else
 			json_function(json, "type", stack_function(stack, 0));
 		if ((*entry)->message)
-			json_string(json, "message", (*entry)->message);
+			json_text(json, "message", (*entry)->message);
 		if (map == &stacks->by_stack) {
 			json_place(json, stack.frames[attribution_line_frame(stack, 0)]);
 			json_begin_array(json, "stack");

@@ -125,11 +125,11 @@ static void print_json(struct report *report)
 	json_begin_object(json, NULL);
 	json_uint(json, "pid", startup->process ? startup->process->pid : 0);
 	json_milliseconds(json, "total_ms", startup->total);
-	json_string(json, "until", startup->process ? ends[startup->until].key : NULL);
+	json_text(json, "until", startup->process ? ends[startup->until].key : NULL);
 	json_begin_array(json, "parts");
 	for (enum startup_part part = 0; startup->process && part < STARTUP_PARTS; part++) {
 		json_begin_object(json, NULL);
-		json_string(json, "name", parts[part].key);
+		json_text(json, "name", parts[part].key);
 		json_milliseconds(json, "ms", startup->ns[part]);
 		json_causes(report, part);
 		json_end_object(json);

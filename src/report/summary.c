@@ -125,7 +125,7 @@ static void print_split(FILE *out, const struct cpu_split *split)
 static void json_split(struct json *json, const struct cpu_split *split)
 {
 	if (!split) {
-		json_string(json, "cpu_ms", NULL);
+		json_text(json, "cpu_ms", NULL);
 		return;
 	}
 	json_begin_object(json, "cpu_ms");
@@ -164,16 +164,16 @@ static void json_processes(struct json *json, const struct model *model)
 	model_each_described(process, model) {
 		json_begin_object(json, NULL);
 		json_uint(json, "pid", process->pid);
-		json_string(json, "name", process->name);
-		json_string(json, "command_line", process->command_line);
-		json_string(json, "runtime_version", process->runtime_version);
-		json_string(json, "entry_assembly", process->entry_assembly);
-		json_string(json, "transport", process->transport);
+		json_text(json, "name", process->name);
+		json_text(json, "command_line", process->command_line);
+		json_text(json, "runtime_version", process->runtime_version);
+		json_text(json, "entry_assembly", process->entry_assembly);
+		json_text(json, "transport", process->transport);
 		json_milliseconds(json, "start_ms", process->start - model->start);
 		if (process->ended)
 			json_milliseconds(json, "end_ms", process->end - model->start);
 		else
-			json_string(json, "end_ms", NULL);
+			json_text(json, "end_ms", NULL);
 		json_end_object(json);
 	}
 	json_end_array(json);
@@ -187,7 +187,7 @@ static void json_cycle(struct json *json, const struct analysis *a, uint32_t cyc
 			continue;
 		json_begin_object(json, NULL);
 		json_uint(json, "tid", edge->thread->tid);
-		json_string(json, "name", edge->thread->name);
+		json_text(json, "name", edge->thread->name);
 		json_uint(json, "waits_for_tid", edge->owner->tid);
 		json_function(json, "method", edge->place ? edge->place->function : NULL);
 		json_place(json, edge->place);
@@ -208,9 +208,9 @@ static void print_json(struct report *report)
 	json_milliseconds(json, "duration_ms", analysis_duration(a));
 	json_processes(json, &a->model);
 	auto_free char *note = runtime_support_note(&a->model);
-	json_string(json, "runtime_note", note);
-	json_string(json, "requests_note",
-		    request_notes_are_missing(a) ? AWAITS_ARE_INVISIBLE : NULL);
+	json_text(json, "runtime_note", note);
+	json_text(json, "requests_note",
+		  request_notes_are_missing(a) ? AWAITS_ARE_INVISIBLE : NULL);
 	overview_json(json, &a->stats);
 	json_split(json, split_of(report));
 	symbol_notes_json(json, a);
@@ -218,13 +218,13 @@ static void print_json(struct report *report)
 	json_begin_array(json, "findings");
 	vec_each(finding, &findings->list) {
 		json_begin_object(json, NULL);
-		json_string(json, "kind", finding->kind);
+		json_text(json, "kind", finding->kind);
 		json_function(json, "method", finding->function);
 		json_place(json, finding->location);
-		json_string(json, "route", finding->route ? finding->route->name : NULL);
+		json_text(json, "route", finding->route ? finding->route->name : NULL);
 		if (finding->cycle)
 			json_cycle(json, a, finding->cycle);
-		json_string(json, "text", finding->text);
+		json_text(json, "text", finding->text);
 		json_end_object(json);
 	}
 	json_end_array(json);

@@ -72,9 +72,9 @@ void symbol_notes_json(struct json *json, const struct analysis *a)
 		if (pdb->is_found)
 			continue;
 		json_begin_object(json, NULL);
-		json_string(json, "name", pdb->name);
-		json_string(json, "id", pdb->id);
-		json_string(json, "problem", pdb->problem);
+		json_text(json, "name", pdb->name);
+		json_text(json, "id", pdb->id);
+		json_text(json, "problem", pdb->problem);
 		json_end_object(json);
 	}
 	json_end_array(json);

@@ -187,15 +187,15 @@ static void json_group(struct json *json, const struct group *group)
 	vec_each(thread, &group->threads) {
 		json_begin_object(json, NULL);
 		json_uint(json, "tid", (*thread)->tid);
-		json_string(json, "name", (*thread)->name);
+		json_text(json, "name", (*thread)->name);
 		json_end_object(json);
 	}
 	json_end_array(json);
-	json_string(json, "state", state_name(group->state));
+	json_text(json, "state", state_name(group->state));
 	if (group->edge)
 		json_uint(json, "waits_for_tid", group->edge->owner->tid);
 	else
-		json_string(json, "waits_for_tid", NULL);
+		json_text(json, "waits_for_tid", NULL);
 	json_bool(json, "deadlocked", group->edge && group->edge->cycle);
 	json_begin_array(json, "stack");
 	for (uint32_t i = 0; i < group->stack.depth; i++) {

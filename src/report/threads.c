@@ -134,7 +134,7 @@ static void print_json(struct report *report)
 		json_milliseconds(json, "process_start_ms",
 				  thread->process->start - report->analysis->info.start);
 		json_uint(json, "tid", thread->tid);
-		json_string(json, "name", thread->name);
+		json_text(json, "name", thread->name);
 		json_milliseconds(json, "running_ms", row->totals->ns[STATE_RUNNING]);
 		json_milliseconds(json, "runnable_ms", row->totals->ns[STATE_RUNNABLE]);
 		json_milliseconds(json, "unknown_ms", row->totals->ns[STATE_UNKNOWN]);

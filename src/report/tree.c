@@ -246,7 +246,7 @@ static void print_json(struct report *report)
 
 	json_begin_object(json, NULL);
 	json_view(json, report->options);
-	json_string(json, "direction", report->options->callers ? "callers" : "callees");
+	json_text(json, "direction", report->options->callers ? "callers" : "callees");
 	json_weight(json, "total", view_info(report->options->view)->unit, tree->total);
 	json_children(report, 0, 0);
 	json_end_object(json);

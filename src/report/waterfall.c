@@ -222,11 +222,11 @@ void waterfall_json(const struct waterfall *w, struct json *json)
 		json_begin_object(json, NULL);
 		json_milliseconds(json, "start_ms", row->start - w->request.start);
 		json_milliseconds(json, "duration_ms", row->end - row->start);
-		json_string(json, "kind", row->kind);
+		json_text(json, "kind", row->kind);
 		json_bool(json, "critical", row->time != TIME_KINDS);
 		json_function(json, "method", row->function);
 		json_place(json, row->location);
-		json_string(json, "text", *row->text ? row->text : NULL);
+		json_text(json, "text", *row->text ? row->text : NULL);
 		json_bool(json, "failed", row->failed);
 		json_end_object(json);
 	}

@@ -283,11 +283,11 @@ static void put_json(void *json, const struct value *value)
 	case VALUE_UNSIGNED:
 		return json_uint(json, value->name, value->number);
 	case VALUE_REAL:
-		return json_real(json, value->name, value->real);
+		return json_double(json, value->name, value->real);
 	case VALUE_BOOL:
 		return json_bool(json, value->name, value->number);
 	case VALUE_TEXT:
-		return json_string(json, value->name, value->text);
+		return json_text(json, value->name, value->text);
 	case VALUE_BEGIN_STRUCT:
 		return json_begin_object(json, value->name);
 	case VALUE_END_STRUCT:
@@ -313,6 +313,6 @@ enum payload_fit record_json_fields(const struct record *record, struct json *js
 	}
 	auto_free char *rest = leftover(record, end);
 	if (rest)
-		json_string(json, LEFTOVER_FIELD, rest);
+		json_text(json, LEFTOVER_FIELD, rest);
 	return fit_of(&reader, rest);
 }

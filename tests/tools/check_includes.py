@@ -9,6 +9,7 @@ from pathlib import Path
 COMMON = {"base", "trace", "clr"}
 USES: dict[str, set[str]] = {
     "base": set(),
+    "static": {"base"},
     "trace": {"base"},
     "clr": {"base", "trace"},
     "nettrace": COMMON,

@@ -61,7 +61,7 @@ TEST(json_strings_cannot_leave_a_script_element)
 	struct json json = { .out = open_memstream(&text, &size) };
 
 	json_begin_object(&json, NULL);
-	json_string(&json, "k", "</script>\"\\\033\xff");
+	json_text(&json, "k", "</script>\"\\\033\xff");
 	json_begin_array(&json, "n");
 	json_uint(&json, NULL, 1);
 	json_milliseconds(&json, NULL, 2500000);

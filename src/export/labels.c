@@ -1,5 +1,6 @@
-#include "agent/upload.h"
+#include "export/labels.h"
 
+#include "base/buf.h"
 #include "base/text.h"
 
 #define MAX_NAME 100
@@ -71,9 +72,26 @@ void labels_free(label_list *labels)
 	vec_free(labels);
 }
 
-void upload_free(struct upload *upload)
+void labels_of_process(label_list *labels, const struct process *process, size_t most)
 {
-	labels_free(&upload->labels);
-	vec_free(&upload->profile);
-	free(upload);
+	const char *names[] = { process->service, process->entry_assembly, process->name,
+				"unknown" };
+	const char *const *service = names;
+	bool is_in_pod = process->pod && *process->pod;
+	const struct series_label extras[] = { { "namespace", process->namespace },
+					       { "pod", process->pod },
+					       { is_in_pod ? "container_id" : "container_name",
+						 is_in_pod ? process->container :
+							     process->container_name } };
+
+	while (!*service || !**service)
+		service++;
+	labels_set(labels, "service_name", *service);
+	/* In Kubernetes, every tool's label of that name has the container's name. */
+	labels_set(labels, "container",
+		   is_in_pod && *process->container_name ? process->container_name :
+							   process->container);
+	labels_set(labels, "runtime_version", process->runtime_version);
+	for (size_t i = 0; i < ARRAY_SIZE(extras) && labels->len < most; i++)
+		labels_set(labels, extras[i].name, extras[i].value);
 }
