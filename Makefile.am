@@ -216,13 +216,16 @@ libexample_profiler_so_CFLAGS = $(AM_CFLAGS) -fPIC -fvisibility=hidden
 libexample_profiler_so_LDFLAGS = -shared -Wl,--as-needed
 libexample_profiler_so_LDADD =
 
+unitdir = $(prefix)/lib/systemd/system
+dist_unit_DATA = deploy/dntrace-agent.service
 completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = completion/dntrace
 dist_doc_DATA = README.md $(wildcard $(srcdir)/docs/*)
 
 CLEANFILES = builtin_files.c $(EXTRA_PROGRAMS)
 EXTRA_DIST = $(builtin_data) .clang-format .clang-tidy eslint.config.mjs Directory.Build.props LICENSE \
-	build-aux/embed build-aux/install-dependencies build-aux/package build-aux/setup.sh debian examples tests
+	build-aux/embed build-aux/install-dependencies build-aux/package build-aux/setup.sh debian deploy \
+	examples tests
 AM_DISTCHECK_CONFIGURE_FLAGS = --with-libperf=$(LIBPERF_PREFIX)
 
 dist-hook:
@@ -256,5 +259,5 @@ unit_tests_SOURCES = \
 	tests/unit/base.c tests/unit/config.c tests/unit/events.c tests/unit/locations.c \
 	tests/unit/main.c tests/unit/method_table.c tests/unit/model.c tests/unit/requests.c \
 	tests/unit/rings.c tests/unit/symbols.c tests/unit/trace.c tests/unit/unit.h \
-	tests/unit/unwind.c tests/unit/zero_copy.c
+	tests/unit/unwind.c tests/unit/workloads.c tests/unit/zero_copy.c
 endif

@@ -103,7 +103,11 @@ class Handler(BaseHTTPRequestHandler):
         if status == "slow":
             server.wakened.wait(120)
             status = 503
-        if status == 200:
+        if server.limited_service and f'"{server.limited_service}"'.encode() in body:
+            status = 429
+        if status == "page":
+            reply = "<!doctype html><title>Parca</title>"
+        elif status == 200:
             try:
                 server.keep(self.accept(body))
             except Exception as problem:
@@ -113,7 +117,8 @@ class Handler(BaseHTTPRequestHandler):
             credentials = self.headers.get("Authorization", "Basic ").split(" ", 1)
             reply = f"no \x1b[31m {credentials} {base64.b64decode(credentials[1]).decode() if credentials[0] == 'Basic' else ''}"
         try:
-            self.send_response(status)
+            self.send_response(200 if status == "page" else status)
+            self.send_header("Content-Type", "text/html" if status == "page" else "text/plain")
             self.send_header("Content-Length", str(len(reply.encode())))
             self.send_header("Connection", "close")
             self.end_headers()
@@ -123,14 +128,14 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Backend(ThreadingHTTPServer):
-    """`status` is what it answers, or "slow". Until start(), connections are refused."""
+    """`status` is what it answers, or "slow" or "page". Until start(), connections are refused."""
 
-    def __init__(self, kind="pyroscope", certificate=None):
-        super().__init__(("127.0.0.1", 0), Handler, bind_and_activate=False)
+    def __init__(self, kind="pyroscope", certificate=None, handler=Handler):
+        super().__init__(("127.0.0.1", 0), handler, bind_and_activate=False)
         self.socket.bind(self.server_address)
         self.kind, self.status, self.certificate, self.thread = kind, 200, certificate, None
         self.pushes, self.problems, self.requests, self.wakened = [], [], [], threading.Event()
-        self.keep = self.pushes.append
+        self.keep, self.limited_service = self.pushes.append, None
         self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.socket.getsockname()[1]}"
 
     def start(self):

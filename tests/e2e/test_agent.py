@@ -3,49 +3,22 @@
 import base64
 import os
 import re
-import signal
 import socket
 import subprocess
 import time
+import urllib.request
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
 import scenarios
+from agent import DIRECT, Agent, make_certificate, total
 from backends import Backend
-from harness import CASES, DNTRACE, LAB, App, Process, dntrace, fails, figure, has, share, tool, wait_until
+from harness import CASES, LAB, App, Process, dntrace, fails, figure, has, share, tool, wait_until
 from tiers import in_full
 
-DIRECT = {"no_proxy": "127.0.0.1", "NO_PROXY": "127.0.0.1"}
 SECRET = "s3cret-w0rd"
-
-
-class Agent(Process):
-    def __init__(self, *arguments, env=None, wrapper=()):
-        super().__init__([*wrapper, DNTRACE, "agent", "--interval", "1s", *arguments], {**DIRECT, **(env or {})},
-                         stdin=subprocess.DEVNULL, stderr=subprocess.PIPE)
-        self.log = ""
-        self.read_until("Sending profiles")
-
-    def read_until(self, text):
-        while text not in self.log:
-            with self.deadline():
-                line = self.process.stderr.readline()
-            assert line, self.log
-            self.log += line
-
-    def stop(self, status=0, pid=None):
-        os.kill(pid or self.pid, signal.SIGTERM)
-        with self.deadline():
-            self.log += self.process.stderr.read()
-            self.process.wait()
-        assert self.process.returncode == status, self.log
-        return [int(number.replace(",", "")) for number in re.findall(r"delivered: ([\d,]+)\. Dropped: ([\d,]+)", self.log)[-1]]
-
-
-def total(pushes, method):
-    return sum(values[-1] for push in pushes for stack, values in push.samples if has(stack, method))
 
 
 def top(*files):
@@ -174,9 +147,7 @@ def test_the_queue_is_bounded_and_memory_stays_flat(app):
 
 
 def test_https_and_a_proxy(app, tmp_path):
-    certificate = tmp_path / "server.pem"
-    subprocess.run([tool("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1",
-                    "-keyout", certificate, "-out", certificate], check=True, capture_output=True)
+    certificate = make_certificate(tmp_path / "server.pem")
     app.send("split 600000")
     options = ["-p", app.pid, "--duration", "300ms"]
     with Backend(certificate=certificate).start() as server:
@@ -207,6 +178,9 @@ def test_a_command_gets_no_credentials_and_keep_bounds_the_directory(tmp_path):
     ("--pyroscope URL --label __name__=c", 3, "is no label"),
     ("--pyroscope URL --interval 10ms", 3, "from 1s to 10m"),
     ("--pyroscope URL --basic-auth-file /dev/null", 3, "USER:PASSWORD"),
+    ("--pyroscope URL --metrics 9464", 3, "an address and a port"),
+    ("--pyroscope URL --slower-than 1s", 3, "goes with OTLP"),
+    ("--pyroscope URL --namespace shop", 3, "of the machine or of a cgroup"),
     ("--output-dir /dev/null", 2, "cannot write to"),
 ])
 def test_bad_options(app, options, status, text):
@@ -226,3 +200,46 @@ def test_old_names_are_forgotten_and_new_ones_still_arrive():
             wait_until(lambda: total(server.pushes[before + 4:], "Named") > 0, "names arrive again")
             agent.stop()
     assert agent.log.count("Following process") >= 2
+
+
+def test_a_series_that_is_answered_429_holds_up_no_other():
+    with Backend().start() as server, App(env={"OTEL_SERVICE_NAME": "limited"}) as limited, App(env={"OTEL_SERVICE_NAME": "free"}) as free:
+        server.limited_service = "limited"
+        limited.send("split 600000")
+        free.send("split 600000")
+        with Agent("--pyroscope", server.url, "-p", limited.pid, "-p", free.pid) as agent:
+            wait_until(lambda: len(server.named("process_cpu")) >= 3, "the other series has arrived")
+            assert {push.labels["service_name"] for push in server.pushes} == {"free"}
+            server.limited_service = None
+            assert agent.stop() == [len(server.pushes), 0]
+    assert sum(push.labels["service_name"] == "limited" for push in server.named("process_cpu")) >= 3
+
+
+@pytest.mark.parametrize("kind", ["parca", "pyroscope"])
+def test_a_web_page_is_no_delivery(app, kind):
+    with Backend(kind).start() as server, Agent(f"--{kind}", server.url, "-p", app.pid) as agent:
+        server.status = "page"
+        app.send("split 600000")
+        agent.read_until("web page")
+        server.status = 200
+        assert agent.stop() == [len(server.pushes), 0]
+
+
+def test_health_and_drop_counts_are_served(app):
+    def get(page):
+        return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://{address}/{page}", timeout=10).read().decode()
+
+    def value(name):
+        return int(dict(line.rsplit(" ", 1) for line in get("metrics").splitlines())[f"dntrace_{name}"])
+
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{unused.getsockname()[1]}"
+    app.send("split 600000")
+    with Backend().start() as server, Agent("--pyroscope", server.url, "-p", app.pid, "--metrics", address) as agent:
+        wait_until(lambda: value("uploads_delivered_total"), "a delivery is counted")
+        server.status = 400
+        wait_until(lambda: value('uploads_dropped_total{cause="refused"}'), "a drop is counted")
+        assert (get("healthz"), value("healthy"), value("processes"), value("lost_events_total")) == ("ok\n", 1, 1, 0)
+        fails(dntrace("agent", "--pyroscope", server.url, "-p", app.pid, "--metrics", address), 1, "cannot listen")
+        agent.stop()

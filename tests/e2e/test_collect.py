@@ -99,7 +99,9 @@ def test_waiting_for_a_runtime_can_be_interrupted(path, tmp_path):
 @pytest.mark.parametrize("options, status, text", [
     ("", 3, "no process was given"),
     ("-p PID --profile cpu-sampling", 3, "is for 'collect-linux'"),
-    ("-p PID --buffering-mode Block", 1, "never holds up"),
+    ("-p PID --buffering-mode Block", 1, "needs .NET 11"),
+    ("-p PID --buffering-mode Sometimes", 1, "Drop or Block"),
+    ("--dsrouter android", 3, "--diagnostic-port"),
     ("-p PID --buffersize 0", 3, "at least 1"),
     ("-p PID --format pprof", 1, "nettrace, speedscope or chromium"),
     ("-p PID --show-child-io", 3, "goes with a command"),

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, DNTRACE, TOP, figure
+from agent import make_certificate, total
+from backends import Backend
+from harness import BUILD, DNTRACE, PATIENCE, TOP, figure
 
 pytestmark = pytest.mark.plain
 
@@ -55,9 +57,33 @@ def test_a_build_from_a_git_url_installs(app, tmp_path):
 
 def test_the_static_binary_alone_in_an_empty_root(app, tmp_path):
     shutil.copy(package("static"), tmp_path / "dntrace")
-    assert figure("MB", (tmp_path / "dntrace").stat().st_size / 1e6) < 4
+    assert figure("MB", (tmp_path / "dntrace").stat().st_size / 1e6) < 8
     (tmp_path / "proc").mkdir()
     assert records_and_reports(app, "unshare", f"--root={tmp_path}", "--mount-proc", "/dntrace")
+
+
+def test_the_static_binary_pushes_over_tls(app, tmp_path):
+    def push(server, *options):
+        command = ["unshare", f"--root={tmp_path}", "--mount-proc", "/dntrace", "agent", "-p", str(app.pid), "--duration", "500ms"]
+        return subprocess.run([*command, "--pyroscope", server.url, *options], capture_output=True, text=True, timeout=PATIENCE)
+
+    shutil.copy(package("static"), tmp_path / "dntrace")
+    (tmp_path / "proc").mkdir()
+    right, misnamed = make_certificate(tmp_path / "right"), make_certificate(tmp_path / "misnamed", "DNS:other.invalid")
+    app.send("split 600000")
+    with Backend(certificate=right).start() as server, Backend(certificate=misnamed).start() as impostor:
+        for result, cause in (push(server, "--ca-file", "/misnamed"), "self-signed"), (push(impostor, "--ca-file", "/misnamed"), "mismatch"):
+            assert result.returncode == 2 and "certificate is refused" in result.stderr and cause in result.stderr
+        assert not server.requests and not impostor.requests
+        assert push(server, "--ca-file", "/right").returncode == 0
+    assert total(server.named("process_cpu"), "Cpu.Split") > 0
+
+
+@pytest.mark.full
+def test_the_tarball_builds_after_one_step(tmp_path):
+    run("tar", "-xf", package("tarball"), "-C", tmp_path, "--strip-components=1")
+    run("bash", "-ec", f"build-aux/install-dependencies; ./configure CFLAGS=-O0; make -j{os.cpu_count()} dntrace", cwd=tmp_path)
+    assert run(tmp_path / "dntrace", "--version").startswith("dntrace ")
 
 
 @pytest.mark.parametrize("line, expected", [

@@ -59,7 +59,7 @@ static class Faults
     {
         long best = 0;
         for (int i = 1; i < 6_000_000; i++)
-            best = Math.Max(best, 7919L * i % (i / 2 + 97));
+            best = Math.Max(best, 7919L * i % (i / 2 + 97)); // hot:Score
         return best;
     }
 
