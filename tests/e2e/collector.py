@@ -1,4 +1,4 @@
-"""An OTLP receiver on loopback, and a reader of its bodies that goes by the official .proto files."""
+"""An OTLP receiver on loopback, and a reader of its bodies that goes by the official definitions."""
 
 import ast
 import gzip
@@ -8,7 +8,7 @@ from collections import defaultdict, namedtuple
 from http.server import BaseHTTPRequestHandler
 
 from backends import Backend
-from harness import outside, tool
+from harness import TOOLS, tool
 
 Export = namedtuple("Export", "path headers body time status")
 PROFILES, TRACES = "/v1development/profiles", "/v1/traces"
@@ -49,7 +49,7 @@ class Collector(Backend):
 def protoc(action, file, message, data):
     command = [tool("protoc"), f"--{action}=opentelemetry.proto.collector.{message}"]
     file = f"opentelemetry/proto/collector/{file}"
-    return subprocess.check_output([*command, file], input=data, cwd=outside("opentelemetry-proto"))
+    return subprocess.check_output([*command, f"--descriptor_set_in={TOOLS}/otlp.descriptors", file], input=data)
 
 
 def decode(path, body):

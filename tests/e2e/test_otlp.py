@@ -26,7 +26,9 @@ def server():
 def work(server):
     """Returns the trace ids of a slow request and of one that fails."""
     server.load(["/ping"] * 3 + ["/score"] * 10)
-    return {server.get(path)[2] for path in ("/pause/400", "/throw/1")}
+    trace_ids = {server.get(path)[2] for path in ("/throw/1", "/pause/400")}
+    server.get("/pause/20")  # A request ends a little after its response is sent.
+    return trace_ids
 
 
 @pytest.fixture(scope="module")
@@ -53,9 +55,10 @@ def test_a_profile_has_the_totals_of_the_report(recorded, view, tmp_path):
     request = decode(PROFILES, (tmp_path / "body").read_bytes())
     assert attributes(request["resource_profiles"][0]["resource"][0])["service.name"] == "orders"
     report = trace.report("topN", "--view", view, "-n", "100000")
-    assert sum(value for _, _, value in samples(request)) == report["total"] > 0
+    every, unit = list(samples(request)), 1e6 if view == "cpu" else 1
+    assert sum(value for _, _, value in every) == round(report["total"] * unit) > 0
     for row in report["rows"][:10]:
-        assert sum(value for _, stack, value in samples(request) if row["name"] in stack) == row["inclusive"]
+        assert sum(value for _, stack, value in every if row["name"] in stack) == round(row["inclusive"] * unit)
 
 
 @pytest.mark.smoke
