@@ -8,13 +8,14 @@ bin_PROGRAMS = dntrace
 dntrace_SOURCES = \
 	src/cli/agent.c src/cli/attach_profiler.c src/cli/cli.h src/cli/collect.c \
 	src/cli/collect_linux.c src/cli/collection.c src/cli/collection.h src/cli/convert.c \
-	src/cli/destination.c src/cli/destination.h src/cli/expose.c src/cli/heap.c src/cli/job.c \
-	src/cli/job.h src/cli/list_profiles.c src/cli/main.c src/cli/messages.c \
-	src/cli/open_output.c src/cli/open_output.h src/cli/options.c src/cli/options.h \
-	src/cli/otlp_push.c src/cli/otlp_push.h src/cli/probe.c src/cli/probe.h src/cli/ps.c \
-	src/cli/recording.c src/cli/recording.h src/cli/report.c src/cli/response_file.c \
-	src/cli/response_file.h src/cli/script.c src/cli/stacks.c src/cli/targets.c \
-	src/cli/targets.h src/cli/top.c src/cli/top.h src/cli/top_list.c src/cli/top_watch.c
+	src/cli/destination.c src/cli/destination.h src/cli/expose.c src/cli/heap.c \
+	src/cli/instrument.c src/cli/job.c src/cli/job.h src/cli/list_profiles.c src/cli/main.c \
+	src/cli/messages.c src/cli/open_output.c src/cli/open_output.h src/cli/options.c \
+	src/cli/options.h src/cli/otlp_push.c src/cli/otlp_push.h src/cli/probe.c src/cli/probe.h \
+	src/cli/ps.c src/cli/recording.c src/cli/recording.h src/cli/report.c \
+	src/cli/response_file.c src/cli/response_file.h src/cli/script.c src/cli/stacks.c \
+	src/cli/targets.c src/cli/targets.h src/cli/top.c src/cli/top.h src/cli/top_list.c \
+	src/cli/top_watch.c
 
 noinst_LIBRARIES = libdntrace.a
 nodist_libdntrace_a_SOURCES = builtin_files.c
@@ -66,7 +67,7 @@ libdntrace_a_SOURCES = \
 	src/clr/counter_events.h src/clr/events.c src/clr/events.h src/clr/heap_events.c \
 	src/clr/heap_events.h src/clr/libraries.c src/clr/libraries.h src/clr/method_name.c \
 	src/clr/method_name.h src/clr/redact.c src/clr/redact.h src/clr/request_events.c \
-	src/clr/request_events.h src/clr/schemas.c src/clr/schemas.h \
+	src/clr/request_events.h src/clr/schemas.c src/clr/schemas.h src/clr/slow_call.h \
 	src/config/profiles.c src/config/profiles.h src/config/provider_names.c \
 	src/config/provider_names.h src/config/provider_spec.c src/config/provider_spec.h \
 	src/config/record_config.c src/config/record_config.h src/config/request_tracing.c \
@@ -86,6 +87,12 @@ libdntrace_a_SOURCES = \
 	src/export/perf_symbols.c src/export/perf_symbols.h src/export/perf_tracepoints.c \
 	src/export/perf_tracepoints.h src/export/pprof.c src/export/pprof.h \
 	src/export/pprof_file.c src/export/script.c src/export/speedscope.c \
+	src/instrument/control.c src/instrument/control.h src/instrument/il_rewriter.c \
+	src/instrument/il_rewriter.h src/instrument/latency_report.c \
+	src/instrument/latency_report.h src/instrument/library.c src/instrument/library.h \
+	src/instrument/memory_file.c src/instrument/memory_file.h src/instrument/method_pattern.c \
+	src/instrument/method_pattern.h src/instrument/precheck.c src/instrument/precheck.h \
+	src/instrument/results.c src/instrument/results.h src/instrument/shared_memory.h \
 	src/kernel/bpf.c src/kernel/bpf.h src/kernel/cgroup.c src/kernel/cgroup.h \
 	src/kernel/cpu_list.c src/kernel/cpu_list.h src/kernel/cycles.c src/kernel/cycles.h \
 	src/kernel/memory_room.c src/kernel/memory_room.h src/kernel/perf.c src/kernel/perf.h \
@@ -150,10 +157,10 @@ libdntrace_a_SOURCES = \
 	src/report/heap.h src/report/jit.c src/report/lines.c src/report/overview.c \
 	src/report/overview.h src/report/report.c src/report/report.h src/report/request_notes.c \
 	src/report/request_notes.h src/report/requests.c src/report/self_check.c \
-	src/report/self_check.h src/report/stacks.c src/report/startup.c src/report/summary.c \
-	src/report/symbol_notes.c src/report/symbol_notes.h src/report/thread_stacks.c \
-	src/report/threads.c src/report/top.c src/report/tree.c src/report/waterfall.c \
-	src/report/waterfall.h \
+	src/report/self_check.h src/report/slow_calls.c src/report/stacks.c src/report/startup.c \
+	src/report/summary.c src/report/symbol_notes.c src/report/symbol_notes.h \
+	src/report/thread_stacks.c src/report/threads.c src/report/top.c src/report/tree.c \
+	src/report/waterfall.c src/report/waterfall.h \
 	src/symbols/address_space.c src/symbols/address_space.h src/symbols/bundle.c \
 	src/symbols/bundle.h src/symbols/debug_file.c src/symbols/debug_file.h \
 	src/symbols/debug_info.c src/symbols/debug_info.h src/symbols/demangle.c \
@@ -200,6 +207,18 @@ builtin_data = \
 builtin_files.c: $(builtin_data) build-aux/embed Makefile
 	$(AM_V_GEN)$(srcdir)/build-aux/embed $(srcdir) $(builtin_data) >$@.new && mv $@.new $@
 
+# The library that `dntrace instrument` loads into a target, and carries inside itself. It takes none of
+# the user's flags, such as those of a sanitizer, and names no C library: see src/profiler/main.c.
+profiler_files = $(wildcard $(srcdir)/src/corprof/*.[ch] $(srcdir)/src/profiler/*.[ch])
+profiler_sources = $(filter %.c,$(profiler_files)) $(addprefix $(srcdir)/src/, \
+	base/alloc.c base/buf.c base/text.c instrument/il_rewriter.c instrument/memory_file.c \
+	instrument/method_pattern.c symbols/ecma.c symbols/il_opcodes.c symbols/pe.c)
+libdntrace-profiler.so: $(profiler_sources) $(wildcard $(srcdir)/src/*/*.h)
+	$(AM_V_CCLD)$(CC) $(AM_CPPFLAGS) $(AM_CFLAGS) -O2 -fPIC -fvisibility=hidden -fno-stack-protector \
+		-U_FORTIFY_SOURCE -ffunction-sections -fdata-sections -shared -nostdlib \
+		-Wl,--gc-sections,--build-id,-z,now,-z,noexecstack -o $@ $(profiler_sources) -lgcc
+src/instrument/library.$(OBJEXT): libdntrace-profiler.so
+
 # One file that needs no library: make dntrace-static
 EXTRA_PROGRAMS = dntrace-static
 dntrace_static_SOURCES = $(dntrace_SOURCES) src/static/http.c
@@ -209,9 +228,9 @@ dntrace_static_LDADD = libdntrace.a $(LIBPERF_LIBS) -levent_openssl -lssl -lcryp
 # A shared library, which automake would want libtool for if we called it one.
 noinst_PROGRAMS = libexample-profiler.so
 libexample_profiler_so_SOURCES = \
-	examples/profiler/counting.c examples/profiler/entry.c examples/profiler/names.c \
+	examples/profiler/counting.c examples/profiler/names.c \
 	examples/profiler/profiler.c examples/profiler/profiler.h examples/profiler/rejit.c \
-	examples/profiler/runtime.h
+	src/corprof/com_object.c
 libexample_profiler_so_CFLAGS = $(AM_CFLAGS) -fPIC -fvisibility=hidden
 libexample_profiler_so_LDFLAGS = -shared -Wl,--as-needed
 libexample_profiler_so_LDADD =
@@ -222,8 +241,8 @@ completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = completion/dntrace
 dist_doc_DATA = README.md $(wildcard $(srcdir)/docs/*)
 
-CLEANFILES = builtin_files.c $(EXTRA_PROGRAMS)
-EXTRA_DIST = $(builtin_data) .clang-format .clang-tidy eslint.config.mjs Directory.Build.props LICENSE \
+CLEANFILES = builtin_files.c libdntrace-profiler.so $(EXTRA_PROGRAMS)
+EXTRA_DIST = $(builtin_data) $(profiler_files) .clang-format .clang-tidy eslint.config.mjs Directory.Build.props LICENSE \
 	build-aux/embed build-aux/install-dependencies build-aux/package build-aux/setup.sh debian deploy \
 	examples tests
 AM_DISTCHECK_CONFIGURE_FLAGS = --with-libperf=$(LIBPERF_PREFIX)

@@ -11,6 +11,10 @@
 
 #define EVENTS (MONITOR_MODULE_LOADS | MONITOR_JIT_COMPILATION | MONITOR_EXCEPTIONS)
 
+const struct guid profiler_class = {
+	0x6d6e7472, 0x6163, 0x4065, { 0x80, 0x78, 0x61, 0x6d, 0x70, 0x6c, 0x65, 0x21 }
+};
+
 struct object *info;
 
 static struct {
@@ -190,4 +194,5 @@ void fill_in_callbacks(any_function table[CALLBACK_METHODS])
 	table[JITCompilationFinished] = (any_function)on_compiled;
 	table[JITInlining] = (any_function)on_inlining;
 	table[ExceptionThrown] = (any_function)on_exception;
+	fill_in_rejit_callbacks(table);
 }

@@ -1,15 +1,15 @@
 /*
  * profiler.h - a small ICorProfiler profiler. dntrace-attach-profiler(1) says how to run it.
  *
- * entry.c makes it a COM object, profiler.c holds its life and its events, counting.c and rejit.c
- * one feature each, and names.c turns the runtime's ids into text.
+ * src/corprof/com_object.c makes it a COM object, profiler.c holds its life and its events,
+ * counting.c and rejit.c one feature each, and names.c turns the runtime's ids into text.
  */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "runtime.h"
+#include "corprof/com_object.h"
 
 #define NAME_SIZE 512
 
@@ -21,7 +21,6 @@ struct name {
 extern struct object *info;
 
 /* profiler.c */
-void fill_in_callbacks(any_function table[CALLBACK_METHODS]);
 /* Writes one line of the log. */
 void report(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

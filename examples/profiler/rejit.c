@@ -1,4 +1,4 @@
-/* Having a method compiled again. This is where a profiler would put other IL in its place. */
+/* Having a method compiled again. src/profiler/rejit.c also puts other IL in its place. */
 #include <string.h>
 
 #include "profiler.h"

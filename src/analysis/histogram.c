@@ -6,10 +6,8 @@
 #define SIGNIFICANT_BITS 8
 #define FINEST_SHIFT 10
 
-void histogram_add(struct histogram *h, uint64_t ns)
+void histogram_add_bucket(struct histogram *h, uint64_t lowest, uint64_t ns, uint64_t times)
 {
-	int shift = MAX(64 - __builtin_clzl(ns | 1) - SIGNIFICANT_BITS, FINEST_SHIFT);
-	uint64_t lowest = ns >> shift << shift;
 	size_t count = vec_count_at_most(&h->buckets, lowest);
 
 	if (!count || h->buckets.at[count - 1].lowest != lowest) {
@@ -18,11 +16,18 @@ void histogram_add(struct histogram *h, uint64_t ns)
 			(h->buckets.len - 1 - count) * sizeof(*h->buckets.at));
 		h->buckets.at[count++] = (struct bucket){ .lowest = lowest };
 	}
-	h->buckets.at[count - 1].count++;
-	h->buckets.at[count - 1].sum += ns;
-	h->count++;
-	h->sum += ns;
+	h->buckets.at[count - 1].count += times;
+	h->buckets.at[count - 1].sum += ns * times;
+	h->count += times;
+	h->sum += ns * times;
 	h->max = MAX(h->max, ns);
+}
+
+void histogram_add(struct histogram *h, uint64_t ns)
+{
+	int shift = MAX(64 - __builtin_clzl(ns | 1) - SIGNIFICANT_BITS, FINEST_SHIFT);
+
+	histogram_add_bucket(h, ns >> shift << shift, ns, 1);
 }
 
 uint64_t histogram_percentile(const struct histogram *h, unsigned percent)
@@ -32,7 +37,7 @@ uint64_t histogram_percentile(const struct histogram *h, unsigned percent)
 	vec_each(bucket, &h->buckets) {
 		seen += bucket->count;
 		if (seen >= rank)
-			return rank == h->count ? h->max : bucket->sum / bucket->count;
+			return rank == h->count ? h->max : bucket->sum / MAX(bucket->count, 1);
 	}
 	return 0;
 }

@@ -10,12 +10,16 @@
 #define FIRST_TEXT_SIZE 120
 #define HUGE_PAGE (2 * MIB)
 
+__attribute__((weak)) _Noreturn void out_of_memory(void)
+{
+	fputs("[ERROR] out of memory\n", stderr);
+	_exit(1);
+}
+
 static void *checked(void *memory)
 {
-	if (!memory) {
-		fputs("[ERROR] out of memory\n", stderr);
-		_exit(1);
-	}
+	if (!memory)
+		out_of_memory();
 	return memory;
 }
 

@@ -22,6 +22,9 @@
 #define printf_like(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define never_null __attribute__((returns_nonnull))
 
+/* Ends the program. The profiler library, which lives in a target, has a version of its own. */
+_Noreturn void out_of_memory(void);
+
 never_null void *xmalloc(size_t size);
 never_null void *xcalloc(size_t count, size_t size);
 /*

@@ -7,7 +7,8 @@
 
 extern const struct command collect_linux_command, collect_command, agent_command,
 	attach_profiler_command, ps_command, list_profiles_command, report_command, script_command,
-	convert_command, expose_command, heap_command, stacks_command, top_command;
+	convert_command, expose_command, heap_command, stacks_command, top_command,
+	instrument_command;
 
 /* Each prints a line on stderr, with any control characters in it made harmless. */
 void say(const char *format, ...) printf_like(1);

@@ -7,12 +7,20 @@
 #include "cli/cli.h"
 #include "cli/response_file.h"
 
-static const struct command *const commands[] = {
-	&collect_linux_command, &collect_command, &agent_command,  &ps_command,
-	&top_command,		&stacks_command,  &heap_command,   &report_command,
-	&script_command,	&convert_command, &expose_command, &attach_profiler_command,
-	&list_profiles_command
-};
+static const struct command *const commands[] = { &collect_linux_command,
+						  &collect_command,
+						  &agent_command,
+						  &ps_command,
+						  &top_command,
+						  &stacks_command,
+						  &heap_command,
+						  &instrument_command,
+						  &report_command,
+						  &script_command,
+						  &convert_command,
+						  &expose_command,
+						  &attach_profiler_command,
+						  &list_profiles_command };
 
 static void print_usage(FILE *out)
 {

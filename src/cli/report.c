@@ -4,10 +4,10 @@
 #define DEFAULT_LEAST_PERCENT 1.0
 
 static const struct report_kind *const kinds[] = {
-	&summary_report, &top_report,	   &tree_report,       &threads_report,
-	&gc_report,	 &locks_report,	   &exceptions_report, &alloc_report,
-	&jit_report,	 &requests_report, &calls_report,      &counters_report,
-	&lines_report,	 &annotate_report, &startup_report,    &heap_report
+	&summary_report, &top_report,	     &tree_report,  &threads_report,  &gc_report,
+	&locks_report,	 &exceptions_report, &alloc_report, &jit_report,      &requests_report,
+	&calls_report,	 &counters_report,   &lines_report, &annotate_report, &startup_report,
+	&heap_report,	 &slow_calls_report
 };
 
 struct report_request {
@@ -73,7 +73,8 @@ static struct error *choose_kind(const struct arguments *arguments, struct repor
 	if (!r->job.kind)
 		return error_remedy(
 			error_new("there is no view '%s'", name),
-			"choose summary, requests, calls, topN, tree, lines, annotate, threads, "
+			"choose summary, requests, calls, slow-calls, topN, tree, lines, annotate, "
+			"threads, "
 			"gc, heap, locks, exceptions, alloc, jit, startup, counters or diff");
 	bool names_method = (r->job.kind == &tree_report || r->job.kind == &annotate_report) &&
 			    count > 2 && !r->job.options.method;
@@ -241,6 +242,8 @@ const struct command report_command = {
 		"  requests    Each route's latency and where its time goes; with --request, a "
 		"waterfall\n"
 		"  calls       The requests' queries and outgoing calls\n"
+		"  slow-calls  The calls that 'instrument --slower-than' recorded, and why they "
+		"were slow\n"
 		"  topN        The heaviest functions\n"
 		"  tree        The call tree, or one method's callers or callees\n"
 		"  lines       The heaviest source lines\n"

@@ -3,7 +3,9 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <gelf.h>
 #include <sys/auxv.h>
+#include <sys/fsuid.h>
 #include <sys/sendfile.h>
 #include <sys/statvfs.h>
 #include <sys/wait.h>
@@ -15,6 +17,7 @@
 #define CANNOT_LOAD 0x8007007e
 #define NO_ENTRY_POINT 0x8007007f
 #define NO_SUCH_CLASS 0x80040111
+#define SLOT_IS_TAKEN 0x8013136a
 #define TRIAL_SECONDS 10
 
 /* The index of each byte of a GUID's text. The first three groups are little-endian. */
@@ -59,7 +62,7 @@ static struct error *explain_hresult(uint32_t result)
 		  "the library is not a profiler, as it lacks ICorProfilerCallback2", NULL },
 		{ 0x80070057, STATUS_ARGUMENT, "the profiler refuses its arguments",
 		  "check --data" },
-		{ 0x8013136a, STATUS_TRACING,
+		{ SLOT_IS_TAKEN, STATUS_TRACING,
 		  "the slot is taken: the process has a profiler already",
 		  "wait until that one detaches, or start the process without it" },
 		{ 0x80131367, STATUS_TRACING, "the slot is taken by a profiler that is detaching",
@@ -124,6 +127,106 @@ static struct error *request_attach(const struct profiler *profiler, const struc
 	return NULL;
 }
 
+char *profiler_in_environment(pid_t pid)
+{
+	static const char *const names[] = { "CORECLR_PROFILER_PATH_64",
+					     "CORECLR_PROFILER_PATH_ARM64", "CORECLR_PROFILER_PATH",
+					     "CORECLR_PROFILER" };
+	auto_free char *enabled = proc_variable(pid, "CORECLR_ENABLE_PROFILING");
+	char *value = NULL;
+
+	for (size_t i = 0; enabled && strtoul(enabled, NULL, 16) && !value && i < ARRAY_SIZE(names);
+	     i++)
+		value = proc_variable(pid, names[i]);
+	return value;
+}
+
+static bool exports_class_factory(int fd)
+{
+	Elf *elf = elf_version(EV_CURRENT) == EV_NONE ? NULL : elf_begin(fd, ELF_C_READ, NULL);
+	bool found = false;
+	GElf_Shdr header;
+	GElf_Sym symbol;
+
+	for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
+		Elf_Data *data = gelf_getshdr(section, &header) && header.sh_type == SHT_DYNSYM ?
+					 elf_getdata(section, NULL) :
+					 NULL;
+
+		for (int i = 0; data && gelf_getsym(data, i, &symbol); i++)
+			found |= symbol.st_shndx &&
+				 strcmp(elf_strptr(elf, header.sh_link, symbol.st_name) ?: "",
+					"DllGetClassObject") == 0;
+	}
+	elf_end(elf);
+	return found;
+}
+
+struct holder_search {
+	pid_t pid;
+	int root;
+	char *path;
+};
+
+static void try_as_holder(void *context, const struct proc_mapping *mapping)
+{
+	struct holder_search *search = context;
+	struct stat st;
+
+	if (search->path || !mapping->executable || !strstr(mapping->path, ".so") ||
+	    strstr(mapping->path, "/libcoreclr.so"))
+		return;
+
+	/* A copy that was attached is deleted, and then only root can open it. */
+	auto_free char *link =
+		xasprintf("/proc/%d/map_files/%lx-%lx", search->pid, mapping->start, mapping->end);
+	int located = open(link, O_PATH | O_CLOEXEC);
+	auto_close int fd = file_open_regular(
+		located < 0 ? file_locate_in_root(search->root, mapping->path) : located, &st);
+
+	if (fd >= 0 && exports_class_factory(fd))
+		search->path = xstrdup(mapping->path);
+}
+
+/* Returns the error for the runtime's answer, if any. It names the profiler that holds the slot. */
+static struct error *explain_answer(uint32_t result, pid_t pid)
+{
+	if (result != SLOT_IS_TAKEN)
+		return (int32_t)result < 0 ? explain_hresult(result) : NULL;
+
+	auto_close int root = proc_open_root(pid);
+	struct holder_search search = { pid, root, NULL };
+	struct error *err = explain_hresult(result);
+
+	proc_mappings(pid, try_as_holder, &search);
+
+	auto_free char *holder = search.path ?: profiler_in_environment(pid);
+	auto_free char *what =
+		xasprintf("%s, and it is %s", err->what, holder ?: "not known which");
+
+	replace_string(&err->what, what);
+	return err;
+}
+
+/* A file system that was mounted in a user namespace takes no files of ours, but those of its
+ * users. */
+static int create_in(int directory, const char *name)
+{
+	int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+	    fd = openat(directory, name, flags, 0444);
+	struct stat st;
+
+	if (fd >= 0 || errno != EOVERFLOW || fstat(directory, &st) < 0)
+		return fd;
+
+	int group = setfsgid(st.st_gid), user = setfsuid(st.st_uid);
+
+	fd = openat(directory, name, flags, 0444);
+	setfsuid(user);
+	setfsgid(group);
+	return fd;
+}
+
 /* Attaches a temporary copy of the library. Returns false if `place` cannot hold the copy. */
 static bool request_attach_with_copy(const struct profiler *profiler, const struct runtime *runtime,
 				     int root, const char *place, int library, uint32_t *result,
@@ -139,8 +242,7 @@ static bool request_attach_with_copy(const struct profiler *profiler, const stru
 
 	if (*place != '/' || fstatvfs(directory, &mount) < 0 || mount.f_flag & ST_NOEXEC)
 		return false;
-	auto_close int copy =
-		openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
+	auto_close int copy = create_in(directory, name);
 	if (copy < 0)
 		return false;
 	while ((sent = sendfile(copy, library, &offset, 16 * MIB)) > 0)
@@ -152,11 +254,44 @@ static bool request_attach_with_copy(const struct profiler *profiler, const stru
 	return is_whole;
 }
 
+/* Tries each place that may take a copy. Returns false if none does. */
+static bool request_attach_anywhere(const struct profiler *profiler, const struct runtime *runtime,
+				    int library, uint32_t *result, struct error **err)
+{
+	auto_free char *temporary = proc_variable(runtime->server.pid, "TMPDIR");
+	auto_close int root = proc_open_root(runtime->server.pid);
+	/* In a locked-down container, /dev is often the only mount that is both writable and
+	 * executable. */
+	const char *const places[] = { temporary ?: "", "/tmp", "/var/tmp", "/dev/shm", "/dev" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+		if (request_attach_with_copy(profiler, runtime, root, places[i], library, result,
+					     err))
+			return true;
+	}
+	return false;
+}
+
+struct error *profiler_attach_copy(const struct profiler *profiler, const struct runtime *runtime,
+				   int library_fd)
+{
+	uint32_t result = 0;
+	struct error *err = NULL;
+
+	if (!request_attach_anywhere(profiler, runtime, library_fd, &result, &err))
+		return error_remedy(
+			error_with(
+				STATUS_TRACING,
+				"the process has no directory from which it could load a library"),
+			"mount its TMPDIR or /tmp writable and without noexec, as with an emptyDir "
+			"volume or --tmpfs /tmp:exec");
+	return err ?: explain_answer(result, runtime->server.pid);
+}
+
 struct error *profiler_attach(const struct profiler *profiler, const struct runtime *runtime)
 {
 	pid_t pid = runtime->server.pid;
 	auto_free char *ours = realpath(profiler->library, NULL);
-	auto_free char *temporary = proc_variable(pid, "TMPDIR");
 	auto_close int root = proc_open_root(pid);
 	struct stat here, there;
 	auto_close int library =
@@ -167,7 +302,6 @@ struct error *profiler_attach(const struct profiler *profiler, const struct runt
 	bool sees_it =
 		theirs >= 0 &&
 		(library < 0 || (here.st_dev == there.st_dev && here.st_ino == there.st_ino));
-	const char *const places[] = { temporary ?: "", "/tmp", "/var/tmp", "/dev/shm" };
 	uint32_t result = CANNOT_LOAD;
 	struct error *err = NULL;
 
@@ -177,16 +311,14 @@ struct error *profiler_attach(const struct profiler *profiler, const struct runt
 		TRY(request_attach(profiler, runtime, path, &result));
 	bool needs_copy = result == CANNOT_LOAD && library >= 0 &&
 			  (!sees_it || proc_status_number(pid, pid, "Uid") != geteuid());
-	for (size_t i = 0; needs_copy && i < ARRAY_SIZE(places); i++)
-		needs_copy = !request_attach_with_copy(profiler, runtime, root, places[i], library,
-						       &result, &err);
-	if (needs_copy && !sees_it)
+	if (needs_copy && !request_attach_anywhere(profiler, runtime, library, &result, &err) &&
+	    !sees_it)
 		return error_remedy(
 			error_with(
 				STATUS_TRACING,
 				"the process cannot see the library, and has no place for a copy"),
 			"put it into the container, and give its path there");
-	return err ?: (int32_t)result < 0 ? explain_hresult(result) : NULL;
+	return err ?: explain_answer(result, pid);
 }
 
 /*
@@ -228,14 +360,10 @@ static struct error *try_in_child(const struct profiler *profiler, const char *p
 	return answered && (int32_t)result < 0 ? explain_hresult(result) : NULL;
 }
 
-struct error *profiler_set_environment(const struct profiler *profiler)
+void profiler_put_variables(const struct profiler *profiler, const char *path)
 {
-	auto_free char *path = realpath(profiler->library, NULL);
 	auto_vec struct buf clsid = { 0 };
 
-	if (!path)
-		return error_with(STATUS_ARGUMENT, "the library %s is missing", profiler->library);
-	TRY(try_in_child(profiler, path));
 	for (size_t byte = 0; byte < 16; byte++)
 		buf_printf(&clsid, "%s%02X",
 			   !byte		   ? "{" :
@@ -249,6 +377,16 @@ struct error *profiler_set_environment(const struct profiler *profiler)
 	/* These would override CORECLR_PROFILER_PATH. */
 	unsetenv("CORECLR_PROFILER_PATH_64");
 	unsetenv("CORECLR_PROFILER_PATH_ARM64");
+}
+
+struct error *profiler_set_environment(const struct profiler *profiler)
+{
+	auto_free char *path = realpath(profiler->library, NULL);
+
+	if (!path)
+		return error_with(STATUS_ARGUMENT, "the library %s is missing", profiler->library);
+	TRY(try_in_child(profiler, path));
+	profiler_put_variables(profiler, path);
 	setenv("DNTRACE_PROFILER_DATA", profiler->data ?: "", true);
 	return NULL;
 }

@@ -18,13 +18,14 @@
 static _Noreturn void run_child(const struct launch *launch, int gate, char *const *argv,
 				bool takes_stdout)
 {
-	char go;
+	bool runs_freely;
 
-	if (read(gate, &go, 1) != 1)
+	if (read(gate, &runs_freely, 1) != 1)
 		_exit(CANNOT_RUN);
 	if (takes_stdout)
 		dup2(STDERR_FILENO, STDOUT_FILENO);
-	setenv(SUSPEND_VARIABLE, launch->mark, true);
+	if (!runs_freely)
+		setenv(SUSPEND_VARIABLE, launch->mark, true);
 	execvp(argv[0], argv);
 	send(gate, &(int){ errno }, sizeof(int), MSG_NOSIGNAL);
 	_exit(CANNOT_RUN);
@@ -61,7 +62,8 @@ struct error *launch_release(struct launch *launch)
 	auto_close int gate = take_fd(&launch->gate);
 	int errnum = 0;
 
-	if (send(gate, "", 1, MSG_NOSIGNAL) == 1 && read(gate, &errnum, sizeof(errnum)) <= 0)
+	if (send(gate, &launch->runs_freely, 1, MSG_NOSIGNAL) == 1 &&
+	    read(gate, &errnum, sizeof(errnum)) <= 0)
 		return NULL;
 	waitpid(launch->pid, NULL, 0);
 	launch->pid = 0;

@@ -15,7 +15,9 @@
 struct launch {
 	pid_t pid; /* The child, or 0 once it has been waited for. */
 	const char *program;
-	char mark[16]; /* The command's value of SUSPEND_VARIABLE. */
+	char mark[16];	  /* The command's value of SUSPEND_VARIABLE. */
+	bool runs_freely; /* If this is set before the release, the command does not get the
+			     variable. */
 	int gate; /* The socket on which the child waits for launch_release(); -1 afterwards. */
 };
 

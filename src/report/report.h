@@ -70,7 +70,7 @@ struct report_kind {
 extern const struct report_kind summary_report, top_report, tree_report, threads_report, gc_report,
 	locks_report, exceptions_report, alloc_report, jit_report, page_report, requests_report,
 	calls_report, counters_report, lines_report, annotate_report, startup_report, heap_report,
-	thread_stacks_report;
+	thread_stacks_report, slow_calls_report;
 
 /* Prints one line like fprintf(), but makes control characters from the target printable. */
 void print_line(FILE *out, const char *format, ...) printf_like(2);

@@ -3,6 +3,7 @@
 #include "analysis/findings.h"
 #include "analysis/runtime_support.h"
 #include "base/clock.h"
+#include "clr/slow_call.h"
 #include "report/overview.h"
 #include "report/request_notes.h"
 #include "report/self_check.h"
@@ -101,6 +102,17 @@ static void print_requests(FILE *out, const struct analysis *a)
 	print_lines(out, notes);
 }
 
+static void print_slow_calls(FILE *out, const struct trace_stats *stats)
+{
+	uint64_t count = 0;
+
+	vec_each(event, &stats->events)
+		count += event->count && is_slow_call(event->schema) ? event->count : 0;
+	if (count)
+		fprintf(out, "Slow calls: %s. The view 'slow-calls' says why they were slow.\n",
+			format_count(count).text);
+}
+
 /* The runtime's own sampler sees no native code, so its samples cannot be divided. */
 static const struct cpu_split *split_of(const struct report *report)
 {
@@ -148,6 +160,7 @@ static void print(struct report *report)
 	if (split_of(report))
 		print_split(out, split_of(report));
 	print_requests(out, a);
+	print_slow_calls(out, &a->stats);
 	print_waits(out, a, report->state);
 	overview_print_health(out, &a->stats);
 	auto_free char *names = split_of(report) ? symbol_notes_on_names(split_of(report)) : NULL;

@@ -6,8 +6,10 @@
 enum {
 	TYPE_REF = 0x01,
 	TYPE_DEF = 0x02,
-	METHOD_DEF = 0x06,
+	METHOD_DEF = ECMA_METHOD_DEF,
 	MEMBER_REF = 0x0a,
+	CUSTOM_ATTRIBUTE = 0x0c,
+	STAND_ALONE_SIGNATURE = 0x11,
 	ASSEMBLY = 0x20,
 	NESTED_CLASS = 0x29,
 	FIRST_PDB_TABLE = 0x30,
@@ -287,6 +289,53 @@ void ecma_put_declaring_type(const struct ecma *ecma, uint32_t method, struct bu
 	put_type_name(ecma, TYPE_DEF, last_row_at_most(ecma, TYPE_DEF, 5, method), true, 0, out);
 }
 
+/* An attribute is known by its constructor, which is a MethodDef (2) or a MemberRef. */
+static const char *attribute_name(const struct ecma *ecma, uint32_t row)
+{
+	uint32_t constructor = ecma_cell(ecma, CUSTOM_ATTRIBUTE, row, 1);
+	uint32_t type = (constructor & 7) == 2 ?
+				last_row_at_most(ecma, TYPE_DEF, 5, constructor >> 3) << 3 :
+				ecma_cell(ecma, MEMBER_REF, constructor >> 3, 0);
+
+	return (type & 7) > 1 ? "" :
+				string_cell(ecma, type & 1 ? TYPE_REF : TYPE_DEF, type >> 3, 1);
+}
+
+static bool owner_has_attribute(const struct ecma *ecma, uint32_t owner, const char *name)
+{
+	for (uint32_t row = last_row_at_most(ecma, CUSTOM_ATTRIBUTE, 0, owner);
+	     row && ecma_cell(ecma, CUSTOM_ATTRIBUTE, row, 0) == owner; row--) {
+		if (strcmp(attribute_name(ecma, row), name) == 0)
+			return true;
+	}
+	return false;
+}
+
+bool ecma_has_attribute(const struct ecma *ecma, uint32_t method, const char *name)
+{
+	return owner_has_attribute(ecma, method << 5, name) ||
+	       owner_has_attribute(ecma, last_row_at_most(ecma, TYPE_DEF, 5, method) << 5 | 3,
+				   name);
+}
+
+struct cursor ecma_method_signature(const struct ecma *ecma, uint32_t method)
+{
+	return ecma_blob(ecma, ecma_cell(ecma, METHOD_DEF, method, 4));
+}
+
+struct cursor ecma_locals(const struct ecma *ecma, uint32_t token)
+{
+	uint32_t row = token - (STAND_ALONE_SIGNATURE << 24);
+
+	if (!token)
+		return cursor_over(NULL, 0);
+
+	struct cursor signature = ecma_blob(ecma, ecma_cell(ecma, STAND_ALONE_SIGNATURE, row, 0));
+
+	signature.failed |= !signature.len;
+	return signature;
+}
+
 static const char *const primitives[] = {
 	[0x01] = "Void",
 	[0x02] = "Boolean",
@@ -331,11 +380,18 @@ static void put_list(struct printer *p, uint32_t count, const char *brackets)
 	buf_u8(p->out, brackets[1]);
 }
 
+/* Reads the start of a method's signature, up to its return type. */
+static uint32_t read_parameter_count(struct cursor *c)
+{
+	if (cursor_u8(c) & 0x10)
+		ecma_read_number(c); /* how many generic parameters */
+	return ecma_read_number(c);
+}
+
 static void put_method_signature(struct printer *p)
 {
-	if (cursor_u8(p->c) & 0x10)
-		ecma_read_number(p->c); /* how many generic parameters */
-	uint32_t parameters = ecma_read_number(p->c);
+	uint32_t parameters = read_parameter_count(p->c);
+
 	put_type(p);
 	buf_text(p->out, p->depth ? " *" : "  ");
 	put_list(p, parameters, "()");
@@ -399,6 +455,9 @@ static void put_type(struct printer *p)
 		ecma_read_number(p->c);
 		put_type(p);
 		break;
+	case ELEMENT_PINNED:
+		put_type(p);
+		break;
 	default:
 		p->c->failed |= element >= ARRAY_SIZE(primitives) || !primitives[element];
 		buf_text(p->out, p->as_full_name ? "System." : "class System.");
@@ -409,7 +468,7 @@ static void put_type(struct printer *p)
 
 void ecma_put_signature(const struct ecma *ecma, uint32_t method, struct buf *out)
 {
-	struct cursor blob = ecma_blob(ecma, ecma_cell(ecma, METHOD_DEF, method, 4));
+	struct cursor blob = ecma_method_signature(ecma, method);
 
 	put_method_signature(&(struct printer){ .ecma = ecma, .c = &blob, .out = out });
 }
@@ -423,4 +482,25 @@ void ecma_put_instance(const struct ecma *ecma, struct cursor *c, struct buf *ou
 				    .out = out ?: &ignored,
 				    .as_full_name = true,
 				    .skip_names = !out });
+}
+
+void ecma_skip_type(struct cursor *c)
+{
+	ecma_put_instance(NULL, c, NULL);
+}
+
+struct cursor ecma_return_type(struct cursor c)
+{
+	read_parameter_count(&c);
+	while (cursor_peek(c, c.pos, 1) == ELEMENT_REQUIRED_MODIFIER ||
+	       cursor_peek(c, c.pos, 1) == ELEMENT_OPTIONAL_MODIFIER) {
+		cursor_u8(&c);
+		ecma_read_number(&c);
+	}
+
+	struct cursor start = c;
+
+	ecma_skip_type(&c);
+	start.failed = c.failed;
+	return cursor_split(&start, c.pos - start.pos);
 }

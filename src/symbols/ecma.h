@@ -12,6 +12,7 @@
 #define ECMA_TABLES 56
 #define ECMA_MAX_COLUMNS 9
 #define ECMA_MAX_NESTING 24
+#define ECMA_METHOD_DEF 0x06
 
 enum element_type {
 	ELEMENT_POINTER = 0x0f,
@@ -26,6 +27,7 @@ enum element_type {
 	ELEMENT_METHOD_PARAMETER = 0x1e,
 	ELEMENT_REQUIRED_MODIFIER = 0x1f,
 	ELEMENT_OPTIONAL_MODIFIER = 0x20,
+	ELEMENT_PINNED = 0x45,
 	/* ReadyToRun adds these. */
 	ELEMENT_CANON = 0x3e,
 	ELEMENT_OTHER_MODULE = 0x3f,
@@ -64,6 +66,9 @@ void ecma_put_type(const struct ecma *ecma, uint32_t row, struct buf *out);
 
 /* In these functions, `method` is a row of the MethodDef table, counted from 1. */
 const char *ecma_method_name(const struct ecma *ecma, uint32_t method);
+struct cursor ecma_method_signature(const struct ecma *ecma, uint32_t method);
+/* Whether the method, or its type, has an attribute of this name, in any namespace. */
+bool ecma_has_attribute(const struct ecma *ecma, uint32_t method, const char *name);
 /* Appends "Namespace.Outer+Inner". */
 void ecma_put_declaring_type(const struct ecma *ecma, uint32_t method, struct buf *out);
 /* Appends "void  (int32,class System.String)". */
@@ -73,3 +78,11 @@ void ecma_put_signature(const struct ecma *ecma, uint32_t method, struct buf *ou
  * another module.
  */
 void ecma_put_instance(const struct ecma *ecma, struct cursor *c, struct buf *out);
+
+/* Steps over a type, or over a local variable, in a signature. */
+void ecma_skip_type(struct cursor *c);
+/* Returns the bytes of a method's return type, without leading modifiers. They may have failed. */
+struct cursor ecma_return_type(struct cursor method_signature);
+/* Returns the signature that a method's header names: empty for the token 0, and failed for a bad
+ * one. */
+struct cursor ecma_locals(const struct ecma *ecma, uint32_t token);

@@ -5,7 +5,6 @@
 #include "symbols/il_opcodes.h"
 #include "symbols/pe_debug.h"
 
-#define METHOD_DEF_TABLE 6
 #define MAX_IL_BYTES MIB
 #define SMALL_MAP 200
 
@@ -25,7 +24,7 @@ void il_bodies_open(struct il_bodies *bodies, int fd, uint64_t start, const char
 		return;
 	}
 	for (uint32_t row = 1; row <= ecma_method_count(&ecma); row++)
-		vec_push(&bodies->addresses, ecma_cell(&ecma, METHOD_DEF_TABLE, row, 0));
+		vec_push(&bodies->addresses, ecma_cell(&ecma, ECMA_METHOD_DEF, row, 0));
 	bodies->enter_scope = ecma_find_member(&ecma, "EnterScope");
 	bodies->is_open = true;
 	take_fd(&owned);

@@ -75,3 +75,30 @@ enum il_effect il_effect_of(uint16_t opcode)
 		return IL_MAY_CALL;
 	}
 }
+
+bool il_is_defined(uint16_t opcode)
+{
+	switch (opcode) {
+	case 0x00 ... 0x23:
+	case 0x25 ... 0x76:
+	case 0x79 ... 0xa5:
+	case 0xb3 ... 0xba:
+	case 0xc2 ... 0xc3:
+	case 0xc6:
+	case 0xd0 ... 0xe0:
+	case IL_LONG ... IL_LONG + 0x07:
+	case IL_LONG + 0x09 ... IL_LONG + 0x0f:
+	case IL_LONG + 0x11 ... IL_LONG + 0x1a:
+	case IL_LONG + 0x1c ... IL_LONG + 0x1e:
+		return true;
+	default:
+		return false;
+	}
+}
+
+uint16_t il_long_form(uint16_t opcode)
+{
+	if (opcode >= IL_BR_S && opcode < IL_BR)
+		return opcode + (IL_BR - IL_BR_S);
+	return opcode == IL_LEAVE_S ? IL_LEAVE : opcode;
+}

@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 
-#define HEADER_SIZE 1024
 #define MAX_PART (256 * MIB)
 #define PE32_PLUS 0x20b
 #define DIRECTORY_EXCEPTIONS 3
@@ -26,17 +25,12 @@ static void read_clr_header(struct pe_file *pe, struct pe_range range)
 	pe->ready_to_run = pe_read_range(&c);
 }
 
-bool pe_open(struct pe_file *pe, int fd, uint64_t start)
+struct pe_range pe_parse_headers(struct pe_file *pe, struct cursor c)
 {
-	uint8_t bytes[HEADER_SIZE];
-
-	*pe = (struct pe_file){ .fd = fd, .start = start };
-	if (!file_read_at(fd, bytes, sizeof(bytes), start) || memcmp(bytes, "MZ", 2) != 0)
-		return false;
-	struct cursor c = cursor_over(bytes, sizeof(bytes));
+	c.failed |= cursor_peek(c, 0, 2) != 0x5a4d; /* "MZ" */
 	c = cursor_at(c, cursor_peek(c, 0x3c, 4));
 	if (cursor_u32(&c) != 0x4550) /* "PE" */
-		return false;
+		return (struct pe_range){ 0 };
 	pe->is_arm64 = (cursor_u16(&c) ^ LINUX_MACHINE) == MACHINE_ARM64;
 	unsigned sections = cursor_u16(&c);
 	cursor_take(&c, 12);
@@ -47,16 +41,28 @@ bool pe_open(struct pe_file *pe, int fd, uint64_t start)
 		struct pe_section section = { cursor_peek(row, 12, 4), cursor_peek(row, 16, 4),
 					      cursor_peek(row, 20, 4) };
 		vec_push(&pe->sections, section);
-		pe->end = MAX(pe->end, start + section.offset + section.size);
+		pe->end = MAX(pe->end, pe->start + section.offset + section.size);
 	}
 	optional = cursor_at(optional, directories + 8UL * DIRECTORY_EXCEPTIONS);
 	pe->exceptions = pe_read_range(&optional);
 	optional = cursor_at(optional, directories + 8UL * DIRECTORY_DEBUG);
 	pe->debug = pe_read_range(&optional);
 	optional = cursor_at(optional, directories + 8UL * DIRECTORY_CLR);
-	read_clr_header(pe, pe_read_range(&optional));
+
+	struct pe_range clr_header = pe_read_range(&optional);
+
 	if (c.failed || optional.failed)
 		pe_close(pe);
+	return clr_header;
+}
+
+bool pe_open(struct pe_file *pe, int fd, uint64_t start)
+{
+	uint8_t bytes[PE_HEADER_SIZE];
+
+	*pe = (struct pe_file){ .fd = fd, .start = start };
+	if (file_read_at(fd, bytes, sizeof(bytes), start))
+		read_clr_header(pe, pe_parse_headers(pe, cursor_over(bytes, sizeof(bytes))));
 	return pe->sections.len;
 }
 

@@ -5,6 +5,8 @@
 #include "base/cursor.h"
 #include "symbols/read_cache.h"
 
+#define PE_HEADER_SIZE 1024
+
 /* An address relative to the image's base, and a size. */
 struct pe_range {
 	uint32_t rva, size;
@@ -34,6 +36,9 @@ struct pe_file {
 
 /* Opens the image at offset `start` of `fd`. Returns false if there is no PE header there. */
 bool pe_open(struct pe_file *pe, int fd, uint64_t start);
+/* Fills in the sections, or none, from an image's first bytes, and returns its CLR header's range.
+ */
+struct pe_range pe_parse_headers(struct pe_file *pe, struct cursor headers);
 /* Looks backwards through a single-file app for the image that holds `offset`. */
 bool pe_open_around(struct pe_file *pe, int fd, uint64_t offset);
 void pe_close(struct pe_file *pe);

@@ -19,6 +19,8 @@ USER = 1654
 FIRST_HOST_ID = 200000
 DOTNET = Path(tool("dotnet")).resolve().parent
 COMMAND = ["/dotnet/dotnet", "/app/Orders.dll"]
+# By default podman raises these, which a root without CAP_SYS_RESOURCE may not do.
+LIMITS = ["--ulimit=nofile=1024:1024", "--ulimit=nproc=1024:1024"]
 
 
 def run(*command, **options):
@@ -53,14 +55,15 @@ def make_root(home):
     return mounts
 
 
-def write_bundle(bundle, root, command, mounts, linux):
+def write_bundle(bundle, root, command, mounts, linux, writable_options=()):
+    writable = ["rw", *writable_options]
     binds = [
-        {"destination": place, "source": str(source), "options": ["rbind", "rw" if place == "/tmp" else "ro"]}
+        {"destination": place, "source": str(source), "options": ["rbind", *(writable if place == "/tmp" else ["ro"])]}
         for place, source in mounts.items()
     ]
     own = [
         {"destination": "/proc", "type": "proc", "source": "proc"},
-        {"destination": "/dev", "type": "tmpfs", "source": "tmpfs"},
+        {"destination": "/dev", "type": "tmpfs", "source": "tmpfs", "options": writable},
     ]
     ids = [{"containerID": 0, "hostID": FIRST_HOST_ID, "size": 65536}]
     config = {
@@ -81,10 +84,10 @@ def write_bundle(bundle, root, command, mounts, linux):
 
 
 @contextmanager
-def with_runtime(engine, home, name, mounts):
+def with_runtime(engine, home, name, mounts, writable_options):
     namespaces = [{"type": kind} for kind in ("pid", "mount", "user", "ipc", "uts")]
     linux = {"namespaces": namespaces, "resources": {"cpu": {"quota": 50000, "period": 100000}}}
-    write_bundle(home / "bundle", home / "root", COMMAND, {**mounts, "/tmp": home / "tmp"}, linux)
+    write_bundle(home / "bundle", home / "root", COMMAND, {**mounts, "/tmp": home / "tmp"}, linux, writable_options)
     try:
         with Contained([tool(engine), "run", "--bundle", home / "bundle", name], name) as container:
             container.host_pid = json.loads(run(engine, "state", name))["pid"]
@@ -116,7 +119,7 @@ def with_podman(home, name, mounts):
         "--cpus=0.5",
     ]
     options += [f"--volume={source}:{place}:ro" for place, source in mounts.items()]
-    options += ["--ulimit=host", "--http-proxy=false", f"--name={name}", "--rootfs", home / "root"]
+    options += [*LIMITS, "--http-proxy=false", f"--name={name}", "--rootfs", home / "root"]
     try:
         with Contained([*podman(home), "run", *options, *COMMAND], name) as container:
             container.id, pid = run(*podman(home), "inspect", "--format={{.Id}} {{.State.Pid}}", name).split()
@@ -127,13 +130,17 @@ def with_podman(home, name, mounts):
 
 
 @contextmanager
-def start(engine):
+def start(engine, writable_options=()):
     """The container has its own pid, mount and user namespaces, a read-only root, a user and half a CPU."""
     with tempfile.TemporaryDirectory(dir="/var/tmp") as directory:
         home, name = Path(directory), f"dntrace-test-{secrets.token_hex(4)}"
         home.chmod(0o755)
         mounts = make_root(home)
-        started = with_podman(home, name, mounts) if engine == "podman" else with_runtime(engine, home, name, mounts)
+        started = (
+            with_podman(home, name, mounts)
+            if engine == "podman"
+            else with_runtime(engine, home, name, mounts, writable_options)
+        )
         with started as container:
             container.home = home
             yield container

@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ import sources
 from agent import Agent, total
 from backends import Backend
 from harness import PATIENCE, TOP, Process, Recorder, Trace, dntrace, fails
+from probes import Instrument
 from tiers import in_full
 
 REQUESTS = ["/score"] * 30 + ["/delay/30"] * 5
@@ -81,14 +83,28 @@ def test_a_sidecar_that_shares_only_pids_and_tmp(static, path):
 
 
 @pytest.mark.plain
-def test_the_recipe_makes_an_image_of_one_file(static, tmp_path):
-    podman = containers.podman(tmp_path)
-    (tmp_path / "context").mkdir()
-    shutil.copy(static, tmp_path / "context")
-    containers.run(
-        *podman, "build", "--network=none", "-f", TOP / "deploy/Containerfile", "-t", "image", tmp_path / "context"
-    )
-    assert containers.run(*podman, "run", "--rm", "--network=none", "--ulimit=host", "image", "--version").startswith(
-        "dntrace "
-    )
-    assert containers.run(*podman, "image", "diff", "image") == "A /dntrace"
+def test_the_recipe_makes_an_image_of_one_file(static):
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as directory:
+        podman, context = containers.podman(Path(directory)), Path(directory) / "context"
+        context.mkdir()
+        shutil.copy(static, context)
+        containers.run(*podman, "build", "--network=none", "-f", TOP / "deploy/Containerfile", "-t", "image", context)
+        version = containers.run(*podman, "run", "--rm", "--network=none", *containers.LIMITS, "image", "--version")
+        assert version.startswith("dntrace ")
+        assert containers.run(*podman, "image", "diff", "image") == "A /dntrace"
+
+
+@pytest.mark.parametrize("engine", ["runc", "podman"])
+def test_a_method_is_instrumented_under_a_read_only_root(engine):
+    with containers.start(engine) as container:
+        container.load(["/score"])
+        with Instrument(None, "--container", container.name, "Faults.Score") as run:
+            container.load(["/score"] * 7)
+            assert run.stop()["Score"]["calls"] == 7
+
+
+def test_a_container_without_an_executable_mount_says_what_it_needs():
+    with containers.start("runc", ["noexec"]) as container:
+        container.load(["/score"])
+        fails(dntrace("instrument", "--container", container.name, "Faults.Score"), 2, "writable and without noexec")
+        container.load(["/score"])

@@ -29,6 +29,9 @@ USES: dict[str, set[str]] = {
     "chunks": COMMON | {"analysis", "load", "model", "nettrace"},
     "agent": COMMON | {"analysis", "chunks", "export", "model", "report"},
     "live": COMMON | {"analysis", "chunks", "diagnostics", "model", "report"},
+    "instrument": COMMON | {"analysis", "diagnostics", "report", "symbols", "corprof"},
+    "profiler": COMMON | {"instrument", "symbols", "corprof"},
+    "corprof": set(),
 }
 USES["cli"] = set(USES)
 

@@ -1,5 +1,5 @@
 /*
- * runtime.h - as much of the runtime's profiling interfaces as this example uses.
+ * interfaces.h - as much of the runtime's profiling interfaces as our library and the example use.
  *
  * A COM object is a pointer to a table of functions, each of which takes the object first. So all
  * that C needs to know of a method is its place in the table, and its parameters. A later version
@@ -18,6 +18,8 @@ typedef uint32_t token;
 #define S_OK 0
 #define E_NOINTERFACE ((hresult)0x80004002)
 #define E_INVALIDARG ((hresult)0x80070057)
+#define E_OUTOFMEMORY ((hresult)0x8007000e)
+#define E_CANCEL_ACTIVATION ((hresult)0x80131375)
 #define CLASS_E_CLASSNOTAVAILABLE ((hresult)0x80040111)
 
 struct guid {
@@ -41,14 +43,37 @@ struct object {
 METHOD(0, QueryInterface, const struct guid *interface, struct object **ret);
 METHOD(2, Release);
 
-/* ICorProfilerInfo10: what we may ask of the runtime */
-#define INFO_10                                                        \
-	{                                                              \
-		0x2f1b5152, 0xc869, 0x40c9,                            \
-		{                                                      \
-			0xaa, 0x5f, 0x3a, 0xbe, 0x02, 0x6b, 0xd7, 0x20 \
-		}                                                      \
-	}
+/* clang-format off */
+#define UNKNOWN { 0, 0, 0, { 0xc0, 0, 0, 0, 0, 0, 0, 0x46 } }
+#define CLASS_FACTORY { 1, 0, 0, { 0xc0, 0, 0, 0, 0, 0, 0, 0x46 } }
+#define INFO_10 { 0x2f1b5152, 0xc869, 0x40c9, { 0xaa, 0x5f, 0x3a, 0xbe, 0x02, 0x6b, 0xd7, 0x20 } }
+#define INFO_12 { 0x27b24ccd, 0x1cb1, 0x47c5, { 0x96, 0xee, 0x98, 0x19, 0x0d, 0xc3, 0x09, 0x59 } }
+#define METADATA_IMPORT { 0x7dac8207, 0xd3ae, 0x4c75, { 0x9b, 0x67, 0x92, 0x80, 0x1a, 0x49, 0x7d, 0x44 } }
+#define METADATA_EMIT { 0xba3fee4c, 0xecb9, 0x4e41, { 0x83, 0xb7, 0x18, 0x3f, 0xa4, 0x1c, 0xd8, 0x59 } }
+#define CALLBACK_1 { 0x176fbed1, 0xa55c, 0x4796, { 0x98, 0xca, 0xa9, 0xda, 0x0e, 0xf8, 0x83, 0xe7 } }
+#define CALLBACK_2 { 0x8a8cc829, 0xccf2, 0x49fe, { 0xbb, 0xae, 0x0f, 0x02, 0x22, 0x28, 0x07, 0x1a } }
+#define CALLBACK_3 { 0x4fd2ed52, 0x7731, 0x4b8d, { 0x94, 0x69, 0x03, 0xd2, 0xcc, 0x30, 0x86, 0xc5 } }
+#define CALLBACK_4 { 0x7b63b2e3, 0x107d, 0x4d48, { 0xb2, 0xf6, 0xf6, 0x1e, 0x22, 0x94, 0x70, 0xd2 } }
+/* clang-format on */
+
+struct method_id {
+	module_id module;
+	token method;
+};
+
+/* A field of an EventPipe event, and its value. */
+enum { EVENT_BOOLEAN = 3, EVENT_UINT64 = 12, EVENT_STRING = 18 };
+struct event_field {
+	uint32_t type, element_type;
+	const char16_t *name;
+};
+struct event_data {
+	const void *bytes;
+	uint32_t size, reserved;
+};
+#define EVENT_INFORMATIONAL 4
+
+/* ICorProfilerInfo12: what we may ask of the runtime */
 typedef uintptr_t id_mapper(function_id function, void *context, int *wants_hooks);
 struct counter; /* any value of the size of a pointer would do */
 typedef void hook(struct counter *mapped_id, uintptr_t call);
@@ -61,12 +86,26 @@ METHOD(20, GetModuleInfo, module_id module, const uint8_t **base, uint32_t room,
        char16_t *path, uintptr_t *assembly);
 METHOD(21, GetModuleMetaData, module_id module, uint32_t flags, const struct guid *interface,
        struct object **ret);
+METHOD(22, GetILFunctionBody, module_id module, token method, const uint8_t **body, uint32_t *size);
 METHOD(58, RequestProfilerDetach, uint32_t expected_ms);
 METHOD(59, SetFunctionIDMapper2, id_mapper *mapper, void *context);
 METHOD(62, SetEnterLeaveFunctionHooks3WithInfo, hook *enter, hook *leave, hook *tail_call);
 METHOD(66, EnumModules, struct object **ret);
+METHOD(70, GetModuleInfo2, module_id module, const uint8_t **base, uint32_t room, uint32_t *len,
+       char16_t *path, uintptr_t *assembly, uint32_t *flags);
+METHOD(72, InitializeCurrentThread);
+METHOD(74, RequestRevert, uint32_t count, module_id *modules, token *methods, hresult *results);
+METHOD(83, EnumNgenModuleMethodsInliningThisMethod, module_id inliners_module, module_id module,
+       token method, int *is_incomplete, struct object **ret);
 METHOD(96, RequestReJITWithInliners, uint32_t flags, uint32_t count, module_id *modules,
        token *methods);
+
+METHOD(104, EventPipeCreateProvider, const char16_t *name, uintptr_t *ret);
+METHOD(106, EventPipeDefineEvent, uintptr_t provider, const char16_t *name, uint32_t id,
+       uint64_t keywords, uint32_t version, uint32_t level, uint8_t opcode, int wants_stack,
+       uint32_t count, const struct event_field *fields, uintptr_t *ret);
+METHOD(107, EventPipeWriteEvent, uintptr_t event, uint32_t count, const struct event_data *fields,
+       const struct guid *activity, const struct guid *related_activity);
 
 /* For SetEventMask. Only the first four may be asked for after an attach. */
 #define MONITOR_MODULE_LOADS 0x4U
@@ -78,18 +117,22 @@ METHOD(96, RequestReJITWithInliners, uint32_t flags, uint32_t count, module_id *
 #define DISABLE_PRECOMPILED_CODE 0x80000000U
 
 #define REJIT_BLOCK_INLINING 1U
+#define OPEN_FOR_WRITING 1U
 
-/* ICorProfilerModuleEnum */
+/* From GetModuleInfo2 */
+#define MODULE_DYNAMIC 0x4U
+#define MODULE_COLLECTIBLE 0x8U
+#define MODULE_FLAT_LAYOUT 0x20U
+
+/* ICorProfilerFunctionControl: the new body of a method that is to be compiled again */
+METHOD(4, SetILFunctionBody, uint32_t size, const uint8_t *body);
+METHOD(5, SetILInstrumentedCodeMap, uint32_t count, const void *entries);
+
+/* ICorProfilerModuleEnum and ICorProfilerMethodEnum */
+METHOD(7, NextMethods, uint32_t room, struct method_id *methods, uint32_t *count);
 METHOD(7, NextModules, uint32_t room, module_id *modules, uint32_t *count);
 
 /* IMetaDataImport: the names in one module */
-#define METADATA_IMPORT                                                \
-	{                                                              \
-		0x7dac8207, 0xd3ae, 0x4c75,                            \
-		{                                                      \
-			0x9b, 0x67, 0x92, 0x80, 0x1a, 0x49, 0x7d, 0x44 \
-		}                                                      \
-	}
 METHOD(3, CloseEnum, void *position);
 METHOD(9, FindTypeDefByName, const char16_t *name, token outer, token *ret);
 METHOD(12, GetTypeDefProps, token type, char16_t *name, uint32_t room, uint32_t *len,
@@ -101,36 +144,10 @@ METHOD(30, GetMethodProps, token method, token *type, char16_t *name, uint32_t r
        uint32_t *flags);
 METHOD(62, GetNestedClassProps, token type, token *outer);
 
+/* IMetaDataEmit */
+METHOD(23, GetTokenFromSig, const uint8_t *signature, uint32_t size, token *ret);
+
 /* IClassFactory, and ICorProfilerCallback4: what the runtime calls in us */
-#define CLASS_FACTORY                                \
-	{                                            \
-		1, 0, 0,                             \
-		{                                    \
-			0xc0, 0, 0, 0, 0, 0, 0, 0x46 \
-		}                                    \
-	}
-#define CALLBACK_VERSIONS                                                       \
-	{                                                                       \
-		{ 0, 0, 0, { 0xc0, 0, 0, 0, 0, 0, 0, 0x46 } },                  \
-			{ 0x176fbed1,                                           \
-			  0xa55c,                                               \
-			  0x4796,                                               \
-			  { 0x98, 0xca, 0xa9, 0xda, 0x0e, 0xf8, 0x83, 0xe7 } }, \
-			{ 0x8a8cc829,                                           \
-			  0xccf2,                                               \
-			  0x49fe,                                               \
-			  { 0xbb, 0xae, 0x0f, 0x02, 0x22, 0x28, 0x07, 0x1a } }, \
-			{ 0x4fd2ed52,                                           \
-			  0x7731,                                               \
-			  0x4b8d,                                               \
-			  { 0x94, 0x69, 0x03, 0xd2, 0xcc, 0x30, 0x86, 0xc5 } }, \
-		{                                                               \
-			0x7b63b2e3, 0x107d, 0x4d48,                             \
-			{                                                       \
-				0xb2, 0xf6, 0xf6, 0x1e, 0x22, 0x94, 0x70, 0xd2  \
-			}                                                       \
-		}                                                               \
-	}
 enum {
 	CreateInstance = 3,
 	FACTORY_METHODS = 5,
@@ -138,6 +155,7 @@ enum {
 	Initialize = 3,
 	Shutdown = 4,
 	ModuleLoadFinished = 14,
+	ModuleUnloadStarted = 15,
 	JITCompilationFinished = 24,
 	JITInlining = 28,
 	ExceptionThrown = 54,

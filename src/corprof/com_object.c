@@ -1,11 +1,7 @@
 /* The way in: the runtime asks the library for a factory, and the factory for the profiler. */
+#include "corprof/com_object.h"
+
 #include <string.h>
-
-#include "profiler.h"
-
-static const struct guid own_class = {
-	0x6d6e7472, 0x6163, 0x4065, { 0x80, 0x78, 0x61, 0x6d, 0x70, 0x6c, 0x65, 0x21 }
-};
 
 static any_function callbacks[CALLBACK_METHODS];
 static struct object profiler = { callbacks };
@@ -32,7 +28,8 @@ static hresult offer(struct object *self, const struct guid *wanted, const struc
 static hresult query_profiler(struct object *self, const struct guid *interface,
 			      struct object **ret)
 {
-	static const struct guid versions[] = CALLBACK_VERSIONS;
+	static const struct guid versions[] = { UNKNOWN, CALLBACK_1, CALLBACK_2, CALLBACK_3,
+						CALLBACK_4 };
 	return offer(self, interface, versions, sizeof(versions) / sizeof(*versions), ret);
 }
 
@@ -48,7 +45,6 @@ __attribute__((constructor)) static void fill_in_table(void)
 		callbacks[i] = (any_function)do_nothing;
 	callbacks[QueryInterface] = (any_function)query_profiler;
 	fill_in_callbacks(callbacks);
-	fill_in_rejit_callbacks(callbacks);
 }
 
 static hresult create_profiler(struct object *self, struct object *outer,
@@ -67,7 +63,7 @@ DllGetClassObject(const struct guid *class, const struct guid *interface, struct
 	};
 	static struct object factory = { methods };
 
-	if (memcmp(class, &own_class, sizeof(own_class)) != 0)
+	if (memcmp(class, &profiler_class, sizeof(profiler_class)) != 0)
 		return CLASS_E_CLASSNOTAVAILABLE;
 	return query_factory(&factory, interface, ret);
 }
