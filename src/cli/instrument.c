@@ -13,10 +13,9 @@
 #define POLL_INTERVAL_MS 10
 #define ANSWER_TIME (60 * SECOND)
 #define REVERT_TIME (10 * SECOND)
-#define OLDEST_RUNTIME 8
 #define WAIT_REMEDY "check the name; for an assembly that loads later, or from memory, add --wait"
 
-enum phase { ADDING_PROBES, COUNTING, REVERTING };
+enum phase { PREPARING, ADDING_PROBES, COUNTING, REVERTING };
 
 struct instrument {
 	const struct arguments *arguments;
@@ -261,10 +260,10 @@ static struct error *report(struct instrument *s, FILE *out)
 
 	probe_results_read(s->control.memory, s->control.fd, &s->patterns, &results);
 	if (!results.processes && !s->target)
-		return error_with(
-			STATUS_TRACING,
-			"no runtime has loaded the probes: the command does not run .NET, is "
-			"Native AOT, has changed its user, or has diagnostics turned off");
+		return error_with(STATUS_TRACING,
+				  "no runtime has loaded the probes: the command does not run .NET "
+				  "8 or later, is Native AOT, has changed its user, or has "
+				  "diagnostics turned off");
 	say("Stopped after %s: %s.", format_time(s->counted_for).text, s->stop_reason);
 	if (wants_json(s))
 		latency_report_print_json(out, &results, s->counted_for);
@@ -289,10 +288,10 @@ static struct error *open_process(struct instrument *s)
 	s->target = target_spec_sole_target(&s->spec);
 	if (!s->target->has_runtime)
 		return error_with(STATUS_TRACING, "process %d %s", pid, s->target->why_no_runtime);
-	if (s->target->runtime.major < OLDEST_RUNTIME)
+	if (s->target->runtime.major < OLDEST_PROBED_RUNTIME)
 		return error_with(STATUS_PLATFORM,
 				  "process %d runs .NET %s, and probes need .NET %d or later", pid,
-				  s->target->runtime.version, OLDEST_RUNTIME);
+				  s->target->runtime.version, OLDEST_PROBED_RUNTIME);
 	if (!control_is_present(pid) && precheck_patterns(&s->target->runtime, &s->patterns))
 		TRY(check_matches(s));
 	vec_each(pattern, &s->patterns)

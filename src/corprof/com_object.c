@@ -28,8 +28,9 @@ static hresult offer(struct object *self, const struct guid *wanted, const struc
 static hresult query_profiler(struct object *self, const struct guid *interface,
 			      struct object **ret)
 {
-	static const struct guid versions[] = { UNKNOWN, CALLBACK_1, CALLBACK_2, CALLBACK_3,
-						CALLBACK_4 };
+	static const struct guid versions[] = { UNKNOWN,    CALLBACK_1, CALLBACK_2,
+						CALLBACK_3, CALLBACK_4, CALLBACK_5,
+						CALLBACK_6, CALLBACK_7, CALLBACK_8 };
 	return offer(self, interface, versions, sizeof(versions) / sizeof(*versions), ret);
 }
 

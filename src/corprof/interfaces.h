@@ -54,6 +54,10 @@ METHOD(2, Release);
 #define CALLBACK_2 { 0x8a8cc829, 0xccf2, 0x49fe, { 0xbb, 0xae, 0x0f, 0x02, 0x22, 0x28, 0x07, 0x1a } }
 #define CALLBACK_3 { 0x4fd2ed52, 0x7731, 0x4b8d, { 0x94, 0x69, 0x03, 0xd2, 0xcc, 0x30, 0x86, 0xc5 } }
 #define CALLBACK_4 { 0x7b63b2e3, 0x107d, 0x4d48, { 0xb2, 0xf6, 0xf6, 0x1e, 0x22, 0x94, 0x70, 0xd2 } }
+#define CALLBACK_5 { 0x8dfba405, 0x8c9f, 0x45f8, { 0xbf, 0xfa, 0x83, 0xb1, 0x4c, 0xef, 0x78, 0xb5 } }
+#define CALLBACK_6 { 0xfc13df4b, 0x4448, 0x4f4f, { 0x95, 0x0c, 0xba, 0x8d, 0x19, 0xd0, 0x0c, 0x36 } }
+#define CALLBACK_7 { 0xf76a2dba, 0x1d52, 0x4539, { 0x86, 0x6c, 0x2a, 0xa5, 0x18, 0xf9, 0xef, 0xc3 } }
+#define CALLBACK_8 { 0x5bed9b15, 0xc079, 0x4d47, { 0xbf, 0xe2, 0x21, 0x5a, 0x14, 0x0c, 0x07, 0xe0 } }
 /* clang-format on */
 
 struct method_id {
@@ -91,6 +95,9 @@ METHOD(58, RequestProfilerDetach, uint32_t expected_ms);
 METHOD(59, SetFunctionIDMapper2, id_mapper *mapper, void *context);
 METHOD(62, SetEnterLeaveFunctionHooks3WithInfo, hook *enter, hook *leave, hook *tail_call);
 METHOD(66, EnumModules, struct object **ret);
+METHOD(67, GetRuntimeInformation, uint16_t *instance, uint32_t *type, uint16_t *major,
+       uint16_t *minor, uint16_t *build, uint16_t *revision, uint32_t room, uint32_t *len,
+       char16_t *version);
 METHOD(70, GetModuleInfo2, module_id module, const uint8_t **base, uint32_t room, uint32_t *len,
        char16_t *path, uintptr_t *assembly, uint32_t *flags);
 METHOD(72, InitializeCurrentThread);
@@ -117,6 +124,7 @@ METHOD(107, EventPipeWriteEvent, uintptr_t event, uint32_t count, const struct e
 #define DISABLE_PRECOMPILED_CODE 0x80000000U
 
 #define REJIT_BLOCK_INLINING 1U
+#define REJIT_INLINING_CALLBACKS 2U
 #define OPEN_FOR_WRITING 1U
 
 /* From GetModuleInfo2 */
@@ -147,7 +155,7 @@ METHOD(62, GetNestedClassProps, token type, token *outer);
 /* IMetaDataEmit */
 METHOD(23, GetTokenFromSig, const uint8_t *signature, uint32_t size, token *ret);
 
-/* IClassFactory, and ICorProfilerCallback4: what the runtime calls in us */
+/* IClassFactory, and ICorProfilerCallback8: what the runtime calls in us */
 enum {
 	CreateInstance = 3,
 	FACTORY_METHODS = 5,
@@ -166,5 +174,6 @@ enum {
 	GetReJITParameters = 84,
 	ReJITCompilationFinished = 85,
 	ReJITError = 86,
-	CALLBACK_METHODS = 89,
+	DynamicMethodJITCompilationFinished = 93,
+	CALLBACK_METHODS = 94,
 };

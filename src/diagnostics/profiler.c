@@ -165,6 +165,7 @@ static bool exports_class_factory(int fd)
 struct holder_search {
 	pid_t pid;
 	int root;
+	const char *refused; /* The runtime keeps even a library that it refuses mapped. */
 	char *path;
 };
 
@@ -174,7 +175,7 @@ static void try_as_holder(void *context, const struct proc_mapping *mapping)
 	struct stat st;
 
 	if (search->path || !mapping->executable || !strstr(mapping->path, ".so") ||
-	    strstr(mapping->path, "/libcoreclr.so"))
+	    strstr(mapping->path, "/libcoreclr.so") || strstr(mapping->path, search->refused))
 		return;
 
 	/* A copy that was attached is deleted, and then only root can open it. */
@@ -189,20 +190,20 @@ static void try_as_holder(void *context, const struct proc_mapping *mapping)
 }
 
 /* Returns the error for the runtime's answer, if any. It names the profiler that holds the slot. */
-static struct error *explain_answer(uint32_t result, pid_t pid)
+static struct error *explain_answer(uint32_t result, const struct profiler *profiler, pid_t pid)
 {
 	if (result != SLOT_IS_TAKEN)
 		return (int32_t)result < 0 ? explain_hresult(result) : NULL;
 
 	auto_close int root = proc_open_root(pid);
-	struct holder_search search = { pid, root, NULL };
+	struct holder_search search = { pid, root, text_basename(profiler->library), NULL };
 	struct error *err = explain_hresult(result);
 
 	proc_mappings(pid, try_as_holder, &search);
 
 	auto_free char *holder = search.path ?: profiler_in_environment(pid);
 	auto_free char *what =
-		xasprintf("%s, and it is %s", err->what, holder ?: "not known which");
+		xasprintf("%s%s%s", err->what, holder ? ", which is " : "", holder ?: "");
 
 	replace_string(&err->what, what);
 	return err;
@@ -285,7 +286,7 @@ struct error *profiler_attach_copy(const struct profiler *profiler, const struct
 				"the process has no directory from which it could load a library"),
 			"mount its TMPDIR or /tmp writable and without noexec, as with an emptyDir "
 			"volume or --tmpfs /tmp:exec");
-	return err ?: explain_answer(result, runtime->server.pid);
+	return err ?: explain_answer(result, profiler, runtime->server.pid);
 }
 
 struct error *profiler_attach(const struct profiler *profiler, const struct runtime *runtime)
@@ -318,7 +319,7 @@ struct error *profiler_attach(const struct profiler *profiler, const struct runt
 				STATUS_TRACING,
 				"the process cannot see the library, and has no place for a copy"),
 			"put it into the container, and give its path there");
-	return err ?: explain_answer(result, pid);
+	return err ?: explain_answer(result, profiler, pid);
 }
 
 /*

@@ -18,6 +18,7 @@
 #include "base/alloc.h"
 
 #define PROBES_VERSION 1
+#define OLDEST_PROBED_RUNTIME 8
 #define PROBES_CLASS_ID                                         \
 	{                                                       \
 		0x646e7472, 0x6163, 0x4065,                     \

@@ -15,6 +15,7 @@
 #include "base/clock.h"
 #include "corprof/com_object.h"
 #include "instrument/memory_file.h"
+#include "profiler/module.h"
 #include "profiler/probes.h"
 #include "profiler/rejit.h"
 
@@ -94,7 +95,9 @@ static hresult on_attach(struct object *self, struct object *runtime)
 {
 	hresult result = CALL(runtime, QueryInterface, &(struct guid)INFO_12, &info);
 
-	result = result < 0 ? result : CALL(info, SetEventMask, ENABLE_REJIT);
+	if (result < 0 || runtime_major(info) < OLDEST_PROBED_RUNTIME)
+		return E_CANCEL_ACTIVATION;
+	result = CALL(info, SetEventMask, ENABLE_REJIT);
 	if (result < 0)
 		return result;
 	own.fd = probes_memory_create(PROBES_MEMORY_NAME);

@@ -33,26 +33,33 @@ static struct cursor find_metadata(const uint8_t *base, bool is_flat)
 	return cursor_over(at, range.size);
 }
 
+unsigned runtime_major(struct object *info)
+{
+	uint16_t major = 0;
+
+	CALL(info, GetRuntimeInformation, NULL, NULL, &major, NULL, NULL, NULL, 0, NULL, NULL);
+	return major;
+}
+
 bool module_open(struct object *info, module_id id, struct loaded_module *ret)
 {
 	const uint8_t *base = NULL;
 
 	ret->id = id;
+	ret->runtime_major = runtime_major(info);
 	return CALL(info, GetModuleInfo2, id, &base, 0, NULL, NULL, NULL, &ret->flags) >= 0 &&
 	       base && !(ret->flags & MODULE_DYNAMIC) &&
 	       ecma_open(&ret->ecma, find_metadata(base, ret->flags & MODULE_FLAT_LAYOUT));
 }
 
 /* The runtime calls these while it throws, casts, collects or calls native code. */
-static bool is_runtime_helper(const struct ecma *ecma, uint32_t row, const char *name)
+static bool is_runtime_helper(const char *name)
 {
 	static const char *const prefixes[] = { "System.Runtime.", "System.StubHelpers.",
 						"Internal.Runtime.",
 						"System.Threading.Thread.PollGC",
 						"System.Threading.Thread.<PollGC>" };
 
-	if (strcmp(ecma_assembly_name(ecma), "System.Private.CoreLib") != 0)
-		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
 		if (text_starts(name, prefixes[i]))
 			return true;
@@ -75,7 +82,13 @@ const char *module_refusal(const struct loaded_module *module, uint32_t row, con
 	if (ecma_has_attribute(ecma, row, "IntrinsicAttribute") ||
 	    ecma_has_attribute(ecma, row, "NonVersionableAttribute"))
 		return "it is one that compilers expand in place, so its calls cannot be counted";
-	return is_runtime_helper(ecma, row, name) ? "it is one of the runtime's own helpers" : NULL;
+	if (strcmp(ecma_assembly_name(ecma), "System.Private.CoreLib") != 0)
+		return NULL;
+	/* Any of these may have been inlined into a helper of the JIT's (dotnet/runtime issue
+	 * 112636). */
+	if (module->runtime_major == 9)
+		return "it is in System.Private.CoreLib, whose recompilation can crash .NET 9";
+	return is_runtime_helper(name) ? "it is one of the runtime's own helpers" : NULL;
 }
 
 bool module_method_returns_early(const struct loaded_module *module, uint32_t row)

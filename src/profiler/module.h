@@ -12,9 +12,12 @@
 struct loaded_module {
 	module_id id;
 	uint32_t flags;
+	unsigned runtime_major;
 	struct ecma ecma;
 };
 
+/* Returns the runtime's major version, or 0. */
+unsigned runtime_major(struct object *info);
 /* Returns false if the module has no image, as a dynamic one, or if its metadata cannot be read. */
 bool module_open(struct object *info, module_id id, struct loaded_module *ret);
 /* Returns why the method in this row must not be rewritten, whatever its IL; or NULL. */

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "instrument/method_pattern.h"
+#include "profiler/inlining_gate.h"
 #include "profiler/module.h"
 #include "profiler/probes.h"
 #include "symbols/il_map.h"
@@ -35,7 +36,7 @@ static bool has_shut_down;
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct rewritten_method *methods; /* It has room for MAX_PROBED_METHODS. */
 static size_t method_count;
-static method_list recompiled; /* with probes, or because they had inlined a method with probes */
+static method_list inliners; /* the callers that were recompiled, and have no probes themselves */
 
 /* dntrace itself would exit. Here, the change that is under way is given up instead. */
 _Noreturn void out_of_memory(void)
@@ -179,6 +180,12 @@ static void rewrite_module(module_id module)
 		CALL(change.emit, Release);
 }
 
+static void check(hresult result, const char *failure)
+{
+	if (result < 0)
+		shared->failure = share_failure(failure, result);
+}
+
 static void request(const method_list *list, bool reverts)
 {
 	auto_free module_id *modules = xcalloc(list->len, sizeof(*modules));
@@ -188,17 +195,16 @@ static void request(const method_list *list, bool reverts)
 		modules[i] = list->at[i].module;
 		tokens[i] = list->at[i].method;
 	}
-
-	hresult result = !list->len ? S_OK :
-			 reverts    ? CALL(info, RequestRevert, list->len, modules, tokens, NULL) :
-				      CALL(info, RequestReJITWithInliners, REJIT_BLOCK_INLINING,
-					   list->len, modules, tokens);
-
-	if (result < 0)
-		shared->failure =
-			share_failure(reverts ? "the runtime refuses to revert the methods" :
-						"the runtime refuses to recompile methods",
-				      result);
+	if (list->len && reverts)
+		check(CALL(info, RequestRevert, list->len, modules, tokens, NULL),
+		      "the runtime refuses to revert the methods");
+	/* Without the callbacks for inliners, a method that is also an inliner would get no new IL.
+	 */
+	if (list->len && !reverts)
+		check(CALL(info, RequestReJITWithInliners,
+			   REJIT_BLOCK_INLINING | REJIT_INLINING_CALLBACKS, list->len, modules,
+			   tokens),
+		      "the runtime refuses to recompile methods");
 }
 
 /* The runtime finds the callers that have inlined a method, but not in a module that is still
@@ -206,21 +212,20 @@ static void request(const method_list *list, bool reverts)
 static void list_precompiled_inliners(module_id module, method_list *out)
 {
 	for (size_t i = 0; i < method_count; i++) {
-		struct object *inliners = NULL;
+		struct object *found = NULL;
 		struct method_id inliner;
 		uint32_t count;
 		int is_incomplete;
 
 		if (CALL(info, EnumNgenModuleMethodsInliningThisMethod, module,
-			 methods[i].id.module, methods[i].id.method, &is_incomplete,
-			 &inliners) < 0 ||
-		    !inliners)
+			 methods[i].id.module, methods[i].id.method, &is_incomplete, &found) < 0 ||
+		    !found)
 			continue;
-		while (CALL(inliners, NextMethods, 1, &inliner, &count) == S_OK) {
+		while (CALL(found, NextMethods, 1, &inliner, &count) == S_OK) {
 			if (!find_method(inliner.module, inliner.method))
 				vec_push(out, inliner);
 		}
-		CALL(inliners, Release);
+		CALL(found, Release);
 	}
 }
 
@@ -243,6 +248,11 @@ static void add_probes(module_id loading)
 		/* dntrace will give up, so the process is spared the work. */
 		if (shared->method_count > MAX_PROBED_METHODS)
 			return;
+		if (method_count && !inlining_gate_close()) {
+			shared->failure = share_text(
+				"the process compiles methods without a pause; try again later");
+			return;
+		}
 	}
 	for (size_t i = first; i < method_count; i++)
 		vec_push(&list, methods[i].id);
@@ -260,13 +270,10 @@ static void start(module_id has_modules)
 	}
 	methods = xcalloc(MAX_PROBED_METHODS, sizeof(*methods));
 	probes_start(shared);
-
-	hresult result = CALL(info, SetEventMask, PROBING_EVENTS);
-
-	if (result < 0)
-		shared->failure = share_failure(
-			"the runtime does not allow methods to be recompiled", result);
-	else if (has_modules)
+	inlining_gate_reset();
+	check(CALL(info, SetEventMask, PROBING_EVENTS),
+	      "the runtime does not allow methods to be recompiled");
+	if (has_modules)
 		add_probes(0);
 }
 
@@ -279,9 +286,9 @@ static void revert(module_id unused)
 {
 	pthread_mutex_lock(&list_lock);
 
-	auto_vec method_list list = recompiled;
+	auto_vec method_list list = inliners;
 
-	recompiled = (method_list){ 0 };
+	inliners = (method_list){ 0 };
 	pthread_mutex_unlock(&list_lock);
 	for (size_t i = 0; i < method_count; i++)
 		vec_push(&list, methods[i].id);
@@ -310,6 +317,7 @@ void rejit_start(struct probes_memory *memory, bool has_modules)
 	shared = memory;
 	shared->processes++;
 	change_probes(start, has_modules);
+	inlining_gate_open();
 	pthread_mutex_unlock(&change_lock);
 }
 
@@ -325,7 +333,7 @@ void rejit_stop(void)
 		il_rewritten_deinit(&methods[--method_count].il);
 	free(methods);
 	methods = NULL;
-	vec_free(&recompiled);
+	vec_free(&inliners);
 	shared = NULL;
 	pthread_mutex_unlock(&list_lock);
 	method_patterns_deinit(&patterns);
@@ -356,6 +364,21 @@ static hresult on_shutdown(struct object *self)
 	return S_OK;
 }
 
+/* This cannot use vec_push(), as it is not inside change_probes(). */
+static void note_inliner(struct method_id id)
+{
+	if (inliners.len == inliners.cap) {
+		size_t room = 2 * inliners.cap + 64;
+		void *larger = realloc(inliners.at, room * sizeof(id));
+
+		if (!larger)
+			return;
+		inliners.at = larger;
+		inliners.cap = room;
+	}
+	inliners.at[inliners.len++] = id;
+}
+
 /* The runtime asks for this at the method's next call. A method that gets no new IL keeps its own.
  */
 static hresult on_parameters(struct object *self, module_id module, token method_token,
@@ -375,29 +398,9 @@ static hresult on_parameters(struct object *self, module_id module, token method
 		if (result < 0)
 			shared->methods[method->index].refusal =
 				share_failure("its new IL was not accepted", result);
+	} else {
+		note_inliner((struct method_id){ module, method_token });
 	}
-	pthread_mutex_unlock(&list_lock);
-	return S_OK;
-}
-
-static hresult on_recompiling(struct object *self, function_id function, rejit_id version,
-			      int may_block)
-{
-	struct method_id id;
-	class_id class;
-
-	if (CALL(info, GetFunctionInfo, function, &class, &id.module, &id.method) < 0)
-		return S_OK;
-	pthread_mutex_lock(&list_lock);
-	/* This cannot use vec_push(), as it is not inside change_probes(). */
-	if (recompiled.len == recompiled.cap) {
-		void *larger = realloc(recompiled.at, (2 * recompiled.cap + 64) * sizeof(id));
-
-		recompiled.cap = larger ? 2 * recompiled.cap + 64 : recompiled.cap;
-		recompiled.at = larger ?: recompiled.at;
-	}
-	if (recompiled.len < recompiled.cap)
-		recompiled.at[recompiled.len++] = id;
 	pthread_mutex_unlock(&list_lock);
 	return S_OK;
 }
@@ -405,6 +408,7 @@ static hresult on_recompiling(struct object *self, function_id function, rejit_i
 static hresult on_error(struct object *self, module_id module, token method_token,
 			function_id function, hresult status)
 {
+
 	pthread_mutex_lock(&list_lock);
 
 	const struct rewritten_method *method = find_method(module, method_token);
@@ -416,11 +420,24 @@ static hresult on_error(struct object *self, module_id module, token method_toke
 	return S_OK;
 }
 
-/* The runtime itself keeps a method with probes from being inlined. */
+/* An inlined copy of a method would have its old IL. */
 static hresult on_inlining(struct object *self, function_id caller, function_id callee,
 			   int *allowed)
 {
-	*allowed = true;
+	struct method_id id = { 0 };
+	class_id class;
+
+	CALL(info, GetFunctionInfo, callee, &class, &id.module, &id.method);
+	pthread_mutex_lock(&list_lock);
+	*allowed = !find_method(id.module, id.method);
+	pthread_mutex_unlock(&list_lock);
+	*allowed = *allowed && inlining_gate_pass();
+	return S_OK;
+}
+
+static hresult on_compiled(struct object *self)
+{
+	inlining_gate_leave();
 	return S_OK;
 }
 
@@ -430,7 +447,9 @@ void fill_in_rejit_callbacks(any_function table[CALLBACK_METHODS])
 	table[ModuleUnloadStarted] = (any_function)on_module_unloading;
 	table[Shutdown] = (any_function)on_shutdown;
 	table[JITInlining] = (any_function)on_inlining;
+	table[JITCompilationFinished] = (any_function)on_compiled;
+	table[ReJITCompilationFinished] = (any_function)on_compiled;
+	table[DynamicMethodJITCompilationFinished] = (any_function)on_compiled;
 	table[GetReJITParameters] = (any_function)on_parameters;
-	table[ReJITCompilationStarted] = (any_function)on_recompiling;
 	table[ReJITError] = (any_function)on_error;
 }

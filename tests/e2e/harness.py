@@ -78,7 +78,7 @@ def dntrace(*arguments, **options):
 
 def fails(result, status, text):
     assert (result.returncode, result.stdout) == (status, ""), result.stderr
-    assert "[ERROR]" in result.stderr and text in result.stderr
+    assert "[ERROR]" in result.stderr and text in result.stderr, result.stderr
 
 
 def wait_until(condition, what):

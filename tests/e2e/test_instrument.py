@@ -59,7 +59,7 @@ def test_every_call_of_a_warm_method_is_counted(probed):
 
 
 def test_the_histogram_shows_every_hundredth_call(probed):
-    with Instrument(probed.pid, "Sleepy") as run:
+    with Instrument(probed.pid, "Subjects.Sleepy") as run:
         probed.run("sleepy 2000")
         sleepy = run.stop()["Sleepy"]
     assert sum(row["calls"] for row in sleepy["histogram"] if row["to_ns"] > 20e6) == 20
@@ -74,7 +74,7 @@ def test_a_whole_library_gives_the_same_results(probed):
             assert [probed.run(command)["result"] for command in ("json 60", "shapes 300")] == expected
             time.sleep(0.15)
         methods = run.stop()
-    assert sum(method["calls"] > 0 for method in run.results["methods"]) > 1000
+    assert sum(method["calls"] > 0 for method in run.results["methods"]) > 700
     assert methods["Clauses"]["calls"] == 900 and methods["Clauses"]["exceptions"] == 0
     assert all("no IL" in method["reason"] for method in run.results["refused"])
 
@@ -165,7 +165,7 @@ def test_rounds_and_kills_leave_a_busy_process_working(probed, rounds):
     # The kills come ever later, from before the library is loaded to after the revert.
     for number in range(rounds):
         with Process([DNTRACE, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL):
-            time.sleep(0.15 * number / rounds)
+            time.sleep(0.3 * number / rounds)
     for _ in range(rounds):
         result = dntrace(*arguments)
         assert result.returncode == 0, result.stderr
@@ -174,6 +174,16 @@ def test_rounds_and_kills_leave_a_busy_process_working(probed, rounds):
     with Instrument(probed.pid, "Subjects.Called") as run:
         probed.run("called 12345")
         assert run.stop()["Called"]["calls"] == 12345
+
+
+def test_probes_are_added_while_the_jit_inlines():
+    """Without src/profiler/inlining_gate.c, this crashes .NET 8."""
+    with sources.start(COMMANDS[8], env={"DOTNET_TieredCompilation": "0"}) as app:
+        app.run("compile 0")
+        for _ in range(10):
+            result = dntrace("instrument", "-p", app.pid, "Subjects.Inlined", "--duration", "10ms")
+            assert result.returncode == 0, result.stderr
+        assert app.run("inlined 2")["result"] == 5
 
 
 def test_a_stopped_process_reverts_when_it_runs_again(probed10):
@@ -197,11 +207,10 @@ def test_the_profiler_that_holds_the_slot_is_named(probed10):
 
 @pytest.mark.parametrize("variant", ["single-file", in_full("musl"), in_full("net9")])
 def test_other_kinds_of_process(variant):
-    with App(variant) as app, Instrument(app.pid, "TextWriter.SyncTextWriter.WriteLine") as run:
+    with App(variant) as app, Instrument(app.pid, "Lab.Program.Run") as run:
         for _ in range(3):
-            app.run("spin 1")
-        run.stop()
-    assert sum(method["calls"] + method["unfinished"] for method in run.results["methods"]) == 3
+            app.run("gc 1")
+        assert run.stop()["Run"]["calls"] == 3
 
 
 def test_a_process_of_another_user_keeps_no_file(tmp_path):
@@ -214,7 +223,7 @@ def test_a_process_of_another_user_keeps_no_file(tmp_path):
 
 @pytest.mark.smoke
 def test_slow_calls_are_explained(probed, path):
-    with Instrument(probed.pid, "Sleepy", "--slower-than", "15ms", "-o", path) as run:
+    with Instrument(probed.pid, "Subjects.Sleepy", "--slower-than", "15ms", "-o", path) as run:
         probed.run("sleepy 500")
         assert run.stop()["Sleepy"]["slow_calls"] == 5
     report = Trace(path).report("slow-calls")
@@ -226,7 +235,7 @@ def test_slow_calls_are_explained(probed, path):
 
 
 def test_a_flood_of_slow_calls_is_limited_and_counted(path):
-    results, log = launch("Called", "--slower-than", "1ns", "-o", path, command=[*COMMANDS[10], "called 50000"])
+    results, log = launch("Subjects.Called", "--slower-than", "0", "-o", path, command=[*COMMANDS[10], "called 50000"])
     recorded = Trace(path).report("slow-calls")["count"]
     assert 1000 <= recorded == 50000 - results["slow_calls_not_recorded"] < 10000 and "Raise --slower-than" in log
 

@@ -1,4 +1,5 @@
 using System.Diagnostics;
+using System.Linq.Expressions;
 using System.Runtime.CompilerServices;
 
 namespace Probed;
@@ -118,6 +119,24 @@ static class Callers
         using var entered = new ManualResetEventSlim();
         new Thread(() => Subjects.Hang(entered)) { IsBackground = true }.Start();
         entered.Wait();
+        return 0;
+    }
+
+    public static int Twice(int n) => Subjects.Inlined(n) + Subjects.Inlined(n + 1);
+
+    // The thread keeps the JIT in the middle of inlining Twice, which itself inlines a subject.
+    public static long StartCompiling()
+    {
+        ParameterExpression n = Expression.Parameter(typeof(int));
+        Expression sum = Enumerable.Range(0, 20).Aggregate((Expression)n, (inner, _) => Expression.Call(((Delegate)Twice).Method, inner));
+        new Thread(() =>
+        {
+            for (; ; Thread.Sleep(1))
+            {
+                Expression.Lambda<Func<int, int>>(sum, n).Compile()(1);
+                ((Func<int, int>)Twice).DynamicInvoke(1);
+            }
+        }) { IsBackground = true }.Start();
         return 0;
     }
 
