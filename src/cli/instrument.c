@@ -231,6 +231,10 @@ static void print_notes(const struct instrument *s, const struct probe_results *
 		warn("%s had no probes, because the limit is %s.",
 		     format_counted(results->left_out, "further method").text,
 		     format_count(MAX_PROBED_METHODS).text);
+	if (results->missed_inliners)
+		warn("Counts may be too low: the runtime cannot recompile %s into which a method "
+		     "is inlined, as in generated code.",
+		     format_counted(results->missed_inliners, "caller").text);
 	if (s->target && results->probed)
 		say("A loop that was already running%s keeps its old code. If it has inlined a "
 		    "method, those calls are not counted.",

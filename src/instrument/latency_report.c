@@ -200,6 +200,7 @@ void latency_report_print_json(FILE *out, const struct probe_results *results, u
 	json_methods(&json, results, false);
 	json_methods(&json, results, true);
 	json_uint(&json, "methods_left_out", results->left_out);
+	json_uint(&json, "callers_not_recompiled", results->missed_inliners);
 	json_uint(&json, "slow_calls_not_recorded", results->unreported_slow_calls);
 	json_end_object(&json);
 	fputc('\n', out);

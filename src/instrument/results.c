@@ -92,6 +92,7 @@ void probe_results_read(const struct probes_memory *memory, int fd, method_patte
 
 	*ret = (struct probe_results){ .left_out = matched - count,
 				       .processes = memory->processes,
+				       .missed_inliners = memory->missed_inliners,
 				       .failure = failure ? read_text(memory, failure) : NULL };
 	for (uint32_t i = 0; i < count; i++) {
 		const struct probed_method *method = &memory->methods[i];

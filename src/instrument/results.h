@@ -18,7 +18,7 @@ struct probe_results {
 	size_t probed, refused, called;
 	uint64_t left_out; /* the methods past MAX_PROBED_METHODS */
 	uint64_t slow_calls, unreported_slow_calls;
-	uint32_t processes;
+	uint32_t processes, missed_inliners;
 	char *failure; /* an error that concerns all methods, or NULL */
 };
 

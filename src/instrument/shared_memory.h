@@ -73,6 +73,8 @@ struct probes_memory {
 
 	_Atomic uint32_t method_count; /* It may exceed MAX_PROBED_METHODS, by the number of those
 					  left out. */
+	_Atomic uint32_t
+		missed_inliners; /* callers that have inlined a method, and cannot be recompiled */
 	_Atomic uint32_t text_size;
 	_Atomic uint32_t failure; /* the text of an error that concerns all methods, or 0 */
 	struct probed_method methods[MAX_PROBED_METHODS];

@@ -8,11 +8,15 @@
 /* A compilation that began before the callbacks did has this long to ask again, or to end. */
 #define UNSEEN_COMPILATION_MS 100
 #define PATIENCE (10 * SECOND)
+/* A compilation gives way to a closing gate for this long. One that is inside may be waiting for
+ * it. */
+#define COURTESY_MS 50
 #define STALE_CHECK_TIME (200 * MILLISECOND)
 
 /* The gate is closed for as long as the closing thread holds this. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool is_closed;
+static _Atomic bool is_closing;
 static uint64_t opened_at;
 static unsigned inside; /* the compilations that have been allowed to inline */
 static _Atomic unsigned generation;
@@ -29,14 +33,16 @@ void inlining_gate_reset(void)
 bool inlining_gate_close(void)
 {
 	poll(NULL, 0, UNSEEN_COMPILATION_MS);
+	is_closing = true;
 	for (uint64_t deadline = clock_now() + PATIENCE; clock_now() < deadline; poll(NULL, 0, 1)) {
 		pthread_mutex_lock(&lock);
 		is_closed = !inside;
 		if (is_closed)
-			return true;
+			break;
 		pthread_mutex_unlock(&lock);
 	}
-	return false;
+	is_closing = false;
+	return is_closed;
 }
 
 void inlining_gate_open(void)
@@ -52,6 +58,8 @@ bool inlining_gate_pass(void)
 {
 	if (passed_in == generation)
 		return true;
+	for (int waited = 0; is_closing && waited < COURTESY_MS; waited++)
+		poll(NULL, 0, 1);
 	pthread_mutex_lock(&lock);
 	inside++;
 	passed_in = generation;

@@ -1,10 +1,10 @@
 /*
  * inlining_gate.h - keep the JIT from inlining while ReJIT is being requested.
  *
- * .NET 8 crashes if ReJIT is requested for a method between the JIT's decision to inline it and the
- * JIT's report that it has (dotnet/runtime issue 95653). A request covers callers that we cannot
- * know beforehand, so it has to wait for a moment at which no compilation has made any such
- * decision.
+ * .NET 8 crashes or deadlocks if ReJIT is requested for a method between the JIT's decision to
+ * inline it and the JIT's report that it has (dotnet/runtime issue 95653). A request covers callers
+ * that we cannot know beforehand, so it has to wait for a moment at which no compilation has made
+ * any such decision.
  */
 #pragma once
 

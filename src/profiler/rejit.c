@@ -416,6 +416,8 @@ static hresult on_error(struct object *self, module_id module, token method_toke
 	if (method)
 		shared->methods[method->index].refusal =
 			share_failure("its recompilation has failed", status);
+	else if (method_count)
+		shared->missed_inliners++;
 	pthread_mutex_unlock(&list_lock);
 	return S_OK;
 }

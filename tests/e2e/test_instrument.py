@@ -11,7 +11,8 @@ import pytest
 
 import orders
 import sources
-from harness import APPS, BUILD, DNTRACE, NOBODY, App, Process, Recorder, Trace, dntrace, fails, wait_until
+from csharp import compiler_command
+from harness import APPS, BUILD, DNTRACE, NOBODY, PATIENCE, App, Process, Recorder, Trace, dntrace, fails, wait_until
 from probes import COMMANDS, Instrument, by_name
 from tiers import in_full
 
@@ -77,6 +78,18 @@ def test_a_whole_library_gives_the_same_results(probed):
     assert sum(method["calls"] > 0 for method in run.results["methods"]) > 700
     assert methods["Clauses"]["calls"] == 900 and methods["Clauses"]["exceptions"] == 0
     assert all("no IL" in method["reason"] for method in run.results["refused"])
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("pattern", ["Microsoft.CodeAnalysis.CSharp.Symbols.*", "System.Private.CoreLib!System.[B-Q]*"])
+def test_the_compiler_writes_the_same_assembly(pattern, tmp_path):
+    command = [*compiler_command(tmp_path), "-deterministic"]
+    subprocess.run(command, check=True, timeout=PATIENCE)
+    expected = (tmp_path / "out.dll").read_bytes()
+    (tmp_path / "out.dll").unlink()
+    results, _ = launch(pattern, command=command)
+    assert (tmp_path / "out.dll").read_bytes() == expected
+    assert sum(method["calls"] > 0 for method in results["methods"]) > 1000
 
 
 def test_lines_stay_right(probed, path):
@@ -176,14 +189,16 @@ def test_rounds_and_kills_leave_a_busy_process_working(probed, rounds):
         assert run.stop()["Called"]["calls"] == 12345
 
 
-def test_probes_are_added_while_the_jit_inlines():
-    """Without src/profiler/inlining_gate.c, this crashes .NET 8."""
-    with sources.start(COMMANDS[8], env={"DOTNET_TieredCompilation": "0"}) as app:
-        app.run("compile 0")
-        for _ in range(10):
-            result = dntrace("instrument", "-p", app.pid, "Subjects.Inlined", "--duration", "10ms")
-            assert result.returncode == 0, result.stderr
-        assert app.run("inlined 2")["result"] == 5
+@pytest.mark.parametrize("count", [5, in_full(50)])
+def test_probes_are_added_while_the_jit_inlines(count):
+    """Without src/profiler/inlining_gate.c, about one in ten of these processes deadlocks."""
+    for _ in range(count):
+        with sources.start(COMMANDS[8], env={"DOTNET_TieredCompilation": "0"}) as app:
+            app.run("compile 0")
+            with Instrument(app.pid, "Subjects.Inlined") as run:
+                assert app.run("inlined 2")["result"] == 5
+                run.stop()
+            assert run.results["callers_not_recompiled"] == 0
 
 
 def test_a_stopped_process_reverts_when_it_runs_again(probed10):

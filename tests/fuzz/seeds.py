@@ -49,6 +49,17 @@ def assemblies() -> None:
     shutil.copy(APPS / "Lines/Lines.pdb", place("pdb", "Lines"))
 
 
+def method_bodies() -> None:
+    """The methods of a small assembly follow one another from the end of its CLR header, at 0x250."""
+    image, at = (APPS / "Probed/Probed.dll").read_bytes(), 0x250
+    while at < 0x3000:
+        size = (image[at] >> 2) + 1 if image[at] & 3 == 2 else 12 + struct.unpack_from("<I", image, at + 4)[0]
+        is_body = image[at] & 3 == 2 or image[at + 1] == 0x30 and size < 0x1000
+        if is_body:
+            place("il_rewriter", str(at)).write_bytes(image[at : at + size + 64])
+        at += size if is_body else 1
+
+
 def libraries() -> None:
     source = """namespace shop { template <class T> struct cart { static T total(T *a, int n) { return n ? *a + total(a + 1, n - 1) : 0; } }; }
                 long run(long *a, int n) { return shop::cart<long>::total(a, n); }"""
@@ -89,6 +100,7 @@ def texts() -> None:
 
 traces()
 assemblies()
+method_bodies()
 libraries()
 messages()
 texts()

@@ -1,5 +1,4 @@
 using System.Diagnostics;
-using System.Linq.Expressions;
 using System.Runtime.CompilerServices;
 
 namespace Probed;
@@ -122,21 +121,28 @@ static class Callers
         return 0;
     }
 
+    [MethodImpl(MethodImplOptions.AggressiveInlining)]
     public static int Twice(int n) => Subjects.Inlined(n) + Subjects.Inlined(n + 1);
+
+    [MethodImpl(MethodImplOptions.AggressiveInlining)]
+    static int Eight(int n) => Twice(Twice(Twice(Twice(n))));
+
+    public static int Instantiated<T>(int n) => Eight(n) + Eight(n + 1) + Eight(n + 2) + Eight(n + 3);
 
     // The thread keeps the JIT in the middle of inlining Twice, which itself inlines a subject.
     public static long StartCompiling()
     {
-        ParameterExpression n = Expression.Parameter(typeof(int));
-        Expression sum = Enumerable.Range(0, 20).Aggregate((Expression)n, (inner, _) => Expression.Call(((Delegate)Twice).Method, inner));
+        Type[] types = [.. typeof(int).Assembly.GetExportedTypes().Where(type => type.IsEnum && !type.ContainsGenericParameters)];
         new Thread(() =>
         {
-            for (; ; Thread.Sleep(1))
+            foreach (Type pair in types.SelectMany(a => types.Select(b => typeof(ValueTuple<,>).MakeGenericType(a, b))))
             {
-                Expression.Lambda<Func<int, int>>(sum, n).Compile()(1);
+                typeof(Callers).GetMethod(nameof(Instantiated))!.MakeGenericMethod(pair).Invoke(null, [1]);
                 ((Func<int, int>)Twice).DynamicInvoke(1);
+                Interlocked.Increment(ref Progress);
             }
         }) { IsBackground = true }.Start();
+        SpinWait.SpinUntil(() => Interlocked.Read(ref Progress) > 5);
         return 0;
     }
 
