@@ -1,6 +1,8 @@
 #include "kernel/cgroup.h"
 
 #include <dirent.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -45,6 +47,12 @@ static void add_if_limited(void *context, const char *directory)
 	cpu_limit_poll(vec_last(limits));
 }
 
+static bool is_cgroup(const char *directory)
+{
+	auto_free char *members = xasprintf("%s/cgroup.procs", directory);
+	return access(members, F_OK) == 0;
+}
+
 static bool lists(char *controllers, const char *wanted)
 {
 	for (const char *name; (name = text_next_item(&controllers, ","));) {
@@ -54,10 +62,26 @@ static bool lists(char *controllers, const char *wanted)
 	return false;
 }
 
+/* A container has its own cgroup mounted, which is all that we can see of it from another
+ * container. */
+static void visit_own_mount(pid_t pid, const char *controller,
+			    void (*visit)(void *context, const char *directory), void *context)
+{
+	auto_free char *v2 = xasprintf("/proc/%d/root" MOUNT, pid);
+	auto_free char *v1 = xasprintf("%s/%s", v2, controller);
+	struct statfs mount;
+
+	if (statfs(v2, &mount) == 0 && mount.f_type == CGROUP2_SUPER_MAGIC)
+		visit(context, v2);
+	else if (statfs(v1, &mount) == 0 && mount.f_type == CGROUP_SUPER_MAGIC)
+		visit(context, v1);
+}
+
 void cgroup_visit_upwards(pid_t pid, const char *controller,
 			  void (*visit)(void *context, const char *directory), void *context)
 {
 	auto_free char *text = file_text("/proc/%d/cgroup", pid);
+	bool is_visible = false;
 
 	for (char *rest = text, *line; (line = text_next_item(&rest, "\n"));) {
 		strsep(&line, ":");
@@ -68,9 +92,12 @@ void cgroup_visit_upwards(pid_t pid, const char *controller,
 		auto_free char *path =
 			xasprintf(MOUNT "%s%s%s", *controllers ? "/" : "",
 				  *controllers ? controller : "", line[1] ? line : "");
+		is_visible |= is_cgroup(path);
 		for (; strlen(path) >= strlen(MOUNT); *strrchr(path, '/') = '\0')
 			visit(context, path);
 	}
+	if (!is_visible)
+		visit_own_mount(pid, controller, visit, context);
 }
 
 void cpu_limits_find(pid_t pid, cpu_limit_list *limits)
@@ -80,13 +107,9 @@ void cpu_limits_find(pid_t pid, cpu_limit_list *limits)
 
 const char *cpu_limit_name(const struct cpu_limit *limit)
 {
+	if (!text_starts(limit->directory, MOUNT))
+		return limit->directory;
 	return limit->directory[strlen(MOUNT)] ? limit->directory + strlen(MOUNT) : "/";
-}
-
-static bool is_cgroup(const char *directory)
-{
-	auto_free char *members = xasprintf("%s/cgroup.procs", directory);
-	return access(members, F_OK) == 0;
 }
 
 struct error *cgroup_find(const char *name, char **ret)

@@ -126,7 +126,10 @@ void off_cpu_sample(struct pipeline *p)
 	uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu,
 		 pause = MIN(cost, p->last_scan_cost) * PAUSE_PER_CPU_TIME;
 	p->last_scan_cost = cost;
-	pause = MIN(MAX(pause, SHORTEST_PAUSE), LONGEST_PAUSE);
+	/* It grows only step by step, as the first scans of a process cost far more than later
+	 * ones. */
+	pause = MIN(MAX(MIN(pause, 2 * p->last_scan_pause), SHORTEST_PAUSE), LONGEST_PAUSE);
+	p->last_scan_pause = pause;
 	p->waits_sampled_at = now;
 	/* Vary the pause, so that the samples do not fall in step with the target's timers. */
 	p->next_wait_samples = now + pause / 2 + hash_to_bits(now, 40) % pause;

@@ -101,7 +101,7 @@ struct pipeline {
 	size_t streamed_pending; /* how many pending records have come over streams */
 	uint64_t flooded_until;
 	uint64_t tick, paused_until, flushed_at, limits_read_at, freed_at;
-	uint64_t waits_sampled_at, last_scan_cost, next_wait_samples;
+	uint64_t waits_sampled_at, last_scan_cost, last_scan_pause, next_wait_samples;
 	uint64_t last_lock_scan_cost, next_lock_scan;
 	uint64_t emitted_time; /* The sink has been given the stream up to this time. */
 	uint64_t end;	       /* NEVER until the recording ends */

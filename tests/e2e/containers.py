@@ -45,12 +45,13 @@ def make_root(home):
     need_app("Orders")
     shutil.copytree(APPS / "Orders", home / "app")
     mounts = {"/usr": "/usr", "/dotnet": DOTNET, "/app": home / "app"}
-    for name in *mounts, "/proc", "/dev", "/sys", "/run", "/tmp", "/etc", "/var/tmp":
+    for name in *mounts, "/proc", "/dev", "/sys/fs/cgroup", "/run", "/tmp", "/etc", "/var/tmp":
         Path(f"{home}/root{name}").mkdir(parents=True)
     for name in "lib", "lib64":
         (home / "root" / name).symlink_to(f"usr/{name}")
     (home / "tmp").mkdir()
-    (home / "tmp").chmod(0o1777)
+    for place in "tmp", "root/tmp":
+        (home / place).chmod(0o1777)
     run("chown", "-R", f"{FIRST_HOST_ID}:{FIRST_HOST_ID}", home / "root")
     return mounts
 
@@ -65,6 +66,8 @@ def write_bundle(bundle, root, command, mounts, linux, writable_options=()):
         {"destination": "/proc", "type": "proc", "source": "proc"},
         {"destination": "/dev", "type": "tmpfs", "source": "tmpfs", "options": writable},
     ]
+    if "resources" in linux:
+        own.append({"destination": "/sys/fs/cgroup", "type": "cgroup", "source": "cgroup", "options": ["ro"]})
     ids = [{"containerID": 0, "hostID": FIRST_HOST_ID, "size": 65536}]
     config = {
         "ociVersion": "1.0.2",

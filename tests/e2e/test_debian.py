@@ -5,6 +5,7 @@ import platform
 import re
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -77,8 +78,9 @@ def test_a_lowered_limit_lowers_the_rate(machine):
 
 
 def make_images(directory, static):
-    podman, context = containers.podman(directory / "podman"), directory / "podman/context"
-    context.mkdir(parents=True)
+    home = Path(tempfile.mkdtemp(dir="/var/tmp"))  # podman refuses long paths.
+    podman, context = containers.podman(home), home / "context"
+    context.mkdir()
     shutil.copy(static, context)
     shutil.copy(tool("busybox"), context)
     (context / "pause").write_text('FROM scratch\nCOPY busybox /\nENTRYPOINT ["/busybox", "sleep", "1d"]\n')
@@ -86,7 +88,7 @@ def make_images(directory, static):
     for name, recipe in ("pause", context / "pause"), ("dntrace", TOP / "deploy/Containerfile"):
         containers.run(*podman, "build", "--network=none", "-f", recipe, "-t", name, context)
         containers.run(*podman, "save", "-o", directory / f"images/{name}.tar", f"localhost/{name}")
-    shutil.rmtree(directory / "podman")
+    shutil.rmtree(home)
 
 
 def write_pod(directory, namespace, name, spec):

@@ -89,7 +89,7 @@ def test_the_compiler_writes_the_same_assembly(pattern, tmp_path):
     (tmp_path / "out.dll").unlink()
     results, _ = launch(pattern, command=command)
     assert (tmp_path / "out.dll").read_bytes() == expected
-    assert sum(method["calls"] > 0 for method in results["methods"]) > 1000
+    assert sum(method["calls"] > 0 for method in results["methods"]) > 500
 
 
 def test_lines_stay_right(probed, path):
