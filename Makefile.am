@@ -266,9 +266,9 @@ dntrace_audit_LDFLAGS = -Wl,--wrap=unwind_stack,--wrap=unwind_defer,--wrap=unwin
 	-Wl,--wrap=address_space_add_method,--wrap=address_space_new
 dist_man_MANS = \
 	man/dntrace-agent.1 man/dntrace-attach-profiler.1 man/dntrace-collect-linux.1 \
-	man/dntrace-collect.1 man/dntrace-convert.1 man/dntrace-expose.1 \
-	man/dntrace-list-profiles.1 man/dntrace-ps.1 man/dntrace-report.1 man/dntrace-script.1 \
-	man/dntrace.1
+	man/dntrace-collect.1 man/dntrace-convert.1 man/dntrace-expose.1 man/dntrace-heap.1 \
+	man/dntrace-instrument.1 man/dntrace-list-profiles.1 man/dntrace-ps.1 man/dntrace-report.1 \
+	man/dntrace-script.1 man/dntrace-stacks.1 man/dntrace-top.1 man/dntrace.1
 
 if HAVE_CMOCKA
 check_PROGRAMS += unit-tests
