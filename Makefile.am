@@ -32,25 +32,27 @@ libdntrace_a_SOURCES = \
 	src/analysis/cpu_ledger.c src/analysis/cpu_ledger.h src/analysis/cpu_split.c \
 	src/analysis/cpu_split.h src/analysis/critical_path.c src/analysis/critical_path.h \
 	src/analysis/display_name.c src/analysis/display_name.h src/analysis/dominators.c \
-	src/analysis/dominators.h src/analysis/endpoint_names.c src/analysis/endpoint_names.h \
-	src/analysis/event_filter.c src/analysis/event_filter.h src/analysis/filter.h \
-	src/analysis/finding_totals.c src/analysis/finding_writer.h src/analysis/findings.c \
-	src/analysis/findings.h src/analysis/function_totals.c src/analysis/function_totals.h \
-	src/analysis/heap_graph.c src/analysis/heap_graph.h src/analysis/heap_sizes.c \
-	src/analysis/heap_sizes.h src/analysis/heap_summary.c src/analysis/heap_summary.h \
-	src/analysis/heap_tree.c src/analysis/heap_tree.h src/analysis/histogram.c \
-	src/analysis/histogram.h src/analysis/lasting_findings.c src/analysis/lasting_findings.h \
-	src/analysis/line_totals.c src/analysis/line_totals.h src/analysis/request_findings.c \
-	src/analysis/request_findings.h src/analysis/request_totals.c \
-	src/analysis/request_totals.h src/analysis/route_queue.c src/analysis/route_queue.h \
-	src/analysis/runtime_frames.c src/analysis/runtime_frames.h src/analysis/runtime_sampler.c \
-	src/analysis/runtime_sampler.h src/analysis/runtime_support.c \
-	src/analysis/runtime_support.h src/analysis/self_check.c src/analysis/self_check.h \
-	src/analysis/stack_reason.c src/analysis/stack_reason.h src/analysis/startup.c \
-	src/analysis/startup.h src/analysis/top.c src/analysis/top.h src/analysis/trace_stats.c \
-	src/analysis/trace_stats.h src/analysis/triggers.c src/analysis/triggers.h \
-	src/analysis/view.c src/analysis/view.h src/analysis/votes.h src/analysis/wait_graph.c \
-	src/analysis/wait_graph.h src/analysis/wait_reason.c src/analysis/wait_reason.h \
+	src/analysis/dominators.h src/analysis/emit.c src/analysis/emit.h \
+	src/analysis/endpoint_names.c src/analysis/endpoint_names.h src/analysis/event_filter.c \
+	src/analysis/event_filter.h src/analysis/event_samples.c src/analysis/event_samples.h \
+	src/analysis/filter.h src/analysis/finding_totals.c src/analysis/finding_writer.h \
+	src/analysis/findings.c src/analysis/findings.h src/analysis/function_totals.c \
+	src/analysis/function_totals.h src/analysis/heap_graph.c src/analysis/heap_graph.h \
+	src/analysis/heap_sizes.c src/analysis/heap_sizes.h src/analysis/heap_summary.c \
+	src/analysis/heap_summary.h src/analysis/heap_tree.c src/analysis/heap_tree.h \
+	src/analysis/histogram.c src/analysis/histogram.h src/analysis/lasting_findings.c \
+	src/analysis/lasting_findings.h src/analysis/line_totals.c src/analysis/line_totals.h \
+	src/analysis/request_findings.c src/analysis/request_findings.h \
+	src/analysis/request_totals.c src/analysis/request_totals.h src/analysis/route_queue.c \
+	src/analysis/route_queue.h src/analysis/runtime_frames.c src/analysis/runtime_frames.h \
+	src/analysis/runtime_sampler.c src/analysis/runtime_sampler.h \
+	src/analysis/runtime_support.c src/analysis/runtime_support.h src/analysis/self_check.c \
+	src/analysis/self_check.h src/analysis/stack_reason.c src/analysis/stack_reason.h \
+	src/analysis/startup.c src/analysis/startup.h src/analysis/state.h src/analysis/top.c \
+	src/analysis/top.h src/analysis/trace_stats.c src/analysis/trace_stats.h \
+	src/analysis/triggers.c src/analysis/triggers.h src/analysis/view.c src/analysis/view.h \
+	src/analysis/votes.h src/analysis/wait_graph.c src/analysis/wait_graph.h \
+	src/analysis/wait_reason.c src/analysis/wait_reason.h \
 	src/base/alloc.c src/base/alloc.h src/base/arena.c src/base/arena.h src/base/buf.c \
 	src/base/buf.h src/base/clock.c src/base/clock.h src/base/config.c src/base/config.h \
 	src/base/cursor.h src/base/error.c src/base/error.h src/base/file.c src/base/file.h \
@@ -96,13 +98,14 @@ libdntrace_a_SOURCES = \
 	src/kernel/bpf.c src/kernel/bpf.h src/kernel/cgroup.c src/kernel/cgroup.h \
 	src/kernel/cpu_list.c src/kernel/cpu_list.h src/kernel/cycles.c src/kernel/cycles.h \
 	src/kernel/memory_room.c src/kernel/memory_room.h src/kernel/perf.c src/kernel/perf.h \
-	src/kernel/perf_source.c src/kernel/perf_source.h src/kernel/proc_stack.c \
-	src/kernel/proc_stack.h src/kernel/ring_sizes.c src/kernel/ring_sizes.h src/kernel/rings.c \
-	src/kernel/rings.h src/kernel/sample_scope.c src/kernel/sample_scope.h \
-	src/kernel/target_filter.c src/kernel/target_filter.h src/kernel/tracepoint_print.c \
-	src/kernel/tracepoint_print.h src/kernel/tracepoints.c src/kernel/tracepoints.h \
-	src/kernel/user_events.c src/kernel/user_events.h src/kernel/workload.c \
-	src/kernel/workload.h src/kernel/workload_search.c src/kernel/workload_search.h \
+	src/kernel/perf_drain.c src/kernel/perf_source.c src/kernel/perf_source.h \
+	src/kernel/perf_state.h src/kernel/proc_stack.c src/kernel/proc_stack.h \
+	src/kernel/ring_sizes.c src/kernel/ring_sizes.h src/kernel/rings.c src/kernel/rings.h \
+	src/kernel/sample_scope.c src/kernel/sample_scope.h src/kernel/target_filter.c \
+	src/kernel/target_filter.h src/kernel/tracepoint_print.c src/kernel/tracepoint_print.h \
+	src/kernel/tracepoints.c src/kernel/tracepoints.h src/kernel/user_events.c \
+	src/kernel/user_events.h src/kernel/workload.c src/kernel/workload.h \
+	src/kernel/workload_search.c src/kernel/workload_search.h \
 	src/live/figures.c src/live/figures.h src/live/lines.c src/live/lines.h src/live/monitor.c \
 	src/live/monitor.h src/live/process_table.c src/live/process_table.h src/live/screen.c \
 	src/live/screen.h \
@@ -123,8 +126,9 @@ libdntrace_a_SOURCES = \
 	src/nettrace/metadata.h src/nettrace/reader.c src/nettrace/reader.h src/nettrace/writer.c \
 	src/nettrace/writer.h \
 	src/page/columns.c src/page/columns.h src/page/names.c src/page/names.h src/page/page.c \
-	src/page/requests.c src/page/requests.h src/page/samples.c src/page/samples.h \
-	src/page/thinning.c src/page/thinning.h src/page/tracks.c src/page/tracks.h \
+	src/page/requests.c src/page/requests.h src/page/sample_table.h src/page/samples.c \
+	src/page/samples.h src/page/thinning.c src/page/thinning.h src/page/tracks.c \
+	src/page/tracks.h \
 	src/pipeline/cpu_time.c src/pipeline/cpu_time.h src/pipeline/emit.c src/pipeline/emit.h \
 	src/pipeline/eventpipe_input.c src/pipeline/eventpipe_input.h \
 	src/pipeline/exception_estimates.c src/pipeline/exception_estimates.h \

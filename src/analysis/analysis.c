@@ -2,13 +2,13 @@
 
 #include "analysis/async_stack.h"
 #include "analysis/attribution.h"
+#include "analysis/emit.h"
 #include "analysis/heap_tree.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "clr/method_name.h"
 #include "model/runs.h"
 
-#define MAX_LISTED (2 * 1000 * 1000)
 #define MAX_WAKERS 64
 
 bool analysis_selects(const struct analysis *a, const struct thread *thread)
@@ -24,22 +24,12 @@ bool analysis_selects(const struct analysis *a, const struct thread *thread)
 	       (*thread->name && strncmp(filter->thread, thread->name, 15) == 0);
 }
 
-static bool wants(const struct analysis *a, enum view view)
-{
-	return a->config.views & 1U << view;
-}
-
 /* Clips an interval to the filter's range. Returns false if nothing is left. */
 static bool clip(const struct analysis *a, uint64_t *start, uint64_t *end)
 {
 	*start = MAX(*start, a->from);
 	*end = MIN(*end, a->to);
 	return *start < *end;
-}
-
-static struct request *request_of(const struct thread *thread)
-{
-	return thread ? thread->work.request : NULL;
 }
 
 static struct stack shown_stack(struct analysis *a, const struct thread *thread, struct stack stack,
@@ -82,91 +72,6 @@ static void deliver_record(void *context, const struct thread *thread, const str
 		a->failure = pass_record(a, thread, record, request);
 }
 
-/* Adds a slice or a CPU sample to the run of the request that its thread works for, if any. */
-static void add_step(struct analysis *a, enum step_kind kind, const struct sample *sample)
-{
-	const struct request *request = request_of(sample->thread);
-
-	if (!request || !a->model.requests.keeps_steps)
-		return;
-	uint32_t self = kind == STEP_SAMPLE ? attribution_user_frame(sample->stack) : sample->self;
-	const struct location *frame = sample->stack.depth ? sample->stack.frames[self] : NULL;
-	frame = frame && function_is_user_code(frame->function) ? frame : NULL;
-	if (request->tag.route)
-		await_names_learn(&a->await_names, request->tag.route, sample->stack);
-	runs_add_step(&a->model, sample->thread,
-		      (struct step){ .kind = kind,
-				     .since = sample->start,
-				     .time = sample->end,
-				     .state = sample->state,
-				     .function = frame ? frame->function : NULL,
-				     .location = frame },
-		      wants(a, VIEW_ASYNC) ? sample->stack : (struct stack){ 0 });
-}
-
-/*
- * Passes `sample` to the consumer, if it wants `view`. `label`, unless it is NULL, becomes the leaf
- * frame. An empty stack becomes "[no stack]".
- */
-static void emit_sample(struct analysis *a, enum view view, struct sample sample,
-			const struct location *label)
-{
-	if (!wants(a, view))
-		return;
-	if (view == VIEW_THREAD_TIME && sample.state == STATE_IDLE &&
-	    a->config.filter.without_idle) {
-		a->idle_left_out += filter_needs_request(&a->config.filter) ? 0 : sample.weight;
-		return;
-	}
-	if (label || !sample.stack.depth) {
-		a->stack.len = 0;
-		if (label)
-			vec_push(&a->stack, label);
-		for (uint32_t i = 0; i < sample.stack.depth; i++)
-			vec_push(&a->stack, sample.stack.frames[i]);
-		if (!sample.stack.depth)
-			vec_push(&a->stack, frames_marker(&a->config.tables->frames, "[no stack]"));
-		/* No code of the process is to blame for what the recording costs. */
-		if (label)
-			sample.self = sample.state == STATE_TRACING ? 0 : sample.self + 1;
-		sample.stack = stack_of(&a->stack);
-	}
-	sample.view = view;
-	route_queue_add_sample(&a->route_queue, &sample, request_of(sample.thread));
-}
-
-static struct stack drop_leaves(struct stack stack, uint32_t count)
-{
-	return count ? (struct stack){ stack.frames + count, stack.depth - count } : stack;
-}
-
-/*
- * Sets the stack and the self frame of a wait. It drops the native and kernel frames that carry out
- * the wait, except for I/O and unexplained waits, where only those frames show the cause.
- */
-static void set_wait_stack(struct sample *sample, struct stack stack,
-			   const struct stack_reason *from_stack)
-{
-	uint32_t hidden = sample->state == STATE_IO || sample->state == STATE_OTHER ?
-				  0 :
-				  MIN(from_stack->innermost_managed ?: from_stack->caller,
-				      from_stack->caller);
-
-	sample->stack = drop_leaves(stack, hidden);
-	sample->self = attribution_waiting_frame(stack, sample->state, from_stack) - hidden;
-	sample->for_task = from_stack->for_task;
-	sample->in_runtime = !from_stack->explicit;
-	sample->in_library = from_stack->native_lock || sample->self + hidden != from_stack->caller;
-}
-
-/* Passes a wait to the views of thread time and of blocked time. */
-static void emit_wait(struct analysis *a, struct sample sample)
-{
-	emit_sample(a, VIEW_THREAD_TIME, sample, a->state_labels[sample.state]);
-	if (sample.state != STATE_RUNNABLE && sample.state != STATE_IDLE)
-		emit_sample(a, VIEW_BLOCKED, sample, a->state_labels[sample.state]);
-}
-
 static void count_waker(struct analysis *a, const struct state_slice *slice)
 {
 	struct map *wakers = &analysis_thread(a, slice->thread)->wakers;
@@ -202,15 +107,15 @@ static void on_slice(void *context, const struct state_slice *slice)
 	    sample.end - sample.start < MILLISECOND)
 		a->short_waits_ns += sample.end - sample.start;
 	if (state >= FIRST_BLOCKED_STATE)
-		set_wait_stack(&sample, explained.stack, &explained.from_stack);
-	add_step(a, STEP_SLICE, &sample);
+		sample_set_wait_stack(&sample, explained.stack, &explained.from_stack);
+	analysis_add_step(a, STEP_SLICE, &sample);
 	if (!analysis_selects(a, thread) || !clip(a, &sample.start, &sample.end))
 		return;
 	sample.weight = sample.end - sample.start;
 	analysis_thread(a, thread)->ns[state] += sample.weight;
 	if (slice->was_woken && state != STATE_IDLE)
 		count_waker(a, slice);
-	emit_sample(a, VIEW_STATES, sample, NULL);
+	analysis_emit_sample(a, VIEW_STATES, sample, NULL);
 	/* CPU samples stand for running time, and for whatever ran in time of an unknown state. */
 	if (state == STATE_RUNNING || state == STATE_UNKNOWN ||
 	    !(a->config.views & ~(1U << VIEW_CPU | 1U << VIEW_STATES)))
@@ -218,12 +123,12 @@ static void on_slice(void *context, const struct state_slice *slice)
 	if (state == STATE_RUNNABLE) {
 		struct stack_reason from_stack =
 			stack_reason_of(&a->reasons.roles, explained.stack, "");
-		set_wait_stack(&sample, explained.stack, &from_stack);
+		sample_set_wait_stack(&sample, explained.stack, &from_stack);
 	}
-	emit_wait(a, sample);
+	analysis_emit_wait(a, sample);
 	if (explained.is_unreported_lock_wait) {
 		sample.other_tid = own_waker;
-		emit_sample(a, VIEW_LOCKS, sample, NULL);
+		analysis_emit_sample(a, VIEW_LOCKS, sample, NULL);
 	}
 }
 
@@ -250,10 +155,10 @@ static void on_lock_wait(void *context, const struct lock_wait *wait)
 		return;
 	struct stack_reason from_stack = stack_reason_of(&a->reasons.roles, wait->stack, "");
 	sample.weight = sample.end - sample.start;
-	set_wait_stack(&sample, wait->stack, &from_stack);
+	sample_set_wait_stack(&sample, wait->stack, &from_stack);
 	if (!a->model.has_states)
-		add_step(a, STEP_SLICE, &sample);
-	emit_sample(a, VIEW_LOCKS, sample, NULL);
+		analysis_add_step(a, STEP_SLICE, &sample);
+	analysis_emit_sample(a, VIEW_LOCKS, sample, NULL);
 }
 
 /* A trace with no other account of waits has its blocked time from the runtime's wait events. */
@@ -269,10 +174,10 @@ static void on_handle_wait(void *context, const struct handle_wait *wait)
 	a->has_only_reported_waits = true;
 	sample.weight = sample.end - sample.start;
 	sample.state = from_stack.explicit ? from_stack.reason : STATE_WAIT;
-	set_wait_stack(&sample, wait->stack, &from_stack);
-	add_step(a, STEP_SLICE, &sample);
+	sample_set_wait_stack(&sample, wait->stack, &from_stack);
+	analysis_add_step(a, STEP_SLICE, &sample);
 	if (sample.state != STATE_IDLE)
-		emit_sample(a, VIEW_BLOCKED, sample, a->state_labels[sample.state]);
+		analysis_emit_sample(a, VIEW_BLOCKED, sample, a->state_labels[sample.state]);
 }
 
 /* Adds a pause to the totals. A pause stops every thread, so the thread filter does not apply. */
@@ -350,195 +255,18 @@ static void on_request(void *context, const struct request *request)
 			   a->pauses.len);
 	await_lines_complete(&a->await_lines, request->tag.route, &a->path);
 	request_totals_add(&a->requests, request, &a->path);
-	if (wants(a, VIEW_ASYNC) && !filter->thread &&
+	if (analysis_wants(a, VIEW_ASYNC) && !filter->thread &&
 	    (request->finished || filter_has_request(filter)))
 		emit_path(a, request);
 	if (a->config.on_request)
 		a->config.on_request(a->config.context, request, &a->path);
 }
 
-static const struct location *type_label(struct analysis *a, struct cursor type)
-{
-	auto_free char *readable = clr_readable_type(type);
-
-	return frames_marker(&a->config.tables->frames, *readable ? readable : "[unknown type]");
-}
-
-static void add_compilation(struct analysis *a, const struct sample *at,
-			    const struct clr_method *method)
-{
-	uint64_t since = 0;
-
-	if (at->thread) {
-		since = analysis_thread(a, at->thread)->jit_since;
-		analysis_thread(a, at->thread)->jit_since = 0;
-	}
-	vec_push(&a->compilations, (struct compilation){ .name = clr_readable_method(method),
-							 .time = at->start,
-							 .duration = since ? at->start - since : 0,
-							 .size = method->size,
-							 .tier = method->tier });
-}
-
-/*
- * Adds an allocation. A runtime's ticks come at a fixed distance, and so can hit one type of a loop
- * every time. They count only until that runtime sends a random sample.
- */
-static void add_allocation(struct analysis *a, const struct clr_event *event, struct sample sample)
-{
-	bool is_tick = event->id == CLR_ALLOCATION_TICK;
-	bool *has_samples = vec_slot(&a->samples_allocations,
-				     sample.thread ? sample.thread->process->index : 0);
-
-	*has_samples |= !is_tick;
-	if (is_tick && *has_samples)
-		return;
-	sample.weight = event->allocation.bytes;
-	a->allocated += sample.weight;
-	a->allocated_by_ticks += is_tick ? sample.weight : 0;
-	emit_sample(a, VIEW_ALLOC, sample, type_label(a, event->allocation.type));
-}
-
-static void add_runtime_event(struct analysis *a, const struct record *record, struct sample sample)
-{
-	struct clr_event event = clr_decode(record);
-
-	sample.self = attribution_user_frame(sample.stack);
-	if (a->config.wants_heap_graph || wants(a, VIEW_HEAP))
-		heap_graph_add(&a->heap, record);
-	if (sample.thread)
-		heap_sizes_add(&a->heap_sizes, sample.thread->process, record->time, &event);
-	if (wants(a, VIEW_ALLOC) &&
-	    (event.id == CLR_ALLOCATION_TICK || event.id == CLR_ALLOCATION_SAMPLED)) {
-		add_allocation(a, &event, sample);
-	} else if (wants(a, VIEW_EXCEPTIONS) && event.id == CLR_EXCEPTION) {
-		auto_free char *message = clr_text(event.exception.message);
-		sample.message = message;
-		emit_sample(a, VIEW_EXCEPTIONS, sample, type_label(a, event.exception.type));
-	} else if (event.id == CLR_GC_TRIGGERED) {
-		sample.state =
-			gc_reason_is_induced(event.collection.reason) ? STATE_OTHER : STATE_GC;
-		emit_sample(a, VIEW_GC_TRIGGERS, sample, NULL);
-	} else if (event.id == CLR_POOL_ADJUSTMENT) {
-		a->starvations += event.pool_was_starved;
-	} else if (event.id == CLR_JIT_STARTED && sample.thread) {
-		analysis_thread(a, sample.thread)->jit_since = record->time;
-	} else if (event.id == CLR_METHOD_LOAD && a->config.wants_compilations &&
-		   a->compilations.len < MAX_LISTED) {
-		add_compilation(a, &sample, &event.method);
-	}
-}
-
-bool analysis_is_chosen_event(struct analysis *a, const struct schema *schema)
-{
-	uint8_t *match = vec_slot(&a->event_matches, schema->index);
-	const char *wanted = a->config.event_name;
-
-	if (!*match) {
-		auto_free char *label = schema_label(schema);
-		size_t len = strlen(schema->provider);
-		if (strncasecmp(wanted, label, len) == 0 &&
-		    (wanted[len] == '/' || wanted[len] == ':'))
-			wanted += len + 1;
-		*match = 1 + (strcasecmp(wanted, label + len + 1) == 0);
-	}
-	return *match == 2;
-}
-
-/* Adds a sample from the runtime's own sampler, which samples running and blocked threads alike. */
-static void add_runtime_sample(struct analysis *a, const struct record *record,
-			       struct sample sample)
-{
-	struct stack_reason from_stack = stack_reason_of(&a->reasons.roles, sample.stack, "");
-
-	a->has_runtime_samples = true;
-	sample.state = runtime_sampler_state(record, &from_stack);
-	if (!a->model.has_states) {
-		struct sample slice = sample;
-		slice.start -= MIN(sample.weight, slice.start);
-		slice.self = attribution_user_frame(slice.stack);
-		add_step(a, STEP_SLICE, &slice);
-	}
-	if (sample.state < FIRST_BLOCKED_STATE || !sample.thread) {
-		emit_sample(a, VIEW_CPU, sample, NULL);
-		emit_sample(a, VIEW_THREAD_TIME, sample, NULL);
-		return;
-	}
-	sample.for_task = from_stack.for_task;
-	sample.self = attribution_waiting_frame(sample.stack, sample.state, &from_stack);
-	emit_wait(a, sample);
-}
-
-static void add_wait_sample(struct analysis *a, const struct record *record, struct sample sample)
-{
-	struct stack_reason from_stack =
-		stack_reason_of(&a->reasons.roles, sample.stack, sample.thread->name);
-
-	a->has_wait_samples = true;
-	sample.weight = record_number(record, "PeriodNs");
-	sample.state =
-		sample.thread->lock.since && from_stack.in_futex ? STATE_LOCK : from_stack.reason;
-	set_wait_stack(&sample, sample.stack, &from_stack);
-	if (sample.state != STATE_IDLE)
-		emit_sample(a, VIEW_BLOCKED, sample, a->state_labels[sample.state]);
-}
-
-static void add_estimated_exceptions(struct analysis *a, const struct record *record,
-				     struct sample sample)
-{
-	struct cursor c = record_payload(record);
-	auto_free char *message = record_text(record, "Message");
-
-	sample.weight = cursor_u64(&c);
-	sample.message = message;
-	sample.self = attribution_user_frame(sample.stack);
-	a->estimated_exceptions += sample.weight;
-	emit_sample(a, VIEW_EXCEPTIONS, sample, type_label(a, cursor_wide(&c)));
-}
-
-/* `sampled_ns` is the time that the record stands for, if it is a sample of the runtime's. */
-static void add_selected(struct analysis *a, const struct thread *thread,
-			 const struct record *record, uint64_t sampled_ns)
-{
-	struct sample sample = { .thread = thread,
-				 .start = record->time,
-				 .end = record->time,
-				 .weight = 1,
-				 .stack = record->stack };
-
-	cpu_ledger_add(&a->cpu, &a->model, record, a->from);
-	if (wants(a, VIEW_EVENT) && analysis_is_chosen_event(a, record->schema)) {
-		struct sample event = sample;
-		bool is_sample = record->schema->builtin == BUILTIN_SAMPLE ||
-				 is_runtime_sample(record->schema);
-		event.self = is_sample ? 0 : attribution_user_frame(event.stack);
-		emit_sample(a, VIEW_EVENT, event, NULL);
-	}
-	if (record->schema->builtin == BUILTIN_SAMPLE) {
-		sample.weight = cursor_peek(record_payload(record), 0, sizeof(uint64_t));
-		sample.in_pause = thread && thread->process->gc.pause.start;
-		add_step(a, STEP_SAMPLE, &sample);
-		emit_sample(a, VIEW_CPU, sample, NULL);
-		if (a->model.has_states)
-			emit_sample(a, VIEW_THREAD_TIME, sample, NULL);
-	} else if (record->schema->builtin == BUILTIN_WAIT_SAMPLE && thread &&
-		   !a->model.has_states) {
-		add_wait_sample(a, record, sample);
-	} else if (is_runtime_sample(record->schema)) {
-		sample.weight = sampled_ns;
-		add_runtime_sample(a, record, sample);
-	} else if (record->schema->builtin == BUILTIN_ESTIMATED_EXCEPTIONS) {
-		add_estimated_exceptions(a, record, sample);
-	} else if (record->schema->is_clr) {
-		add_runtime_event(a, record, sample);
-	}
-}
-
 /* A record waits for its route only if the filter needs that. */
 static void add_for_consumer(struct analysis *a, const struct thread *thread,
 			     const struct record *record)
 {
-	struct request *request = request_of(thread);
+	struct request *request = request_of_thread(thread);
 
 	if (filter_needs_request(&a->config.filter))
 		route_queue_add_record(&a->route_queue, thread, record, request);
@@ -565,7 +293,7 @@ static struct error *on_record(struct sink *sink, const struct record *record)
 	if (selected || !schema_is_event(record->schema))
 		trace_stats_add(&a->stats, record);
 	if (selected)
-		add_selected(a, thread, record, sampled_ns);
+		event_samples_add(a, thread, record, sampled_ns);
 	if (a->config.record && (selected || !schema_is_event(record->schema)))
 		add_for_consumer(a, thread, record);
 	for (struct request *overdue; (overdue = route_queue_overdue(&a->route_queue));)
@@ -592,13 +320,13 @@ static void emit_heap_stack(void *context, struct stack stack, uint64_t bytes, u
 {
 	struct analysis *a = context;
 
-	emit_sample(a, VIEW_HEAP,
-		    (struct sample){ .start = a->last_time,
-				     .end = a->last_time,
-				     .weight = bytes,
-				     .objects = objects,
-				     .stack = stack },
-		    NULL);
+	analysis_emit_sample(a, VIEW_HEAP,
+			     (struct sample){ .start = a->last_time,
+					      .end = a->last_time,
+					      .weight = bytes,
+					      .objects = objects,
+					      .stack = stack },
+			     NULL);
 }
 
 /* The filter's range selects by the time of the allocation. What no collection has looked at is
@@ -623,8 +351,8 @@ static void emit_live_objects(struct analysis *a, const struct process *process,
 		auto_free char *type = clr_type_name(object->type);
 
 		sample.self = attribution_user_frame(sample.stack);
-		emit_sample(a, VIEW_LIVE_HEAP, sample,
-			    frames_marker(&a->config.tables->frames, type));
+		analysis_emit_sample(a, VIEW_LIVE_HEAP, sample,
+				     frames_marker(&a->config.tables->frames, type));
 	}
 }
 
@@ -633,9 +361,9 @@ static void finish_heaps(struct analysis *a)
 	heap_graph_finish(&a->heap);
 	if (a->heap.objects && (a->stats.lost_total || !a->stats.end_reason))
 		a->heap.problem = a->heap.problem ?: "some of its events were lost";
-	if (a->heap.objects && wants(a, VIEW_HEAP))
+	if (a->heap.objects && analysis_wants(a, VIEW_HEAP))
 		heap_tree_visit(&a->heap, &a->config.tables->frames, emit_heap_stack, a);
-	for (size_t i = 0; wants(a, VIEW_LIVE_HEAP) && i < a->model.processes.len; i++) {
+	for (size_t i = 0; analysis_wants(a, VIEW_LIVE_HEAP) && i < a->model.processes.len; i++) {
 		const struct process *process = a->model.processes.at[i];
 
 		emit_live_objects(a, process, &process->live_heap.young);
@@ -677,7 +405,7 @@ void analysis_init(struct analysis *a, const struct analysis_config *config)
 					     .request = on_request,
 					     .context = a },
 		   true);
-	a->model.requests.keeps_steps = config->wants_paths || wants(a, VIEW_ASYNC);
+	a->model.requests.keeps_steps = config->wants_paths || analysis_wants(a, VIEW_ASYNC);
 	if (config->filter.thread && !text_to_u64(config->filter.thread, 10, &a->filter_tid))
 		a->filter_tid = 0;
 	for (enum state state = 0; state < STATES; state++) {

@@ -18,90 +18,16 @@
 #include "base/proc.h"
 #include "base/text.h"
 #include "kernel/cpu_list.h"
-#include "kernel/cycles.h"
+#include "kernel/perf_state.h"
 #include "kernel/ring_sizes.h"
-#include "kernel/rings.h"
-#include "kernel/sample_scope.h"
 
 #define SPARE_DESCRIPTORS 768
 #define MAX_ATTACH_ROUNDS 64
 /* Where events can be opened for each CPU, those for each thread may take this many descriptors. */
 #define CHEAP_DESCRIPTORS 800
 #define LEAST_FOR_ZERO_COPY MIB
-#define MAX_SPEED_READINGS 256
-/* Once cgroups' events sample other processes more often than this in a second, they stop. */
-#define MAX_FOREIGN_SAMPLES 8000
 /* This is PERF_FORMAT_LOST, which Linux 6.0 added. */
 #define FORMAT_LOST (1U << 4)
-
-/* The owner of an event is a pid, or one of these. */
-enum { OWNER_CPUS = -1, OWNER_CGROUP = -2 };
-
-/* What a set of events is opened on. */
-struct attachment {
-	pid_t owner;
-	/* The `pid` argument of perf_event_open(): a thread id, a cgroup's descriptor, or -1. */
-	int subject;
-	bool is_command;
-	const cpu_set_t *cpus; /* NULL for all */
-	/* It is only SOURCE_CPU, on the cgroup of the process `owner`; see sample_scope.h. */
-	bool samples_cgroup;
-};
-
-struct descriptor {
-	int fd, cpu;
-	pid_t owner;
-	uint64_t id;
-	const struct perf_source *source;
-	bool samples_cgroup;
-	bool is_paused;
-};
-
-/* The perf event that a record comes from. */
-struct origin {
-	const struct perf_source *source;
-	struct sample_scope *scope; /* NULL unless the event's owner is a process */
-	bool samples_cgroup;
-};
-
-/* What read() returns for a perf event. */
-struct reading {
-	uint64_t count, running_ns, lost;
-};
-
-/*
- * The counts of lost records in one ring class. The kernel announces a loss only with the next
- * record that fits, so we also read each event's loss counter.
- */
-struct losses {
-	uint64_t announced;	   /* The sum of the PERF_RECORD_LOST records. */
-	uint64_t of_closed_events; /* The sum of the counters that perf_detach() has closed. */
-	uint64_t reported;	   /* The total that the handler has been told of. */
-	bool suspected;		   /* A ring was nearly full, so the counters need reading. */
-};
-
-struct perf {
-	const perf_source_list *sources;
-	struct target_filter *filter; /* or NULL */
-	cpu_set_t online;
-	char *cgroup; /* the directory of OWNER_CGROUP, or NULL */
-	struct rings rings[RING_CLASSES];
-	struct losses losses[RING_CLASSES];
-	VEC(struct descriptor) descriptors;
-	struct map origins; /* by event id */
-	struct map scopes;  /* from an owner to its `struct sample_scope` */
-	uint64_t foreign_samples, foreign_samples_since;
-	/* How many features open_source() leaves out, newest first, as this kernel refused them. */
-	int missing_features;
-
-	/* Set by perf_attach() if a thread was created during the attach; see is_duplicate(). */
-	bool may_have_duplicates;
-	/* For each tid, a map from source and CPU to the one event id whose records we keep. */
-	struct map chosen_ids;
-
-	uint64_t counters_read_at, speeds_read_at;
-	struct cycle_weights weights;
-};
 
 static int open_with_flags(struct perf_event_attr *attr, int subject, int cpu, unsigned long flags)
 {
@@ -151,7 +77,7 @@ struct error *perf_check_access(pid_t pid, struct perf_access *ret)
 	return NULL;
 }
 
-static struct reading read_event(int fd)
+struct reading perf_read_event(int fd)
 {
 	struct reading reading = { 0 };
 	return read(fd, &reading, sizeof(reading)) > 0 ? reading : (struct reading){ 0 };
@@ -173,7 +99,7 @@ static double cycles_per_ns(const struct perf_source *cycles)
 	auto_close int fd = open_event(&attr, 0, -1);
 	for (uint64_t end = clock_now() + 3 * MILLISECOND; fd >= 0 && clock_now() < end;)
 		;
-	struct reading reading = read_event(fd);
+	struct reading reading = perf_read_event(fd);
 	double speed = reading.running_ns ? (double)reading.count / (double)reading.running_ns : 0;
 	/* Some hypervisors let the counter open, and then it counts nothing or nonsense. */
 	return speed > 0.1 && speed < 10 ? speed : 0;
@@ -252,7 +178,7 @@ static int open_source(struct perf *perf, const struct perf_source *source,
 	return -1;
 }
 
-static struct error *open_attachment(struct perf *perf, struct attachment attachment)
+struct error *perf_open_attachment(struct perf *perf, struct attachment attachment)
 {
 	vec_each(source, perf->sources) {
 		if (source->cpu_wide != (attachment.owner == OWNER_CPUS) ||
@@ -325,8 +251,8 @@ struct error *perf_open(const perf_source_list *sources, struct target_filter *f
 	struct error *err = open_rings(perf, frequency);
 
 	err = err   ?:
-		      open_attachment(perf,
-				      (struct attachment){ .owner = OWNER_CPUS, .subject = -1 });
+		      perf_open_attachment(
+			      perf, (struct attachment){ .owner = OWNER_CPUS, .subject = -1 });
 	if (err)
 		perf_free(perf);
 	else
@@ -375,8 +301,8 @@ struct error *perf_attach(struct perf *perf, pid_t pid)
 			if (!added)
 				continue;
 			perf->may_have_duplicates |= round > 0;
-			TRY(open_attachment(perf,
-					    (struct attachment){ .owner = pid, .subject = *tid }));
+			TRY(perf_open_attachment(
+				perf, (struct attachment){ .owner = pid, .subject = *tid }));
 		}
 	} while (map_count(&opened) > before && ++round < MAX_ATTACH_ROUNDS);
 	log_debug(DEBUG_PERF,
@@ -388,7 +314,7 @@ struct error *perf_attach(struct perf *perf, pid_t pid)
 struct error *perf_attach_command(struct perf *perf, pid_t pid)
 {
 	add_scope(perf, pid, true);
-	return open_attachment(
+	return perf_open_attachment(
 		perf, (struct attachment){ .owner = pid, .subject = pid, .is_command = true });
 }
 
@@ -400,8 +326,8 @@ struct error *perf_attach_cgroup(struct perf *perf, const char *directory)
 		return error_errno(errno, "cannot open %s", directory);
 	perf_detach(perf, OWNER_CGROUP);
 	replace_string(&perf->cgroup, directory);
-	struct error *err =
-		open_attachment(perf, (struct attachment){ .owner = OWNER_CGROUP, .subject = fd });
+	struct error *err = perf_open_attachment(
+		perf, (struct attachment){ .owner = OWNER_CGROUP, .subject = fd });
 	return err ? error_wrap(err, "cannot record the cgroup %s", directory) : NULL;
 }
 
@@ -419,7 +345,7 @@ static void close_events(struct perf *perf, pid_t owner, const cpu_set_t *cpus)
 		if (entry)
 			map_remove(&perf->origins, entry);
 		perf->losses[perf_source_ring(descriptor->source)].of_closed_events +=
-			read_event(descriptor->fd).lost;
+			perf_read_event(descriptor->fd).lost;
 		close(descriptor->fd);
 	}
 	perf->descriptors.len = kept;
@@ -436,8 +362,7 @@ void perf_detach(struct perf *perf, pid_t pid)
 		remove_scope(perf, scope);
 }
 
-/* The events of a thread survive a CPU's time offline. Those of a CPU or a cgroup do not. */
-static void take_in_new_cpus(struct perf *perf)
+void perf_take_in_new_cpus(struct perf *perf)
 {
 	cpu_set_t online = cpu_set_named("online"), added;
 
@@ -456,7 +381,7 @@ static void take_in_new_cpus(struct perf *perf)
 
 	for (size_t i = 0; i < (cgroup < 0 ? 1U : 2U); i++) {
 		close_events(perf, attachments[i].owner, &added);
-		error_free(log_failure(DEBUG_PERF, open_attachment(perf, attachments[i]),
+		error_free(log_failure(DEBUG_PERF, perf_open_attachment(perf, attachments[i]),
 				       "a CPU that has come online is not recorded"));
 	}
 }
@@ -469,285 +394,10 @@ void perf_add_pollfds(const struct perf *perf, pollfd_list *out)
 	}
 }
 
-static void forget_choices(struct perf *perf, struct map *choices)
+void perf_forget_choices(struct perf *perf, struct map *choices)
 {
 	map_clear(choices);
 	map_remove(&perf->chosen_ids, choices);
-}
-
-/*
- * Returns true if this event is a duplicate. A thread created during the attach can have a perf
- * event twice: inherited, and opened by us. Fork and comm records are written by other threads too
- * and are not filtered, so callers may see them twice.
- */
-static bool is_duplicate(struct perf *perf, const struct kernel_event *event, uint64_t id)
-{
-	struct map *choices = map_find_id(&perf->chosen_ids, event->tid);
-
-	if (choices && event->type == KERNEL_EXIT)
-		forget_choices(perf, choices);
-	if (event->source->kind == SOURCE_TASKS || event->source->cpu_wide)
-		return false;
-	choices = map_intern_id(&perf->chosen_ids, event->tid, sizeof(*choices));
-	uint64_t key = (uint64_t)(event->source - perf->sources->at) << 32 | event->cpu;
-	uint64_t *chosen = map_intern_id(choices, key, sizeof(*chosen));
-	*chosen = *chosen ?: id;
-	return *chosen != id;
-}
-
-/* An event on a whole CPU runs while that is idle, and its cycle counter does not. */
-static void measure_speeds(struct perf *perf)
-{
-	auto_vec cycle_reading_list totals = { 0 };
-	bool is_cpu_wide = false;
-	size_t readings = 0;
-
-	vec_each(descriptor, &perf->descriptors) {
-		const struct perf_source *source = descriptor->source;
-		if (source->kind != SOURCE_CPU || source->type != PERF_TYPE_HARDWARE ||
-		    descriptor->is_paused ||
-		    (readings++ >= MAX_SPEED_READINGS && !source->cpu_wide))
-			continue;
-		struct reading reading = read_event(descriptor->fd);
-		vec_slot(&totals, descriptor->cpu)->cycles += reading.count;
-		totals.at[descriptor->cpu].ns += reading.running_ns;
-		perf->weights.period = source->period;
-		is_cpu_wide |= source->cpu_wide;
-	}
-	auto_free char *times = is_cpu_wide ? file_text("/proc/stat") : NULL;
-	cycle_readings_set_busy_time(&totals, times);
-	for (uint32_t cpu = 0; cpu < totals.len; cpu++)
-		cycle_weights_update(&perf->weights, cpu, totals.at[cpu]);
-}
-
-struct drain {
-	struct perf *perf;
-	kernel_event_handler *handler;
-	void *context;
-};
-
-static void report_losses(const struct drain *drain, const struct perf_source *source,
-			  uint64_t time, uint64_t total)
-{
-	struct losses *losses = &drain->perf->losses[perf_source_ring(source)];
-
-	if (total <= losses->reported)
-		return;
-	drain->handler(drain->context, &(struct kernel_event){ .type = KERNEL_LOST,
-							       .time = time,
-							       .source = source,
-							       .count = total - losses->reported });
-	losses->reported = total;
-}
-
-static void read_loss_counters(const struct drain *drain, uint64_t time)
-{
-	struct perf *perf = drain->perf;
-
-	vec_each(source, perf->sources) {
-		struct losses *losses = &perf->losses[perf_source_ring(source)];
-		uint64_t total = losses->of_closed_events;
-		if (!losses->suspected)
-			continue;
-		losses->suspected = false;
-		vec_each(descriptor, &perf->descriptors) {
-			if (perf_source_ring(descriptor->source) == perf_source_ring(source))
-				total += read_event(descriptor->fd).lost;
-		}
-		report_losses(drain, source, time, total);
-	}
-}
-
-/* Returns false for a CPU sample of another process, or of the event that does not count. */
-static bool is_in_scope(struct perf *perf, const struct origin *origin,
-			const struct kernel_event *event)
-{
-	if (origin->source->kind == SOURCE_TASKS)
-		sample_scope_note(origin->scope, event);
-	if (origin->source->kind != SOURCE_CPU || event->type != KERNEL_SAMPLE)
-		return true;
-	if (!origin->samples_cgroup || sample_scope_has(origin->scope, event->pid))
-		return sample_scope_takes(origin->scope, event, origin->samples_cgroup);
-	perf->foreign_samples++;
-	return false;
-}
-
-static void on_record(void *context, struct cursor record, enum record_terms terms)
-{
-	const struct drain *drain = context;
-	struct perf *perf = drain->perf;
-	uint64_t id = kernel_event_id(record);
-	const struct origin *origin = map_find_id(&perf->origins, id);
-	struct kernel_event event;
-
-	if (!origin || !kernel_event_parse(record, origin->source, &event))
-		return;
-	if (event.type == KERNEL_LOST) {
-		uint64_t *announced = &perf->losses[perf_source_ring(event.source)].announced;
-		*announced += event.count;
-		report_losses(drain, event.source, event.time, *announced);
-		return;
-	}
-	if (event.type == KERNEL_SAMPLE && event.source->is_filtered &&
-	    event.source->kind != SOURCE_CPU)
-		target_filter_decode(&event);
-	if (perf->may_have_duplicates && !origin->samples_cgroup && is_duplicate(perf, &event, id))
-		return;
-	if (origin->scope && !is_in_scope(perf, origin, &event))
-		return;
-	if (event.type == KERNEL_SAMPLE && event.source->kind == SOURCE_CPU) {
-		event.count = cycle_weights_of(&perf->weights, event.cpu);
-		event.in_ring = terms == RECORD_IN_RING;
-	}
-	if (terms == RECORD_HURRIED)
-		event.stack.copy.len = MIN(event.stack.copy.len, SHORT_COPY);
-	drain->handler(drain->context, &event);
-}
-
-/* Pauses or resumes the owner's events for CPU samples: those on its cgroup, or on its threads. */
-static void pause_samples(struct perf *perf, pid_t owner, bool of_cgroup, bool is_paused)
-{
-	vec_each(descriptor, &perf->descriptors) {
-		if (descriptor->owner != owner || descriptor->source->kind != SOURCE_CPU ||
-		    descriptor->samples_cgroup != of_cgroup || descriptor->is_paused == is_paused)
-			continue;
-		ioctl(descriptor->fd, is_paused ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE,
-		      0);
-		descriptor->is_paused = is_paused;
-	}
-}
-
-static void sample_threads(struct perf *perf, struct sample_scope *scope, const char *reason)
-{
-	pause_samples(perf, scope->owner, false, false);
-	scope->until = clock_now();
-	pause_samples(perf, scope->owner, true, true);
-	log_debug(DEBUG_PERF, "process %d: sampling each thread from here on, because %s",
-		  scope->owner, reason);
-}
-
-static void sample_cgroup(struct perf *perf, struct sample_scope *scope)
-{
-	auto_close int fd = open(scope->cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	struct attachment attachment = { .owner = scope->owner,
-					 .subject = fd,
-					 .samples_cgroup = true };
-	struct error *err = fd < 0 ? error_errno(errno, "cannot open %s", scope->cgroup) :
-				     open_attachment(perf, attachment);
-
-	if (err) {
-		auto_free char *why = error_text(err);
-		sample_threads(perf, scope, why);
-		error_free(err);
-		return;
-	}
-	scope->since = clock_now();
-	pause_samples(perf, scope->owner, false, true);
-	log_debug(DEBUG_PERF, "process %d has short threads: sampling the cgroup %s", scope->owner,
-		  scope->cgroup);
-}
-
-static void review_scopes(struct perf *perf, uint64_t now)
-{
-	bool costs_too_much = perf->foreign_samples > MAX_FOREIGN_SAMPLES;
-
-	if (costs_too_much || now - perf->foreign_samples_since >= SECOND) {
-		perf->foreign_samples = 0;
-		perf->foreign_samples_since = now;
-	}
-	map_each(struct sample_scope, scope, &perf->scopes) {
-		enum scope_change change = sample_scope_review(scope, now);
-		if (change == SCOPE_TO_CGROUP)
-			sample_cgroup(perf, scope);
-		else if (change == SCOPE_TO_THREADS)
-			sample_threads(perf, scope,
-				       "no cgroup that we can see has all its processes");
-		else if (costs_too_much && sample_scope_uses_cgroup(scope))
-			sample_threads(perf, scope, "other processes in its cgroup are too busy");
-	}
-}
-
-static bool samples_cgroup_of_command(const struct perf *perf)
-{
-	map_each(const struct sample_scope, scope, &perf->scopes) {
-		if (scope->is_command && scope->since)
-			return true;
-	}
-	return false;
-}
-
-static void drain_class(struct drain *drain, enum ring_class class)
-{
-	drain->perf->losses[class].suspected |=
-		rings_drain(&drain->perf->rings[class], on_record, drain);
-}
-
-static void drain_all(struct drain *drain)
-{
-	for (int class = RING_CLASSES - 1; class >= RING_TASKS; class --) {
-		/* A new child's samples are kept only if its fork has been read. */
-		if (class == RING_SAMPLES && samples_cgroup_of_command(drain->perf))
-			drain_class(drain, RING_TASKS);
-		drain_class(drain, class);
-	}
-}
-
-static void report_long_wait(void *context, uint32_t pid, uint32_t tid)
-{
-	const struct drain *drain = context;
-
-	vec_each(source, drain->perf->sources) {
-		if (source->kind == SOURCE_SWITCH_STACKS)
-			drain->handler(drain->context,
-				       &(struct kernel_event){ .type = KERNEL_LONG_WAIT,
-							       .pid = pid,
-							       .tid = tid,
-							       .time = clock_now(),
-							       .source = source });
-	}
-}
-
-void perf_drain(struct perf *perf, kernel_event_handler *handler, void *context)
-{
-	struct drain drain = { perf, handler, context };
-	uint64_t now = clock_now();
-
-	if (now - perf->speeds_read_at > SECOND / 8) {
-		perf->speeds_read_at = now;
-		measure_speeds(perf);
-	}
-	drain_all(&drain);
-	review_scopes(perf, now);
-	if (perf->filter)
-		target_filter_find_long_waits(perf->filter, now, report_long_wait, &drain);
-	if (now - perf->counters_read_at > SECOND / 2) {
-		take_in_new_cpus(perf);
-		perf->counters_read_at = now;
-		read_loss_counters(&drain, now);
-	}
-}
-
-void perf_reclaim(struct perf *perf)
-{
-	rings_reclaim(&perf->rings[RING_SAMPLES]);
-}
-
-bool perf_needs_room(const struct perf *perf)
-{
-	return rings_need_room(&perf->rings[RING_SAMPLES]);
-}
-
-void perf_stop(struct perf *perf, kernel_event_handler *handler, void *context)
-{
-	struct drain drain = { perf, handler, context };
-	uint64_t now = clock_now();
-
-	vec_each(descriptor, &perf->descriptors)
-		ioctl(descriptor->fd, PERF_EVENT_IOC_DISABLE, 0);
-	drain_all(&drain);
-	for (enum ring_class class = 0; class < RING_CLASSES; class ++)
-		perf->losses[class].suspected = true;
-	read_loss_counters(&drain, now);
 }
 
 void perf_free(struct perf *perf)
@@ -761,7 +411,7 @@ void perf_free(struct perf *perf)
 	for (enum ring_class class = 0; class < RING_CLASSES; class ++)
 		rings_close(&perf->rings[class]);
 	map_each(struct map, choices, &perf->chosen_ids)
-		forget_choices(perf, choices);
+		perf_forget_choices(perf, choices);
 	map_each(struct sample_scope, scope, &perf->scopes)
 		remove_scope(perf, scope);
 	map_clear(&perf->scopes);

@@ -7,7 +7,6 @@
 #include "kernel/perf_source.h"
 #include "kernel/target_filter.h"
 
-typedef VEC(struct perf_source) perf_source_list;
 typedef VEC(struct pollfd) pollfd_list;
 /* A KERNEL_LOST event has only `count`, `time`, and a `source` that uses the overflowed ring. */
 typedef void kernel_event_handler(void *context, struct kernel_event *event);

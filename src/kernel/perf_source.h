@@ -108,3 +108,5 @@ bool kernel_event_parse(struct cursor record, const struct perf_source *source,
 size_t kernel_event_extent(const struct kernel_event *event);
 /* Copies the bytes that `event` points to into the 8-aligned `storage`, and points it there. */
 void kernel_event_move(struct kernel_event *event, void *storage);
+
+typedef VEC(struct perf_source) perf_source_list;

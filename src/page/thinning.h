@@ -1,7 +1,7 @@
 /* thinning.h - the two ways in which samples.h makes a view smaller. */
 #pragma once
 
-#include "page/samples.h"
+#include "page/sample_table.h"
 
 /* The page shows at most this many nodes of the call tree. */
 #define MAX_PAGE_NODES 200000

@@ -212,3 +212,14 @@ def test_quickstart_in_a_fresh_copy_prints_the_hot_method(tmp_path):
         shutil.copy(TOP / name, tmp_path / name)
     output = subprocess.check_output([tmp_path / "examples/quickstart"], text=True, stdin=subprocess.DEVNULL)
     assert "1. Primes!Primes.Program.IsPrime(int)" in output
+
+
+def test_a_question_mark_asks_for_help():
+    assert dntrace("-?").stdout == dntrace("--help").stdout != ""
+    assert dntrace("collect", "-?").stdout == dntrace("collect", "--help").stdout != ""
+
+
+def test_a_recording_stops_at_max_memory(app, path):
+    result = dntrace("collect-linux", "-p", app.pid, "--max-memory", "1", "-o", path)
+    assert result.returncode == 0 and "reached --max-memory" in result.stderr
+    assert json.loads(dntrace("report", path, "--json").stdout)["complete"]

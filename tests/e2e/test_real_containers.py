@@ -1,9 +1,11 @@
 """A service in a locked-down container of runc, crun or podman, recorded from the host and from a sidecar."""
 
 import json
+import secrets
 import shutil
 import subprocess
 import tempfile
+import uuid
 from pathlib import Path
 
 import pytest
@@ -12,7 +14,8 @@ import containers
 import sources
 from agent import Agent, total
 from backends import Backend
-from harness import PATIENCE, TOP, Process, Recorder, Trace, dntrace, fails
+from harness import PATIENCE, TOP, App, Process, Recorder, Trace, dntrace, fails
+from own_cgroup import new_cgroup
 from probes import Instrument
 from tiers import in_full
 
@@ -108,3 +111,28 @@ def test_a_container_without_an_executable_mount_says_what_it_needs():
         container.load(["/score"])
         fails(dntrace("instrument", "--container", container.name, "Faults.Score"), 2, "writable and without noexec")
         container.load(["/score"])
+
+
+@pytest.mark.parametrize(
+    "layout", ["kubepods/pod{uid}/crio-{id}", "kubepods.slice/kubepods-pod{uid_}.slice/crio-{id}.scope"]
+)
+def test_the_cgroups_of_cri_o_give_the_labels_of_a_pod(layout):
+    """The kubelet's link is made in a /var/log that only the agent sees. test_debian.py has a real kubelet."""
+    uid, container_id = str(uuid.uuid4()), secrets.token_hex(32)
+    link = f"/var/log/containers/cart-0_shop_app-{container_id}.log"
+    script = f'mount -t tmpfs none /var/log && mkdir /var/log/containers && touch {link} && exec "$@"'
+    with new_cgroup() as members, App() as app, Backend().start() as server:
+        cgroup = members.parent / layout.format(uid=uid, uid_=uid.replace("-", "_"), id=container_id)
+        cgroup.mkdir(parents=True)
+        try:
+            (cgroup / "cgroup.procs").write_text(str(app.pid))
+            wrapper = ["unshare", "--mount", "sh", "-c", script, "sh"]
+            with Agent("--pyroscope", server.url, "-p", app.pid, wrapper=wrapper, env={"NODE_NAME": "n1"}) as agent:
+                app.run("split 300")
+                agent.stop()
+        finally:
+            members.write_text(str(app.pid))
+            for directory in cgroup, cgroup.parent, cgroup.parents[1]:
+                directory.rmdir()
+    labels = [server.pushes[0].labels[name] for name in ("namespace", "pod", "container", "node", "container_id")]
+    assert labels == ["shop", "cart-0", "app", "n1", container_id[:12]]

@@ -85,3 +85,11 @@ def test_the_stubs_that_resume_async_methods_have_names(path):
     frames = resumed()
     assert not [frame for frame in frames if frame.startswith("System.") and "!0x" in frame]
     assert "System.Private.CoreLib!IL_STUB_AsyncResume(object, ref byte)" in frames
+
+
+def test_dotnet_11_can_block_in_place_of_dropping(path):
+    with Waiter(11) as app:
+        with Recorder(app.pid, path, "--buffering-mode", "Block", "--buffersize", "1", verb="collect") as recorder:
+            app.run("1")
+            trace = recorder.stop()
+    assert trace.lost == 0 and trace.report("topN", "--view", "thread-time")["total"] > 0
