@@ -35,14 +35,14 @@ libdntrace_a_SOURCES = \
 	src/analysis/dominators.h src/analysis/emit.c src/analysis/emit.h \
 	src/analysis/endpoint_names.c src/analysis/endpoint_names.h src/analysis/event_filter.c \
 	src/analysis/event_filter.h src/analysis/event_samples.c src/analysis/event_samples.h \
-	src/analysis/filter.h src/analysis/finding_totals.c src/analysis/finding_writer.h \
-	src/analysis/findings.c src/analysis/findings.h src/analysis/function_totals.c \
-	src/analysis/function_totals.h src/analysis/heap_graph.c src/analysis/heap_graph.h \
-	src/analysis/heap_sizes.c src/analysis/heap_sizes.h src/analysis/heap_summary.c \
-	src/analysis/heap_summary.h src/analysis/heap_tree.c src/analysis/heap_tree.h \
-	src/analysis/histogram.c src/analysis/histogram.h src/analysis/lasting_findings.c \
-	src/analysis/lasting_findings.h src/analysis/line_totals.c src/analysis/line_totals.h \
-	src/analysis/request_findings.c src/analysis/request_findings.h \
+	src/analysis/filter.h src/analysis/finding_evidence.h src/analysis/finding_totals.c \
+	src/analysis/finding_writer.h src/analysis/findings.c src/analysis/findings.h \
+	src/analysis/function_totals.c src/analysis/function_totals.h src/analysis/heap_graph.c \
+	src/analysis/heap_graph.h src/analysis/heap_sizes.c src/analysis/heap_sizes.h \
+	src/analysis/heap_summary.c src/analysis/heap_summary.h src/analysis/heap_tree.c \
+	src/analysis/heap_tree.h src/analysis/histogram.c src/analysis/histogram.h \
+	src/analysis/lasting_findings.c src/analysis/lasting_findings.h src/analysis/line_totals.c \
+	src/analysis/line_totals.h src/analysis/request_findings.c src/analysis/request_findings.h \
 	src/analysis/request_totals.c src/analysis/request_totals.h src/analysis/route_queue.c \
 	src/analysis/route_queue.h src/analysis/runtime_frames.c src/analysis/runtime_frames.h \
 	src/analysis/runtime_sampler.c src/analysis/runtime_sampler.h \

@@ -2,7 +2,8 @@
  * leaks. */
 #pragma once
 
-#include "analysis/findings.h"
+#include "analysis/finding_evidence.h"
+#include "analysis/finding_writer.h"
 
 /* Appends what `owner`, which holds a lock, was doing, if that is known. */
 void finding_put_owner(struct finding_writer *writer, const struct findings *findings,

@@ -29,7 +29,9 @@ static struct error *run(const struct arguments *arguments)
 		TRY(choose_process(arguments, &pid));
 	if (options.form == TOP_SCREEN)
 		screen_prepare();
-	auto_close int signal_fd = options.signal_fd = catch_signals();
+	auto_close int signal_fd = catch_signals();
+
+	options.signal_fd = signal_fd;
 	if (!pid)
 		TRY(top_list(&options, &pid));
 	return pid ? top_watch(&options, pid) : NULL;

@@ -117,7 +117,7 @@ void page_samples_compare(struct page_samples *s, const struct page_samples *ear
 						 .line = copy_place(s, earlier, entry->line) });
 				*number = to->entries.len;
 			}
-			to->entries.at[*number - 1].weight += entry->weight;
+			vec_slot(&to->entries, *number - 1)->weight += entry->weight;
 		}
 	}
 }

@@ -97,10 +97,10 @@ static void expand_inlined(location_list *frames)
 static struct stack complete_stack(struct pipeline *p, const struct pending_record *pending)
 {
 	location_list_set(&p->frames, pending->record.stack);
-	if (pending->deferred) {
+	if (pending->process && pending->deferred) {
 		unwind_resume(pending->process->unwinder, pending->deferred, pending->record.time,
 			      &p->frames);
-	} else if (pending->addresses.len) {
+	} else if (pending->process && pending->addresses.len) {
 		unwind_name_addresses(pending->process->unwinder, pending->addresses,
 				      pending->record.time, &p->frames);
 		if (pending->addresses.len >= RUNTIME_STACK_LIMIT)
@@ -280,7 +280,7 @@ void emit_pending(struct pipeline *p, struct pending_record *pending)
 	if (pending->from_runtime && p->params.requests.enabled &&
 	    !request_filter_apply(p, pending))
 		return;
-	if (pending->from_runtime && process->has_inner_ids &&
+	if (pending->from_runtime && process && process->has_inner_ids &&
 	    clr_event_of(record->schema) == CLR_CONTENTION_START)
 		translate_lock_owner(process, record);
 	record->stack = complete_stack(p, pending);

@@ -159,7 +159,7 @@ static void parse(struct images *images, struct image *image, int root)
 	if (image->elf && !elf_file_has_symbols(image->elf)) {
 		struct debug_query query = { .path = image->path,
 					     .build_id = build_id,
-					     .places = { root, true, images->directories } };
+					     .places = { root, true, images->directories, NULL } };
 		query.link = elf_file_debug_link(image->elf, &query.link_crc);
 		debug_file_find(&query, &image->debug);
 	}

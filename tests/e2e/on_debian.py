@@ -27,10 +27,10 @@ def run(*command):
     return output
 
 
-def wait_until(condition, units=()):
+def wait_until(condition):
     deadline = time.monotonic() + 300
     while not (result := condition()):
-        assert time.monotonic() < deadline, run("journalctl", "-n", "60", *[f"--unit={unit}" for unit in units])
+        assert time.monotonic() < deadline, run("journalctl", "-n", "60")
         time.sleep(1)
     return result
 
@@ -59,7 +59,7 @@ def under_systemd():
         Path("/etc/dntrace").mkdir()
         Path("/etc/dntrace/agent.env").write_text(f"OPTIONS=--pyroscope {server.url} --interval 2s\n")
         run("systemctl", "start", "dntrace-agent")
-        wait_until(lambda: "Cannot deliver" in log(), ["dntrace-agent"])
+        wait_until(lambda: "Cannot deliver" in log())
         pid = run("systemctl", "show", "--property=MainPID", "--value", "dntrace-agent").strip()
         results["status"] = Path(f"/proc/{pid}/status").read_text()
         # By now the agent waits many seconds between its tries, so only the flush can bring what it has queued.
@@ -133,7 +133,7 @@ def under_kubelet(driver):
             "--node-ip=192.0.2.1",
         )
         try:
-            wait_until(lambda: len(listed()) == 2 and sum(map(has_our_code, server.pushes)) > 1, ["kubelet"])
+            wait_until(lambda: len(listed()) == 2 and sum(map(has_our_code, server.pushes)) > 1)
         finally:
             Path("out/agent.log").write_text(
                 "".join(log.read_text() for log in Path("/var/log/containers").glob("dntrace*"))

@@ -185,8 +185,10 @@ def test_debuginfod_gives_names_and_lines(stripped, tmp_path):
     assert "!0x" in hottest_line(trace, tmp_path)[0]
     # This debuginfod cannot be told an address, so it and its clients get a network that has only loopback.
     script = (
-        f'ip link set lo up; DEBUGINFOD_URLS= {tool("debuginfod")} -d :memory: -p {port} -F "$1" >/dev/null 2>&1 & shift; '
-        f'for i in $(seq 100); do curl -m 5 -sfo /dev/null {url}/buildid/{build_id}/debuginfo && break; sleep 0.1; done; "$@"'
+        f'ip link set lo up; DEBUGINFOD_URLS= {tool("debuginfod")} -d :memory: -p {port} -F "$1" '
+        ">/dev/null 2>&1 & shift; "
+        f'for i in $(seq 100); do curl -m 5 -sfo /dev/null {url}/buildid/{build_id}/debuginfo && break; '
+        'sleep 0.1; done; "$@"'
     )
     result = subprocess.run(
         [
