@@ -74,6 +74,7 @@ static void build(struct heap_tree *t, const struct heap_graph *g, struct frames
 	/* The queue that holds all timers says nothing of any one, so a timer counts as a root. */
 	const struct location *timer = frames_marker(frames, "System.Threading.TimerQueueTimer");
 
+	vec_reserve(&labels, g->types.len);
 	vec_each(type, &g->types)
 		vec_push(&labels, frames_marker(frames, type->name ?: "[unknown type]"));
 	branch_of[g->count - 1] = 0;

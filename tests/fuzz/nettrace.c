@@ -12,9 +12,11 @@ static void rewrite(const char *path, struct output *output)
 	bool cut;
 
 	tables_init(&tables);
-	error_free(load_trace(
-		&(struct load_params){ path, &tables, &(directory_list){ 0 }, writer, NULL },
-		&cut));
+	error_free(load_trace(&(struct load_params){ .path = path,
+						     .tables = &tables,
+						     .symbol_directories = &(directory_list){ 0 },
+						     .sink = writer },
+			      &cut));
 	nettrace_writer_free(writer);
 	tables_deinit(&tables);
 }

@@ -67,7 +67,7 @@ TEST(a_tiny_method_gets_a_fat_header_and_a_fault_handler)
 	assert_int_equal(r.parsed.locals_token, LOCALS_TOKEN);
 	assert_int_equal(r.parsed.clauses.len, 1);
 
-	struct il_clause own = r.parsed.clauses.at[0];
+	struct il_clause own = *vec_slot(&r.parsed.clauses, 0);
 
 	assert_int_equal(own.kind, 4);
 	assert_int_equal(own.try_start + own.try_size, own.handler_start);
@@ -125,7 +125,7 @@ TEST(exception_clauses_move_and_stay_inside_ours)
 			    false, &r));
 	assert_int_equal(r.parsed.clauses.len, 3);
 
-	const struct il_clause *filter = r.parsed.clauses.at, *finally = filter + 1,
+	const struct il_clause *filter = vec_slot(&r.parsed.clauses, 0), *finally = filter + 1,
 			       *own = filter + 2;
 
 	assert_int_equal(filter->try_start, moved(&r, 0));
