@@ -30,7 +30,7 @@ static struct rows rows_of(const struct histogram *durations)
 
 static uint64_t row_start(int row)
 {
-	return !row ? 0 : row < POWERS ? 1UL << row : UINT64_MAX;
+	return row <= 0 ? 0 : row < POWERS ? 1UL << row : UINT64_MAX;
 }
 
 static void print_histogram(FILE *out, const struct method_result *method)

@@ -49,6 +49,14 @@ static void add_counters(struct probe_results *results, struct method_result *re
 	result->unfinished += entered - MIN(ended, entered);
 }
 
+/* A readable name leaves a closure's class out, so that its constructor would pass for its owner's.
+ */
+static char *readable_name(const char *type, const char *name, const char *signature)
+{
+	return *name == '.' && strstr(type, "+<") ? xasprintf("%s.%s()", type, name) :
+						    clr_method_name(type, name, signature);
+}
+
 /* `known` maps a method's full description to its place in the results, plus 1. */
 static struct method_result *result_for(struct probe_results *results, struct map *known,
 					const struct probes_memory *memory,
@@ -67,7 +75,7 @@ static struct method_result *result_for(struct probe_results *results, struct ma
 		method_patterns_match(patterns, assembly, full_name);
 		vec_push(&results->methods,
 			 (struct method_result){ .assembly = xstrdup(assembly),
-						 .name = clr_method_name(type, name, signature),
+						 .name = readable_name(type, name, signature),
 						 .returns_early = method->returns_early });
 		*place = results->methods.len;
 	}

@@ -2,6 +2,7 @@
  */
 #include "analysis/attribution.h"
 #include "base/clock.h"
+#include "clr/method_name.h"
 #include "clr/slow_call.h"
 #include "report/report.h"
 
@@ -60,6 +61,20 @@ static void on_sample(struct report *report, const struct sample *sample)
 				.is_cpu_sample = is_cpu_sample });
 }
 
+/* `raw` is Type.Method, as the metadata spells it. */
+static const char *readable_name(struct slow_calls *s, const char *raw)
+{
+	const char *dot = strrchr(raw, '.') ?: raw;
+
+	dot -= dot > raw && dot[-1] == '.'; /* as in Cart..ctor */
+
+	auto_free char *type = xstrndup(raw, dot - raw);
+	auto_free char *name = clr_method_name(type, dot + (*dot == '.'), "");
+
+	name[strlen(name) - strlen("()")] = '\0';
+	return map_key(map_intern_text(&s->names, name, sizeof(char)));
+}
+
 static struct error *on_record(struct report *report, const struct thread *thread,
 			       const struct record *record)
 {
@@ -75,7 +90,7 @@ static struct error *on_record(struct report *report, const struct thread *threa
 		 (struct slow_call_row){
 			 .duration = MIN(record_number(record, "DurationNs"), since_start),
 			 .start = record->time - since_start,
-			 .method = map_key(map_intern_text(&s->names, method ?: "?", sizeof(char))),
+			 .method = readable_name(s, method ?: "?"),
 			 .thread = thread,
 			 .threw = record_number(record, "Threw"),
 			 .request =
