@@ -13,8 +13,8 @@ struct resource {
 };
 
 struct otlp_file {
-	VEC(struct resource)
-		resources; /* by process index plus 1; the first is for samples without a thread */
+	/* By process index plus 1. The first is for samples without a thread. */
+	VEC(struct resource) resources;
 	size_t span_bytes;
 	uint64_t requests, left_out;
 };

@@ -27,7 +27,8 @@ struct open_pdb {
 /* `place` has a function, an offset and a token, and its `pdb` is the query's reference. */
 const struct location *lines_of_managed(struct lines *lines, const struct pdb_query *query,
 					struct location place);
-/* Replaces `out` by the IL of a method of the query's assembly, or by nothing. Returns the assembly's token for Lock.EnterScope(), or 0. */
+/* Replaces `out` by the IL of a method of the query's assembly, or by nothing. Returns the
+ * assembly's token for Lock.EnterScope(), or 0. */
 uint32_t lines_read_il(struct lines *lines, const struct pdb_query *query, uint32_t token,
 		       struct buf *out);
 /* `place` has a function and an offset. `elf` has the DWARF of its module, or is NULL. */
