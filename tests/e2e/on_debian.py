@@ -28,9 +28,9 @@ def run(*command):
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + 300
+    deadline = time.monotonic() + 200
     while not (result := condition()):
-        assert time.monotonic() < deadline, run("journalctl", "-n", "60")
+        assert time.monotonic() < deadline, run("journalctl", "-n", "30", "--output=cat")
         time.sleep(1)
     return result
 
@@ -105,6 +105,8 @@ def with_few_rights():
 def under_kubelet(driver):
     """A kubelet without an API server runs the app, and the DaemonSet's pod, from files."""
     Path("/proc/sys/kernel/perf_event_paranoid").write_text("2")
+    Path("/etc/hosts").write_text("127.0.0.1 localhost\n")
+    Path("/etc/resolv.conf").write_text("")
     Path("/etc/containerd/config.toml").write_text(
         'version = 2\n[plugins."io.containerd.grpc.v1.cri"]\nsandbox_image = "localhost/pause:latest"\n'
         '[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]\nruntime_type = "io.containerd.runc.v2"\n'

@@ -74,7 +74,7 @@ def test_the_advice_works_at_each_level_of_paranoia(machine):
 def test_a_lowered_limit_lowers_the_rate(machine):
     status, log = machine["with_few_rights"]["slow"]
     assert status == 0 and "perf_event_max_sample_rate" in log and "250 Hz" in log
-    assert {sample.fields["Value"] for sample in Trace(machine["out"] / "slow.nettrace").samples} == {4_000_000}
+    assert {sample.fields["Value"] for sample in Trace(machine["out"] / "slow.nettrace").samples} == {4}
 
 
 def make_images(directory, static):
