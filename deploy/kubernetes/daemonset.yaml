@@ -25,16 +25,12 @@ spec:
       containers:
         - name: agent
           image: YOUR-IMAGE
-          args: [agent, --pyroscope, YOUR-URL, --exclude-namespace, kube-system, --metrics, "$(POD_IP):9464"]
+          args: [agent, --pyroscope, YOUR-URL, --exclude-namespace, kube-system, --metrics, "0.0.0.0:9464"]
           env:
             - name: NODE_NAME
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
-            - name: POD_IP
-              valueFrom:
-                fieldRef:
-                  fieldPath: status.podIP
             - name: DNTRACE_BASIC_AUTH
               valueFrom:
                 secretKeyRef:

@@ -117,6 +117,9 @@ def test_the_pod_of_the_daemonset_labels_what_a_real_kubelet_runs(packages, driv
     make_images(tmp_path, packages[1])
     shutil.copy(tool("kubelet"), tmp_path)
     manifest = (TOP / "deploy/kubernetes/daemonset.yaml").read_text().replace("YOUR-IMAGE", "localhost/dntrace")
+    manifest = manifest.replace("0.0.0.0", "127.0.0.1").replace(
+        "path: /healthz", "path: /healthz\n              host: 127.0.0.1"
+    )
     write_pod(tmp_path, "monitoring", "dntrace-agent", yaml.safe_load(manifest)["spec"]["template"]["spec"])
     write_app(tmp_path, "shop", "cart")
     write_app(tmp_path, "kube-system", "left-out")
