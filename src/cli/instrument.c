@@ -57,17 +57,20 @@ static struct error *check_matches(const struct instrument *s)
 			    WAIT_REMEDY);
 }
 
+static struct error *too_many(uint64_t matches)
+{
+	return error_remedy(error_with(STATUS_ARGUMENT, "%s match, and the limit is %s",
+				       format_counted(matches, "method").text,
+				       format_count(MAX_PROBED_METHODS).text),
+			    "name an assembly or a type, as in 'Shop!Cart.*'");
+}
+
 static struct error *check_results(const struct instrument *s, const struct probe_results *results)
 {
 	if (results->failure)
 		return error_with(STATUS_TRACING, "%s", results->failure);
 	if (results->left_out)
-		return error_remedy(
-			error_with(STATUS_ARGUMENT, "%s match, and the limit is %s",
-				   format_counted(MAX_PROBED_METHODS + results->left_out, "method")
-					   .text,
-				   format_count(MAX_PROBED_METHODS).text),
-			"name an assembly or a type, as in 'Shop!Cart.*'");
+		return too_many(MAX_PROBED_METHODS + results->left_out);
 	TRY(check_matches(s));
 	if (results->probed || !results->refused || first_unmatched(s))
 		return NULL;
@@ -296,7 +299,13 @@ static struct error *open_process(struct instrument *s)
 		return error_with(STATUS_PLATFORM,
 				  "process %d runs .NET %s, and probes need .NET %d or later", pid,
 				  s->target->runtime.version, OLDEST_PROBED_RUNTIME);
-	if (!control_is_present(pid) && precheck_patterns(&s->target->runtime, &s->patterns))
+
+	struct precheck precheck = precheck_patterns(&s->target->runtime, &s->patterns);
+
+	if (precheck.matches > MAX_PROBED_METHODS)
+		return too_many(precheck.matches);
+	/* A library that is there already also sees the assemblies that were loaded from memory. */
+	if (precheck.is_complete && !control_is_present(pid))
 		TRY(check_matches(s));
 	vec_each(pattern, &s->patterns)
 		pattern->has_matched = false;

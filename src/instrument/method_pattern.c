@@ -91,7 +91,7 @@ void method_patterns_search(method_pattern_list *patterns, const struct ecma *ec
 		ecma_put_declaring_type(ecma, row, &name);
 		buf_u8(&name, '.');
 		buf_text(&name, ecma_method_name(ecma, row));
-		if (method_patterns_match(patterns, assembly, buf_string(&name)) && visit)
+		if (method_patterns_match(patterns, assembly, buf_string(&name)))
 			visit(context, row, buf_string(&name));
 	}
 }

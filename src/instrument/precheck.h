@@ -1,12 +1,16 @@
-/* precheck.h - catch a mistyped name before the library is loaded, as that cannot be undone. */
+/* precheck.h - catch a mistyped or too wide name before the process is changed, as that cannot be
+ * undone. */
 #pragma once
 
 #include "diagnostics/runtime.h"
 #include "instrument/method_pattern.h"
 
-/*
- * Tries the patterns on the assemblies that the process has mapped from files. Returns false if
- * those do not include the program's own, as in a single-file app, so that the result means
- * nothing.
- */
-bool precheck_patterns(const struct runtime *runtime, method_pattern_list *patterns);
+struct precheck {
+	uint64_t matches;
+	/* The assemblies include the program's own, as those of a single-file app do not, and all
+	 * could be read. */
+	bool is_complete;
+};
+
+/* Tries the patterns on the assemblies that the process has mapped from files. */
+struct precheck precheck_patterns(const struct runtime *runtime, method_pattern_list *patterns);

@@ -132,8 +132,8 @@ def test_mistakes_leave_the_process_alone(probed10, path):
     fails(run("x" * 20000), 3, "16384 bytes")
     fails(run("Inlined", "-o", path), 1, "--slower-than")
     fails(run("Inlined", "--", "true"), 3, "cannot be combined")
-    assert "dntrace probes" not in probed10.thread_names()
     fails(run("*"), 3, "the limit is 20,000")
+    assert "dntrace probes" not in probed10.thread_names()
     fails(run("IUnimplemented.Abstract"), 2, "is refused, because it has no IL")
     fails(run("Subjects.Inlind"), 3, "--wait")
     with Instrument(probed10.pid, "Subjects.Inlined") as first:
