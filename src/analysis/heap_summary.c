@@ -154,8 +154,9 @@ static void add_root(struct heap_summary *s, const struct node_total *totals, ui
 					  totals[next].total > root.retained / 3);)
 		last = next;
 	call_tree_stack(&s->tree, last, &upwards);
-	while (upwards.len)
-		vec_push(&root.path, upwards.at[--upwards.len]);
+	do
+		vec_push(&root.path, *vec_slot(&upwards, upwards.len - 1));
+	while (--upwards.len);
 	root.name = xasprintf(nodes[owner].parent ? "%s %s" : "%s", root.path.at[0]->function->name,
 			      nodes[owner].function->name);
 	vec_push(&s->roots, root);

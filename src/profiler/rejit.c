@@ -229,37 +229,47 @@ static void list_precompiled_inliners(module_id module, method_list *out)
 	}
 }
 
-/* `loading` is a module that is being loaded, or 0 for all those that have been. */
-static void add_probes(module_id loading)
+/* Requests the methods from the index `first` on, and `others`. */
+static void request_from(size_t first, method_list *others)
+{
+	for (size_t i = first; i < method_count; i++)
+		vec_push(others, methods[i].id);
+	request(others, false);
+}
+
+/* No compilation can have inlined a method of a module that is still loading, so this needs no
+ * gate. */
+static void add_to_loading_module(module_id module)
 {
 	auto_vec method_list list = { 0 };
 	size_t first = method_count;
+
+	rewrite_module(module);
+	list_precompiled_inliners(module, &list);
+	request_from(first, &list);
+}
+
+static void rewrite_loaded_modules(module_id unused)
+{
 	struct object *modules;
 	module_id module;
 	uint32_t count;
 
-	if (loading) {
-		rewrite_module(loading);
-		list_precompiled_inliners(loading, &list);
-	} else if (CALL(info, EnumModules, &modules) >= 0) {
-		while (CALL(modules, NextModules, 1, &module, &count) == S_OK)
-			rewrite_module(module);
-		CALL(modules, Release);
-		/* dntrace will give up, so the process is spared the work. */
-		if (shared->method_count > MAX_PROBED_METHODS)
-			return;
-		if (method_count && !inlining_gate_close()) {
-			shared->failure = share_text(
-				"the process compiles methods without a pause; try again later");
-			return;
-		}
-	}
-	for (size_t i = first; i < method_count; i++)
-		vec_push(&list, methods[i].id);
-	request(&list, false);
+	if (CALL(info, EnumModules, &modules) < 0)
+		return;
+	while (CALL(modules, NextModules, 1, &module, &count) == S_OK)
+		rewrite_module(module);
+	CALL(modules, Release);
 }
 
-static void start(module_id has_modules)
+static void request_all(module_id unused)
+{
+	auto_vec method_list list = { 0 };
+
+	request_from(0, &list);
+}
+
+static void start(module_id unused)
 {
 	const char *end = shared->patterns + sizeof(shared->patterns);
 
@@ -273,8 +283,6 @@ static void start(module_id has_modules)
 	inlining_gate_reset();
 	check(CALL(info, SetEventMask, PROBING_EVENTS),
 	      "the runtime does not allow methods to be recompiled");
-	if (has_modules)
-		add_probes(0);
 }
 
 /*
@@ -316,7 +324,26 @@ void rejit_start(struct probes_memory *memory, bool has_modules)
 	pthread_mutex_lock(&change_lock);
 	shared = memory;
 	shared->processes++;
-	change_probes(start, has_modules);
+	change_probes(start, 0);
+	if (has_modules && methods)
+		change_probes(rewrite_loaded_modules, 0);
+
+	/* With too many methods dntrace will give up, so the process is spared the work. */
+	bool has_work = method_count && memory->method_count <= MAX_PROBED_METHODS;
+
+	/* The gate waits for compilations, and one of those may need this lock to load a module. */
+	pthread_mutex_unlock(&change_lock);
+	if (!has_work)
+		return;
+
+	bool is_closed = inlining_gate_close();
+
+	pthread_mutex_lock(&change_lock);
+	if (is_closed)
+		change_probes(request_all, 0);
+	else
+		shared->failure =
+			share_text("the process compiles methods without a pause; try again later");
 	inlining_gate_open();
 	pthread_mutex_unlock(&change_lock);
 }
@@ -344,7 +371,7 @@ static hresult on_module_loaded(struct object *self, module_id module, hresult s
 {
 	pthread_mutex_lock(&change_lock);
 	if (status >= 0 && methods)
-		change_probes(add_probes, module);
+		change_probes(add_to_loading_module, module);
 	pthread_mutex_unlock(&change_lock);
 	return S_OK;
 }

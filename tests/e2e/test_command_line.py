@@ -173,7 +173,7 @@ def test_every_built_in_profile_starts(app, path):
     profiles = json.loads(dntrace("list-profiles", "--json").stdout)
     assert {p["name"] for p in profiles if not p["path"]} == {file.stem for file in (TOP / "profiles").glob("*.ini")}
     for profile in profiles:
-        if not profile["path"] and profile["only_for"] != "collect":
+        if not profile["path"] and profile["only_for"] not in ("collect", "top"):
             assert collect(app.pid, path, "--profile", profile["name"]).returncode == 0
 
 

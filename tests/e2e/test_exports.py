@@ -163,7 +163,7 @@ def test_activities_become_slices(app, path, tmp_path):
 
 def test_script_json_has_a_line_for_each_event(everything):
     lines = [json.loads(line) for line in dntrace("script", everything.path, "--json").stdout.splitlines()]
-    assert {tuple(key for key in line if not key.endswith("activity_id")) for line in lines} == {
+    assert {tuple(key for key in line if key != "lines" and not key.endswith("activity_id")) for line in lines} == {
         ("time_ns", "pid", "tid", "cpu", "provider", "event", "fields", "stack")}
     assert Counter(f"{line['provider']}/{line['event']}" for line in lines) == everything.report()["events"]
     assert [line["fields"] for line in lines if line["event"] == "B"] == [{"Round": 0}, {"Round": 1}]
