@@ -49,7 +49,13 @@ def test_the_hottest_methods_equal_traceevents(foreign):
     assert theirs.total() > 100
     assert [(name, ours[name]) for name, _ in theirs.most_common(3)] == theirs.most_common(3)
     assert sorted(ours.values())[-3:] == sorted(theirs.values())[-3:]
-    assert theirs.most_common(1)[0][0] in [bare(row["name"]) for row in foreign.report("topN", "-n", "2")["rows"]]
+    # The runtime's sampler may be far from regular, so a sample stands for the time since its thread's last one.
+    by_time, last = Counter(), {}
+    for e in samples:
+        if e.stack and not e.stack[0].endswith("?"):
+            by_time[bare(e.stack[0])] += 1 if foreign.samples else e.ms - last.get(e.tid, e.ms)
+        last[e.tid] = e.ms
+    assert by_time.most_common(1)[0][0] in [bare(row["name"]) for row in foreign.report("topN", "-n", "2")["rows"]]
 
 
 def test_every_verb_reads_it_whole_or_cut_and_from_a_pipe(foreign, tmp_path):
