@@ -14,6 +14,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 
 import harness
 
+# A background job inherits SIGINT as ignored, and the recorders would inherit that in turn.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 harness.LIFETIME = 24 * 3600  # a soak outlasts any test
 REPEATS = int(os.environ.get("REPEATS", 5))
 
