@@ -22,11 +22,11 @@ class Agent(Process):
         self.read_until("Sending profiles")
 
     def read_until(self, text):
-        while text not in self.log:
-            with self.deadline():
+        with self.deadline():
+            while text not in self.log:
                 line = self.process.stderr.readline()
-            assert line, self.log
-            self.log += line
+                assert line, self.log
+                self.log += line
 
     def stop(self, status=0, pid=None):
         os.kill(pid or self.pid, signal.SIGTERM)
