@@ -117,7 +117,7 @@ def test_a_commands_children_are_sampled_and_its_neighbours_are_not(in_cgroup, p
 @pytest.mark.full
 def test_a_process_that_leaves_its_cgroup_is_still_sampled(in_cgroup, path):
     with new_cgroup() as elsewhere, Workload(in_cgroup, ("brief-threads", 100000)) as workload, \
-            Recorder(workload.pid, path, "--profile", "cpu-sampling", "--debug=perf") as recorder:
+            Recorder(workload.pid, path, "--profile", "cpu-sampling", "--no-bpf", "--debug=perf") as recorder:
         def read_until(text):
             with recorder.deadline():
                 assert any(text in line for line in recorder.process.stderr)
