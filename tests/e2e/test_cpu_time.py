@@ -131,6 +131,9 @@ def test_a_process_that_leaves_its_cgroup_is_still_sampled(in_cgroup, path):
         trace = recorder.stop()
     start = moved_by - trace.report()["start_unix_ms"] / 1000
     assert trace.report("topN", "--from", f"{start:.3f}s")["total"] > 100
+    # From the move on, brief threads are rightly unexplained, which the checks of every other trace do not allow.
+    assert "a sampling period" in trace.report()["checks"]["cpu"]["cause"]
+    path.unlink()
 
 
 @pytest.mark.full
