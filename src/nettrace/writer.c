@@ -9,6 +9,7 @@
 
 #define WRITE_THRESHOLD MIB
 #define END_MARKER_SIZE 4
+#define MAX_CPUS 8192
 
 struct writer_thread {
 	uint32_t pid, cpu;
@@ -29,6 +30,7 @@ struct writer {
 	struct map layouts;
 	struct map threads;
 	uint64_t sample_period;
+	VEC(uint32_t) tid_on_cpu; /* by CPU, the thread of its last cswitch event */
 };
 
 /*
@@ -121,9 +123,31 @@ static void end_wait(struct writer *w, struct writer_thread *thread, uint64_t ti
 		addresses_stack_id(&w->addresses, &w->out, stack_of(&thread->off_stack), &at);
 	buf_varint(&w->out.payload, time - thread->off_since);
 	derived_put(&w->out, DERIVED_CSWITCH, &at, stack);
+	if (at.cpu < MAX_CPUS)
+		*vec_slot(&w->tid_on_cpu, at.cpu) = at.tid;
 	at.stack = stack_of(&thread->off_stack);
 	put_thread_sample(w, &at, SAMPLED_MANAGED);
 	thread->off_since = 0;
+}
+
+/*
+ * If PerfView meets a sample on a CPU for which it has seen no cswitch of that thread, it starts
+ * the previous thread's wait only then, and takes the time before for CPU time. That would happen
+ * with a new thread, and with a sample that comes just before its switch-in is recorded.
+ */
+static void switch_to_sampled_thread(struct writer *w, const struct record *sample)
+{
+	if (!w->tid_on_cpu.len || sample->cpu >= MAX_CPUS ||
+	    *vec_slot(&w->tid_on_cpu, sample->cpu) == sample->tid)
+		return;
+
+	struct writer_thread *thread = thread_of(w, sample);
+
+	thread->cpu = sample->cpu;
+	if (!thread->off_since)
+		location_list_set(&thread->off_stack, sample->stack);
+	thread->off_since = thread->off_since ?: sample->time;
+	end_wait(w, thread, sample->time);
 }
 
 static void note_switch(struct writer *w, const struct record *record)
@@ -171,6 +195,9 @@ static void derive(struct writer *w, const struct record *record)
 	case BUILTIN_SWITCH_OUT:
 	case BUILTIN_SWITCH_IN:
 		note_switch(w, record);
+		break;
+	case BUILTIN_SAMPLE:
+		switch_to_sampled_thread(w, record);
 		break;
 	case BUILTIN_LOST:
 		encoder_skip(w->out.encoder, record_number(record, "Count"));
@@ -277,5 +304,6 @@ void nettrace_writer_free(struct sink *sink)
 	vec_free(&w->blocks);
 	vec_free(&w->out.payload);
 	vec_free(&w->metadata_ids);
+	vec_free(&w->tid_on_cpu);
 	free(w);
 }
