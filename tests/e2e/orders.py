@@ -65,22 +65,31 @@ class Server(Process):
         return closing(http.client.HTTPConnection(self.url.removeprefix("http://"), timeout=PATIENCE))
 
     @staticmethod
-    def send(connection, path, logged=True):
-        """Returns the status, the body and the trace id."""
+    def send(connection, path, logged=True, last=False):
+        """Returns the status, the body and the trace id.
+
+        Hosting writes a request's stop event after the response has gone, but before it reads the next request or
+        closes the connection. So the `last` request of a connection waits for the service to close it.
+        """
         trace_id = secrets.token_hex(16)
-        connection.request("GET", path, headers={"traceparent": f"00-{trace_id}-{'1' * 16}-00"} if logged else {})
-        response = connection.getresponse()
-        return response.status, response.read().decode(), trace_id
+        headers = {"traceparent": f"00-{trace_id}-{'1' * 16}-00"} if logged else {}
+        connection.request("GET", path, headers={**headers, "Connection": "close"} if last else headers)
+        with connection.sock.dup() as kept_open:
+            response = connection.getresponse()
+            body = response.read().decode()
+            if last:
+                assert kept_open.recv(1) == b""
+        return response.status, body, trace_id
 
     def get(self, path, logged=True):
         with self.connect() as connection:
-            return self.send(connection, path, logged)
+            return self.send(connection, path, logged, last=True)
 
     def load(self, paths, clients=1):
         """Gets the paths, which the clients take in turns. Returns the path of each trace id."""
         def client(own):
             with self.connect() as connection:
-                answers = [(self.send(connection, path), path) for path in own]
+                answers = [(self.send(connection, path, last=i == len(own)), path) for i, path in enumerate(own, 1)]
             assert {status for (status, _, _), _ in answers} <= {200}, answers
             return {trace_id: path for (_, _, trace_id), path in answers}
 

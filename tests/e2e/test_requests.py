@@ -55,8 +55,6 @@ def recording(server, path, *options, **how):
     trace = Trace(path)
     with Recorder(server.pid, path, "--profile", "requests", *options, **how) as recorder:
         yield trace
-        # Hosting writes its stop after the response has gone.
-        time.sleep(0.05)
         trace.log = recorder.stop().log
 
 
