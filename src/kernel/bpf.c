@@ -36,6 +36,11 @@ void bpf_store(struct bpf_program *p, int base, int16_t offset, int from)
 	put(p, BPF_STX | BPF_MEM | BPF_DW, base, from, offset, 0);
 }
 
+void bpf_publish(struct bpf_program *p, int base, int16_t offset, int from)
+{
+	put(p, BPF_STX | BPF_ATOMIC | BPF_DW, base, from, offset, BPF_XCHG);
+}
+
 void bpf_call(struct bpf_program *p, enum bpf_func_id helper)
 {
 	put(p, BPF_JMP | BPF_CALL, 0, 0, 0, helper);
@@ -47,14 +52,20 @@ void bpf_load_map(struct bpf_program *p, int to, int map)
 	put(p, 0, 0, 0, 0, 0);
 }
 
+void bpf_load_address(struct bpf_program *p, int to, int map, size_t offset)
+{
+	put(p, BPF_DW, to, BPF_PSEUDO_MAP_VALUE, 0, map);
+	put(p, 0, 0, 0, 0, (int32_t)offset);
+}
+
 size_t bpf_jump(struct bpf_program *p, uint8_t op, int left, int right)
 {
 	return put(p, BPF_JMP | op | BPF_X, left, right, 0, 0);
 }
 
-size_t bpf_jump_if_zero(struct bpf_program *p, int left)
+size_t bpf_jump_on_number(struct bpf_program *p, uint8_t op, int left, int32_t number)
 {
-	return put(p, BPF_JMP | BPF_JEQ, left, 0, 0, 0);
+	return put(p, BPF_JMP | op, left, 0, 0, number);
 }
 
 void bpf_land(struct bpf_program *p, size_t jump)
@@ -119,23 +130,13 @@ int bpf_attach_raw_tracepoint(int program, const char *name)
 	return bpf(BPF_RAW_TRACEPOINT_OPEN, &attr);
 }
 
-static int change_map(enum bpf_cmd command, int map, uint32_t key, const uint32_t *value)
+bool bpf_map_set(int map, uint32_t key, uint32_t value)
 {
 	union bpf_attr attr;
 
 	memset(&attr, 0, sizeof(attr));
 	attr.map_fd = map;
 	attr.key = (uintptr_t)&key;
-	attr.value = (uintptr_t)value;
-	return bpf(command, &attr);
-}
-
-bool bpf_map_set(int map, uint32_t key, uint32_t value)
-{
-	return change_map(BPF_MAP_UPDATE_ELEM, map, key, &value) == 0;
-}
-
-void bpf_map_delete(int map, uint32_t key)
-{
-	change_map(BPF_MAP_DELETE_ELEM, map, key, NULL);
+	attr.value = (uintptr_t)&value;
+	return bpf(BPF_MAP_UPDATE_ELEM, &attr) == 0;
 }

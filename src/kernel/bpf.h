@@ -25,11 +25,15 @@ void bpf_combine(struct bpf_program *p, uint8_t op, int to, int from);
 /* These two move 64 bits. */
 void bpf_load(struct bpf_program *p, int to, int base, int16_t offset);
 void bpf_store(struct bpf_program *p, int base, int16_t offset, int from);
+/* Stores after all earlier stores and before all later ones. `from` loses its value. */
+void bpf_publish(struct bpf_program *p, int base, int16_t offset, int from);
 void bpf_call(struct bpf_program *p, enum bpf_func_id helper);
 void bpf_load_map(struct bpf_program *p, int to, int map);
+/* Gives an address within the value of an array that has one entry. */
+void bpf_load_address(struct bpf_program *p, int to, int map, size_t offset);
 /* Jumps if `left` compares so with `right`, to the bpf_land() that is given the result. */
 size_t bpf_jump(struct bpf_program *p, uint8_t op, int left, int right);
-size_t bpf_jump_if_zero(struct bpf_program *p, int left);
+size_t bpf_jump_on_number(struct bpf_program *p, uint8_t op, int left, int32_t number);
 void bpf_land(struct bpf_program *p, size_t jump);
 /* Makes a jump end the program, with the result 0. */
 void bpf_exit_by(struct bpf_program *p, size_t jump);
@@ -38,6 +42,5 @@ void bpf_exit_by(struct bpf_program *p, size_t jump);
 int bpf_finish(struct bpf_program *p, enum bpf_prog_type type, int32_t result);
 int bpf_new_map(enum bpf_map_type type, uint32_t value_size, uint32_t entries, uint32_t flags);
 int bpf_attach_raw_tracepoint(int program, const char *name);
-/* These two are for maps whose keys and values have 32 bits. */
+/* This is for a map whose keys and values have 32 bits. */
 bool bpf_map_set(int map, uint32_t key, uint32_t value);
-void bpf_map_delete(int map, uint32_t key);

@@ -286,8 +286,8 @@ struct error *perf_attach(struct perf *perf, pid_t pid)
 	int round = 0;
 
 	add_scope(perf, pid, false);
-	if (perf->filter && !target_filter_add(perf->filter, pid))
-		return error_errno(errno, "cannot add process %d to the BPF filter", pid);
+	if (perf->filter)
+		target_filter_set(perf->filter, pid, true);
 	/*
 	 * A new thread inherits nothing from a thread whose events are not open yet, so list the
 	 * threads again until none is new.
@@ -357,7 +357,7 @@ void perf_detach(struct perf *perf, pid_t pid)
 
 	close_events(perf, pid, NULL);
 	if (perf->filter)
-		target_filter_remove(perf->filter, pid);
+		target_filter_set(perf->filter, pid, false);
 	if (scope)
 		remove_scope(perf, scope);
 }

@@ -8,8 +8,6 @@
 #include "kernel/target_filter.h"
 
 typedef VEC(struct pollfd) pollfd_list;
-/* A KERNEL_LOST event has only `count`, `time`, and a `source` that uses the overflowed ring. */
-typedef void kernel_event_handler(void *context, struct kernel_event *event);
 
 struct perf;
 

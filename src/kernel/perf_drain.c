@@ -77,6 +77,13 @@ static void report_losses(const struct drain *drain, const struct perf_source *s
 	losses->reported = total;
 }
 
+/* The kernel counts only whole batches of such a source as lost. switch_log.h counts the switches.
+ */
+static bool is_batched(const struct perf_source *source)
+{
+	return source->is_filtered && source->kind == SOURCE_SWITCHES;
+}
+
 static void read_loss_counters(const struct drain *drain, uint64_t time)
 {
 	struct perf *perf = drain->perf;
@@ -84,7 +91,7 @@ static void read_loss_counters(const struct drain *drain, uint64_t time)
 	vec_each(source, perf->sources) {
 		struct losses *losses = &perf->losses[perf_source_ring(source)];
 		uint64_t total = losses->of_closed_events;
-		if (!losses->suspected)
+		if (!losses->suspected || is_batched(source))
 			continue;
 		losses->suspected = false;
 		vec_each(descriptor, &perf->descriptors) {
@@ -120,14 +127,15 @@ static void on_record(void *context, struct cursor record, enum record_terms ter
 	if (!origin || !kernel_event_parse(record, origin->source, &event))
 		return;
 	if (event.type == KERNEL_LOST) {
+		if (is_batched(event.source))
+			return;
+
 		uint64_t *announced = &perf->losses[perf_source_ring(event.source)].announced;
 		*announced += event.count;
 		report_losses(drain, event.source, event.time, *announced);
 		return;
 	}
-	if (event.type == KERNEL_SAMPLE && event.source->is_filtered &&
-	    event.source->kind != SOURCE_CPU)
-		target_filter_decode(&event);
+
 	if (perf->may_have_duplicates && !origin->samples_cgroup && is_duplicate(perf, &event, id))
 		return;
 	if (origin->scope && !is_in_scope(perf, origin, &event))
@@ -138,7 +146,11 @@ static void on_record(void *context, struct cursor record, enum record_terms ter
 	}
 	if (terms == RECORD_HURRIED)
 		event.stack.copy.len = MIN(event.stack.copy.len, SHORT_COPY);
-	drain->handler(drain->context, &event);
+	if (event.type == KERNEL_SAMPLE && event.source->is_filtered &&
+	    event.source->kind != SOURCE_CPU)
+		target_filter_read_sample(perf->filter, &event, drain->handler, drain->context);
+	else
+		drain->handler(drain->context, &event);
 }
 
 /* Pauses or resumes the owner's events for CPU samples: those on its cgroup, or on its threads. */
@@ -227,6 +239,11 @@ static void drain_all(struct drain *drain)
 			drain_class(drain, RING_TASKS);
 		drain_class(drain, class);
 	}
+	vec_each(source, drain->perf->sources) {
+		if (is_batched(source))
+			target_filter_read_switches(drain->perf->filter, source, drain->handler,
+						    drain->context);
+	}
 }
 
 static void report_long_wait(void *context, uint32_t pid, uint32_t tid)
@@ -253,6 +270,8 @@ void perf_drain(struct perf *perf, kernel_event_handler *handler, void *context)
 		perf->speeds_read_at = now;
 		measure_speeds(perf);
 	}
+	if (perf->filter)
+		target_filter_copy_switches(perf->filter);
 	drain_all(&drain);
 	review_scopes(perf, now);
 	if (perf->filter)
@@ -279,6 +298,9 @@ void perf_stop(struct perf *perf, kernel_event_handler *handler, void *context)
 	struct drain drain = { perf, handler, context };
 	uint64_t now = clock_now();
 
+	/* This comes first, since a batch that fills after the events are off is no loss. */
+	if (perf->filter)
+		target_filter_copy_switches(perf->filter);
 	vec_each(descriptor, &perf->descriptors)
 		ioctl(descriptor->fd, PERF_EVENT_IOC_DISABLE, 0);
 	drain_all(&drain);

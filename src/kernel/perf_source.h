@@ -91,6 +91,9 @@ struct kernel_event {
 	struct raw_stack stack;
 };
 
+/* A KERNEL_LOST event has only `count`, `time`, and a `source` that uses the overflowed ring. */
+typedef void kernel_event_handler(void *context, struct kernel_event *event);
+
 enum ring_class perf_source_ring(const struct perf_source *source);
 /* Returns the name of what a trace loses when a ring of this class overflows. */
 const char *ring_class_name(enum ring_class class);

@@ -26,10 +26,14 @@ void target_filter_adopt(const struct target_filter *filter, struct perf_source 
 /* Connects an event of an adopted source. Returns false, with errno set, on failure. */
 bool target_filter_connect(struct target_filter *filter, const struct perf_source *source, int cpu,
 			   int fd);
-bool target_filter_add(struct target_filter *filter, pid_t pid);
-void target_filter_remove(struct target_filter *filter, pid_t pid);
-/* Turns a sample that the filter has written into the event that it stands for. */
-void target_filter_decode(struct kernel_event *event);
+void target_filter_set(struct target_filter *filter, pid_t pid, bool is_target);
+/* Reports the events that a sample of switches or of their stacks stands for. */
+void target_filter_read_sample(struct target_filter *filter, struct kernel_event *event,
+			       kernel_event_handler *handler, void *context);
+/* The newest switches are in no ring yet. Copy them before each drain, and read them after it. */
+void target_filter_copy_switches(struct target_filter *filter);
+void target_filter_read_switches(struct target_filter *filter, const struct perf_source *source,
+				 kernel_event_handler *handler, void *context);
 /* Reports, once each, the threads that have been off the CPU for long without a stack copy. */
 void target_filter_find_long_waits(struct target_filter *filter, uint64_t now,
 				   void (*found)(void *context, uint32_t pid, uint32_t tid),
