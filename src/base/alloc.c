@@ -104,11 +104,3 @@ int compare_leading_u64(const void *a, const void *b)
 {
 	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
-
-void *move_bytes(uint8_t **storage, const void *bytes, size_t len)
-{
-	if (len)
-		memcpy(*storage, bytes, len);
-	*storage += len;
-	return *storage - len;
-}

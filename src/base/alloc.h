@@ -6,7 +6,9 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #ifndef ARRAY_SIZE /* libtracefs has one too */
@@ -113,4 +115,10 @@ static inline void prefetch_bytes(const void *at, size_t len)
 }
 
 /* Copies `len` bytes to `*storage`, advances `*storage` past them, and returns the copy. */
-void *move_bytes(unsigned char **storage, const void *bytes, size_t len);
+static inline void *move_bytes(uint8_t **storage, const void *bytes, size_t len)
+{
+	if (len)
+		memcpy(*storage, bytes, len);
+	*storage += len;
+	return *storage - len;
+}

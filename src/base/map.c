@@ -107,6 +107,16 @@ void *map_find(const struct map *map, const void *key, size_t key_len)
 	return entry ? entry->value : NULL;
 }
 
+__attribute__((flatten)) void *map_find_id(const struct map *map, uint64_t id)
+{
+	return map_find(map, &id, sizeof(id));
+}
+
+void *map_intern_id(struct map *map, uint64_t id, size_t size)
+{
+	return map_find_id(map, id) ?: map_intern(map, &id, sizeof(id), size, NULL);
+}
+
 static void grow(struct map *map)
 {
 	auto_free struct map_slot *old = map->slots;

@@ -26,6 +26,9 @@ void *map_find(const struct map *map, const void *key, size_t key_len);
 /* Finds the key's value, or adds one of `size` bytes. `added` may be NULL. */
 never_null void *map_intern(struct map *map, const void *key, size_t key_len, size_t size,
 			    bool *added);
+/* These two are the same for a key of 8 bytes, and faster. */
+void *map_find_id(const struct map *map, uint64_t id);
+never_null void *map_intern_id(struct map *map, uint64_t id, size_t size);
 /* Returns the map's own copy of a value's key. It is aligned to 8 bytes, and a NUL follows it. */
 const void *map_key(const void *value);
 size_t map_key_len(const void *value);
@@ -53,16 +56,6 @@ static inline size_t map_count(const struct map *map)
 	     (value) && (next_##value = map_next(value), true); (value) = next_##value)
 
 #define auto_map __attribute__((cleanup(map_clear)))
-
-static inline void *map_find_id(const struct map *map, uint64_t id)
-{
-	return map_find(map, &id, sizeof(id));
-}
-
-static inline void *map_intern_id(struct map *map, uint64_t id, size_t size)
-{
-	return map_intern(map, &id, sizeof(id), size, NULL);
-}
 
 static inline uint64_t map_key_id(const void *value)
 {

@@ -15,6 +15,8 @@
 /* A thread gets a copy for each COPY_INTERVAL, and can save up for COPY_BURST. */
 #define COPY_INTERVAL (4 * MILLISECOND)
 #define COPY_BURST (1200 * MILLISECOND)
+/* Once it has used that up, it gets one only for each SLOW_COPY_INTERVAL, until it calms down. */
+#define SLOW_COPY_INTERVAL (32 * MILLISECOND)
 /* A copy that is made up later than this could come after its switch has been written. */
 #define LONG_WAIT (100 * MILLISECOND)
 #define SCAN_INTERVAL (40 * MILLISECOND)
@@ -165,6 +167,12 @@ static void put_copy_unless_too_often(struct bpf_program *p, const struct target
 
 	size_t skips = bpf_jump(p, BPF_JGT, R2, R1);
 
+	bpf_compute(p, BPF_SUB, R1, COPY_INTERVAL);
+
+	size_t has_savings = bpf_jump(p, BPF_JLT, R2, R1);
+
+	bpf_compute(p, BPF_ADD, R2, SLOW_COPY_INTERVAL - COPY_INTERVAL);
+	bpf_land(p, has_savings);
 	bpf_compute(p, BPF_ADD, R2, COPY_INTERVAL);
 	bpf_store(p, THREAD, SLOT(paid_until), R2);
 	bpf_compute(p, BPF_MOV, R1, 0);

@@ -150,6 +150,21 @@ void perf_input_add(struct pipeline *p, struct message *message)
 	free(message);
 }
 
+void perf_input_add_scheduling(struct pipeline *p, const struct message *message)
+{
+	const struct scheduler_event *packed = (const void *)message->data;
+	struct kernel_event event = { 0 };
+
+	for (size_t i = 0; i < message->size / sizeof(*packed); i++) {
+		scheduler_event_unpack(packed + i, &event);
+
+		struct pipeline_process *process = process_of(p, &event);
+
+		if (process)
+			on_task_event(p, process, &event);
+	}
+}
+
 void perf_input_add_in_ring(struct pipeline *p, struct message *reference)
 {
 	struct kernel_event event = reference->kernel;

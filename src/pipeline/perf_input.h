@@ -9,3 +9,5 @@ void perf_input_add(struct pipeline *p, struct message *message);
 void perf_input_add_in_ring(struct pipeline *p, struct message *reference);
 /* Starts fetching the memory that a message will need. It ignores other kinds of message. */
 void perf_input_prefetch(struct pipeline *p, const struct message *message);
+/* Adds the events of a MESSAGE_SCHEDULING, which stays the caller's. */
+void perf_input_add_scheduling(struct pipeline *p, const struct message *message);

@@ -285,6 +285,9 @@ static bool handle(struct pipeline *p, struct message *message)
 			p->flooded_until = p->tick + SECOND;
 		emit_until(p, p->tick < p->flooded_until ? watermark(p) : 0);
 		break;
+	case MESSAGE_SCHEDULING:
+		perf_input_add_scheduling(p, owned);
+		break;
 	case MESSAGE_TICK:
 		on_tick(p, owned->time);
 		break;

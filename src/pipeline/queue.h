@@ -15,13 +15,14 @@ enum message_type {
 	MESSAGE_KERNEL,	 /* A kernel event, with a copy of its bytes. */
 	MESSAGE_IN_RING, /* A reference to a sample that is still in its ring; see zero_copy.h. */
 	MESSAGE_RECORD,
-	MESSAGE_PROCESS, /* A new process. It precedes all other messages about the process. */
-	MESSAGE_ATTACH,	 /* The process's runtime has answered, and streams will follow. */
-	MESSAGE_FORGET,	 /* No more messages about the process will come. */
-	MESSAGE_STREAM,	 /* Bytes of a session's stream. A size of 0 marks the stream's end. */
-	MESSAGE_TICK,	 /* Everything that the rings held at `time` has been queued. */
-	MESSAGE_FINISH,	 /* The recording has ended; emit all that is pending. */
-	MESSAGE_ABORT,	 /* The recording never began; end without emitting anything more. */
+	MESSAGE_PROCESS,    /* A new process. It precedes all other messages about the process. */
+	MESSAGE_ATTACH,	    /* The process's runtime has answered, and streams will follow. */
+	MESSAGE_FORGET,	    /* No more messages about the process will come. */
+	MESSAGE_STREAM,	    /* Bytes of a session's stream. A size of 0 marks the stream's end. */
+	MESSAGE_TICK,	    /* Everything that the rings held at `time` has been queued. */
+	MESSAGE_FINISH,	    /* The recording has ended; emit all that is pending. */
+	MESSAGE_ABORT,	    /* The recording never began; end without emitting anything more. */
+	MESSAGE_SCHEDULING, /* An array of `struct scheduler_event`. */
 };
 
 /* The body of MESSAGE_PROCESS, MESSAGE_ATTACH, MESSAGE_FORGET and MESSAGE_STREAM. */
@@ -34,6 +35,15 @@ struct process_message {
 	bool with_rundown; /* A rundown will list the methods loaded before the attach. */
 	bool from_birth;   /* We attached before any managed code ran, so every load is reported. */
 	enum session_role role;
+};
+
+/* A switch or a wake-up. They can come by the million, so they share a message. */
+struct scheduler_event {
+	uint64_t time;
+	uint32_t pid, tid, cpu;
+	uint8_t type; /* an `enum kernel_event_type` */
+	bool preempted;
+	uint32_t waker_pid, waker_tid;
 };
 
 struct message {
@@ -73,6 +83,31 @@ struct message *message_from_builtin(enum builtin_event builtin, uint64_t time, 
 struct message *message_for_process(enum message_type type, struct process_message info,
 				    size_t size);
 struct message *message_at(enum message_type type, uint64_t time);
+
+static inline struct scheduler_event scheduler_event_pack(const struct kernel_event *event)
+{
+	return (struct scheduler_event){
+		event->time,	  event->pid,
+		event->tid,	  event->cpu,
+		event->type,	  event->type == KERNEL_SWITCH_OUT && event->preempted,
+		event->waker.pid, event->waker.tid
+	};
+}
+
+/* Sets only the members of `event` that a switch or a wake-up has, and not its source. */
+static inline void scheduler_event_unpack(const struct scheduler_event *packed,
+					  struct kernel_event *event)
+{
+	event->type = packed->type;
+	event->time = packed->time;
+	event->pid = packed->pid;
+	event->tid = packed->tid;
+	event->cpu = packed->cpu;
+	event->waker.pid = packed->waker_pid;
+	event->waker.tid = packed->waker_tid;
+	if (packed->type == KERNEL_SWITCH_OUT)
+		event->preempted = packed->preempted;
+}
 
 static inline size_t message_bytes(const struct message *message)
 {

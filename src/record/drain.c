@@ -32,7 +32,8 @@ static void on_event(void *context, struct kernel_event *event)
 {
 	struct drain *drain = context;
 	enum ring_class class = perf_source_ring(event->source);
-	size_t queued = drain->queue->bytes + drain->task_bytes + drain->others.bytes;
+	size_t queued = drain->queue->bytes + drain->task_bytes + drain->others.bytes +
+			drain->scheduling.len * sizeof(*drain->scheduling.at);
 	size_t samples = drain->queue->sample_bytes + drain->others.sample_bytes;
 	bool reserved = class == RING_SAMPLES && samples < SAMPLES_RESERVE;
 	struct kernel_event *dropped = &drain->dropped[class];
@@ -50,6 +51,10 @@ static void on_event(void *context, struct kernel_event *event)
 							  .time = event->time,
 							  .source = event->source };
 		dropped->count += event->type == KERNEL_LOST ? event->count : 1;
+		return;
+	}
+	if (class == RING_SWITCHES || class == RING_WAKEUPS) {
+		vec_push(&drain->scheduling, scheduler_event_pack(event));
 		return;
 	}
 	if (queued > FULL_COPIES_LIMIT &&
@@ -81,6 +86,26 @@ static void admit(struct drain *drain, struct message *message, struct batch *ba
 		free(message->type == MESSAGE_IN_RING ? zero_copy_release(message) : message);
 }
 
+static void admit_scheduling(struct drain *drain, struct batch *batch)
+{
+	if (!drain->scheduling.len)
+		return;
+
+	struct message *message = message_new(
+		MESSAGE_SCHEDULING, drain->scheduling.len * sizeof(*drain->scheduling.at));
+	struct scheduler_event *kept = (void *)message->data;
+	struct kernel_event event = { 0 };
+
+	vec_each(packed, &drain->scheduling) {
+		scheduler_event_unpack(packed, &event);
+		if (target_table_note(drain->targets, &event, batch))
+			*kept++ = *packed;
+	}
+	message->size = (uint8_t *)kept - (uint8_t *)message->data;
+	drain->scheduling.len = 0;
+	batch_add(batch, message);
+}
+
 /* Queues this drain's messages. Processes and mappings go ahead of the samples that need them. */
 static void deliver(struct drain *drain, uint64_t drained_at)
 {
@@ -96,6 +121,7 @@ static void deliver(struct drain *drain, uint64_t drained_at)
 	}
 	drain->others = batch; /* on_event() counts these bytes when it admits the wake-ups. */
 	wakeup_filter_select(&drain->wakeups, on_event, drain);
+	admit_scheduling(drain, &drain->others);
 	for (enum ring_class class = 0; class < RING_CLASSES; class ++) {
 		if (!drain->dropped[class].count)
 			continue;
@@ -139,4 +165,5 @@ void drain_deinit(struct drain *drain)
 	zero_copy_deinit(&drain->zero_copy);
 	wakeup_filter_deinit(&drain->wakeups);
 	vec_free(&drain->tasks);
+	vec_free(&drain->scheduling);
 }

@@ -17,8 +17,9 @@ struct drain {
 	struct target_table *targets;
 	pid_t self; /* Our own pid. */
 	struct wakeup_filter wakeups;
-	VEC(struct message *) tasks; /* This drain's messages from RING_TASKS. */
-	struct batch others;	     /* This drain's messages from the other rings. */
+	VEC(struct message *) tasks;		/* This drain's messages from RING_TASKS. */
+	struct batch others;			/* This drain's messages from the other rings. */
+	VEC(struct scheduler_event) scheduling; /* This drain's switches and wake-ups. */
 	struct zero_copy zero_copy;
 	size_t task_bytes;
 	struct kernel_event dropped[RING_CLASSES];

@@ -74,14 +74,22 @@ void wakeup_filter_take(struct wakeup_filter *w, const struct kernel_event *even
 			learn(w, record_number(&raw, "common_pid"), event->pid, event->tid);
 		return;
 	}
-	bool by_thread =
-		!(record_number(&raw, "common_flags") & IN_INTERRUPT) && (int32_t)event->tid > 0;
-	w->source = event->source;
-	vec_push(&w->pending, (struct pending_wakeup){ .time = event->time,
-						       .host_tid = record_number(&raw, "pid"),
-						       .cpu = event->cpu,
-						       .waker_pid = by_thread ? event->pid : 0,
-						       .waker_tid = by_thread ? event->tid : 0 });
+	if (!w->source) {
+		w->source = event->source;
+		w->flags_offset = record_field_offset(&raw, "common_flags");
+		w->tid_offset = record_field_offset(&raw, "pid");
+	}
+
+	bool by_thread = !(cursor_peek(event->data, w->flags_offset, 1) & IN_INTERRUPT) &&
+			 (int32_t)event->tid > 0;
+
+	vec_push(&w->pending,
+		 (struct pending_wakeup){
+			 .time = event->time,
+			 .host_tid = cursor_peek(event->data, w->tid_offset, sizeof(pid_t)),
+			 .cpu = event->cpu,
+			 .waker_pid = by_thread ? event->pid : 0,
+			 .waker_tid = by_thread ? event->tid : 0 });
 }
 
 void wakeup_filter_select(struct wakeup_filter *w, kernel_event_handler *handler, void *context)

@@ -16,7 +16,8 @@ struct pending_wakeup {
 /* A zeroed filter does nothing until wakeup_filter_enable(). */
 struct wakeup_filter {
 	bool enabled, nested;
-	const struct perf_source *source;
+	const struct perf_source *source; /* that of the wake-ups, once there has been one */
+	size_t flags_offset, tid_offset;  /* of two fields in its samples */
 	/* From the host's thread id, which tracepoint fields use, to our ids. */
 	struct map threads;
 	struct map host_tids; /* From our thread id to the host's. */

@@ -122,6 +122,13 @@ uint64_t record_number(const struct record *record, const char *name)
 	return cursor_uint(&c, MIN(field_size(field->type), sizeof(uint64_t)));
 }
 
+size_t record_field_offset(const struct record *record, const char *name)
+{
+	struct cursor c;
+
+	return seek_field(record, name, &c) && !c.failed ? c.pos : record->size;
+}
+
 char *record_text(const struct record *record, const char *name)
 {
 	struct cursor c;

@@ -88,5 +88,7 @@ static inline uint64_t record_true_time(const struct record *record)
 void field_skip_value(const struct field *field, struct cursor *c);
 /* Returns a top-level field as an unsigned number, or 0 if the schema or the payload lacks it. */
 uint64_t record_number(const struct record *record, const char *field);
+/* Returns where a top-level field starts in the payload, or the payload's size if it is missing. */
+size_t record_field_offset(const struct record *record, const char *field);
 /* Returns a top-level UTF-16 string field, or "". The caller frees it. */
 char *record_text(const struct record *record, const char *field);

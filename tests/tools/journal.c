@@ -141,7 +141,8 @@ static void transfer(struct journal *journal, struct message *message, struct cu
 		transfer_record(journal, &message->record);
 	else if (message->type == MESSAGE_TICK)
 		NUMBER_FIELD(journal, message->time);
-	else if (message->type != MESSAGE_FINISH && message->type != MESSAGE_ABORT)
+	else if (message->type != MESSAGE_FINISH && message->type != MESSAGE_ABORT &&
+		 message->type != MESSAGE_SCHEDULING)
 		transfer_process(journal, &message->about);
 	transfer_bytes(journal, data);
 }
