@@ -37,7 +37,7 @@ struct chromium {
 	struct request_decoder decoder;
 	uint64_t slices;
 	VEC(char *) slice_starts; /* by function index */
-	struct buf text;
+	struct buf text, slice_end;
 };
 
 /* Counts an event. If that is the first, it writes the file's start and returns true. */
@@ -118,6 +118,20 @@ static void put_decimal(struct buf *out, const char *key, uint64_t value, int de
 	buf_bytes(out, at, digits + sizeof(digits) - at);
 }
 
+/* Formats the rest of a slice that began at `since` and ends now. */
+static void set_slice_end(struct report *report, const struct flame_chart *flame_chart,
+			  uint32_t pid, uint64_t since)
+{
+	struct buf *text = &((struct chromium *)report->state)->slice_end;
+
+	text->len = 0;
+	put_decimal(text, ",\"pid\":", pid, 0);
+	put_decimal(text, ",\"tid\":", flame_chart->track, 0);
+	put_decimal(text, ",\"ts\":", since - MIN(since, report->analysis->info.start), 3);
+	put_decimal(text, ",\"dur\":", flame_chart->until - since, 3);
+	buf_text(text, ",\"args\":{}}");
+}
+
 /* These slices are nearly all of a file, so they do not go through json.h one value at a time. */
 static void close_frames(struct report *report, struct flame_chart *flame_chart, uint32_t pid,
 			 size_t keep)
@@ -128,16 +142,13 @@ static void close_frames(struct report *report, struct flame_chart *flame_chart,
 	for (text->len = 0; flame_chart->open.len > keep;) {
 		const struct open_frame *top = &flame_chart->open.at[--flame_chart->open.len];
 
+		/* The frames that one sample opened end alike. */
+		if (!text->len || top->since != top[1].since)
+			set_slice_end(report, flame_chart, pid, top->since);
 		if (!begin_file(report))
 			buf_u8(text, ',');
 		buf_text(text, slice_start(c, top->function));
-		put_decimal(text, ",\"pid\":", pid, 0);
-		put_decimal(text, ",\"tid\":", flame_chart->track, 0);
-		put_decimal(text,
-			    ",\"ts\":", top->since - MIN(top->since, report->analysis->info.start),
-			    3);
-		put_decimal(text, ",\"dur\":", flame_chart->until - top->since, 3);
-		buf_text(text, ",\"args\":{}}");
+		buf_bytes(text, c->slice_end.at, c->slice_end.len);
 		report->json.needs_comma = true;
 	}
 	if (text->len)
@@ -338,6 +349,7 @@ static void deinit(struct report *report)
 		free(*text);
 	vec_free(&c->slice_starts);
 	vec_free(&c->text);
+	vec_free(&c->slice_end);
 	activities_deinit(&c->activities);
 	request_decoder_deinit(&c->decoder);
 }
