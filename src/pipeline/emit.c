@@ -100,10 +100,12 @@ static struct stack complete_stack(struct pipeline *p, const struct pending_reco
 	if (pending->process && pending->deferred) {
 		unwind_resume(pending->process->unwinder, pending->deferred, pending->record.time,
 			      &p->frames);
-	} else if (pending->process && pending->addresses.len) {
-		unwind_name_addresses(pending->process->unwinder, pending->addresses,
-				      pending->record.time, &p->frames);
-		if (pending->addresses.len >= RUNTIME_STACK_LIMIT)
+	} else if (pending->process && pending->addresses) {
+		unwind_name_addresses(
+			pending->process->unwinder,
+			(struct address_list){ pending->addresses->at, pending->addresses->len },
+			pending->record.time, &p->frames);
+		if (pending->addresses->len >= RUNTIME_STACK_LIMIT)
 			vec_push(&p->frames, p->params.tables->frames.cut);
 	}
 	if (pending->process)

@@ -57,9 +57,10 @@ static void add_await(struct pipeline_process *process, const struct nettrace_ev
 					      event->record.tid, &p->payload, VALUES(NUMBER(task)));
 
 	if (task && record.tid)
-		reorder_add(p, process, &record,
-			    (struct address_list){ event->stack.addresses,
-						   MIN(event->stack.depth, AWAIT_FRAMES) });
+		reorder_set_addresses(
+			p, reorder_add(p, process, &record),
+			(struct address_list){ event->stack.addresses,
+					       MIN(event->stack.depth, AWAIT_FRAMES) });
 }
 
 static struct error *on_event(void *context, struct nettrace_event *event)
@@ -95,8 +96,9 @@ static struct error *on_event(void *context, struct nettrace_event *event)
 		return NULL;
 	}
 
-	struct pending_record *pending = reorder_add(p, process, record, addresses);
+	struct pending_record *pending = reorder_add(p, process, record);
 
+	reorder_set_addresses(p, pending, addresses);
 	pending->from_runtime = true;
 	pending->role = stream->role;
 	p->streamed_pending++;

@@ -95,8 +95,7 @@ static bool add_if_unchanged(struct pipeline_process *process, const struct wait
 	if (waiting_thread_progress(process->pid, waiter->tid) != known->progress)
 		return false;
 
-	struct pending_record *pending =
-		reorder_add(p, process, &record, (struct address_list){ 0 });
+	struct pending_record *pending = reorder_add(p, process, &record);
 
 	pending->deferred = reorder_defer_stack(p, process, &waiter->thread.stack, time);
 	return true;

@@ -46,8 +46,7 @@ static bool add_blocked(struct pipeline_process *process, pid_t tid, enum builti
 		period && unwind_stack(process->unwinder, &thread.stack, thread.time, &p->frames);
 	p->frames.len = named ? p->frames.len : kernel_frames;
 	record.stack = stack_of(&p->frames);
-	struct pending_record *pending =
-		reorder_add(p, process, &record, (struct address_list){ 0 });
+	struct pending_record *pending = reorder_add(p, process, &record);
 
 	pending->completes_switch = has_switched;
 	if (!named && thread.stack.has_registers)
@@ -100,7 +99,7 @@ static void sample_process(struct pipeline_process *process, uint64_t now, uint6
 				builtin_record(BUILTIN_WAIT_SAMPLE, now, process->pid, *tid,
 					       &p->payload, VALUES(NUMBER(period)));
 			record.stack = stack_of(&blocked->stack);
-			reorder_add(p, process, &record, (struct address_list){ 0 });
+			reorder_add(p, process, &record);
 			continue;
 		}
 		blocked->progress = progress;

@@ -24,7 +24,7 @@ static void add_builtin(struct pipeline_process *process, const struct kernel_ev
 			enum builtin_event builtin, const void *payload, size_t size)
 {
 	struct record record = record_at(event, builtin_schema(builtin), payload, size);
-	reorder_add(process->pipeline, process, &record, (struct address_list){ 0 });
+	reorder_add(process->pipeline, process, &record);
 }
 
 /* Unwinds into `p->frames` and returns NULL, or returns a deferred stack to unwind later. */
@@ -49,8 +49,7 @@ static void add_sample(struct pipeline *p, struct pipeline_process *process,
 				   &event->count, sizeof(event->count));
 	if (!deferred)
 		record.stack = stack_of(&p->frames);
-	struct pending_record *pending =
-		reorder_add(p, process, &record, (struct address_list){ 0 });
+	struct pending_record *pending = reorder_add(p, process, &record);
 	pending->user_events_provider = source->provider;
 	pending->from_runtime = source->provider;
 	pending->deferred = deferred;

@@ -249,7 +249,7 @@ static void add_record(struct pipeline *p, const struct record *record)
 	struct pipeline_process *process = processes_find(p, record->pid);
 	if (process && record->schema->builtin == BUILTIN_PROCESS_EXIT)
 		cpu_time_stop(process);
-	reorder_add(p, process, record, (struct address_list){ 0 });
+	reorder_add(p, process, record);
 }
 
 /* Takes over the message. Returns false after the last one. */

@@ -5,23 +5,59 @@
 #define PREFETCHED_RECORD KIB
 
 struct pending_record *reorder_add(struct pipeline *p, struct pipeline_process *process,
-				   const struct record *record, struct address_list addresses)
+				   const struct record *record)
 {
-	size_t raw = addresses.len * sizeof(*addresses.at);
 	struct pending_record *pending =
-		arena_alloc(&p->arena, sizeof(*pending) + raw + record_extent(record));
-	uint8_t *at = (uint8_t *)pending->data;
+		arena_alloc(&p->arena, sizeof(*pending) + record_extent(record));
 
 	*pending = (struct pending_record){ .node.time = record->time,
 					    .record = *record,
 					    .process = process };
-	pending->addresses =
-		(struct address_list){ move_bytes(&at, addresses.at, raw), addresses.len };
-	record_move(&pending->record, at);
+	record_move(&pending->record, pending->data);
 	if (process)
 		process->pending++;
 	merge_push(&p->merge, &pending->node);
 	return pending;
+}
+
+static struct shared_addresses **recent_slot(struct pipeline *p, const uint64_t *addresses,
+					     uint32_t len)
+{
+	uint64_t sum = 0;
+
+	for (uint32_t i = 0; i < len; i++)
+		sum += addresses[i];
+	return &p->recent_addresses[hash_to_bits(sum, RECENT_ADDRESSES_BITS)];
+}
+
+void reorder_set_addresses(struct pipeline *p, struct pending_record *pending,
+			   struct address_list addresses)
+{
+	if (!addresses.len)
+		return;
+
+	struct shared_addresses **slot = recent_slot(p, addresses.at, addresses.len);
+	size_t size = addresses.len * sizeof(*addresses.at);
+
+	if (!*slot || (*slot)->len != addresses.len ||
+	    memcmp((*slot)->at, addresses.at, size) != 0) {
+		*slot = arena_alloc(&p->arena, sizeof(**slot) + size);
+		**slot = (struct shared_addresses){ .len = addresses.len };
+		memcpy((*slot)->at, addresses.at, size);
+	}
+	(*slot)->users++;
+	pending->addresses = *slot;
+}
+
+static void release_addresses(struct pipeline *p, struct shared_addresses *addresses)
+{
+	if (!addresses || --addresses->users)
+		return;
+
+	struct shared_addresses **slot = recent_slot(p, addresses->at, addresses->len);
+
+	*slot = *slot == addresses ? NULL : *slot;
+	arena_free(&p->arena, addresses);
 }
 
 void reorder_add_builtin(struct pipeline *p, enum builtin_event builtin, uint64_t time,
@@ -30,7 +66,7 @@ void reorder_add_builtin(struct pipeline *p, enum builtin_event builtin, uint64_
 {
 	struct record record =
 		builtin_record(builtin, time, process ? process->pid : 0, tid, &p->payload, values);
-	reorder_add(p, process, &record, (struct address_list){ 0 });
+	reorder_add(p, process, &record);
 }
 
 void reorder_add_loss(struct pipeline *p, struct pipeline_process *process, uint64_t time,
@@ -81,5 +117,6 @@ void reorder_free(struct pipeline *p, struct pending_record *pending)
 		pending->process->pending--;
 	p->streamed_pending -= pending->role != 0;
 	reorder_free_stack(p, pending->deferred);
+	release_addresses(p, pending->addresses);
 	arena_free(&p->arena, pending);
 }

@@ -7,6 +7,12 @@
 
 #include "pipeline/state.h"
 
+/* The unnamed stack of streamed events. A flood repeats a few stacks, so its records share them. */
+struct shared_addresses {
+	uint32_t users, len;
+	uint64_t at[];
+};
+
 /* A record in the buffer. A NULL schema marks the stack of the thread's next switch-out. */
 struct pending_record {
 	struct merge_node node;
@@ -15,19 +21,22 @@ struct pending_record {
 	const char *user_events_provider; /* If set, the payload is still a tracepoint's. */
 	bool from_runtime;
 	uint8_t role;	       /* the `enum session_role` of a streamed event; else 0 */
+	bool has_only_methods; /* Its `addresses` stand for whole methods. */
 	bool completes_switch; /* It is an AlreadyWaiting with the stack that a switch-out lacked.
 				*/
-	bool has_only_methods; /* Its `addresses` stand for whole methods, not for places in them.
-				*/
+
 	/* If the stack is not named yet, one of `deferred` and `addresses` holds it. */
 	struct deferred_stack *deferred;
-	struct address_list addresses;
+	struct shared_addresses *addresses;
 	uint64_t data[];
 };
 
-/* Adds a copy of the record, of all that it points to, and of its stack's unnamed `addresses`. */
+/* Adds a copy of the record, and of all that it points to. */
 struct pending_record *reorder_add(struct pipeline *p, struct pipeline_process *process,
-				   const struct record *record, struct address_list addresses);
+				   const struct record *record);
+/* Gives a record that has no stack a copy of these addresses, which are named when it leaves. */
+void reorder_set_addresses(struct pipeline *p, struct pending_record *pending,
+			   struct address_list addresses);
 void reorder_add_builtin(struct pipeline *p, enum builtin_event builtin, uint64_t time,
 			 struct pipeline_process *process, uint32_t tid,
 			 const union field_value *values);

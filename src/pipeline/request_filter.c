@@ -81,9 +81,10 @@ static void find_await_site(struct pending_record *pending, struct cursor name)
 			0;
 
 	pending->has_only_methods =
-		!pending->deferred && !pending->addresses.len && !pending->record.stack.depth;
+		!pending->deferred && !pending->addresses && !pending->record.stack.depth;
 	if (pending->has_only_methods)
-		pending->addresses = (struct address_list){ addresses, count };
+		reorder_set_addresses(pending->process->pipeline, pending,
+				      (struct address_list){ addresses, count });
 }
 
 static void watch_for_takeover(struct pipeline *p, struct pipeline_process *process,

@@ -85,6 +85,8 @@ struct pipeline_process {
 	bool noted_full_methods; /* A notice has said that its table of methods is full. */
 };
 
+#define RECENT_ADDRESSES_BITS 8
+
 struct pipeline {
 	struct pipeline_params params;
 	pthread_t thread;
@@ -97,6 +99,7 @@ struct pipeline {
 	struct merge merge;
 	struct arena arena;    /* It holds the pending records and their deferred stacks. */
 	size_t deferred_bytes; /* The bytes of `arena` that hold raw stacks. */
+	struct shared_addresses *recent_addresses[1 << RECENT_ADDRESSES_BITS]; /* by their hash */
 	size_t bytes_after_emit;
 	size_t streamed_pending; /* how many pending records have come over streams */
 	uint64_t flooded_until;
