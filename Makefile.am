@@ -102,11 +102,11 @@ libdntrace_a_SOURCES = \
 	src/kernel/perf_state.h src/kernel/proc_stack.c src/kernel/proc_stack.h \
 	src/kernel/ring_sizes.c src/kernel/ring_sizes.h src/kernel/rings.c src/kernel/rings.h \
 	src/kernel/sample_scope.c src/kernel/sample_scope.h src/kernel/switch_log.c \
-	src/kernel/switch_log.h src/kernel/target_filter.c src/kernel/target_filter.h \
-	src/kernel/tracepoint_print.c src/kernel/tracepoint_print.h src/kernel/tracepoints.c \
-	src/kernel/tracepoints.h src/kernel/user_events.c src/kernel/user_events.h \
-	src/kernel/workload.c src/kernel/workload.h src/kernel/workload_search.c \
-	src/kernel/workload_search.h \
+	src/kernel/switch_log.h src/kernel/symbol_query.c src/kernel/symbol_query.h \
+	src/kernel/target_filter.c src/kernel/target_filter.h src/kernel/tracepoint_print.c \
+	src/kernel/tracepoint_print.h src/kernel/tracepoints.c src/kernel/tracepoints.h \
+	src/kernel/user_events.c src/kernel/user_events.h src/kernel/workload.c \
+	src/kernel/workload.h src/kernel/workload_search.c src/kernel/workload_search.h \
 	src/live/figures.c src/live/figures.h src/live/lines.c src/live/lines.h src/live/monitor.c \
 	src/live/monitor.h src/live/process_table.c src/live/process_table.h src/live/screen.c \
 	src/live/screen.h \

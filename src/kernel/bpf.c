@@ -130,13 +130,34 @@ int bpf_attach_raw_tracepoint(int program, const char *name)
 	return bpf(BPF_RAW_TRACEPOINT_OPEN, &attr);
 }
 
-bool bpf_map_set(int map, uint32_t key, uint32_t value)
+bool bpf_map_set(int map, uint32_t key, const void *value)
 {
 	union bpf_attr attr;
 
 	memset(&attr, 0, sizeof(attr));
 	attr.map_fd = map;
 	attr.key = (uintptr_t)&key;
-	attr.value = (uintptr_t)&value;
+	attr.value = (uintptr_t)value;
 	return bpf(BPF_MAP_UPDATE_ELEM, &attr) == 0;
+}
+
+int bpf_new_constant(const void *bytes, uint32_t size)
+{
+	int map = bpf_new_map(BPF_MAP_TYPE_ARRAY, size, 1, BPF_F_RDONLY_PROG);
+	union bpf_attr attr;
+
+	memset(&attr, 0, sizeof(attr));
+	attr.map_fd = map;
+	if (!bpf_map_set(map, 0, bytes) || bpf(BPF_MAP_FREEZE, &attr) < 0)
+		close_if_open(&map);
+	return map;
+}
+
+bool bpf_run(int program)
+{
+	union bpf_attr attr;
+
+	memset(&attr, 0, sizeof(attr));
+	attr.test.prog_fd = program;
+	return bpf(BPF_PROG_TEST_RUN, &attr) == 0;
 }

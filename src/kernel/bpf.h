@@ -42,5 +42,8 @@ void bpf_exit_by(struct bpf_program *p, size_t jump);
 int bpf_finish(struct bpf_program *p, enum bpf_prog_type type, int32_t result);
 int bpf_new_map(enum bpf_map_type type, uint32_t value_size, uint32_t entries, uint32_t flags);
 int bpf_attach_raw_tracepoint(int program, const char *name);
-/* This is for a map whose keys and values have 32 bits. */
-bool bpf_map_set(int map, uint32_t key, uint32_t value);
+/* Returns an array whose one entry is these bytes, and can never change. */
+int bpf_new_constant(const void *bytes, uint32_t size);
+bool bpf_map_set(int map, uint32_t key, const void *value);
+/* Runs a program once, in this thread. */
+bool bpf_run(int program);

@@ -294,7 +294,7 @@ bool target_filter_connect(struct target_filter *f, const struct perf_source *so
 {
 	if (source->kind == SOURCE_CPU)
 		return ioctl(fd, PERF_EVENT_IOC_SET_BPF, f->sample_program) == 0;
-	return bpf_map_set(source->kind == SOURCE_SWITCHES ? f->switches : f->stacks, cpu, fd);
+	return bpf_map_set(source->kind == SOURCE_SWITCHES ? f->switches : f->stacks, cpu, &fd);
 }
 
 void target_filter_set(struct target_filter *f, pid_t pid, bool is_target)

@@ -17,6 +17,7 @@ struct pipeline_params {
 	struct sink *sink;
 	struct trace_info info;
 	bool has_kernel; /* Perf events are being recorded. */
+	bool may_use_bpf;
 	/* Only one process is recorded, so waiting for its rundown delays no other. */
 	bool single_process;
 	bool reads_threads; /* It reads the stacks of the threads that are blocked at the start. */

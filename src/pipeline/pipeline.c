@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "kernel/symbol_query.h"
 #include "pipeline/cpu_time.h"
 #include "pipeline/emit.h"
 #include "pipeline/eventpipe_input.h"
@@ -45,6 +46,11 @@
  */
 #define EMIT_BATCH (8 * MIB)
 
+static const char *ask_kernel(void *context, uint64_t address)
+{
+	return symbol_query_run(context, address);
+}
+
 struct pipeline *pipeline_new(const struct pipeline_params *params)
 {
 	struct pipeline *p = xcalloc(1, sizeof(*p));
@@ -53,6 +59,9 @@ struct pipeline *pipeline_new(const struct pipeline_params *params)
 	p->tick = p->emitted_time = params->info.start;
 	p->end = NEVER;
 	images_init(&p->images, &params->tables->frames, params->symbol_directories);
+	p->symbol_query = params->may_use_bpf ? symbol_query_open() : NULL;
+	p->images.kernel.ask = p->symbol_query ? ask_kernel : NULL;
+	p->images.kernel.context = p->symbol_query;
 	return p;
 }
 
@@ -378,6 +387,7 @@ void pipeline_free(struct pipeline *p)
 	map_clear(&p->cgroups);
 	vec_free(&p->runtimes);
 	images_deinit(&p->images);
+	symbol_query_close(p->symbol_query);
 	merge_deinit(&p->merge);
 	vec_free(&p->frames);
 	vec_free(&p->payload);

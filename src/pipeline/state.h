@@ -91,8 +91,9 @@ struct pipeline {
 	struct pipeline_params params;
 	pthread_t thread;
 	struct images images;
-	struct map processes; /* by serial */
-	struct map by_pid;    /* From pid to the latest `struct pipeline_process *`. */
+	struct symbol_query *symbol_query; /* or NULL */
+	struct map processes;		   /* by serial */
+	struct map by_pid;		   /* From pid to the latest `struct pipeline_process *`. */
 	struct pipeline_process *last_used;
 	VEC(struct pipeline_process *) runtimes; /* The processes that we have attached to. */
 	struct map cgroups;			 /* by directory, for throttling.c */

@@ -245,6 +245,7 @@ static struct error *start_pipeline(struct recorder *r)
 			  .start_utc = clock_read(CLOCK_REALTIME),
 			  .cpus = sysconf(_SC_NPROCESSORS_CONF) },
 		.has_kernel = r->drain.perf,
+		.may_use_bpf = r->drain.perf && r->access.kernel && !params->config->without_bpf,
 		.single_process = target_spec_sole_target(params->spec),
 		.reads_threads =
 			perf_sources_find(&r->sources, SOURCE_SWITCHES) || params->takes_snapshot,

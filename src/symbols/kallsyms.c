@@ -7,6 +7,7 @@
 
 /* Symbols have no sizes, so an address further than this from the last symbol gets no name. */
 #define LARGEST_FUNCTION (256 * KIB)
+#define MAX_ANSWERS 100000
 
 /*
  * Parses "ADDRESS TYPE NAME", which for a module is followed by a tab and "[MODULE]". This has to
@@ -64,9 +65,29 @@ static const struct location *intern(struct frames *frames, const char *module, 
 			     0, name);
 }
 
+static const struct location *ask(struct kallsyms *table, struct frames *frames, uint64_t address)
+{
+	if (map_count(&table->answers) >= MAX_ANSWERS)
+		map_clear(&table->answers);
+
+	const struct location **frame = map_intern_id(&table->answers, address, sizeof(*frame));
+
+	if (*frame)
+		return *frame;
+
+	const char *answer = table->ask(table->context, address),
+		   *rest = answer ? strstr(answer, " [") : NULL;
+	auto_free char *name = answer ? xstrndup(answer, strcspn(answer, " ")) : NULL;
+	auto_free char *module = rest ? xstrndup(rest + 2, strcspn(rest + 2, "]")) : xstrdup("");
+
+	return *frame = intern(frames, module, name);
+}
+
 static const struct location *look_up(struct kallsyms *table, struct frames *frames,
 				      uint64_t address)
 {
+	if (table->ask)
+		return ask(table, frames, address);
 	if (!table->loaded)
 		load(table);
 	size_t count = vec_count_at_most(&table->symbols, address);
@@ -96,6 +117,7 @@ void kallsyms_deinit(struct kallsyms *table)
 	vec_free(&table->symbols);
 	vec_free(&table->names);
 	vec_free(&table->frames);
+	map_clear(&table->answers);
 }
 
 bool kallsyms_are_visible(void)

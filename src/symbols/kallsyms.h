@@ -9,8 +9,12 @@ struct kernel_symbol {
 	uint32_t frame; /* its index in `frames` plus 1, or 0 until it is looked up */
 };
 
-/* Starts out zeroed, and loads itself on first use. */
+/* Starts out zeroed, and loads /proc/kallsyms on first use, unless it has been given `ask`. */
 struct kallsyms {
+	/* It returns "NAME", "NAME [MODULE]" or NULL. */
+	const char *(*ask)(void *context, uint64_t address);
+	void *context;
+	struct map answers; /* from an address to its frame */
 	bool loaded;
 	VEC(struct kernel_symbol) symbols;
 	struct buf names;

@@ -59,7 +59,8 @@ struct pipeline *capture_pipeline_new(const struct pipeline_params *params)
 	struct pipeline_params copy = *params;
 
 	journal_transfer_params(&journal, &copy);
-	return real_pipeline_new(params);
+	copy.may_use_bpf = false; /* A replay can only have the names of /proc/kallsyms. */
+	return real_pipeline_new(&copy);
 }
 
 void capture_queue_consumed(struct queue *queue, const struct message *message)
