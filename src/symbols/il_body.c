@@ -5,6 +5,7 @@
 #include "symbols/il_opcodes.h"
 #include "symbols/pe_debug.h"
 
+#define USUAL_BODY KIB
 #define MAX_IL_BYTES MIB
 #define SMALL_MAP 200
 
@@ -34,10 +35,12 @@ void il_bodies_read(const struct il_bodies *bodies, uint32_t token, struct buf *
 {
 	uint32_t row = token - METHOD_TOKEN - 1,
 		 rva = row < bodies->addresses.len ? bodies->addresses.at[row] : 0;
-	uint8_t header[8];
+	uint8_t header[USUAL_BODY];
+	/* One read gets most bodies whole, but fails near the end of the section. */
+	bool has_more = rva && pe_read(&bodies->pe, rva, header, sizeof(header));
 
 	out->len = 0;
-	if (!rva || !pe_read(&bodies->pe, rva, header, sizeof(header)))
+	if (!has_more && (!rva || !pe_read(&bodies->pe, rva, header, 8)))
 		return;
 
 	bool is_tiny = (header[0] & 3) == 2;
@@ -45,7 +48,9 @@ void il_bodies_read(const struct il_bodies *bodies, uint32_t token, struct buf *
 				 is_tiny ? header[0] >> 2 :
 					   cursor_peek(cursor_over(header, sizeof(header)), 4, 4) };
 
-	if (code.size <= MAX_IL_BYTES)
+	if (has_more && code.size <= sizeof(header) - (code.rva - rva))
+		buf_bytes(out, header + (code.rva - rva), code.size);
+	else if (code.size <= MAX_IL_BYTES)
 		out->len = pe_load(&bodies->pe, code, out).len;
 }
 

@@ -2,7 +2,7 @@
 
 /* Most processes on a machine run little code, so the cache starts small. */
 #define FIRST_BITS 7
-#define MOST_BITS 16
+#define MOST_BITS 17
 /* From this size on, the cache also has one code range for every four sites. */
 #define BITS_WITH_RANGES 11
 #define RANGE_SHIFT 8
@@ -19,6 +19,12 @@ struct code_range {
 static uint64_t site_key(uint64_t address, bool interrupted)
 {
 	return address ^ (interrupted ? INTERRUPTED : 0);
+}
+
+/* A site is in one of two neighbouring slots. This returns the first. */
+static struct site *slots_for(struct site *cache, unsigned bits, uint64_t key)
+{
+	return &cache[2 * hash_to_bits(key, bits - 1)];
 }
 
 static struct code_range *range_slot(const struct rule_cache *rules, uint64_t address)
@@ -46,13 +52,15 @@ void rule_cache_prepare(struct rule_cache *rules)
 {
 	size_t count = 1UL << rules->bits;
 
-	if (rules->bits == MOST_BITS || rules->evictions <= count / 4)
+	if (rules->bits == MOST_BITS || rules->evictions <= count / 16)
 		return;
 	struct site *cache = xcalloc_table(2 * count, sizeof(*cache));
 	rules->bits++;
 	for (const struct site *site = rules->cache; site < rules->cache + count; site++) {
+		struct site *slots = slots_for(cache, rules->bits, site->key);
+
 		if (site->epoch)
-			cache[hash_to_bits(site->key, rules->bits)] = *site;
+			slots[slots[0].epoch != 0] = *site;
 	}
 	rule_cache_deinit(rules);
 	rules->cache = cache;
@@ -64,8 +72,8 @@ void rule_cache_prepare(struct rule_cache *rules)
 
 void rule_cache_prefetch(const struct rule_cache *rules, uint64_t address, bool interrupted)
 {
-	__builtin_prefetch(
-		&rules->cache[hash_to_bits(site_key(address, interrupted), rules->bits)]);
+	prefetch_bytes(slots_for(rules->cache, rules->bits, site_key(address, interrupted)),
+		       2 * sizeof(struct site));
 	if (interrupted && rules->ranges)
 		prefetch_bytes(range_slot(rules, address), sizeof(struct code_range));
 }
@@ -171,7 +179,11 @@ struct site *rule_cache_find(struct rule_cache *rules, uint64_t address, bool in
 			     uint64_t time, bool final)
 {
 	uint64_t key = site_key(address, interrupted);
-	struct site *site = &rules->cache[hash_to_bits(key, rules->bits)];
+	struct site *site = slots_for(rules->cache, rules->bits, key);
+
+	/* Take the slot that has the key, or else a free one, or else each of the two in turn. */
+	if (site->key != key && site->epoch)
+		site += site[1].key == key || !site[1].epoch || rules->evictions % 2;
 
 	if (site->key == key && site->epoch == address_space_epoch(rules->space) + 1 &&
 	    site->since <= time && (final || !site->provisional))
