@@ -77,13 +77,6 @@ static void report_losses(const struct drain *drain, const struct perf_source *s
 	losses->reported = total;
 }
 
-/* The kernel counts only whole batches of such a source as lost. switch_log.h counts the switches.
- */
-static bool is_batched(const struct perf_source *source)
-{
-	return source->is_filtered && source->kind == SOURCE_SWITCHES;
-}
-
 static void read_loss_counters(const struct drain *drain, uint64_t time)
 {
 	struct perf *perf = drain->perf;
@@ -91,7 +84,7 @@ static void read_loss_counters(const struct drain *drain, uint64_t time)
 	vec_each(source, perf->sources) {
 		struct losses *losses = &perf->losses[perf_source_ring(source)];
 		uint64_t total = losses->of_closed_events;
-		if (!losses->suspected || is_batched(source))
+		if (!losses->suspected || perf_source_is_batched(source))
 			continue;
 		losses->suspected = false;
 		vec_each(descriptor, &perf->descriptors) {
@@ -127,7 +120,7 @@ static void on_record(void *context, struct cursor record, enum record_terms ter
 	if (!origin || !kernel_event_parse(record, origin->source, &event))
 		return;
 	if (event.type == KERNEL_LOST) {
-		if (is_batched(event.source))
+		if (perf_source_is_batched(event.source))
 			return;
 
 		uint64_t *announced = &perf->losses[perf_source_ring(event.source)].announced;
@@ -240,7 +233,7 @@ static void drain_all(struct drain *drain)
 		drain_class(drain, class);
 	}
 	vec_each(source, drain->perf->sources) {
-		if (is_batched(source))
+		if (perf_source_is_batched(source))
 			target_filter_read_switches(drain->perf->filter, source, drain->handler,
 						    drain->context);
 	}

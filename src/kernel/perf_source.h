@@ -95,6 +95,14 @@ struct kernel_event {
 typedef void kernel_event_handler(void *context, struct kernel_event *event);
 
 enum ring_class perf_source_ring(const struct perf_source *source);
+
+/* The kernel counts only whole batches of such a source as lost. switch_log.h counts the switches.
+ */
+static inline bool perf_source_is_batched(const struct perf_source *source)
+{
+	return source->is_filtered && source->kind == SOURCE_SWITCHES;
+}
+
 /* Returns the name of what a trace loses when a ring of this class overflows. */
 const char *ring_class_name(enum ring_class class);
 void perf_source_attributes(const struct perf_source *source, struct perf_event_attr *attr);

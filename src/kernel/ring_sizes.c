@@ -4,7 +4,8 @@
 
 #include "base/file.h"
 
-#define USUAL_TOTAL (80 * MIB)
+/* This is just enough for the samples of two CPUs at 10 kHz. */
+#define USUAL_TOTAL (66 * MIB)
 #define LEAST_FOR_A_CPU (2 * MIB)
 #define SMALLEST (64 * KIB)
 
@@ -32,6 +33,8 @@ size_t ring_size_wanted(const struct perf_source *source, uint32_t frequency)
 				(source->copy_size + KIB) * MAX(frequency / 8, 64);
 	size_t size = 512 * KIB;
 
+	/* A switch in a batch takes a quarter of the room of a record. */
+	wanted /= perf_source_is_batched(source) ? 4 : 1;
 	while (size < 32 * MIB && 2 * size <= wanted)
 		size *= 2;
 	return size;

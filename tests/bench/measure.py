@@ -43,8 +43,8 @@ class Measured:
         return self.wait()
 
 
-def compare(title, rivals, repeats=REPEATS):
-    """Each rival is a function that returns figures by name. Returns their medians."""
+def compare(title, rivals, repeats=REPEATS, summarize=statistics.median):
+    """Each rival is a function that returns figures by name. Returns the summary of each figure."""
     runs = {name: defaultdict(list) for name in rivals}
     for _ in range(repeats):
         for name, rival in rivals.items():
@@ -54,7 +54,7 @@ def compare(title, rivals, repeats=REPEATS):
     print(f"\n{title} ({repeats} runs)\n\n| | {' | '.join(keys)} |\n|{'---|' * (len(keys) + 1)}")
     for name, figures in runs.items():
         print(f"| {name} | {' | '.join(spread(figures.get(key)) for key in keys)} |", flush=True)
-    return {name: {key: statistics.median(values) for key, values in figures.items()} for name, figures in runs.items()}
+    return {name: {key: summarize(values) for key, values in figures.items()} for name, figures in runs.items()}
 
 
 def number(value):

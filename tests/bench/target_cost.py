@@ -63,7 +63,6 @@ def saturate(title, pid, load):
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         ) as recorder:
-            time.sleep(0.5)
             load()
             if recorder.process.poll() is not None:
                 return {"refuses to run": 1}
@@ -82,7 +81,7 @@ def saturate(title, pid, load):
             "beyond that, %": lost - taken,
         }
 
-    m = compare(title, {name: partial(measure, command) for name, command in rivals().items()})
+    m = compare(title, {name: partial(measure, command) for name, command in rivals().items()}, 4 * REPEATS)
     goal("Default profiles, beyond the recorder's CPU, %", m["dntrace"]["beyond that, %"], most=2)
     goal("thread-time, %", m["thread-time"]["lost, %"], most=10)
     goal("The agent, %", m["agent"]["lost, %"], most=1)
@@ -194,10 +193,10 @@ def attaches():
         wrk(server.url + "/compile", 1, 1)
         wrk(server.url + "/orders/7", 5, 8)
         m = compare(
-            "Two seconds of requests", {"none": partial(measure, False), "dntrace": partial(measure, True)}, 4 * REPEATS
+            "Two seconds of requests", {"none": partial(measure, False), "dntrace": partial(measure, True)}, 20, max
         )
     for key in m["none"]:
-        goal(f"Added to the median of '{key}'", m["dntrace"][key] - m["none"][key], most=30)
+        goal(f"Added to the worst '{key}'", m["dntrace"][key] - m["none"][key], most=30)
 
 
 def storm():
@@ -238,7 +237,7 @@ def storm():
                     ],
                 }.items()
             },
-            min(REPEATS, 3),
+            3 * REPEATS,
         )
     goal("Slowdown under thread-time, %", m["thread-time"]["slowdown, %"], most=15)
     goal("Lost", m["thread-time"]["lost"], most=0)

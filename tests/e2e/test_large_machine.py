@@ -102,9 +102,7 @@ def test_3000_threads_on_15_cpus(tmp_path):
     )
     figures = json.loads((tmp_path / "figures.json").read_text())
     assert figure("descriptors", figures["descriptors"]) < 1024
-    assert figures["rings"] <= 80 << 20
-    # The heap holds the backlog, which depends on the speed of the emulation.
-    figure("MB", max(figures["resident"], figures["rings"] + figures["heap"]) / 1e6)
+    assert figure("MB", max(figures["resident"], figures["rings"] + figures["heap"]) / 1e6) < 128
     for name in "root", "user":
         assert len(Trace(tmp_path / f"{name}.nettrace").report("threads")) == THREADS
     assert 14 in {sample["cpu"] for sample in Trace(tmp_path / "root.nettrace").script("--event", "cpu")}
