@@ -6,6 +6,8 @@
 
 #define TOO_LARGE "it has more objects, references or types than can be read"
 
+#define CHUNK_BITS 9
+
 enum { RANK_STATIC = 1, RANK_HANDLE, RANK_TEMPORARY };
 
 /* Unlike a VEC's, the room that these arrays gain is not touched, and so takes no memory yet. */
@@ -141,26 +143,64 @@ void heap_graph_add(struct heap_graph *g, const struct record *record)
 		add_entry(g, entries.id, &entry);
 }
 
-/* A hash table from addresses to nodes. Objects that lie side by side get slots that do too. */
+/*
+ * Finds nodes by address. The runtime lists objects mostly in the order of their addresses, so the
+ * hash table has only the first node of each run: ascending objects within one aligned chunk.
+ */
 struct finder {
 	const uint64_t *addresses;
+	uint32_t count;
 	uint32_t *slots; /* nodes plus 1 */
-	size_t mask;
+	unsigned bits;
 };
 
-static uint32_t *find_slot(const struct finder *f, uint64_t address)
+static bool continues_run(const struct finder *f, uint32_t node)
 {
-	size_t at = hash_to_bits(address >> 9, 40) + (address >> 5 & 15);
+	return node && node < f->count && f->addresses[node] > f->addresses[node - 1] &&
+	       f->addresses[node] >> CHUNK_BITS == f->addresses[node - 1] >> CHUNK_BITS;
+}
 
-	for (size_t step = 1;
-	     f->slots[at & f->mask] && f->addresses[f->slots[at & f->mask] - 1] != address; step++)
-		at += step;
-	return &f->slots[at & f->mask];
+static uint32_t *probe(const struct finder *f, uint64_t address, size_t step)
+{
+	return &f->slots[(hash_to_bits(address >> CHUNK_BITS, f->bits) + step) % (1UL << f->bits)];
+}
+
+static struct finder make_finder(const struct heap_graph *g)
+{
+	struct finder f = { .addresses = g->addresses, .count = g->objects, .bits = 1 };
+	size_t runs = 0;
+
+	for (uint32_t node = 0; node < f.count; node++)
+		runs += !continues_run(&f, node);
+	while (1UL << f.bits < 2 * runs)
+		f.bits++;
+	f.slots = xcalloc(1UL << f.bits, sizeof(*f.slots));
+	for (uint32_t node = 0; node < f.count; node++) {
+		uint32_t *slot;
+
+		if (continues_run(&f, node))
+			continue;
+		for (size_t step = 0; *(slot = probe(&f, f.addresses[node], step)) &&
+				      f.addresses[*slot - 1] != f.addresses[node];)
+			step++;
+		*slot = node + 1;
+	}
+	return f;
 }
 
 static uint32_t find_node(const struct finder *f, uint64_t address)
 {
-	return *find_slot(f, address) - 1;
+	for (uint32_t step = 0, slot; (slot = *probe(f, address, step)); step++) {
+		uint32_t node = slot - 1;
+
+		if (f->addresses[node] >> CHUNK_BITS != address >> CHUNK_BITS)
+			continue;
+		while (f->addresses[node] < address && continues_run(f, node + 1))
+			node++;
+		if (f->addresses[node] == address)
+			return node;
+	}
+	return NO_NODE;
 }
 
 static int by_rank(const void *a, const void *b, void *context)
@@ -239,24 +279,18 @@ static void free_input(struct heap_graph *g)
 
 void heap_graph_finish(struct heap_graph *g)
 {
-	size_t size = 16;
-
 	if (!g->objects)
 		return;
 	if (g->claimed_edges != g->edge_count)
 		g->problem = g->problem ?: "some of its objects or references are missing";
 	make_room_for_nodes(g, g->objects + g->roots.len + 2);
-	while (size < g->objects + g->objects / 3UL + 1)
-		size *= 2;
 
-	auto_free uint32_t *slots = xcalloc(size, sizeof(*slots));
-	const struct finder finder = { g->addresses, slots, size - 1 };
+	const struct finder finder = make_finder(g);
 
-	for (uint32_t node = 0; node < g->objects; node++)
-		*find_slot(&finder, g->addresses[node]) = node + 1;
 	g->edges = xmalloc((g->edge_count + g->dependents.len + 2 * g->roots.len + 1) *
 			   sizeof(*g->edges));
 	resolve_roots(g, &finder, resolve_objects(g, &finder));
+	free(finder.slots);
 	free_input(g);
 }
 

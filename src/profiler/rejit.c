@@ -4,6 +4,7 @@
 #include <setjmp.h>
 #include <stdio.h>
 
+#include "base/map.h"
 #include "instrument/method_pattern.h"
 #include "profiler/inlining_gate.h"
 #include "profiler/module.h"
@@ -12,9 +13,12 @@
 
 #define PROBING_EVENTS (ENABLE_REJIT | MONITOR_MODULE_LOADS | MONITOR_JIT_COMPILATION)
 
+#define INDEX_BITS 12
+
 struct rewritten_method {
 	struct method_id id;
-	uint32_t index; /* in the shared memory */
+	struct rewritten_method *next; /* in its chain of `by_id` */
+	uint32_t index;		       /* in the shared memory */
 	struct il_rewritten il;
 };
 
@@ -30,12 +34,16 @@ static pthread_mutex_t change_lock = PTHREAD_MUTEX_INITIALIZER;
 static jmp_buf out_of_memory_exit;
 static struct probes_memory *shared; /* NULL while there are no probes */
 static method_pattern_list patterns;
+static module_id loading_module;
 static bool has_shut_down;
 
-/* The JIT's callbacks take only this lock, and nothing waits or fails while it holds it. */
+/* The JIT's callbacks take only this lock and the gate's. Nothing waits or fails while it holds
+ * this one. */
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct rewritten_method *methods; /* It has room for MAX_PROBED_METHODS. */
 static size_t method_count;
+static struct rewritten_method
+	*by_id[1 << INDEX_BITS]; /* The JIT asks at each inlining decision. */
 static method_list inliners; /* the callers that were recompiled, and have no probes themselves */
 
 /* dntrace itself would exit. Here, the change that is under way is given up instead. */
@@ -132,6 +140,11 @@ static const char *rewrite(struct module_change *change, uint32_t row, uint64_t 
 	return refusal;
 }
 
+static struct rewritten_method **chain_of(module_id module, token method)
+{
+	return &by_id[hash_to_bits(module + method, INDEX_BITS)];
+}
+
 static void on_match(void *context, uint32_t row, const char *name)
 {
 	struct module_change *change = context;
@@ -152,17 +165,21 @@ static void on_match(void *context, uint32_t row, const char *name)
 		return;
 	}
 	pthread_mutex_lock(&list_lock);
-	methods[method_count++] = method;
+	struct rewritten_method **chain = chain_of(method.id.module, method.id.method);
+
+	method.next = *chain;
+	*chain = &methods[method_count++];
+	**chain = method;
 	pthread_mutex_unlock(&list_lock);
 }
 
 static struct rewritten_method *find_method(module_id module, token method)
 {
-	for (size_t i = 0; i < method_count; i++) {
-		if (methods[i].id.method == method && methods[i].id.module == module)
-			return &methods[i];
-	}
-	return NULL;
+	struct rewritten_method *at = *chain_of(module, method);
+
+	while (at && (at->id.method != method || at->id.module != module))
+		at = at->next;
+	return at;
 }
 
 static void rewrite_module(module_id module)
@@ -229,27 +246,27 @@ static void list_precompiled_inliners(module_id module, method_list *out)
 	}
 }
 
-/* Requests the methods from the index `first` on, and `others`. */
-static void request_from(size_t first, method_list *others)
+/* Makes the request for the methods from the index `first` on, and for `others`. */
+static void request_from(size_t first, method_list *others, bool reverts)
 {
 	for (size_t i = first; i < method_count; i++)
 		vec_push(others, methods[i].id);
-	request(others, false);
+	request(others, reverts);
 }
 
 /* No compilation can have inlined a method of a module that is still loading, so this needs no
  * gate. */
-static void add_to_loading_module(module_id module)
+static void add_to_loading_module(void)
 {
 	auto_vec method_list list = { 0 };
 	size_t first = method_count;
 
-	rewrite_module(module);
-	list_precompiled_inliners(module, &list);
-	request_from(first, &list);
+	rewrite_module(loading_module);
+	list_precompiled_inliners(loading_module, &list);
+	request_from(first, &list, false);
 }
 
-static void rewrite_loaded_modules(module_id unused)
+static void rewrite_loaded_modules(void)
 {
 	struct object *modules;
 	module_id module;
@@ -262,14 +279,14 @@ static void rewrite_loaded_modules(module_id unused)
 	CALL(modules, Release);
 }
 
-static void request_all(module_id unused)
+static void request_all(void)
 {
 	auto_vec method_list list = { 0 };
 
-	request_from(0, &list);
+	request_from(0, &list, false);
 }
 
-static void start(module_id unused)
+static void start(void)
 {
 	const char *end = shared->patterns + sizeof(shared->patterns);
 
@@ -290,7 +307,7 @@ static void start(module_id unused)
  * to be among them, to get back its optimized code. If there is no memory for this, the probes
  * stay, silent.
  */
-static void revert(module_id unused)
+static void revert(void)
 {
 	pthread_mutex_lock(&list_lock);
 
@@ -298,20 +315,18 @@ static void revert(module_id unused)
 
 	inliners = (method_list){ 0 };
 	pthread_mutex_unlock(&list_lock);
-	for (size_t i = 0; i < method_count; i++)
-		vec_push(&list, methods[i].id);
-	request(&list, true);
+	request_from(0, &list, true);
 }
 
 /* Call it with `change_lock`. */
-static void change_probes(void (*change)(module_id), module_id module)
+static void change_probes(void (*change)(void))
 {
 	if (!shared || has_shut_down)
 		return;
 	if (setjmp(out_of_memory_exit))
 		shared->failure = share_text("the process has run out of memory");
 	else
-		change(module);
+		change();
 }
 
 void rejit_init(struct object *runtime)
@@ -324,9 +339,9 @@ void rejit_start(struct probes_memory *memory, bool has_modules)
 	pthread_mutex_lock(&change_lock);
 	shared = memory;
 	shared->processes++;
-	change_probes(start, 0);
+	change_probes(start);
 	if (has_modules && methods)
-		change_probes(rewrite_loaded_modules, 0);
+		change_probes(rewrite_loaded_modules);
 
 	/* With too many methods dntrace will give up, so the process is spared the work. */
 	bool has_work = method_count && memory->method_count <= MAX_PROBED_METHODS;
@@ -340,7 +355,7 @@ void rejit_start(struct probes_memory *memory, bool has_modules)
 
 	pthread_mutex_lock(&change_lock);
 	if (is_closed)
-		change_probes(request_all, 0);
+		change_probes(request_all);
 	else
 		shared->failure =
 			share_text("the process compiles methods without a pause; try again later");
@@ -352,12 +367,13 @@ void rejit_stop(void)
 {
 	probes_stop();
 	pthread_mutex_lock(&change_lock);
-	change_probes(revert, 0);
+	change_probes(revert);
 	if (shared && !has_shut_down)
 		CALL(info, SetEventMask, ENABLE_REJIT);
 	pthread_mutex_lock(&list_lock);
 	while (method_count)
 		il_rewritten_deinit(&methods[--method_count].il);
+	memset(by_id, 0, sizeof(by_id));
 	free(methods);
 	methods = NULL;
 	vec_free(&inliners);
@@ -370,8 +386,9 @@ void rejit_stop(void)
 static hresult on_module_loaded(struct object *self, module_id module, hresult status)
 {
 	pthread_mutex_lock(&change_lock);
+	loading_module = module;
 	if (status >= 0 && methods)
-		change_probes(add_to_loading_module, module);
+		change_probes(add_to_loading_module);
 	pthread_mutex_unlock(&change_lock);
 	return S_OK;
 }
@@ -435,7 +452,6 @@ static hresult on_parameters(struct object *self, module_id module, token method
 static hresult on_error(struct object *self, module_id module, token method_token,
 			function_id function, hresult status)
 {
-
 	pthread_mutex_lock(&list_lock);
 
 	const struct rewritten_method *method = find_method(module, method_token);
