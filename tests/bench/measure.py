@@ -37,9 +37,12 @@ class Measured:
         assert os.waitstatus_to_exitcode(status) in (0, 128 + signal.SIGINT), self.log
         return {"CPU s": usage.ru_utime + usage.ru_stime, "peak MB": int(self.memory.read()) * 1024 / 1e6, "wall s": time.monotonic() - self.start}
 
+    def children(self):
+        return [int(pid) for pid in subprocess.run(["pgrep", "-P", str(self.process.pid)], capture_output=True, text=True).stdout.split()]
+
     def stop(self):
-        for child in subprocess.run(["pgrep", "-P", str(self.process.pid)], capture_output=True, text=True).stdout.split():
-            os.kill(int(child), signal.SIGINT)
+        for child in self.children():
+            os.kill(child, signal.SIGINT)
         return self.wait()
 
 

@@ -6,6 +6,21 @@
 
 #define PLACES 32
 
+/*
+ * libelf 0.188 itself leaks the bytes of sections in some malformed files. Only the slow unwinder
+ * sees through its frames. A handle that we fail to close still shows, as it comes from
+ * elf_begin().
+ */
+const char *__asan_default_options(void) /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
+{
+	return "fast_unwind_on_malloc=0";
+}
+
+const char *__lsan_default_suppressions(void) /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
+{
+	return "leak:elf_strptr\nleak:elf_getdata\nleak:dwelf_elf_gnu_";
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct elf_file *file = elf_file_open(file_with(data, size));
