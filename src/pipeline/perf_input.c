@@ -55,6 +55,26 @@ static void add_sample(struct pipeline *p, struct pipeline_process *process,
 	pending->deferred = deferred;
 }
 
+static void on_scheduler_event(struct pipeline_process *process, const struct kernel_event *event)
+{
+	switch (event->type) {
+	case KERNEL_SWITCH_IN:
+		add_builtin(process, event, BUILTIN_SWITCH_IN, NULL, 0);
+		break;
+	case KERNEL_SWITCH_OUT:
+		add_builtin(process, event, BUILTIN_SWITCH_OUT, &(uint8_t){ event->preempted }, 1);
+		break;
+	case KERNEL_WAKEUP:
+		add_builtin(process, event, BUILTIN_WAKEUP, &event->waker, sizeof(event->waker));
+		break;
+	case KERNEL_THROTTLE:
+		reorder_add_loss(process->pipeline, NULL, event->time, LOST_SAMPLING_PAUSES, 1);
+		break;
+	default:
+		break;
+	}
+}
+
 static void on_task_event(struct pipeline *p, struct pipeline_process *process,
 			  const struct kernel_event *event)
 {
@@ -96,23 +116,11 @@ static void on_task_event(struct pipeline *p, struct pipeline_process *process,
 		if (event->tid == event->pid) /* The clock may be gone by the next poll. */
 			cpu_time_read(process);
 		break;
-	case KERNEL_SWITCH_IN:
-		add_builtin(process, event, BUILTIN_SWITCH_IN, NULL, 0);
-		break;
-	case KERNEL_SWITCH_OUT:
-		add_builtin(process, event, BUILTIN_SWITCH_OUT, &(uint8_t){ event->preempted }, 1);
-		break;
-	case KERNEL_WAKEUP:
-		add_builtin(process, event, BUILTIN_WAKEUP, &event->waker, sizeof(event->waker));
-		break;
 	case KERNEL_LONG_WAIT:
 		off_cpu_note_long_wait(process, (pid_t)event->tid);
 		break;
-	case KERNEL_THROTTLE:
-		reorder_add_loss(p, NULL, event->time, LOST_SAMPLING_PAUSES, 1);
-		break;
 	default:
-		break;
+		on_scheduler_event(process, event);
 	}
 }
 
@@ -160,7 +168,7 @@ void perf_input_add_scheduling(struct pipeline *p, const struct message *message
 		struct pipeline_process *process = process_of(p, &event);
 
 		if (process)
-			on_task_event(p, process, &event);
+			on_scheduler_event(process, &event);
 	}
 }
 
