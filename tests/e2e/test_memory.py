@@ -133,13 +133,18 @@ GC_MODES = {
 
 @pytest.mark.parametrize("mode", GC_MODES)
 def test_the_live_heap_has_the_leak_and_not_the_garbage(mode, path):
-    """The leak is about 490 samples, so its estimate deviates by 4.5%. Four deviations are allowed."""
+    """The runtime draws about 490 samples from the leak, but has drawn 583. So the exact checks are that all of those
+    stay alive, and that the 20,000 samples of the whole run have the right weight."""
     with App(env={**GC_MODES[mode], "DOTNET_GCgen0size": "1000000"}) as app:
         trace, answer = record(app, path, "--profile live-heap", "allocate 2000 40 0 0")
     assert answer["leaked"] == 50 * MB
     rows = trace.report("lines", "--view", "live-heap", "-n", "100")["rows"]
     assert rows[0]["line"] == marks("memory", "Lab")["leak"][1]
-    assert figure("leak, MB", rows[0]["exclusive"] / MB) == pytest.approx(50, rel=0.18)
+    assert figure("leak, MB", rows[0]["exclusive"] / MB) == pytest.approx(50, rel=0.33)
+    allocated = {row["line"]: row["exclusive"] for row in trace.report("lines", "--view", "alloc", "-n", "100")["rows"]}
+    # Only the list's earlier arrays die.
+    assert 0 <= allocated[rows[0]["line"]] - rows[0]["exclusive"] < 1.5 * MB
+    assert figure("allocated, MB", sum(allocated.values()) / MB) == pytest.approx(2000, rel=0.05)
     assert figure("garbage, MB", sum(row["exclusive"] for row in rows if "MakeGarbage" in row["name"]) / MB) < 1
 
 
