@@ -1,5 +1,6 @@
 #include "analysis/wait_reason.h"
 
+#include "analysis/runtime_frames.h"
 #include "analysis/runtime_support.h"
 #include "base/clock.h"
 
@@ -65,6 +66,10 @@ static enum state reason_from_path(const struct wait_reasons *reasons, const str
 	if (known != STATE_OTHER)
 		return known;
 	if (e->path->ended_by_gc || (e->thread->blocked_in_suspension && e->in_collection))
+		return STATE_OTHER;
+	/* One allocating thread may wake another, and that is no wait which the code asked for. */
+	if (e->support != RUNTIME_KNOWN &&
+	    runtime_work_of(slice->stack, e->thread->name) == WORK_ALLOCATION)
 		return STATE_OTHER;
 	if (e->support == RUNTIME_NOT_KNOWN || !slice->was_woken)
 		return *learnt ?: STATE_OTHER;

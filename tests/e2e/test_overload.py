@@ -234,7 +234,10 @@ def test_a_local_file_that_hangs_once_it_is_open(path, tmp_path):
     copy = Path(shutil.copytree(APPS / "LabSingle", tmp_path / "app")) / "Lab"
     with App("single-file", command=[copy]) as app, hanging(copy) as group, \
          Recorder(app.pid, path, "--profile", "cpu-sampling") as recorder:
-        wait_until(lambda: permit_reads(group) or path.exists() and path.stat().st_size, "the file has begun")
+        # The program is opened for its first samples, so its reads may hang only after those.
+        app.send("split 100")
+        opened = time.monotonic() + 2
+        wait_until(lambda: permit_reads(group) or time.monotonic() > opened, "the program has been read")
         app.send("throw 20000")
         with recorder.deadline():
             assert f"Blocked for 5 s reading {copy}. " in recorder.process.stderr.readline()
