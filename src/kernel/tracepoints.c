@@ -32,7 +32,8 @@ static void *mount_privately(void *result)
 
 static struct error *find_directory(char **ret)
 {
-	const char *mounted = NULL;
+	/* libtracefs allocates this, and does not say who frees it, so we keep it. */
+	static const char *mounted;
 	pthread_t thread;
 	int fd = -EAGAIN;
 
