@@ -10,6 +10,13 @@
 #define MAX_INTERVALS (4 * 1000 * 1000)
 /* The time is divided into this many slots, and each goes whole to one cause. */
 #define SLOTS 200000
+#define MAX_AWAIT_DEPTH 256
+
+/* The latest await of an async method. */
+struct suspension {
+	uint32_t awaited;
+	const struct location *line; /* NULL in a library */
+};
 
 struct slot {
 	const struct location *cause;
@@ -146,6 +153,26 @@ static void name_samples(struct startup_thread *thread, size_t *first, enum star
 	}
 }
 
+/* A caller is suspended after its callee, but the innermost await with a line says the most. */
+static void add_await(struct startup_process *process, const struct record *record)
+{
+	struct suspension *at =
+		map_intern_id(&process->suspensions, record_number(record, "Task"), sizeof(*at));
+	const struct location *cause = NULL;
+
+	*at = (struct suspension){ record_number(record, "Awaited"),
+				   record->stack.depth ? location_by_line(record->stack.frames[0]) :
+							 NULL };
+	if (!at->line)
+		return;
+	for (size_t depth = 0; at && depth < MAX_AWAIT_DEPTH; depth++) {
+		cause = at->line ?: cause;
+		at = map_find_id(&process->suspensions, at->awaited);
+	}
+	vec_push(&process->awaits,
+		 (struct startup_interval){ .start = record->time, .cause = cause });
+}
+
 void startup_add_record(struct startup *s, const struct analysis *a, const struct thread *thread,
 			const struct record *record)
 {
@@ -164,12 +191,8 @@ void startup_add_record(struct startup *s, const struct analysis *a, const struc
 	if (thread && thread->work.request && !thread->work.request->is_span &&
 	    !process->first_request)
 		process->first_request = record->time;
-	if (record->schema->builtin == BUILTIN_AWAIT && record->stack.depth &&
-	    has_room(s, process, record->time))
-		vec_push(&process->awaits,
-			 (struct startup_interval){
-				 .start = record->time,
-				 .cause = location_by_line(record->stack.frames[0]) });
+	if (record->schema->builtin == BUILTIN_AWAIT && has_room(s, process, record->time))
+		add_await(process, record);
 	if (state && event.id == CLR_METHOD_LOAD) {
 		auto_free char *name = clr_readable_method(&event.method);
 
@@ -249,11 +272,6 @@ static void take_await(struct timeline *t, const struct startup_process *process
 
 	for (; count-- && wait.end > wait.start;
 	     wait.end = MIN(wait.end, process->awaits.at[count].start)) {
-		/* Callers are suspended just after their callee, which says most. */
-		while (count &&
-		       process->awaits.at[count].start - process->awaits.at[count - 1].start <
-			       MILLISECOND)
-			count--;
 		take(t, MAX(wait.start, process->awaits.at[count].start), wait.end,
 		     &(struct startup_interval){ .cause = process->awaits.at[count].cause,
 						 .part = STARTUP_AWAITS });
@@ -366,8 +384,10 @@ void startup_deinit(struct startup *s)
 		vec_free(&thread->running);
 		vec_free(&thread->waits);
 	}
-	vec_each(process, &s->processes)
+	vec_each(process, &s->processes) {
 		vec_free(&process->awaits);
+		map_clear(&process->suspensions);
+	}
 	vec_free(&s->threads);
 	vec_free(&s->processes);
 	vec_free(&s->causes);

@@ -46,7 +46,8 @@ struct startup_thread {
 
 struct startup_process {
 	uint64_t attached_at, first_request;
-	VEC(struct startup_interval) awaits; /* the Await records */
+	VEC(struct startup_interval) awaits; /* the Await records that have a line */
+	struct map suspensions;		     /* by task id */
 };
 
 /* A zeroed struct is empty. */

@@ -255,19 +255,21 @@ void request_decoder_deinit(struct request_decoder *decoder)
 	vec_free(&decoder->rows);
 }
 
-uint32_t request_awaiting_task(const struct record *record)
+struct task_await request_await_of(const struct record *record)
 {
 	struct cursor c = record_payload(record);
 
 	if (request_provider_named(record->schema->provider) != PROVIDER_TASKS)
-		return 0;
+		return (struct task_await){ 0 };
 	if (record->schema->id == TASK_WAIT_BEGIN)
-		return record_number(record, "ContinueWithTaskID");
+		return (struct task_await){ record_number(record, "ContinueWithTaskID"),
+					    record_number(record, "TaskID") };
 
 	uint32_t task = cursor_u32(&c);
 	struct cursor name = cursor_wide(&c);
 
-	return record->schema->id == TASK_OPERATION_BEGIN && wide_skip(&name, ASYNC_METHOD_PREFIX) ?
-		       task :
-		       0;
+	bool is_method =
+		record->schema->id == TASK_OPERATION_BEGIN && wide_skip(&name, ASYNC_METHOD_PREFIX);
+
+	return (struct task_await){ .task = is_method ? task : 0 };
 }

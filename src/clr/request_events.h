@@ -100,5 +100,9 @@ struct request_decoder {
 struct request_event request_decode(struct request_decoder *decoder, const struct record *record);
 void request_decoder_deinit(struct request_decoder *decoder);
 
-/* Returns the task of the async method that the event shows being suspended, or 0. */
-uint32_t request_awaiting_task(const struct record *record);
+struct task_await {
+	uint32_t task;	  /* of the async method that is being suspended, or 0 */
+	uint32_t awaited; /* 0 if the event does not say */
+};
+
+struct task_await request_await_of(const struct record *record);

@@ -211,19 +211,20 @@ static void translate_lock_owner(struct pipeline_process *process, const struct 
 		memcpy((void *)event.contention.owner_field, &outer, sizeof(outer));
 }
 
-/* Reduces the stack of an Await to the innermost state machine. Returns false if it has no line. */
-static bool keep_await_line(struct record *record)
+/* Returns the innermost state machine of an Await's stack, or no frame if that has no line. */
+static struct stack await_line(struct stack stack)
 {
-	for (uint32_t i = 0; i < record->stack.depth; i++) {
-		const struct location *frame = record->stack.frames[i];
+	for (uint32_t i = 0; i < stack.depth; i++) {
+		const struct location *frame = stack.frames[i];
 
-		if (frame->function->is_state_machine) {
-			record->stack = (struct stack){ record->stack.frames + i, 1 };
-			return frame->document ||
-			       (frame->pdb && !assembly_is_library(frame->function->module->name));
-		}
+		if (frame->function->is_state_machine)
+			return (struct stack){ stack.frames + i,
+					       frame->document ||
+						       (frame->pdb &&
+							!assembly_is_library(
+								frame->function->module->name)) };
 	}
-	return false;
+	return (struct stack){ 0 };
 }
 
 static void emit_estimate(void *context, struct record *record)
@@ -288,8 +289,12 @@ void emit_pending(struct pipeline *p, struct pending_record *pending)
 	record->stack = complete_stack(p, pending);
 	if (process && record->schema)
 		exception_estimates_note(&process->exceptions, record);
-	if (record->schema && record->schema->builtin == BUILTIN_AWAIT && !keep_await_line(record))
-		return;
+	if (record->schema && record->schema->builtin == BUILTIN_AWAIT) {
+		record->stack = await_line(record->stack);
+		/* An await without a line can still link a caller to its callee. */
+		if (!record->stack.depth && !record_number(record, "Awaited"))
+			return;
+	}
 	if (!record->schema ||
 	    (record->schema->builtin && record->tid && record->schema->builtin != BUILTIN_SAMPLE))
 		emit_thread_record(p, process, record, pending->completes_switch);

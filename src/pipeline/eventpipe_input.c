@@ -52,11 +52,12 @@ static bool carries_names(const struct stream *stream)
 static void add_await(struct pipeline_process *process, const struct nettrace_event *event)
 {
 	struct pipeline *p = process->pipeline;
-	uint32_t task = request_awaiting_task(&event->record);
-	struct record record = builtin_record(BUILTIN_AWAIT, event->record.time, process->pid,
-					      event->record.tid, &p->payload, VALUES(NUMBER(task)));
+	struct task_await await = request_await_of(&event->record);
+	struct record record =
+		builtin_record(BUILTIN_AWAIT, event->record.time, process->pid, event->record.tid,
+			       &p->payload, VALUES(NUMBER(await.task), NUMBER(await.awaited)));
 
-	if (task && record.tid)
+	if (await.task && record.tid)
 		reorder_set_addresses(
 			p, reorder_add(p, process, &record),
 			(struct address_list){ event->stack.addresses,

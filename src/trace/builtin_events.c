@@ -76,7 +76,7 @@ static const struct schema schemas[BUILTIN_COUNT] = {
 	BUILTIN(BUILTIN_OPEN_REQUEST, "OpenRequest",
 		FIELDS(U64("ActivityLow"), U32("ActivityHigh"), U64("ElapsedNs"), U8("IsSpan"),
 		       STRING("Method"), STRING("Path"), STRING("Route"), STRING("TraceId"))),
-	BUILTIN(BUILTIN_AWAIT, "Await", FIELDS(U32("Task"))),
+	BUILTIN(BUILTIN_AWAIT, "Await", FIELDS(U32("Task"), U32("Awaited"))),
 	BUILTIN(BUILTIN_THINNING, "Thinning", FIELDS(STRING("Source"), U8("Step"))),
 	BUILTIN(BUILTIN_ESTIMATED_EXCEPTIONS, "EstimatedExceptions",
 		FIELDS(U64("Count"), STRING("Type"), STRING("Message"))),

@@ -62,7 +62,16 @@ def test_cswitch_carries_the_time_off_the_cpu(app, path):
     trace, _ = record(app, path, "--profile thread-time", "sleeps 50")
     sleeps = [e for e in trace.waits if has(e.stack, "Thread.Sleep") and has(e.stack, "AroundSleeps")]
     assert sum(e.fields["Value"] >= 4_000_000 for e in sleeps) == 50
-    assert len(trace.named("Dntrace", "SwitchOut") + trace.named("Dntrace", "AlreadyWaiting")) == len(trace.waits)
+    begun, waiting = 0, set()
+    for event in trace.events:
+        # An AlreadyWaiting may only bring the stack of a wait that has begun.
+        if event.name == "SwitchOut" or event.name == "AlreadyWaiting" and event.tid not in waiting:
+            begun += 1
+            waiting.add(event.tid)
+        elif event.name == "cswitch":
+            waiting.discard(event.tid)
+    # A cswitch of no length ends no wait: it tells PerfView which thread a CPU has.
+    assert begun == sum(e.fields["Value"] > 0 for e in trace.waits)
 
 
 def test_native_and_kernel_frames_are_named(path):
