@@ -54,6 +54,15 @@ def run_on(setting, scenario, directory, **arguments):
     return run(scenario, directory, False, variant=setting, transport="stream", **arguments)
 
 
+def slowness(transport):
+    """Under emulation, ticks that come every millisecond are merged, so those recordings sample less often, for longer."""
+    return 5 if transport == "user-events" else 1
+
+
+def frequency(transport):
+    return ["--frequency", str(1000 // slowness(transport))]
+
+
 def commands(variant, transport, options, during, before=()):
     with App(variant) as app:
         answers = {"pid": app.pid, "tid": app.tid}
@@ -76,11 +85,11 @@ def our_tracepoints(pid):
 
 def kill(variant, transport, victim):
     """Event A marks the last moment that has to be in the file."""
-    options = ["--transport", transport, "--profile", "cpu-sampling,dotnet-common", "--providers", "Lab"]
+    options = ["--transport", transport, "--profile", "cpu-sampling,dotnet-common", "--providers", "Lab", *frequency(transport)]
     with App(variant) as app:
         app.run("split 300")
         with Recorder(app.pid, "trace.nettrace", *options) as recorder:
-            app.run("split 1000")
+            app.run(f"split {600 * slowness(transport)}")
             app.run("sleeps 1")
             during = {"sessions": app.session_count(), "tracepoints": our_tracepoints(recorder.pid)}
             if victim == "target":
@@ -185,15 +194,16 @@ def contained(variant, transport, program):
         pid = descendant(app.pid)
         app.run("split 200")
         listed = [entry for entry in json.loads(dntrace("ps", "--json").stdout) if entry["pid"] == pid]
-        with Recorder(pid, "trace.nettrace", "--transport", transport, "--profile", "thread-time", "--providers", "Lab") as recorder:
-            for command in "waits", "hold 2 100", "sleeps 50", "split 500":
+        with Recorder(pid, "trace.nettrace", "--transport", transport, "--profile", "thread-time", "--providers", "Lab",
+                      *frequency(transport)) as recorder:
+            for command in "waits", "hold 2 100", "sleeps 50", f"split {500 * slowness(transport)}":
                 app.run(command)
             return {"pid": pid, "inner": app.tid, "listed": listed, "log": recorder.stop().log}
 
 
 def launched(variant, transport):
     result = dntrace("collect-linux", "-o", "trace.nettrace", "--transport", transport, "--providers", "Lab", "--profile", "cpu-sampling",
-                     "--", *LAB, "parent", 1, *LAB, "exit", 7)
+                     *frequency(transport), "--", *LAB, "parent", 1, *LAB, "exit", 7)
     return {"status": result.returncode, "log": result.stderr}
 
 

@@ -74,7 +74,7 @@ def test_events_carry_their_whole_stack(recorded, provider, name, leaves):
 
 def test_a_large_exception_arrives_whole_and_leaves_the_kernel_untainted(tmp_path):
     trace, results = scenarios.run(scenarios.commands, tmp_path, guest=True, variant="net10", transport="auto",
-                                   options="", during=["throw 20000", "gc 1"])
+                                   options="--frequency 200", during=["throw 20000", "gc 1"])
     assert trace.named("Dntrace", "Runtime")[0].fields["Transport"] == "user-events"
     assert [e.fields["ExceptionMessage"] for e in trace.named(CLR, "Exception/Start")] == ["x" * 19997 + "end"]
     assert len(trace.named(CLR, "GC/Start")) == 1

@@ -34,7 +34,7 @@ def blocked_with(trace, tid, method, reason):
 def waits(request, tmp_path_factory):
     """A sleep that ends during a collection is followed by a true wait for the GC. In the guest,
     where collections are slow, there are fewer of them so that this stays a small part."""
-    slow = 5 if request.param == "user-events" else 1
+    slow = scenarios.slowness(request.param)
     return scenarios.run_on(request.param, scenarios.commands, tmp_path_factory.mktemp("waits"),
                             options=f"--profile thread-time --frequency {1000 // slow}",
                             before=["hold 1 1"], during=["waits", f"hold 10 {100 * slow}", f"pauses {20 // slow}"])
