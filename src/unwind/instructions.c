@@ -34,6 +34,12 @@ bool is_signal_return(struct cursor next)
 	return bytes && memcmp(bytes, sigreturn, sizeof(sigreturn)) == 0;
 }
 
+/* The runtime's OnHijackTripThread pushes rax, rbp, rbx and r15 to r12, from .NET 6 to 11. */
+bool is_hijack_stub(const uint8_t start[HIJACK_WINDOW])
+{
+	return memcmp(start, "\x50\x55\x53\x41\x57\x41\x56\x41\x55\x41\x54", HIJACK_WINDOW) == 0;
+}
+
 static bool accept(struct cursor *c, const char *bytes)
 {
 	struct cursor rest = *c;

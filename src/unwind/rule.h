@@ -67,3 +67,5 @@ int64_t prologue_depth(struct cursor start);
 bool ends_with_call(const uint8_t before[CALL_WINDOW]);
 bool ends_with_arm64_call(const uint8_t before[CALL_WINDOW]);
 bool is_signal_return(struct cursor next);
+#define HIJACK_WINDOW 11
+bool is_hijack_stub(const uint8_t start[HIJACK_WINDOW]);

@@ -8,6 +8,8 @@
 #define RANGE_SHIFT 8
 #define INTERRUPTED (1UL << 63)
 #define CODE_WINDOW 24
+/* The hijack stub has pushed at least this many bytes when it calls the runtime. */
+#define HIJACK_FRAME 80
 
 /* The addresses of one part of a method within an aligned 256 bytes, and so within one mapping. */
 struct code_range {
@@ -89,12 +91,31 @@ static struct rule managed_rule(struct address_space *space, const struct code_r
 				      is_read ? cursor_over(bytes, len) : cursor_over(NULL, 0));
 }
 
+/*
+ * To stop a thread for a GC, the runtime may hijack a method's return, so that it goes to a stub.
+ * That stub's first push makes room for the true return address, but its call frame information
+ * describes a function that was called, and so is one word off.
+ */
+static void correct_hijack_stub(const struct code *code, struct rule *rule)
+{
+	uint8_t bytes[HIJACK_WINDOW];
+
+	if (rule->base != DWARF_RSP || rule->rbp || rule->offset < HIJACK_FRAME ||
+	    !elf_file_read(code->image.elf, code->frame->function->offset, bytes, sizeof(bytes)) ||
+	    !is_hijack_stub(bytes))
+		return;
+	rule->offset -= 8;
+	/* The runtime stores the return address only after the stub has called it. */
+	rule->inferred = true;
+}
+
 static struct rule native_rule(struct address_space *space, const struct code *code,
 			       uint64_t address, bool interrupted)
 {
 	struct rule rule = rule_from_cfi(code->image.elf, address - !interrupted - code->bias);
 	uint8_t bytes[9];
 
+	correct_hijack_stub(code, &rule);
 	/* A thread that is interrupted in sigreturn is within or just after those instructions. */
 	for (size_t back = 0; rule.kind == RULE_NONE && back <= (interrupted ? sizeof(bytes) : 0);
 	     back++) {

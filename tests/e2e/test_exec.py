@@ -59,5 +59,8 @@ def test_a_running_process_that_calls_exec(verb, removes_socket, path, tmp_path)
             wait_until(lambda: path.exists() and path.stat().st_size, "the rundown is over")
             print(file=app.process.stdin, flush=True)
             read_until(recorder, "Transport" if removes_socket else "a dead one such as an exec leaves")
+            # A runtime that exits before its rundown leaves the modules of its methods unnamed.
+            wait_until(lambda: len(Trace(path).named("Dntrace", "Runtime")) == 1 + removes_socket,
+                       "the attach is in the file")
             app.process.stdin.close()
             check(recorder.wait(), removes_socket)

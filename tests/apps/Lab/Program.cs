@@ -67,6 +67,7 @@ static class Program
         "waits" => Waits.Start(),
         "hold" => Waits.HoldLock(n[0], n[1]),
         "pauses" => Waits.StopTheWorld(n[0]),
+        "hijack" => Waits.Hijack(n[0]),
         "contend" => Waits.ContendForCpu(n[0]),
         "litter" => Waits.CrowdTheHeap(n[0], n[1]),
         "hostile" => Waits.Hostile(n[0]),

@@ -105,6 +105,30 @@ static class Waits
             Cpu.Sink = Cpu.Work(1000) + Stopwatch.GetTimestamp();
     }
 
+    /// <summary>Collections, while one thread is mostly in a method that the runtime can stop only at its return.</summary>
+    public static string Hijack(int collections)
+    {
+        stop = false;
+        int divider = Program.Start("divider", DivideUntilStopped);
+        for (int i = 0; i < collections; i++)
+        {
+            Thread.Sleep(5);
+            GC.Collect();
+        }
+        stop = true;
+        return $"divider={divider}";
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining | MethodImplOptions.AggressiveOptimization)]
+    static void DivideUntilStopped()
+    {
+        while (!stop)
+            Cpu.Sink = Divide(long.MaxValue, Cpu.Sink % 2 + 3);
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining | MethodImplOptions.AggressiveOptimization)]
+    static long Divide(long x, long by) => x / by / by / by / by / by / by / by / by;
+
     [DllImport("libc")]
     static extern int sched_setaffinity(int thread, nuint size, in ulong mask);
 
