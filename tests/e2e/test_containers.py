@@ -25,7 +25,7 @@ def test_an_app_in_nested_namespaces_by_its_host_pid(setting, tmp_path, public):
     order = "".join(e.name[0] for e in trace.events if e.tid == pid and e.name in ("A", "B", "SwitchOut"))
     rounds = order[order.index("A"):].split("A")[1:]
     assert len(rounds) == 50 and all("S" in between.split("B")[0] and between.count("B") == 1 for between in rounds)
-    owners = {event["fields"]["LockOwnerThreadID"] for event in trace.script("--thread", "locker", "--event", "ContentionStart")}
+    owners = {e["fields"]["LockOwnerThreadID"] for e in trace.script("--thread", "locker") if e["event"] == "ContentionStart"}
     # A lock that is being handed to another waiter has no owner.
     assert owners - {0} == {pid}
 

@@ -362,8 +362,8 @@ def test_past_the_limit_await_sites_go_first_and_then_there_are_windows(latest, 
 def test_collect_has_requests_calls_and_counters(latest, path):
     with recording(latest, path, verb="collect") as trace:
         latest.load(["/sequence"] * 20)
-        with ThreadPoolExecutor() as pool:
-            pool.submit(latest.load, ["/small-pool"] * 100, 6)
+        # The counter is read once a second, and may then find a connection between two requests.
+        latest.load(["/small-pool"] * 300, 6)
     times = routes_of(trace)["GET /sequence"]["time_ms"]
     assert times["sql"] > 20 * 25 and times["http"] > 20 * 19 and times["await"] > 20 * 10
     assert times["cpu"] == 0 and times["unexplained"] > 20 * 3

@@ -44,11 +44,18 @@ static class Deadlocks
     }
 #endif
 
-    /// <summary>Starts threads that take one lock again and again, and sleep while they hold it.</summary>
+    static volatile bool hasDawdled;
+
+    /// <summary>Starts threads that take one lock again and again, and sleep while they hold it. The first gets it first.</summary>
     public static string Queue(int count, int holdMs)
     {
         var gate = new object();
-        int[] ids = [.. Enumerable.Range(0, count).Select(i => Program.Start($"queuer {i}", () => TakeTurns(gate, holdMs)))];
+        var ids = new int[count];
+        for (int i = 0; i < count; i++)
+        {
+            ids[i] = Program.Start($"queuer {i}", () => TakeTurns(gate, holdMs));
+            SpinWait.SpinUntil(() => hasDawdled);
+        }
         Thread.Sleep(200);
         return $"tids={string.Join(',', ids)}";
     }
@@ -66,6 +73,7 @@ static class Deadlocks
     [MethodImpl(MethodImplOptions.NoInlining)]
     static int Dawdle(int ms)
     {
+        hasDawdled = true;
         Thread.Sleep(ms);
         return ms;
     }

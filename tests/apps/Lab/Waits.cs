@@ -108,14 +108,20 @@ static class Waits
     /// <summary>Collections, while one thread is mostly in a method that the runtime can stop only at its return.</summary>
     public static string Hijack(int collections)
     {
+        // With a heap to mark, each collection lasts long enough for the thread to block.
+        Node? heap = null;
+        for (int i = 0; i < 200_000; i++)
+            heap = new Node(heap, []);
         stop = false;
         int divider = Program.Start("divider", DivideUntilStopped);
         for (int i = 0; i < collections; i++)
         {
-            Thread.Sleep(5);
+            for (long before = Volatile.Read(ref Cpu.Sink); Volatile.Read(ref Cpu.Sink) == before;)
+                Thread.Sleep(5);
             GC.Collect();
         }
         stop = true;
+        GC.KeepAlive(heap);
         return $"divider={divider}";
     }
 
@@ -123,7 +129,7 @@ static class Waits
     static void DivideUntilStopped()
     {
         while (!stop)
-            Cpu.Sink = Divide(long.MaxValue, Cpu.Sink % 2 + 3);
+            Cpu.Sink += Divide(long.MaxValue, 100 + Cpu.Sink % 2);
     }
 
     [MethodImpl(MethodImplOptions.NoInlining | MethodImplOptions.AggressiveOptimization)]
