@@ -40,8 +40,9 @@ struct awaited_lock lock_search(int memory, struct cursor stack, uint64_t sp,
 	     cursor_left(&stack) >= sizeof(uint64_t);) {
 		uint64_t word = cursor_u64(&stack);
 
+		/* A lock may lie close above the stack, at the start of the next mapping. */
 		if (word < LOWEST_ADDRESS || word >= HIGHEST_ADDRESS || word % 8 ||
-		    word - sp < 64 * KIB || !file_read_at(memory, bytes, sizeof(bytes), word))
+		    word - sp < stack.len || !file_read_at(memory, bytes, sizeof(bytes), word))
 			continue;
 
 		uint32_t owner = cursor_peek(c, OWNER_OFFSET, 4);

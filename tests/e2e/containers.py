@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import orders
-from harness import APPS, PATIENCE, Process, need_app, tool
+from harness import APPS, PATIENCE, Process, need_app, tool, wait_until
 
 USER = 1654
 FIRST_HOST_ID = 200000
@@ -130,6 +130,8 @@ def with_podman(home, name, mounts):
             yield container
     finally:
         run(*podman(home), "rm", "--force", "--ignore", "--time=0", name)
+        # conmon outlives the container, and then runs a podman of its own that writes to the storage.
+        wait_until(lambda: subprocess.run(["pgrep", "-f", home], capture_output=True).returncode, "conmon has ended")
 
 
 @contextmanager

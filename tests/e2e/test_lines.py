@@ -63,7 +63,9 @@ def test_annotate_shows_the_source_with_its_amounts(loops, tmp_path):
         for line in dntrace("report", loops.path, "annotate", "Loops.Divide").stdout.splitlines()
         if "hot:Divide" in line
     ]
-    assert float(line.split("%")[0].split()[-1]) > 5
+    report = loops.report("lines")
+    (row,) = [row for row in report["rows"] if place(row) == HOT["Divide"]]
+    assert float(line.split("%")[0]) == pytest.approx(100 * row["exclusive"] / report["total"], abs=0.006)
     fails(dntrace("report", loops.path, "annotate", "NoSuchMethod"), 3, "NoSuchMethod")
 
 

@@ -1,8 +1,11 @@
+#include <fcntl.h>
 #include <sys/mman.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "clr/method_name.h"
 #include "symbols/demangle.h"
+#include "symbols/lock_search.h"
 #include "symbols/methods.h"
 #include "symbols/read_cache.h"
 #include "unit.h"
@@ -179,4 +182,26 @@ TEST(a_name_that_doubles_with_each_argument_stays_mangled)
 		buf_printf(&name, "S0_IS%c_S%c_E", digits[i], digits[i]);
 	buf_text(&name, "Evv");
 	assert_text(demangle(buf_string(&name)), buf_string(&name));
+}
+
+static bool is_thread_77(void *context, uint32_t id)
+{
+	return id == 77;
+}
+
+TEST(a_lock_is_found_just_above_its_waiters_stack)
+{
+	static uint64_t stack[1024];
+	uint64_t *lock = &stack[1000];
+	auto_close int memory = open("/proc/self/mem", O_RDONLY | O_CLOEXEC);
+
+	/* It is held once, by thread 77, and has one waiter. */
+	lock[0] = 1UL << 32 | 1 << 6 | 1;
+	lock[2] = 77;
+	stack[5] = (uintptr_t)lock;
+	struct awaited_lock found = lock_search(memory, cursor_over(stack, sizeof(stack)),
+						(uintptr_t)stack, is_thread_77, NULL);
+
+	assert_int_equal(found.address, (uintptr_t)lock);
+	assert_int_equal(found.owner, 77);
 }
