@@ -281,8 +281,8 @@ TESTS = unit-tests
 unit_tests_LDADD = $(LDADD) $(CMOCKA_LIBS)
 unit_tests_SOURCES = \
 	tests/unit/base.c tests/unit/config.c tests/unit/events.c tests/unit/il_rewriter.c \
-	tests/unit/locations.c tests/unit/main.c tests/unit/method_table.c tests/unit/model.c \
-	tests/unit/requests.c tests/unit/rings.c tests/unit/switch_log.c tests/unit/symbols.c \
-	tests/unit/trace.c tests/unit/unit.h tests/unit/unwind.c tests/unit/workloads.c \
-	tests/unit/zero_copy.c
+	tests/unit/live_heap.c tests/unit/locations.c tests/unit/main.c tests/unit/method_table.c \
+	tests/unit/model.c tests/unit/requests.c tests/unit/rings.c tests/unit/switch_log.c \
+	tests/unit/symbols.c tests/unit/trace.c tests/unit/unit.h tests/unit/unwind.c \
+	tests/unit/workloads.c tests/unit/zero_copy.c
 endif

@@ -4,6 +4,7 @@
 
 /* It leaves the other half of the model's memory to its threads. */
 #define LIVE_HEAP_LIMIT (MODEL_LIMIT / 2)
+#define SMALLEST_REGION MIB
 
 static size_t size_of(const struct live_object *object)
 {
@@ -99,7 +100,7 @@ static void end_regions(struct live_heap *h)
 	h->young.len = kept;
 }
 
-/* Lists the objects that the collection can free. A concurrent one frees only what was old at its
+/* Lists the objects that the collection can free. For a concurrent one, that is what was old at its
  * start. */
 static void prepare(struct live_heap *h, struct open_collection *collection)
 {
@@ -118,6 +119,22 @@ static void prepare(struct live_heap *h, struct open_collection *collection)
 	vec_sort(&collection->condemned, by_address);
 }
 
+/* `list` is sorted by address. */
+static size_t count_below(const live_object_list *list, uint64_t address)
+{
+	size_t low = 0;
+
+	for (size_t high = list->len; low < high;) {
+		size_t middle = (low + high) / 2;
+
+		if (list->at[middle]->address < address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
 static void keep_ranges(struct live_heap *h, struct open_collection *collection,
 			const struct record *record)
 {
@@ -127,21 +144,37 @@ static void keep_ranges(struct live_heap *h, struct open_collection *collection,
 	prepare(h, collection);
 	for (struct heap_entries entries = heap_entries_of(record);
 	     list->len && heap_entries_next(&entries, &range);) {
-		size_t low = 0;
-
-		for (size_t high = list->len; low < high;) {
-			size_t middle = (low + high) / 2;
-
-			if (list->at[middle]->address < range.address)
-				low = middle + 1;
-			else
-				high = middle;
-		}
-		for (; low < list->len && list->at[low]->address - range.address < range.size;
-		     low++)
-			list->at[low]->next_address =
-				list->at[low]->address - range.address + range.other;
+		for (size_t i = count_below(list, range.address);
+		     i < list->len && list->at[i]->address - range.address < range.size; i++)
+			list->at[i]->next_address =
+				list->at[i]->address - range.address + range.other;
 	}
+}
+
+/*
+ * A concurrent collection also sweeps the young generations, and new objects then take the places
+ * of the dead. It need not report every young region, so only a short gap between survivors is
+ * free.
+ */
+static void sweep_young(struct live_heap *h, const struct record *record)
+{
+	struct heap_entry range;
+	uint64_t gap = 0;
+	auto_vec live_object_list dead = { 0 };
+
+	vec_sort(&h->young, by_address);
+	for (struct heap_entries entries = heap_entries_of(record);
+	     heap_entries_next(&entries, &range); gap = range.address + range.size) {
+		if (range.address - gap >= SMALLEST_REGION)
+			continue;
+		for (size_t i = count_below(&h->young, gap);
+		     i < h->young.len && h->young.at[i]->address < range.address &&
+		     dead.len < h->young.len;
+		     i++)
+			vec_push(&dead, h->young.at[i]);
+	}
+	vec_each(object, &dead)
+		(*object)->address = 0;
 }
 
 static void free_dead(struct model *model, live_object_list *list)
@@ -248,6 +281,8 @@ void live_heap_add(struct model *model, struct process *process, const struct re
 		h->background.is_concurrent = true;
 	} else if (has_ranges && current->is_open) {
 		keep_ranges(h, current, record);
+		if (current->is_concurrent)
+			sweep_young(h, record);
 	} else if (event->id == CLR_GC_END && current->is_open &&
 		   current->number == event->collection.number) {
 		end_collection(model, process, current, record->time);
