@@ -147,17 +147,24 @@ def build_library(directory, name):
 
 
 @pytest.fixture
-def libraries(tmp_path):
+def built_libraries(tmp_path):
     for name in "first", "second":
         build_library(tmp_path, name)
-    with App(cwd=tmp_path) as app:
+    return tmp_path
+
+
+@pytest.fixture
+def libraries(built_libraries):
+    with App(cwd=built_libraries) as app:
         app.run("libraries 1")
         yield app
 
 
-def test_a_library_that_takes_anothers_address(libraries, path):
-    for _ in range(10):  # the runtime may take the freed address for itself
-        trace, answers = record(libraries, path, "--profile cpu-sampling --providers Lab", "libraries 300")
+def test_a_library_that_takes_anothers_address(built_libraries, path):
+    for _ in range(10):  # In some processes, the holes in the address space always give the second another address.
+        with App(cwd=built_libraries) as app:
+            app.run("libraries 1")
+            trace, answers = record(app, path, "--profile cpu-sampling --providers Lab", "libraries 400")
         if answers["addresses"] == 1:
             break
     assert answers["addresses"] == 1
