@@ -89,7 +89,7 @@ def kill(variant, transport, victim):
     with App(variant) as app:
         app.run("split 300")
         with Recorder(app.pid, "trace.nettrace", *options) as recorder:
-            app.run(f"split {600 * slowness(transport)}")
+            app.run(f"split {500 + 500 * slowness(transport)}")
             app.run("sleeps 1")
             during = {"sessions": app.session_count(), "tracepoints": our_tracepoints(recorder.pid)}
             if victim == "target":

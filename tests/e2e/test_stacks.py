@@ -160,14 +160,20 @@ def libraries(built_libraries):
         yield app
 
 
-def test_a_library_that_takes_anothers_address(built_libraries, path):
-    for _ in range(10):  # In some processes, the holes in the address space always give the second another address.
-        with App(cwd=built_libraries) as app:
+def record_libraries_at_one_address(directory, path):
+    """The runtime may take the freed address for itself, and in some processes it always does."""
+    for _ in range(6):
+        with App(cwd=directory) as app:
             app.run("libraries 1")
-            trace, answers = record(app, path, "--profile cpu-sampling --providers Lab", "libraries 400")
-        if answers["addresses"] == 1:
-            break
-    assert answers["addresses"] == 1
+            for _ in range(4):
+                trace, answers = record(app, path, "--profile cpu-sampling --providers Lab", "libraries 400")
+                if answers["addresses"] == 1:
+                    return trace
+    pytest.fail("the second library never got the address of the first")
+
+
+def test_a_library_that_takes_anothers_address(built_libraries, path):
+    trace = record_libraries_at_one_address(built_libraries, path)
     swap = trace.named("Lab", "A")[1].ms
     seen = Counter((leaf(e.stack), e.ms > swap) for e in trace.samples if "spin" in leaf(e.stack))
     assert set(seen) == {("libfirst.so!shop::first::spin", False), ("libsecond.so!shop::second::spin", True)}
