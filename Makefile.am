@@ -124,8 +124,8 @@ libdntrace_a_SOURCES = \
 	src/nettrace/blocks.h src/nettrace/callbacks.h src/nettrace/derived.c \
 	src/nettrace/derived.h src/nettrace/encoder.c src/nettrace/encoder.h src/nettrace/format.h \
 	src/nettrace/intern.c src/nettrace/intern.h src/nettrace/metadata.c \
-	src/nettrace/metadata.h src/nettrace/reader.c src/nettrace/reader.h src/nettrace/writer.c \
-	src/nettrace/writer.h \
+	src/nettrace/metadata.h src/nettrace/reader.c src/nettrace/reader.h src/nettrace/sorter.c \
+	src/nettrace/sorter.h src/nettrace/writer.c src/nettrace/writer.h \
 	src/page/columns.c src/page/columns.h src/page/names.c src/page/names.h src/page/page.c \
 	src/page/requests.c src/page/requests.h src/page/sample_table.h src/page/samples.c \
 	src/page/samples.h src/page/thinning.c src/page/thinning.h src/page/tracks.c \
@@ -280,9 +280,9 @@ check_PROGRAMS += unit-tests
 TESTS = unit-tests
 unit_tests_LDADD = $(LDADD) $(CMOCKA_LIBS)
 unit_tests_SOURCES = \
-	tests/unit/base.c tests/unit/config.c tests/unit/events.c tests/unit/il_rewriter.c \
-	tests/unit/live_heap.c tests/unit/locations.c tests/unit/main.c tests/unit/method_table.c \
-	tests/unit/model.c tests/unit/requests.c tests/unit/rings.c tests/unit/switch_log.c \
-	tests/unit/symbols.c tests/unit/trace.c tests/unit/unit.h tests/unit/unwind.c \
-	tests/unit/workloads.c tests/unit/zero_copy.c
+	tests/unit/base.c tests/unit/config.c tests/unit/events.c tests/unit/heap_graph.c \
+	tests/unit/il_rewriter.c tests/unit/live_heap.c tests/unit/locations.c tests/unit/main.c \
+	tests/unit/method_table.c tests/unit/model.c tests/unit/requests.c tests/unit/rings.c \
+	tests/unit/switch_log.c tests/unit/symbols.c tests/unit/trace.c tests/unit/unit.h \
+	tests/unit/unwind.c tests/unit/workloads.c tests/unit/zero_copy.c
 endif

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "clr/events.h"
-#include "clr/heap_events.h"
 
 #define TOO_LARGE "it has more objects, references or types than can be read"
 
@@ -120,26 +119,28 @@ static void add_entry(struct heap_graph *g, enum clr_event_id id, const struct h
 	}
 }
 
+static void forget_objects(struct heap_graph *g)
+{
+	g->objects = g->edge_count = g->claimed_edges = g->roots.len = g->dependents.len = 0;
+	map_clear(&g->huge_sizes);
+}
+
 void heap_graph_add(struct heap_graph *g, const struct record *record)
 {
+	enum heap_dump_step step = heap_dump_follow(&g->dump, record);
+
+	if (step == HEAP_DUMP_RESTART)
+		forget_objects(g);
+	if (step != HEAP_DUMP_ADD)
+		return;
+
 	struct heap_entries entries = heap_entries_of(record);
 	struct heap_entry entry;
 
-	if (!entries.left || entries.id == CLR_SURVIVING_RANGES || entries.id == CLR_MOVED_RANGES ||
-	    (g->begun && record->pid != g->pid))
-		return;
-
-	unsigned bit = 1U << entries.id % 32;
-
-	/* Another tool's session sets off a second dump, which counts from 0 again. */
-	g->is_closed |= (entries.id == CLR_HEAP_ROOTS || entries.id == CLR_HEAP_NODES) &&
-			!entries.index && g->begun & bit;
-	g->begun |= bit;
-	g->pid = record->pid;
 	if (g->objects >= MAX_HEAP_NODES || g->edge_count >= MAX_HEAP_EDGES ||
 	    g->types.len >= MAX_HEAP_TYPES)
 		g->problem = TOO_LARGE;
-	while (!g->is_closed && !g->problem && heap_entries_next(&entries, &entry))
+	while (!g->problem && heap_entries_next(&entries, &entry))
 		add_entry(g, entries.id, &entry);
 }
 

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "trace/record.h"
+#include "clr/heap_events.h"
 
 #define NO_NODE UINT32_MAX
 /* Larger snapshots are refused. Nodes take about 60 bytes each during the analysis, and edges 12.
@@ -36,7 +36,7 @@ struct heap_graph {
 	uint32_t objects, count;
 	VEC(struct heap_type) types;
 	struct map huge_sizes; /* by node, the sizes that do not fit */
-	uint32_t pid;
+	struct heap_dump dump;
 	const char *problem; /* why the graph is incomplete, or NULL */
 
 	bool keeps_addresses; /* The user sets this to have `addresses` after heap_graph_finish().
@@ -51,8 +51,6 @@ struct heap_graph {
 	uint64_t last_type_id;
 	uint32_t last_type;
 	VEC(struct heap_link) roots, dependents;
-	unsigned begun; /* a bit for each kind of event that has come */
-	bool is_closed;
 };
 
 /* A root's reference or a dependent handle, to the object at `target`. */
@@ -61,7 +59,7 @@ struct heap_link {
 	uint64_t target;
 };
 
-/* Takes the events of the first dump, and ignores any other record. */
+/* Takes the events of the snapshot's dump, and ignores any other record. */
 void heap_graph_add(struct heap_graph *graph, const struct record *record);
 /* Turns addresses into nodes, and adds the roots. */
 void heap_graph_finish(struct heap_graph *graph);

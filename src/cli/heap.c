@@ -10,14 +10,15 @@ struct tally {
 	struct sink sink;
 	struct destination destination;
 	struct model model;
-	uint64_t objects, lost, pause_ns;
+	struct heap_dump dump;
+	uint64_t objects, lost, pause_ns, walks;
 };
 
 static void on_pause(void *context, const struct gc_pause *pause)
 {
 	struct tally *t = context;
 
-	t->pause_ns = MAX(t->pause_ns, pause->end - pause->start);
+	t->pause_ns += pause->end - pause->start;
 }
 
 static struct error *on_begin(struct sink *sink, const struct trace_info *info)
@@ -32,10 +33,14 @@ static struct error *on_record(struct sink *sink, const struct record *record)
 {
 	struct tally *t = container_of(sink, struct tally, sink);
 	struct heap_entries entries = heap_entries_of(record);
+	enum heap_dump_step step = heap_dump_follow(&t->dump, record);
 
 	model_add(&t->model, record);
-	if (entries.id == CLR_HEAP_NODES)
-		t->objects = (entries.index ? t->objects : 0) + entries.left;
+	if (step == HEAP_DUMP_RESTART)
+		t->objects = 0;
+	if (step == HEAP_DUMP_ADD && entries.id == CLR_HEAP_NODES)
+		t->objects += entries.left;
+	t->walks += entries.id == CLR_HEAP_NODES && !entries.index;
 	if (record->schema->builtin == BUILTIN_LOST)
 		t->lost += record_number(record, "Count");
 	return t->destination.sink->record(t->destination.sink, record);
@@ -95,6 +100,10 @@ static struct error *take(const struct arguments *arguments, const struct target
 				       .sink = &t->sink })));
 	say("The snapshot has %s. The process was stopped for %s.",
 	    format_counted(t->objects, "object").text, format_time(t->pause_ns).text);
+	if (t->walks > 1)
+		say("The runtime walked the heap %s, as it does so in each collection that the "
+		    "process sets off meanwhile.",
+		    format_counted(t->walks, "time").text);
 	destination_print_result(&t->destination);
 	if (t->lost)
 		return error_remedy(

@@ -1,5 +1,7 @@
 #include "clr/heap_events.h"
 
+#include "clr/events.h"
+
 enum { ROOT_IS_PINNED = 1, ROOT_IS_WEAK = 2 };
 
 struct heap_entries heap_entries_of(const struct record *record)
@@ -74,4 +76,39 @@ bool heap_entries_next(struct heap_entries *e, struct heap_entry *entry)
 		break;
 	}
 	return !c->failed;
+}
+
+static unsigned bit_of(enum clr_event_id id)
+{
+	return 1U << id % 32;
+}
+
+/* A collection sends its dump just before its end. */
+static enum heap_dump_step end_collection(struct heap_dump *dump, const struct record *record)
+{
+	if (dump->is_closed || !(dump->begun & bit_of(CLR_HEAP_NODES)))
+		return HEAP_DUMP_SKIP;
+	dump->is_closed = clr_decode(record).collection.generation == GENERATIONS - 1;
+	if (dump->is_closed)
+		return HEAP_DUMP_SKIP;
+	dump->begun = bit_of(CLR_HEAP_TYPES);
+	return HEAP_DUMP_RESTART;
+}
+
+enum heap_dump_step heap_dump_follow(struct heap_dump *dump, const struct record *record)
+{
+	struct heap_entries e = heap_entries_of(record);
+
+	if (dump->begun && record->pid != dump->pid)
+		return HEAP_DUMP_SKIP;
+	if (clr_event_of(record->schema) == CLR_GC_END)
+		return end_collection(dump, record);
+	if (!e.left || e.id == CLR_SURVIVING_RANGES || e.id == CLR_MOVED_RANGES)
+		return HEAP_DUMP_SKIP;
+	/* Where the collection's end is missing, the next dump shows by counting from 0 again. */
+	dump->is_closed |= (e.id == CLR_HEAP_ROOTS || e.id == CLR_HEAP_NODES) && !e.index &&
+			   dump->begun & bit_of(e.id);
+	dump->begun |= bit_of(e.id);
+	dump->pid = record->pid;
+	return !dump->is_closed || e.id == CLR_HEAP_TYPES ? HEAP_DUMP_ADD : HEAP_DUMP_SKIP;
 }

@@ -33,3 +33,23 @@ struct heap_entries {
 struct heap_entries heap_entries_of(const struct record *record);
 /* Returns false after the last entry, or where the payload is cut short. */
 bool heap_entries_next(struct heap_entries *entries, struct heap_entry *ret);
+
+/*
+ * The runtime dumps the heap in every collection that runs while the forced one waits for its turn,
+ * and again for another tool's session. A young collection's dump includes the dead objects of the
+ * older generations. So the snapshot is the dump of the first full collection. Starts out zeroed.
+ */
+struct heap_dump {
+	uint32_t pid;
+	unsigned begun; /* a bit for each kind of event that has come */
+	bool is_closed;
+};
+
+enum heap_dump_step {
+	HEAP_DUMP_SKIP,	  /* The record is no part of the snapshot. */
+	HEAP_DUMP_ADD,	  /* Its entries are, unless a restart follows. */
+	HEAP_DUMP_RESTART /* All that was added is void, except for the types. */
+};
+
+/* Give it every record, in time order. */
+enum heap_dump_step heap_dump_follow(struct heap_dump *dump, const struct record *record);

@@ -139,7 +139,7 @@ static void put_graph(struct report *report, const struct heap_graph *g)
 
 static void put_details(struct buf *out, const struct analysis *a)
 {
-	const struct process *process = model_find_process(&a->model, a->heap.pid);
+	const struct process *process = model_find_process(&a->model, a->heap.dump.pid);
 
 	buf_u8(out, true); /* 64 bits */
 	buf_bytes(out, (const float[]){ 1, 1 },
@@ -150,7 +150,7 @@ static void put_details(struct buf *out, const struct analysis *a)
 	buf_u64(out, TICKS_AT_1970 + a->info.start_utc / 100);
 	put_string(out, NULL); /* the machine */
 	put_string(out, process ? process->name : NULL);
-	buf_u32(out, a->heap.pid);
+	buf_u32(out, a->heap.dump.pid);
 	memset(buf_extend(out, 20), 0, 20); /* committed and resident bytes, and scales by type */
 	buf_u8(out, TAG_STRING);
 	put_string(out, "dntrace");

@@ -3,12 +3,11 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "nettrace/format.h"
+#include "nettrace/sorter.h"
 #include "symbols/jit_events.h"
 #include "trace/builtin_events.h"
 #include "trace/loss.h"
-#include "trace/merge.h"
 
-#define MERGE_LIMIT (96 * MIB)
 /*
  * The limit for the processes, mappings, symbols and methods together. It grows with the payloads
  * that describe them, faster than real ones need.
@@ -37,19 +36,12 @@ struct mapping {
 	const struct module *module; /* NULL for the JIT's memory */
 };
 
-struct pending_record {
-	struct merge_node node;
-	struct record record;
-	uint64_t data[];
-};
-
 struct import {
 	const struct load_params *params;
 	struct images *images;
 	struct map processes, mappings;
 	size_t name_bytes, name_payload_bytes;
-	struct merge merge;
-	size_t pending_bytes;
+	struct sorter sorter;
 	uint64_t last_time;
 	struct buf payload;
 	location_list stack;
@@ -229,26 +221,10 @@ static const struct location *name_address(struct import *im, const struct impor
 					    address - range->start + range->file_offset, NULL);
 }
 
-static void add_pending(struct import *im, const struct record *record)
-{
-	struct pending_record *pending = xmalloc(sizeof(*pending) + record_extent(record));
-
-	*pending = (struct pending_record){ .node.time = record->time, .record = *record };
-	record_move(&pending->record, pending->data);
-	im->pending_bytes += sizeof(*pending) + record_extent(record);
-	merge_push(&im->merge, &pending->node);
-}
-
 static struct error *emit_pending(struct import *im, uint64_t limit)
 {
-	for (struct merge_node *node;
-	     (node = merge_pop(&im->merge,
-			       im->pending_bytes > MERGE_LIMIT ? UINT64_MAX : limit));) {
-		auto_free struct pending_record *pending =
-			container_of(node, struct pending_record, node);
-		im->pending_bytes -= sizeof(*pending) + record_extent(&pending->record);
-		TRY(emit(im, pending->record));
-	}
+	for (const struct record *record; (record = sorter_take(&im->sorter, limit));)
+		TRY(emit(im, *record));
 	return NULL;
 }
 
@@ -271,7 +247,7 @@ static struct error *on_event(void *context, struct nettrace_event *event)
 		record.payload = &period;
 		record.size = sizeof(period);
 	}
-	add_pending(im, &record);
+	sorter_add(&im->sorter, &record);
 	return emit_pending(im, event->sorted ? record.time : 0);
 }
 
@@ -282,7 +258,7 @@ static void on_lost(void *context, uint64_t time, uint64_t count)
 		builtin_record(BUILTIN_LOST, MAX(time, im->last_time), 0, 0, &im->payload,
 			       VALUES(TEXT(LOST_ANY_EVENTS), NUMBER(count)));
 
-	add_pending(im, &record);
+	sorter_add(&im->sorter, &record);
 }
 
 const struct nettrace_callbacks import_names = { .event = collect_names };
@@ -322,8 +298,6 @@ struct error *import_finish(struct import *im, bool has_end_marker)
 
 void import_free(struct import *im)
 {
-	for (struct merge_node *node; (node = merge_pop(&im->merge, UINT64_MAX));)
-		free(container_of(node, struct pending_record, node));
 	map_each(struct import_process, process, &im->processes) {
 		address_space_free(process->space);
 		vec_free(&process->mappings);
@@ -333,7 +307,7 @@ void import_free(struct import *im)
 	}
 	map_clear(&im->processes);
 	map_clear(&im->mappings);
-	merge_deinit(&im->merge);
+	sorter_deinit(&im->sorter);
 	vec_free(&im->payload);
 	vec_free(&im->stack);
 	free(im);

@@ -13,6 +13,7 @@
 #include "diagnostics/session_cleanup.h"
 #include "nettrace/encoder.h"
 #include "nettrace/reader.h"
+#include "nettrace/sorter.h"
 #include "record/closure_names.h"
 #include "trace/builtin_events.h"
 #include "trace/loss.h"
@@ -31,6 +32,7 @@ struct snapshot {
 	const struct heap_snapshot_params *params;
 	struct session_cleanup cleanup_process;
 	struct nettrace_reader *reader, *rundown_reader;
+	struct sorter sorter;
 	struct closure_names closures;
 	uint64_t time; /* of the last record */
 	int64_t clock_offset;
@@ -124,6 +126,19 @@ static struct error *on_rundown_event(void *context, struct nettrace_event *even
 	return NULL;
 }
 
+static struct error *put_sorted(struct snapshot *s, uint64_t limit)
+{
+	for (struct record *record; (record = sorter_take(&s->sorter, limit));) {
+		enum clr_event_id id = clr_event_of(record->schema);
+
+		record->time = s->time = MAX(s->time, record->time - s->clock_offset);
+		TRY(id == CLR_HEAP_TYPES || id == CLR_HEAP_STATICS ?
+			    put_names(s, record) :
+			    s->params->sink->record(s->params->sink, record));
+	}
+	return NULL;
+}
+
 static struct error *on_event(void *context, struct nettrace_event *event)
 {
 	struct snapshot *s = context;
@@ -131,16 +146,13 @@ static struct error *on_event(void *context, struct nettrace_event *event)
 	struct record *record = &event->record;
 	enum clr_event_id id = clr_event_of(record->schema);
 
-	if (!id || id == CLR_ALLOCATION_TICK)
-		return NULL;
-	record->time = s->time = MAX(s->time, record->time - s->clock_offset);
 	record->pid = target->pid;
 	record->tid =
 		target->runtime.inner_pid == target->pid ? record->tid : (uint32_t)target->pid;
 	record->cpu = CPU_UNKNOWN;
-	if (id == CLR_HEAP_TYPES || id == CLR_HEAP_STATICS)
-		return put_names(s, record);
-	return s->params->sink->record(s->params->sink, record);
+	if (id && id != CLR_ALLOCATION_TICK)
+		sorter_add(&s->sorter, record);
+	return put_sorted(s, event->sorted ? record->time : 0);
 }
 
 static void on_lost(void *context, uint64_t time, uint64_t count)
@@ -222,6 +234,7 @@ static struct error *take(struct snapshot *s)
 	TRY(start(s, SNAPSHOT_KEYWORDS, &session));
 	struct error *err = begin(s);
 	TRY(error_first(err, stop(s, &session, err ? NULL : s->reader)));
+	TRY(put_sorted(s, UINT64_MAX));
 	if (!nettrace_reader_ended(s->reader))
 		return error_new("the process has ended, or has hung up");
 	TRY(put_builtin(s, BUILTIN_END, 0, VALUES(TEXT("the snapshot was taken"))));
@@ -244,6 +257,7 @@ struct error *heap_snapshot_take(const struct heap_snapshot_params *params)
 	session_cleanup_stop(&s.cleanup_process);
 	nettrace_reader_free(s.reader);
 	nettrace_reader_free(s.rundown_reader);
+	sorter_deinit(&s.sorter);
 	closure_names_deinit(&s.closures);
 	vec_free(&s.payload);
 	return err ? error_status(error_wrap(err, "cannot take a snapshot of process %d",

@@ -107,6 +107,25 @@ def test_a_long_linked_list_is_one_root(variant, path):
     assert (root["path"], root["retained"]) == (["static Chain", "Link"], 24 * MB)
 
 
+@pytest.mark.parametrize("variant", ["net10", "net8", "server-gc"])
+def test_a_snapshot_of_a_process_that_keeps_collecting_has_no_dead_objects(variant, path):
+    """The runtime also dumps the heap in young collections that get ahead of the forced one."""
+    with App(variant, {"DOTNET_GCgen0size": "100000"}) as app:
+        app.run("items 20000")
+        app.run("garbage 4")
+        repeated = 0
+        for _ in range(5):
+            app.run("list 10000")
+            app.run("droplist")
+            trace = snapshot(app.pid, path)
+            report = trace.report("heap")
+            counts = {row["name"]: row["count"] for row in report["types"]}
+            assert counts["Item"] == 20000 and "Link" not in counts and not report["incomplete"]
+            assert f"has {report['objects']:,} objects" in trace.log
+            repeated += "walked the heap" in trace.log
+    figure("snapshots with several walks", repeated)
+
+
 def test_a_snapshot_needs_no_root(public):
     with App("single-file", command=[public / "app/Lab"], **NOBODY) as app:
         app.run("items 1000")

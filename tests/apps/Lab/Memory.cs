@@ -27,6 +27,23 @@ static class Memory
         return "";
     }
 
+    /// <summary>Leaves the list dead in the oldest generation.</summary>
+    public static string DropList()
+    {
+        GC.Collect();
+        GC.Collect();
+        Chain = null;
+        return "";
+    }
+
+    /// <summary>Starts threads that make garbage until the process ends.</summary>
+    public static string StartGarbage(int threads)
+    {
+        for (int i = 0; i < threads; i++)
+            new Thread(() => { while (true) MakeGarbage(); }) { IsBackground = true }.Start();
+        return "";
+    }
+
     /// <summary>Each item is two objects.</summary>
     public static string KeepItems(int count)
     {

@@ -72,6 +72,8 @@ static class Program
         "litter" => Waits.CrowdTheHeap(n[0], n[1]),
         "hostile" => Waits.Hostile(n[0]),
         "list" => Memory.GrowList(n[0]),
+        "droplist" => Memory.DropList(),
+        "garbage" => Memory.StartGarbage(n[0]),
         "items" => Memory.KeepItems(n[0]),
         "allocate" => Memory.Churn(n[0], n[1], n[2], n[3]),
         "deadlock" => Deadlocks.Start(n[0], n[1] == 1),
