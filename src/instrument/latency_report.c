@@ -91,7 +91,10 @@ static void print_table(FILE *out, const struct probe_results *results, size_t l
 		shown++;
 		has_early |= method->returns_early;
 	}
-	if (shown < results->probed)
+	if (shown < results->probed && shown == results->called)
+		fprintf(out, "Not shown: %s without calls. --verbose lists them all.\n",
+			format_counted(results->probed - shown, "method").text);
+	else if (shown < results->probed)
 		fprintf(out,
 			"Not shown: %s with calls, and %s without. --verbose lists them all.\n",
 			format_counted(results->called - shown, "method").text,

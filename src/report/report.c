@@ -87,11 +87,11 @@ static bool was_enabled(const struct trace_stats *stats, const struct schema *sc
 }
 
 static char *explain(const struct analysis *a, const char *contents, const char *recorded_by,
-		     const struct schema *needed)
+		     bool was_recorded)
 {
 	bool filtered = filter_is_set(&a->config.filter);
 
-	if (needed && was_enabled(&a->stats, needed))
+	if (was_recorded)
 		return xasprintf("%s no %s, although they were being recorded (as by %s).",
 				 filtered ? "That part of the trace has" : "The trace has",
 				 contents, recorded_by);
@@ -106,7 +106,7 @@ char *explain_absence(const struct analysis *a, const char *contents, const char
 	};
 
 	clr_describe_schema(&draft);
-	return explain(a, contents, recorded_by, event ? &draft.schema : NULL);
+	return explain(a, contents, recorded_by, event && was_enabled(&a->stats, &draft.schema));
 }
 
 struct error *no_such_method(const char *method)
@@ -114,6 +114,15 @@ struct error *no_such_method(const char *method)
 	return error_remedy(
 		error_with(STATUS_ARGUMENT, "no frame in this view has '%s' in its name", method),
 		"the view topN with --inclusive lists the frames");
+}
+
+static bool follows_live_heap(const struct analysis *a)
+{
+	model_each_described(process, &a->model) {
+		if (process->live_heap.is_followed)
+			return true;
+	}
+	return false;
 }
 
 char *explain_empty_view(const struct analysis *a, enum view view)
@@ -126,17 +135,21 @@ char *explain_empty_view(const struct analysis *a, enum view view)
 	if (events[view])
 		return explain_absence(a, info->contents, info->recorded_by, events[view]);
 	if (view == VIEW_HEAP || view == VIEW_LIVE_HEAP)
-		return explain(a, info->contents, info->recorded_by, NULL);
+		return explain(a, info->contents, info->recorded_by,
+			       view == VIEW_LIVE_HEAP && follows_live_heap(a));
 	if (view == VIEW_ASYNC)
-		return explain(a, "finished requests", info->recorded_by, NULL);
+		return explain(a, "finished requests", info->recorded_by,
+			       a->model.requests.were_recorded);
 	if (view == VIEW_EVENT)
 		return xasprintf(
 			"The trace has no event '%s'. Its summary lists those that it has; the "
 			"other views are cpu, thread-time, blocked, alloc, exceptions, locks, "
 			"async, heap and live-heap.",
 			a->config.event_name);
-	return explain(a, info->contents, info->recorded_by,
-		       builtin_schema(view == VIEW_CPU ? BUILTIN_SAMPLE : BUILTIN_SWITCH_OUT));
+	return explain(
+		a, info->contents, info->recorded_by,
+		was_enabled(&a->stats, builtin_schema(view == VIEW_CPU ? BUILTIN_SAMPLE :
+									 BUILTIN_SWITCH_OUT)));
 }
 
 static char *explain_heap_limits(const struct heap_graph *heap)

@@ -167,6 +167,12 @@ def test_the_live_heap_has_the_leak_and_not_the_garbage(mode, path):
     assert figure("garbage, MB", sum(row["exclusive"] for row in rows if "MakeGarbage" in row["name"]) / MB) < 1
 
 
+def test_an_empty_live_heap_does_not_ask_for_the_profile_that_recorded_it(app, path):
+    record(app, path, "--profile live-heap", "allocate 100 0 0 0")
+    result = dntrace("report", path, "topN", "--view", "live-heap", "--to", "1us")
+    assert "although they were being recorded" in result.stderr
+
+
 @pytest.mark.parametrize(
     "work, grows", [("allocate 1000 10 0 8", True), ("allocate 1000 0 5 8", False), ("allocate 1000 0 0 8", False)]
 )
