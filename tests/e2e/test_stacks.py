@@ -46,7 +46,8 @@ def test_blocked_threads_show_their_managed_caller(variant, path):
 def test_a_thread_whose_return_is_hijacked_for_a_gc_keeps_its_callers(variant, path):
     with App(variant) as app:
         trace, tids = record(app, path, "--profile thread-time", "hijack 60")
-    stacks = [e.stack for e in trace.waits if e.tid == tids["divider"] and has(e.stack, "pthread_cond_wait")]
+    # In musl, pthread_cond_wait jumps to pthread_cond_timedwait, and so is not on the stack.
+    stacks = [e.stack for e in trace.waits if e.tid == tids["divider"] and has(e.stack, "pthread_cond_")]
     assert len(stacks) > 10
     assert figure("whole", share(stacks, lambda s: is_whole(s) and has(s, "Waits.DivideUntilStopped"))) >= 0.95
 
