@@ -246,6 +246,20 @@ struct error *runtime_resume(const struct runtime *runtime)
 			clock_now() + RUNTIME_ANSWER_TIME);
 }
 
+/*
+ * From .NET 11, the runtime answers the start of a session before it has enabled the EventSources.
+ * It handles one command at a time, so the answer to another command shows that it is done.
+ */
+struct error *runtime_await_sessions(const struct runtime *runtime)
+{
+	auto_vec struct buf message = { 0 };
+
+	if (runtime->major < 11)
+		return NULL;
+	return ipc_call(&runtime->server, IPC_PROCESS_INFO_2, &message,
+			clock_now() + RUNTIME_ANSWER_TIME);
+}
+
 struct error *runtime_open(pid_t pid, const _Atomic uint64_t *give_up_at, struct runtime *ret)
 {
 	auto_close_all fd_list sockets = { 0 };

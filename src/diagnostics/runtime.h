@@ -23,6 +23,8 @@ struct error *runtime_open(pid_t pid, const _Atomic uint64_t *give_up_at, struct
 struct error *runtime_identify(struct runtime *runtime);
 /* Resumes a runtime that is suspended at start-up. It has no effect on any other. */
 struct error *runtime_resume(const struct runtime *runtime);
+/* Waits until the sessions that have been started are writing their events. */
+struct error *runtime_await_sessions(const struct runtime *runtime);
 void runtime_close(struct runtime *runtime);
 
 enum runtime_stage {

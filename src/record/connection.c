@@ -273,6 +273,9 @@ static void attach(struct connection *connection)
 		connection_stop(connection);
 		return;
 	}
+	/* The sessions run even if the runtime refuses this or is slow to answer. */
+	if (!suspended)
+		error_free(runtime_await_sessions(&connection->target.runtime));
 	set_state(connection, CONNECTION_RECORDING);
 	connection->rundown_due_since = info.with_rundown ? clock_now() : 0;
 	try_rundown(connection);

@@ -317,6 +317,17 @@ def test_spans_as_requests(latest, path):
     assert "traceparent" in trace.log
 
 
+@pytest.mark.parametrize("major", MAJORS)
+def test_a_request_right_after_the_attach_is_counted(backends, major, path):
+    """The first attach to a process is the slowest, because it compiles the code that enables the EventSources."""
+    with Server(*backends, major=major) as server, server.connect() as connection:
+        server.warm(["/ping"] * 10)
+        connection.connect()
+        with recording(server, path) as trace:
+            server.send(connection, "/ping", last=True)
+    assert counts_of(trace) == {"GET /ping": 1}
+
+
 def test_requests_in_flight_at_either_end_are_counted_apart(latest, path):
     with ThreadPoolExecutor() as pool:
         early = [pool.submit(latest.get, "/pause/2000") for _ in range(3)]
