@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "base/buf.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/proc.h"
@@ -56,14 +57,16 @@ static void read_stack(pid_t pid, pid_t tid, size_t copy_size, struct waiting_th
 
 	if (!read_registers(pid, tid, stack))
 		return;
-	ssize_t len =
-		pread(memory, buf_extend(&thread->copy, copy_size), copy_size, (off_t)stack->sp);
+	uint64_t *leaf = thread->storage = xmalloc(sizeof(*leaf) + copy_size);
+	uint8_t *copy = (uint8_t *)(leaf + 1);
+	ssize_t len = pread(memory, copy, copy_size, (off_t)stack->sp);
 	/* The copy is valid if the thread is still blocked and has not been scheduled since. */
 	if (len <= 0 || !read_registers(pid, tid, &again) || again.sp != stack->sp ||
 	    progress != waiting_thread_progress(pid, tid))
 		return;
-	stack->copy = cursor_over(thread->copy.at, used_length(thread->copy.at, len));
-	stack->user = (struct address_list){ &stack->ip, 1 };
+	*leaf = stack->ip;
+	stack->user = (struct address_list){ leaf, 1 };
+	stack->copy = cursor_over(copy, used_length(copy, len));
 	stack->has_registers = stack->only_ip_and_sp = true;
 }
 
@@ -88,7 +91,7 @@ bool waiting_thread_read(pid_t pid, pid_t tid, size_t copy_size, struct waiting_
 void waiting_thread_deinit(struct waiting_thread *thread)
 {
 	free(thread->channel);
-	vec_free(&thread->copy);
+	free(thread->storage);
 }
 
 /* A line of the file is as in "[<0>] futex_wait+0x79/0x120". */

@@ -3,7 +3,6 @@
 
 #include <sys/types.h>
 
-#include "base/buf.h"
 #include "trace/raw_stack.h"
 
 struct waiting_thread {
@@ -11,7 +10,7 @@ struct waiting_thread {
 	char *channel; /* The kernel function in which the thread waits, or NULL. */
 	/* The stack has no registers if we may not read them, or if the thread ran meanwhile. */
 	struct raw_stack stack;
-	struct buf copy;
+	void *storage; /* All that `stack` points to is here, so this structure may be moved. */
 };
 
 /* Returns a number that changes whenever the thread runs. */

@@ -47,6 +47,7 @@ def test_a_deadlock_is_one_finding_with_all_its_threads(variant, kind, count, is
     assert {thread["line"] for thread in finding["threads"]} == {marks("awaited", "Lab")[kind][1]}
 
 
+@pytest.mark.smoke
 def test_the_default_profiles_show_a_deadlock_too(app, path):
     app.run("deadlock 2 0")
     assert len(findings(watch(app, path, "dotnet-common,cpu-sampling")[0], "deadlock")) == 1
