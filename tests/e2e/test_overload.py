@@ -238,7 +238,7 @@ def test_a_local_file_that_hangs_once_it_is_open(path, tmp_path):
         app.send("split 100")
         opened = time.monotonic() + 2
         wait_until(lambda: permit_reads(group) or time.monotonic() > opened, "the program has been read")
-        app.send("throw 20000")
+        app.send("throws 500")
         with recorder.deadline():
             assert f"Blocked for 5 s reading {copy}. " in recorder.process.stderr.readline()
         recorder.process.send_signal(signal.SIGINT)
