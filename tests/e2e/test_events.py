@@ -22,6 +22,7 @@ def recorded(request, tmp_path_factory):
     return trace, results
 
 
+@pytest.mark.plain
 def test_numbered_events_arrive_once_each_in_order(recorded):
     trace, results = recorded
     events = trace.named("Lab", "Numbered")
