@@ -21,7 +21,8 @@ def jam(app):
     return client
 
 
-@pytest.mark.smoke
+# The file helper is forked while other threads allocate, and the allocator of ASan in GCC 12 can then deadlock.
+@pytest.mark.plain
 def test_several_processes_each_with_its_own_names(path):
     with App() as new, App("net8") as old, Process(["sleep", "60"]) as native:
         with Recorder(new.pid, path, "-p", old.pid, "-p", native.pid, "-p", new.pid, "--profile", "thread-time", "--providers", "Lab") as recorder:
